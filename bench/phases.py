@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""Where the time of a `solve` goes, on one rank and on more. Other arguments go to `solve`."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from tables import print_table
+
+
+def measure_seconds(program: Path, ranks: int, arguments: list[str]) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        plan = Path(folder) / "plan.json"
+        launcher = ["mpirun", "-n", str(ranks)]
+        command = [*launcher, str(program), "solve", *arguments, "--threads", "1", "-o", str(plan)]
+        start = time.monotonic()
+        run = subprocess.run(command, capture_output=True, text=True, check=False)
+        total = time.monotonic() - start
+        if run.returncode != 0:
+            raise SystemExit(run.stderr + run.stdout)
+        phases: dict[str, float] = json.loads(plan.read_text())["run"]["phase_seconds"]
+    return {**phases, "starting MPI, writing": total - sum(phases.values()), "total": total}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    parser.add_argument("--ranks", type=int, default=2, help="to set beside one rank")
+    parser.add_argument("--repeats", type=int, default=5, help="of which the median is taken")
+    options, arguments = parser.parse_known_args()
+
+    def medians(ranks: int) -> dict[str, float]:
+        program = options.build / "shardwright"
+        runs = [measure_seconds(program, ranks, arguments) for _ in range(options.repeats)]
+        return {phase: statistics.median(run[phase] for run in runs) for phase in runs[0]}
+
+    alone, together = medians(1), medians(options.ranks)
+    rows = [
+        [
+            phase,
+            f"{seconds:.3f}",
+            f"{seconds / together['total']:.0%}",
+            f"{alone[phase] / seconds:.2f}",
+        ]
+        for phase, seconds in together.items()
+    ]
+    print_table(["Phase", f"Seconds on {options.ranks} ranks", "Share", "Speed against 1"], rows)
+
+
+if __name__ == "__main__":
+    main()

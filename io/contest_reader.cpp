@@ -1,0 +1,267 @@
+#include "io/contest_reader.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <boost/json/basic_parser_impl.hpp>
+#include <cmath>
+#include <optional>
+
+#include "io/json.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+namespace json = boost::json;
+
+// The contest writes this, or more, for a forbidden strategy or pair.
+constexpr std::int64_t kContestInfinity = 1'000'000'000'000'000'000;
+
+// The five lists of lists that make up a problem, each row kept as a table.
+enum ListId : std::uint8_t { kIntervals, kNodeCosts, kUsages, kEdgeEnds, kEdgeCosts, kListCount };
+constexpr std::array<std::string_view, kListCount> kListPaths{
+    "problem.nodes.intervals", "problem.nodes.costs", "problem.nodes.usages", "problem.edges.nodes",
+    "problem.edges.costs"};
+constexpr std::string_view kLimitPath = "problem.usage_limit";
+
+struct Lists {
+  TablePool tables;
+  std::array<std::vector<TableId>, kListCount> rows;
+  std::array<bool, kListCount> is_present{};
+  std::optional<Bytes> limit;
+};
+
+// Receives the parser's events. Boost.JSON fixes the names and signatures.
+class Handler {
+ public:
+  static constexpr std::size_t max_object_size = -1;
+  static constexpr std::size_t max_array_size = -1;
+  static constexpr std::size_t max_key_size = -1;
+  static constexpr std::size_t max_string_size = -1;
+  using Error = json::error_code;
+
+  Lists lists;
+
+  bool on_object_begin(Error& /*error*/) {
+    other_value("an object");
+    path_lengths_.push_back(path_.size());
+    return true;
+  }
+  bool on_object_end(std::size_t /*size*/, Error& /*error*/) {
+    path_.resize(path_lengths_.back());
+    path_lengths_.pop_back();
+    return true;
+  }
+  bool on_key_part(json::string_view part, std::size_t /*size*/, Error& /*error*/) {
+    key_ += part;
+    return true;
+  }
+  bool on_key(json::string_view part, std::size_t /*size*/, Error& /*error*/) {
+    path_.resize(path_lengths_.back());
+    if (!path_.empty()) path_ += '.';
+    path_ += std::exchange(key_, {});
+    path_ += part;
+    return true;
+  }
+  bool on_array_begin(Error& /*error*/) {
+    if (depth_ == 0) open_list();
+    if (list_ && ++depth_ > 2) reject("a list");
+    return true;
+  }
+  bool on_array_end(std::size_t /*size*/, Error& /*error*/) {
+    if (!list_) return true;
+    if (--depth_ == 0) {
+      list_.reset();
+    } else {
+      lists.rows[*list_].push_back(lists.tables.intern(row_));
+      row_.clear();
+    }
+    return true;
+  }
+  bool on_int64(std::int64_t value, json::string_view /*text*/, Error& /*error*/) {
+    if (value < 0) return other_value("a negative number");
+    if (depth_ == 2) {
+      const bool is_cost = *list_ == kNodeCosts || *list_ == kEdgeCosts;
+      row_.push_back(is_cost && value >= kContestInfinity ? kForbidden : value);
+    } else if (path_ == kLimitPath) {
+      lists.limit = value;
+    } else {
+      other_value("a number");
+    }
+    return true;
+  }
+  bool on_uint64(std::uint64_t /*value*/, json::string_view text, Error& error) {
+    return on_int64(kForbidden, text, error);
+  }
+  bool on_double(double value, json::string_view text, Error& error) {
+    if (value != std::floor(value) || value < 0) return other_value(fmt::format("{}", value));
+    return on_int64(value < 0x1p63 ? static_cast<std::int64_t>(value) : kForbidden, text, error);
+  }
+  bool on_string(json::string_view /*part*/, std::size_t /*size*/, Error& /*error*/) {
+    return other_value("a string");
+  }
+  bool on_bool(bool /*value*/, Error& /*error*/) { return other_value("true or false"); }
+  bool on_null(Error& /*error*/) { return !list_ || other_value("null"); }
+
+  static bool on_document_begin(Error& /*error*/) { return true; }
+  static bool on_document_end(Error& /*error*/) { return true; }
+  static bool on_string_part(json::string_view /*part*/, std::size_t /*size*/, Error& /*error*/) {
+    return true;
+  }
+  static bool on_number_part(json::string_view /*part*/, Error& /*error*/) { return true; }
+  static bool on_comment_part(json::string_view /*part*/, Error& /*error*/) { return true; }
+  static bool on_comment(json::string_view /*part*/, Error& /*error*/) { return true; }
+
+ private:
+  void open_list() {
+    const auto* known = std::ranges::find(kListPaths, path_);
+    if (known == kListPaths.end()) {
+      other_value("a list");
+      return;
+    }
+    list_ = static_cast<ListId>(known - kListPaths.begin());
+    if (std::exchange(lists.is_present[*list_], true)) {
+      throw InputError(fmt::format("{} is given twice; keep one", path_));
+    }
+  }
+
+  // A value that means nothing to us is passed over, unless it stands where a number must.
+  bool other_value(std::string_view what) const {
+    if (list_ || path_ == kLimitPath) reject(what);
+    return true;
+  }
+
+  [[noreturn]] void reject(std::string_view what) const {
+    const std::string row = list_ ? fmt::format("[{}]", lists.rows[*list_].size()) : "";
+    throw InputError(fmt::format("{}{} holds {}; it must be {} of 0 or more", path_, row, what,
+                                 list_ ? "a list of whole numbers" : "a whole number"));
+  }
+
+  std::string path_;
+  std::string key_;
+  std::vector<std::size_t> path_lengths_;  // Of the open objects.
+  std::optional<ListId> list_;
+  int depth_ = 0;  // Within the list.
+  std::vector<std::int64_t> row_;
+};
+
+Lists parse_lists(const std::function<std::string_view()>& next_text) {
+  json::basic_parser<Handler> parser{json::parse_options()};
+  TextPosition position;
+  for (bool more = true; more;) {
+    const std::string_view text = next_text();
+    more = !text.empty();
+    json::error_code error;
+    std::size_t used = 0;
+    if (!parser.done()) used = parser.write_some(more, text.data(), text.size(), error);
+    if (error && !more) error = json::error::incomplete;
+    if (!error && text.find_first_not_of(" \t\r\n", used) != std::string_view::npos) {
+      error = json::error::extra_data;
+    }
+    position.advance(error ? text.substr(0, used) : text);
+    if (error) throw syntax_error(error, position);
+  }
+  return std::move(parser.handler().lists);
+}
+
+class ProblemBuilder {
+ public:
+  explicit ProblemBuilder(Lists lists) : lists_(std::move(lists)) {}
+
+  Problem run() {
+    problem_.memory_limit = lists_.limit.value_or(kNoMemoryLimit);
+    for (const ListId list : {kIntervals, kNodeCosts, kUsages, kEdgeEnds, kEdgeCosts}) {
+      if (!lists_.is_present[list]) {
+        throw InputError(fmt::format("{} is missing; add it as a list of lists", kListPaths[list]));
+      }
+    }
+    expect_same_length(kIntervals, kNodeCosts);
+    expect_same_length(kUsages, kNodeCosts);
+    expect_same_length(kEdgeCosts, kEdgeEnds);
+    add_nodes();
+    add_edges();
+    problem_.tables = std::move(lists_.tables);
+    return std::move(problem_);
+  }
+
+ private:
+  void expect_same_length(ListId list, ListId other) const {
+    if (lists_.rows[list].size() == lists_.rows[other].size()) return;
+    throw InputError(fmt::format("{} has {} rows, but {} has {}; they must have as many",
+                                 kListPaths[list], lists_.rows[list].size(), kListPaths[other],
+                                 lists_.rows[other].size()));
+  }
+
+  Table row(ListId list, std::size_t index, std::size_t size, std::string_view why) const {
+    const Table values = lists_.tables[lists_.rows[list][index]];
+    if (values.size() == size) return values;
+    throw InputError(fmt::format("{}[{}] has {} numbers, but needs {}: {}", kListPaths[list], index,
+                                 values.size(), size, why));
+  }
+
+  std::size_t strategy_count(std::size_t node) const {
+    return lists_.tables[problem_.node_costs[node]].size();
+  }
+
+  void add_nodes() {
+    problem_.node_costs = lists_.rows[kNodeCosts];
+    // Times may be any numbers. Only their order matters.
+    std::vector<std::int64_t> times;
+    for (NodeId node = 0; node < problem_.node_count(); ++node) {
+      std::ranges::copy(row(kIntervals, node, 2, "a start and an end"), std::back_inserter(times));
+    }
+    std::vector<std::int64_t> distinct = times;
+    std::ranges::sort(distinct);
+    distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+    problem_.step_count = static_cast<Step>(distinct.size());
+    const auto step_of = [&](std::size_t i) {
+      return static_cast<Step>(std::ranges::lower_bound(distinct, times[i]) - distinct.begin());
+    };
+
+    WideCost most_memory = 0;
+    for (NodeId node = 0; node < problem_.node_count(); ++node) {
+      if (strategy_count(node) == 0) {
+        throw InputError(fmt::format("{}[{}] is empty; a node needs at least one strategy",
+                                     kListPaths[kNodeCosts], node));
+      }
+      const Table usages = row(kUsages, node, strategy_count(node), "one for each of its costs");
+      const MemoryTerm term{node, step_of(2 * std::size_t{node}),
+                            step_of(2 * std::size_t{node} + 1), lists_.rows[kUsages][node]};
+      if (term.begin >= term.end) continue;
+      problem_.node_memory.push_back(term);
+      most_memory += std::ranges::max(usages);
+    }
+    if (most_memory > kLargestMemory) {
+      throw InputError(fmt::format("{} can add up to more than 2^61; count in a larger unit",
+                                   kListPaths[kUsages]));
+    }
+  }
+
+  void add_edges() {
+    for (std::size_t id = 0; id < lists_.rows[kEdgeEnds].size(); ++id) {
+      const Table ends = row(kEdgeEnds, id, 2, "the two nodes that it joins");
+      if (std::ranges::max(ends) >= problem_.node_count()) {
+        throw InputError(fmt::format("{}[{}] names node {}, but there are only {}, counted from 0",
+                                     kListPaths[kEdgeEnds], id, std::ranges::max(ends),
+                                     problem_.node_count()));
+      }
+      const Edge edge{static_cast<NodeId>(ends[0]), static_cast<NodeId>(ends[1]),
+                      lists_.rows[kEdgeCosts][id]};
+      row(kEdgeCosts, id, strategy_count(edge.first) * strategy_count(edge.second),
+          "one for each pair of its nodes' strategies");
+      problem_.edges.push_back(edge);
+    }
+  }
+
+  Lists lists_;
+  Problem problem_;
+};
+
+}  // namespace
+
+Problem read_contest_problem(const std::function<std::string_view()>& next_text) {
+  return ProblemBuilder(parse_lists(next_text)).run();
+}
+
+}  // namespace shardwright

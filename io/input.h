@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <variant>
+
+#include "model/graph.h"
+#include "problem/problem.h"
+
+namespace shardwright {
+
+using Input = std::variant<Problem, Graph>;
+
+// Reads an ONNX model, a config.json, graph JSON or a contest problem, plain or gzipped, and tells
+// them apart by content. Throws an InputError that starts with the path.
+Input read_input(const std::filesystem::path& path,
+                 const std::map<std::string, std::int64_t>& dimensions);
+
+}  // namespace shardwright

@@ -1,0 +1,157 @@
+#include "io/onnx_stream.h"
+
+#include <fmt/format.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include "model/tensor.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+namespace protobuf_io = google::protobuf::io;
+using Wire = google::protobuf::internal::WireFormatLite;
+
+// An exception must not pass through protobuf, so a failure to read waits here.
+class FileStream final : public protobuf_io::CopyingInputStream {
+ public:
+  explicit FileStream(InputFile& file) : file_(file) {}
+
+  int Read(void* buffer, int size) override {
+    try {
+      return static_cast<int>(
+          file_.read({static_cast<char*>(buffer), static_cast<std::size_t>(size)}));
+    } catch (const InputError&) {
+      failure_ = std::current_exception();
+      return -1;
+    }
+  }
+
+  void rethrow_any_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  InputFile& file_;
+  std::exception_ptr failure_;
+};
+
+// Walks the wire format down to the initializers, and leaves the rest to the generated classes.
+class Walker {
+ public:
+  explicit Walker(InputFile& file) : file_(file), adaptor_(&file_), input_(&adaptor_) {}
+
+  OnnxModel run() {
+    OnnxModel model;
+    for_each_field([&](int field, std::uint32_t tag) {
+      if (field == onnx::ModelProto::kGraphFieldNumber) {
+        within_message(tag, [&] { read_graph(model.graph); });
+      } else if (field == onnx::ModelProto::kOpsetImportFieldNumber) {
+        onnx::OperatorSetIdProto opset;
+        read_message(tag, opset);
+        if (opset.domain().empty() || opset.domain() == "ai.onnx") model.opset = opset.version();
+      } else {
+        expect(Wire::SkipField(&input_, tag));
+      }
+    });
+    expect(model.opset > 0);
+    file_.rethrow_any_failure();
+    return model;
+  }
+
+ private:
+  void expect(bool is_sound) const {
+    if (is_sound) return;
+    file_.rethrow_any_failure();
+    throw InputError(
+        fmt::format("the ONNX model is cut off or damaged near byte {}; copy or export it again",
+                    input_.CurrentPosition()));
+  }
+
+  void for_each_field(const auto& visit) {
+    while (const std::uint32_t tag = input_.ReadTag()) visit(Wire::GetTagFieldNumber(tag), tag);
+    expect(input_.ConsumedEntireMessage());
+  }
+
+  static bool has_length(std::uint32_t tag) {
+    return Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
+  }
+
+  int read_length(std::uint32_t tag) {
+    int length = 0;
+    expect(has_length(tag) && input_.ReadVarintSizeAsInt(&length));
+    return length;
+  }
+
+  void within_message(std::uint32_t tag, const auto& read) {
+    const auto limit = input_.PushLimit(read_length(tag));
+    read();
+    expect(input_.BytesUntilLimit() == 0);
+    input_.PopLimit(limit);
+  }
+
+  void read_message(std::uint32_t tag, google::protobuf::MessageLite& message) {
+    expect(input_.ReadString(&bytes_, read_length(tag)) && message.ParseFromString(bytes_));
+  }
+
+  void read_graph(onnx::GraphProto& graph) {
+    for_each_field([&](int field, std::uint32_t tag) {
+      switch (field) {
+        case onnx::GraphProto::kNodeFieldNumber: {
+          onnx::NodeProto& node = *graph.add_node();
+          read_message(tag, node);
+          node.DiscardUnknownFields();
+          break;
+        }
+        case onnx::GraphProto::kInitializerFieldNumber:
+          within_message(tag, [&] { read_initializer(*graph.add_initializer()); });
+          break;
+        case onnx::GraphProto::kInputFieldNumber:
+          read_message(tag, *graph.add_input());
+          break;
+        case onnx::GraphProto::kOutputFieldNumber:
+          read_message(tag, *graph.add_output());
+          break;
+        case onnx::GraphProto::kValueInfoFieldNumber:
+          read_message(tag, *graph.add_value_info());
+          break;
+        default:
+          expect(Wire::SkipField(&input_, tag));
+      }
+    });
+  }
+
+  // Copies the short fields aside and parses those.
+  void read_initializer(onnx::TensorProto& tensor) {
+    constexpr int kLongestVarint = 10;
+    constexpr int kLongestKeptField = kMostKnownValues * kLongestVarint;
+    std::string kept;
+    {
+      protobuf_io::StringOutputStream stream(&kept);
+      protobuf_io::CodedOutputStream output(&stream);
+      for_each_field([&](int /*field*/, std::uint32_t tag) {
+        if (!has_length(tag)) return expect(Wire::SkipField(&input_, tag, &output));
+        const int length = read_length(tag);
+        if (length > kLongestKeptField) return expect(input_.Skip(length));
+        expect(input_.ReadString(&bytes_, length));
+        output.WriteTag(tag);
+        output.WriteVarint32(length);
+        output.WriteString(bytes_);
+      });
+    }
+    expect(tensor.ParseFromString(kept));
+  }
+
+  FileStream file_;
+  protobuf_io::CopyingInputStreamAdaptor adaptor_;
+  protobuf_io::CodedInputStream input_;
+  std::string bytes_;
+};
+
+}  // namespace
+
+OnnxModel parse_onnx_without_weights(InputFile& file) { return Walker(file).run(); }
+
+}  // namespace shardwright

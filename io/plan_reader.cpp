@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include <functional>
+#include <utility>
+
+#include "io/cluster_fields.h"
+#include "io/input_file.h"
+#include "io/json.h"
+#include "io/plan_file.h"
+
+namespace shardwright {
+namespace {
+
+auto read_each(const JsonField& list, const auto& read) {
+  std::vector<std::invoke_result_t<decltype(read), const JsonField&>> result;
+  for (const JsonField& element : list.elements()) result.push_back(read(element));
+  return result;
+}
+
+Status read_status(const JsonField& field) {
+  for (const Status status :
+       {Status::optimal, Status::feasible, Status::infeasible, Status::unknown}) {
+    if (field.text() == name_of(status)) return status;
+  }
+  field.reject("optimal, feasible, infeasible or unknown");
+}
+
+std::vector<PlacedTensor> read_tensors(const JsonField& list, std::string_view name_key,
+                                       std::string_view partial_key) {
+  return read_each(list, [&](const JsonField& field) {
+    PlacedTensor tensor{field[name_key].text(),
+                        field["shape"].integers(),
+                        {},
+                        read_each(field["layout"], std::mem_fn(&JsonField::texts)),
+                        {}};
+    if (const auto view = field.find("view")) tensor.view = view->integers();
+    if (const auto partial = field.find(partial_key)) tensor.partial = partial->texts();
+    return tensor;
+  });
+}
+
+PlacedOperator read_operator(const JsonField& field) {
+  return {field["name"].text(), field["type"].text(),
+          read_each(field["strategy"], std::mem_fn(&JsonField::integers)),
+          read_tensors(field["inputs"], "tensor", "partial"),
+          read_tensors(field["outputs"], "tensor", "partial")};
+}
+
+Cluster read_cluster(const JsonField& field) {
+  Cluster cluster;
+  cluster.name = field["name"].text();
+  cluster.memory_bytes = field["memory_bytes"].positive_integer();
+  cluster.devices_per_node = field["devices_per_node"].positive_integer();
+  for_each_cluster_number(cluster, [&](std::string_view key, double& value) {
+    value = field[key].number();
+    if (value < 1e-30 || value > 1e30) field[key].reject("a number between 1e-30 and 1e30");
+  });
+  return cluster;
+}
+
+Deployment read_deployment(const JsonField& document) {
+  const JsonField options = document["options"];
+  if (options["cost_model"].text() != "time") options["cost_model"].reject("\"time\"");
+  const std::string phase = options["phase"].text();
+  if (phase != "training" && phase != "inference") options["phase"].reject("training or inference");
+  const auto read_axis = [](const JsonField& axis) {
+    return Mesh::Axis{axis["name"].text(), axis["size"].integer()};
+  };
+  return {Mesh(read_each(document["mesh"], read_axis)), read_cluster(options["cluster"]),
+          phase == "training" ? Phase::training : Phase::inference,
+          document["memory_limit"].integer()};
+}
+
+Breakdown read_breakdown(const JsonField& field) {
+  Breakdown breakdown{field["compute_seconds"].number(), field["communication_seconds"].number()};
+  for (std::size_t i = 1; i < kCollectiveCount; ++i) {
+    breakdown.bytes_sent[i] = field["bytes_sent"][name_of(static_cast<Collective>(i))].number();
+  }
+  for (std::size_t i = 0; i < kMemoryKindCount; ++i) {
+    breakdown.memory[i] = field["memory"][name_of(static_cast<MemoryKind>(i))].integer();
+  }
+  return breakdown;
+}
+
+void read_model_plan(const JsonField& document, Plan& plan) {
+  plan.cost = document["cost"].number();
+  plan.lower_bound = document["lower_bound"].number();
+  ModelPlan model{read_deployment(document), {}};
+  for (const auto& entry : document["options"]["dimensions"].members()) {
+    model.dimensions[entry.first] = entry.second.positive_integer();
+  }
+  model.sharding = {read_each(document["operators"], read_operator),
+                    read_each(document["losses"], read_operator),
+                    read_tensors(document["tensors"], "name", "gradient_partial"),
+                    read_tensors(document["parameters"], "name", "optimizer_axes")};
+  model.breakdown = read_breakdown(document["breakdown"]);
+  plan.content = std::move(model);
+}
+
+void read_contest_plan(const JsonField& document, Plan& plan) {
+  plan.cost = document["cost"].integer();
+  plan.lower_bound = document["lower_bound"].integer();
+  ContestPlan contest;
+  if (const auto options = document.find("options")) {
+    contest.memory_option = (*options)["memory"].integer();
+  }
+  contest.strategies = read_each(document["strategies"], [](const JsonField& field) {
+    if (!std::in_range<Strategy>(field.integer())) field.reject("the number of a strategy");
+    return static_cast<Strategy>(field.integer());
+  });
+  plan.content = std::move(contest);
+}
+
+Plan read_document(const JsonField& document) {
+  const auto format = document.find("format");
+  if (!format) throw InputError("this is not a plan; give the file that `solve -o` wrote");
+  if (format->text() != kPlanFormat) {
+    format->reject(fmt::format("\"{}\" for this version of Shardwright", kPlanFormat));
+  }
+  Plan plan;
+  plan.status = read_status(document["status"]);
+  if (!has_plan(plan.status)) {
+    plan.reason = document["reason"].text();
+    return plan;
+  }
+  plan.peak_memory = document["peak_memory"].integer();
+  if (const auto limit = document.find("memory_limit")) plan.memory_limit = limit->integer();
+  if (document.find("mesh")) {
+    read_model_plan(document, plan);
+  } else {
+    read_contest_plan(document, plan);
+  }
+  return plan;
+}
+
+}  // namespace
+
+Plan read_plan(const std::filesystem::path& path) {
+  return naming_file(path, [&] {
+    const boost::json::value value = parse_json(InputFile(path).read_rest());
+    return read_document(JsonField(value));
+  });
+}
+
+}  // namespace shardwright

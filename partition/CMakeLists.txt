@@ -1,0 +1,6 @@
+shardwright_component(partition
+  SOURCES communicator.cpp cut.cpp regions.cpp
+  USES problem
+  PRIVATE MPI::MPI_CXX "${METIS_LIBRARY}")
+target_include_directories(shardwright_partition SYSTEM PRIVATE "${METIS_INCLUDE_DIR}")
+target_link_libraries(shardwright_partition PUBLIC TBB::tbb)

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <span>
+#include <vector>
+
+#include "partition/pack.h"
+
+namespace shardwright {
+
+// Keeps MPI running while it lives, if a launcher started this process and nobody else has
+// initialised MPI. A plain run skips it, which saves starting a daemon.
+class MpiSession {
+ public:
+  MpiSession();
+  ~MpiSession();
+  MpiSession(const MpiSession&) = delete;
+  MpiSession& operator=(const MpiSession&) = delete;
+
+ private:
+  bool owns_mpi_ = false;
+};
+
+// The ranks that work on one problem. Every call but rank(), size(), share_of() and abort() is
+// collective, and is made from the thread that initialised MPI.
+class Communicator {
+ public:
+  // This process alone. It never calls MPI, so any thread may use it.
+  Communicator() = default;
+  // All ranks, or this process alone if MPI is not running. MPI counts are ints, so longer
+  // transfers go in pieces of `max_message_bytes`.
+  static Communicator world(std::size_t max_message_bytes = std::size_t{1} << 30);
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+  // Every rank's values, joined in the order of the ranks.
+  template <class T>
+  std::vector<T> concatenate(std::vector<T> mine) const;
+
+  // Of `count` work items, this rank owns those in [first, last): a run that follows the run of the
+  // rank before. So their results, concatenated, are in order.
+  struct Share {
+    std::size_t first = 0;
+    std::size_t last = 0;
+  };
+  Share share_of(std::size_t count) const {
+    return {(rank_ * count + size_ - 1) / size_, ((rank_ + 1) * count + size_ - 1) / size_};
+  }
+
+  // Adds up the ranks' values, element by element.
+  void sum(std::span<std::int64_t> values) const;
+  bool any(bool mine) const;
+
+  // Runs `work`, which must not communicate. If it throws an InputError on any rank, all throw it.
+  void fail_together(const std::function<void()>& work) const;
+
+  // The CPUs that this rank may use, less those that its neighbours on the node need.
+  int cpu_share() const;
+
+  // Ends every rank at once. For a fault that the others cannot be told of.
+  [[noreturn]] void abort(int exit_status) const;
+
+ private:
+  std::vector<Buffer> all_gather(const Buffer& mine) const;
+
+  int rank_ = 0;
+  int size_ = 1;
+  std::size_t max_message_bytes_ = 0;
+};
+
+template <class T>
+std::vector<T> Communicator::concatenate(std::vector<T> mine) const {
+  if (size_ == 1) return mine;
+  Buffer packed;
+  pack(mine, packed);
+  const std::vector<Buffer> buffers = all_gather(packed);
+  std::vector<T> all;
+  for (int rank = 0; rank < size_; ++rank) {
+    std::vector<T> theirs;
+    std::span<const std::byte> bytes = buffers[rank];
+    if (rank != rank_) unpack(bytes, theirs);
+    std::vector<T>& values = rank == rank_ ? mine : theirs;
+    std::move(values.begin(), values.end(), std::back_inserter(all));
+  }
+  return all;
+}
+
+}  // namespace shardwright

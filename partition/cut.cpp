@@ -1,0 +1,148 @@
+#include "partition/cut.h"
+
+#include <metis.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+
+#include "problem/groups.h"
+
+namespace shardwright {
+namespace {
+
+// A node with more neighbours than this ties distant parts of the graph together. METIS would
+// balance around it, so it is set aside.
+constexpr std::size_t kHubDegree = 48;
+
+Groups<NodeId> neighbours_of(const Skeleton& skeleton) {
+  std::vector<std::pair<NodeId, NodeId>> pairs;
+  for (const Skeleton::Link& edge : skeleton.edges) {
+    if (edge.first != edge.second) pairs.emplace_back(std::minmax(edge.first, edge.second));
+  }
+  std::ranges::sort(pairs);
+  pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
+  return {skeleton.node_count, [&](const auto& add) {
+            for (const auto& pair : pairs) {
+              add(pair.first, pair.second);
+              add(pair.second, pair.first);
+            }
+          }};
+}
+
+// The work at each node, scaled so that the sum suits METIS's 32-bit integers.
+std::vector<idx_t> node_weights(const Skeleton& skeleton, const std::vector<bool>& is_hub) {
+  constexpr double kWorkOfAnyEdge = 100;
+  constexpr double kTotalWeight = 1e8;
+  std::vector<double> work(skeleton.node_count);
+  for (const Skeleton::Link& edge : skeleton.edges) {
+    const double edge_work = kWorkOfAnyEdge + static_cast<double>(edge.work);
+    if (!is_hub[edge.first]) work[edge.first] += edge_work * (is_hub[edge.second] ? 2 : 1);
+    if (!is_hub[edge.second]) work[edge.second] += edge_work * (is_hub[edge.first] ? 2 : 1);
+  }
+  const double scale = kTotalWeight / std::accumulate(work.begin(), work.end(), 1.0);
+  std::vector<idx_t> weights;
+  weights.reserve(work.size());
+  for (const double amount : work) weights.push_back(1 + static_cast<idx_t>(amount * scale));
+  return weights;
+}
+
+// Balanced parts with few edges between them, were it not for the hubs.
+std::vector<RegionId> balanced_parts(const Skeleton& skeleton, const Groups<NodeId>& neighbours,
+                                     const std::vector<bool>& is_hub, RegionId part_count) {
+  std::vector<idx_t> offsets{0};
+  std::vector<idx_t> adjacent;
+  for (NodeId node = 0; node < skeleton.node_count; ++node) {
+    for (const NodeId other : neighbours[node]) {
+      if (!is_hub[node] && !is_hub[other]) adjacent.push_back(static_cast<idx_t>(other));
+    }
+    offsets.push_back(static_cast<idx_t>(adjacent.size()));
+  }
+  adjacent.push_back(0);  // METIS wants an array even for a graph without edges.
+
+  std::array<idx_t, METIS_NOPTIONS> options{};
+  METIS_SetDefaultOptions(options.data());
+  options[METIS_OPTION_SEED] = 1;
+  options[METIS_OPTION_NCUTS] = 4;  // Tries, of which the smallest cut is kept.
+  std::vector<idx_t> weights = node_weights(skeleton, is_hub);
+  std::vector<idx_t> parts(skeleton.node_count);
+  auto node_count = static_cast<idx_t>(skeleton.node_count);
+  auto parts_wanted = static_cast<idx_t>(part_count);
+  idx_t constraint_count = 1;
+  idx_t edges_cut = 0;
+  // Few nodes with uneven weights can leave a part empty, of which METIS complains on stdout.
+  const idx_t heaviest = std::accumulate(weights.begin(), weights.end(), 0) / (4 * parts_wanted);
+  for (idx_t& weight : weights) weight = std::min(weight, std::max(heaviest, 1));
+  if (METIS_PartGraphRecursive(&node_count, &constraint_count, offsets.data(), adjacent.data(),
+                               weights.data(), nullptr, nullptr, &parts_wanted, nullptr, nullptr,
+                               options.data(), &edges_cut, parts.data()) != METIS_OK) {
+    throw std::runtime_error("METIS could not cut the graph into regions");
+  }
+  return {parts.begin(), parts.end()};
+}
+
+// Makes one end of every edge between two regions a separator, the busiest ends first.
+void cover_crossing_edges(const Groups<NodeId>& neighbours, std::vector<RegionId>& regions) {
+  const auto crossings = [&](NodeId node) {
+    return std::ranges::count_if(neighbours[node], [&](NodeId other) {
+      return regions[other] != kSeparator && regions[other] != regions[node];
+    });
+  };
+  std::vector<std::pair<std::ptrdiff_t, NodeId>> ends;
+  for (NodeId node = 0; node < regions.size(); ++node) {
+    if (regions[node] != kSeparator && crossings(node) > 0)
+      ends.emplace_back(crossings(node), node);
+  }
+  std::ranges::sort(ends, std::greater{});
+  for (const auto& end : ends) {
+    if (crossings(end.second) > 0) regions[end.second] = kSeparator;
+  }
+}
+
+// A separator that touches one region at most separates nothing, and joins that region.
+void return_needless_separators(const Groups<NodeId>& neighbours, std::vector<RegionId>& regions) {
+  for (NodeId node = 0; node < regions.size(); ++node) {
+    if (regions[node] != kSeparator) continue;
+    RegionId lowest = kSeparator;
+    RegionId highest = 0;
+    for (const NodeId other : neighbours[node]) {
+      if (regions[other] == kSeparator) continue;
+      lowest = std::min(lowest, regions[other]);
+      highest = std::max(highest, regions[other]);
+    }
+    if (lowest >= highest) regions[node] = highest;
+  }
+}
+
+}  // namespace
+
+RegionId default_region_count(NodeId node_count) {
+  // Separators are solved on every rank, so regions multiply slowly: with the root of the size.
+  constexpr double kNodesForOneRegion = 64;
+  const auto count = static_cast<RegionId>(std::sqrt(node_count / kNodesForOneRegion));
+  return std::bit_floor(std::max<RegionId>(count, 1));
+}
+
+std::vector<RegionId> cut_into_regions(const Skeleton& skeleton, RegionId region_count) {
+  const RegionId part_count = std::min(region_count, skeleton.node_count / 2);
+  std::vector<RegionId> regions(skeleton.node_count);
+  if (part_count <= 1) return regions;
+
+  const Groups<NodeId> neighbours = neighbours_of(skeleton);
+  std::vector<bool> is_hub(skeleton.node_count);
+  for (NodeId node = 0; node < skeleton.node_count; ++node) {
+    is_hub[node] = neighbours[node].size() > kHubDegree;
+  }
+  regions = balanced_parts(skeleton, neighbours, is_hub, part_count);
+  for (NodeId node = 0; node < skeleton.node_count; ++node) {
+    if (is_hub[node]) regions[node] = kSeparator;
+  }
+  cover_crossing_edges(neighbours, regions);
+  return_needless_separators(neighbours, regions);
+  return regions;
+}
+
+}  // namespace shardwright

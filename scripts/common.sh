@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# What the scripts share: installing packages, and building. Source it from the repository's root.
+
+build_dir=${SHARDWRIGHT_BUILD_DIR:-build}
+
+build_packages=(
+  g++ make cmake
+  libopenmpi-dev openmpi-bin libtbb-dev libmetis-dev libhwy-dev libhdf5-dev
+  libboost-json1.81-dev libboost-program-options1.81-dev libfmt-dev
+  libonnx-dev libprotobuf-dev zlib1g-dev
+)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev python3)
+
+is_debian_12() {
+  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+# install_packages NAME...: on Debian 12, installs those that are missing. Elsewhere packages have
+# other names, so it is left to CMake to say what it cannot find.
+install_packages() {
+  is_debian_12 || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do
+    if [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  # One unreachable source fails the update, but need not fail the installation.
+  "${as_root[@]}" apt-get update -qq || true
+  if ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install --yes --quiet --no-install-recommends "${missing[@]}" >&2; then
+    echo "These packages are missing and could not be installed. Run as root:" >&2
+    echo "  apt-get install ${missing[*]}" >&2
+    return 1
+  fi
+}
+
+# One compiler for each core, as far as there is 1.5 GB of memory for each.
+job_count() {
+  local cores by_memory
+  cores=$(nproc)
+  by_memory=$(awk '/^MemAvailable:/ { print int($2 / 1500000) }' /proc/meminfo)
+  echo $((by_memory < 1 ? 1 : by_memory < cores ? by_memory : cores))
+}
+
+# configure [CMAKE_OPTION...]
+configure() {
+  cmake -S . -B "$build_dir" --log-level=WARNING "$@" >&2 && return
+  echo "The build could not be set up; what is missing is named above." >&2
+  echo "Shardwright needs what Debian 12 calls: ${build_packages[*]}" >&2
+  echo "Its tests also need: ${test_packages[*]}" >&2
+  return 1
+}
+
+# build [TARGET]
+build() {
+  cmake --build "$build_dir" --parallel "$(job_count)" --target "${1:-all}" >&2
+}
+
+# Lets Open MPI run as root, and with more ranks than cores.
+allow_mpirun_anywhere() {
+  export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+}

@@ -1,0 +1,52 @@
+#include "plan/check.h"
+
+#include <fmt/format.h>
+
+#include "api/commands.h"
+#include "io/input.h"
+#include "io/plan_file.h"
+#include "plan/summary.h"
+#include "shardwright/text.h"
+
+namespace shardwright {
+namespace {
+
+void check_against(Input input, const Plan& plan) {
+  const auto* model = std::get_if<ModelPlan>(&plan.content);
+  auto* problem = std::get_if<Problem>(&input);
+  if ((model == nullptr) == (problem == nullptr)) {
+    throw InputError("one of them is for a model, and the other for a contest problem");
+  }
+  if (model != nullptr) {
+    check_plan(TimeModel(std::get<Graph>(std::move(input)), model->deployment), plan);
+  } else {
+    problem->memory_limit =
+        std::get<ContestPlan>(plan.content).memory_option.value_or(problem->memory_limit);
+    check_plan(*problem, plan);
+  }
+}
+
+}  // namespace
+
+Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path) {
+  const Plan plan = read_plan(plan_path);
+  if (!has_plan(plan.status)) {
+    return {plan.status, fmt::format("There is no plan to check ({}): {}.\n", name_of(plan.status),
+                                     printable(plan.reason))};
+  }
+  const auto* model = std::get_if<ModelPlan>(&plan.content);
+  Input input =
+      read_input(input_path, model != nullptr ? model->dimensions : ModelPlan().dimensions);
+  try {
+    check_against(std::move(input), plan);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{} is not a true plan for {}: {}; solve again for one that is",
+                                 plan_path.string(), input_path.string(), error.what()));
+  }
+  return {plan.status,
+          fmt::format("The plan is valid: {} {}, peak memory {} bytes, within its limit.\n",
+                      model != nullptr ? "predicted step time" : "cost", amount_text(plan.cost),
+                      plan.peak_memory)};
+}
+
+}  // namespace shardwright

@@ -1,0 +1,6 @@
+shardwright_component(cli
+  SOURCES arguments.cpp progress_line.cpp
+  PRIVATE shardwright_api Boost::program_options)
+
+add_executable(shardwright main.cpp)
+target_link_libraries(shardwright PRIVATE shardwright_cli shardwright_api)

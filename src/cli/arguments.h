@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "shardwright/shardwright.h"
+
+namespace shardwright {
+
+struct PrintText {
+  std::string text;
+};
+
+struct CheckRequest {
+  std::filesystem::path input;
+  std::filesystem::path plan;
+};
+
+using Command = std::variant<PrintText, SolveRequest, CheckRequest>;
+
+// The arguments after the program's name. Throws an InputError for wrong usage.
+Command parse_command_line(const std::vector<std::string>& arguments);
+
+// Such as "80GiB", "80 GB", "1.5g" or a plain number of bytes. A bare letter is a power of 1024.
+std::int64_t parse_bytes(std::string_view text);
+
+}  // namespace shardwright

@@ -1,0 +1,69 @@
+#include <cstdio>
+#include <iostream>
+
+#include "cli/arguments.h"
+#include "cli/progress_line.h"
+#include "shardwright/text.h"
+
+namespace shardwright {
+namespace {
+
+enum ExitStatus : std::uint8_t { kSuccess = 0, kOurFault = 1, kBadInput = 2, kNoPlan = 3 };
+
+Report solve(const Session& session, SolveRequest request) {
+  ProgressLine line(stderr, errors_reach_terminal());
+  request.on_progress = [&](const Progress& progress) { line.update(progress); };
+  Report report = session.solve(request);
+  if (request.plan_path) {
+    report.summary += "Wrote " + printable(request.plan_path->string()) + "\n";
+  } else if (has_plan(report.status)) {
+    report.summary += "Add -o PLAN to write the whole plan to a file.\n";
+  }
+  return report;
+}
+
+ExitStatus run(const Session& session, const Command& command) {
+  const auto print = [&](const std::string& text) {
+    if (session.rank() == 0) std::cout << text << std::flush;
+  };
+  if (const auto* text = std::get_if<PrintText>(&command)) {
+    print(text->text);
+    return kSuccess;
+  }
+  const auto* check = std::get_if<CheckRequest>(&command);
+  const Report report = check != nullptr ? session.check(check->input, check->plan)
+                                         : solve(session, std::get<SolveRequest>(command));
+  print(report.summary);
+  return has_plan(report.status) ? kSuccess : kNoPlan;
+}
+
+void complain(const std::string& message) {
+  std::cerr << "shardwright: error: " + printable(message) + "\n";
+}
+
+ExitStatus run_and_report(const Session& session, const std::vector<std::string>& arguments) {
+  try {
+    return run(session, parse_command_line(arguments));
+  } catch (const InputError& error) {
+    if (session.rank() == 0) complain(error.what());
+    return kBadInput;
+  } catch (const std::bad_alloc&) {
+    complain("out of memory; use ranks on more machines, or fewer mesh axes");
+  } catch (const std::exception& error) {
+    complain(std::string(error.what()) + "; this is a fault in Shardwright, please report it");
+  }
+  session.abort(kOurFault);
+}
+
+}  // namespace
+}  // namespace shardwright
+
+int main(int argc, char** argv) {
+  try {
+    const shardwright::Session session;
+    return shardwright::run_and_report(session, {argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    shardwright::complain(error.what());
+    return shardwright::kOurFault;
+  }
+}

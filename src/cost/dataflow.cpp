@@ -1,0 +1,106 @@
+#include "cost/dataflow.h"
+
+#include <algorithm>
+
+namespace shardwright {
+
+Dataflow::Dataflow(const Graph& graph, const Views& views, Phase phase)
+    : graph_(graph),
+      views_(views),
+      reads_(graph.tensors().size()),
+      is_output_(graph.tensors().size()),
+      has_gradient_(graph.tensors().size()) {
+  for (TensorId id = 0; id < graph.tensors().size(); ++id) aliases_.push_back({id});
+  for (OperatorId id = 0; id < graph.operators().size(); ++id) {
+    const Operator& op = graph.operators()[id];
+    if (op.type_name == "Transpose") alias_transpose(op);
+    if (!runs(op)) continue;
+    for (std::uint32_t i = 0; i < op.inputs.size(); ++i) {
+      reads_[aliases_[op.inputs[i]].root].push_back({id, i});
+    }
+  }
+  for (const TensorId output : graph.outputs()) is_output_[aliases_[output].root] = true;
+  if (phase == Phase::training) find_gradients();
+}
+
+bool Dataflow::runs(const Operator& op) const {
+  const TensorId result = op.outputs.front();
+  return aliases_[result].root == result && graph_.tensors()[result].kind == TensorKind::result;
+}
+
+void Dataflow::alias_transpose(const Operator& op) {
+  const Rule rule = views_.rule_of(op);
+  const Alias& input = aliases_[op.inputs[0]];
+  Alias alias{input.root};
+  for (const Rule::Dimension& dimension : rule.outputs[0]) {
+    // Dimensions of size 1 all look alike, and are never split.
+    const auto index = std::ranges::find(rule.inputs[0], dimension) - rule.inputs[0].begin();
+    alias.root_dimensions.push_back(input.root_dimensions.empty() ? static_cast<Layout::Role>(index)
+                                                                  : input.root_dimensions[index]);
+  }
+  aliases_[op.outputs[0]] = std::move(alias);
+}
+
+// A tensor has a gradient if it lies on a path of real numbers from a parameter to an output.
+void Dataflow::find_gradients() {
+  const std::vector<Tensor>& tensors = graph_.tensors();
+  const auto has = [&](TensorId tensor) { return has_gradient(tensor); };
+  for (TensorId id = 0; id < tensors.size(); ++id) {
+    const Tensor& tensor = tensors[id];
+    has_gradient_[id] = tensor.type.is_float &&
+                        (tensor.kind == TensorKind::parameter ||
+                         (tensor.kind == TensorKind::result &&
+                          std::ranges::any_of(graph_.operators()[tensor.producer].inputs, has)));
+  }
+  const auto sends_gradient = [&](const Read& read) {
+    return std::ranges::any_of(graph_.operators()[read.reader].outputs, has);
+  };
+  for (auto id = static_cast<TensorId>(tensors.size()); id-- > 0;) {
+    if (!is_output_[id] && std::ranges::none_of(reads_[id], sends_gradient)) {
+      has_gradient_[id] = false;
+    }
+  }
+}
+
+Operand Dataflow::held(TensorId root) const {
+  return {views_.of(root), graph_.tensors()[root].type.bytes, has_gradient(root)};
+}
+
+std::vector<Operand> Dataflow::operands_of(const Operator& op) const {
+  const auto has = [&](TensorId tensor) { return has_gradient(tensor); };
+  const bool has_backward = std::ranges::any_of(op.outputs, has);
+  const Keeps keeps = has_backward ? op.type->keeps : Keeps::nothing;
+  std::vector<Operand> operands;
+  for (const TensorId id : op.inputs) {
+    const std::size_t index = operands.size();
+    const bool is_kept =
+        keeps == Keeps::inputs || keeps == Keeps::everything ||
+        (keeps == Keeps::fixed_inputs && !has(id)) ||
+        (keeps == Keeps::factors && index < 2 && op.inputs.size() > 1 && has(op.inputs[1 - index]));
+    operands.push_back(
+        {views_.of(id), graph_.tensors()[id].type.bytes, has_backward && has(id), is_kept});
+  }
+  for (const TensorId id : op.outputs) {
+    operands.push_back(held(id));
+    operands.back().is_kept = keeps == Keeps::output || keeps == Keeps::everything;
+  }
+  return operands;
+}
+
+Layout to_root(const Layout& layout, const std::vector<Layout::Role>& root_dimensions) {
+  Layout result = layout;
+  for (Layout::Role own = 0; own < std::ssize(root_dimensions); ++own) {
+    result = result.with(layout.axes_of(own), root_dimensions[own]);
+  }
+  return result;
+}
+
+Layout from_root(const Layout& layout, const std::vector<Layout::Role>& root_dimensions) {
+  Layout result = layout;
+  for (Layout::Role own = 0; own < std::ssize(root_dimensions); ++own) {
+    result = result.with(layout.axes_of(root_dimensions[own]), own);
+  }
+  return result;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "cost/kinds.h"
+#include "model/graph.h"
+#include "model/views.h"
+#include "shardwright/options.h"
+
+namespace shardwright {
+
+// Which operators really run, which tensors they read, and what training needs of them.
+// A Transpose does not run: its readers read its input, with the dimensions in another order.
+class Dataflow {
+ public:
+  struct Alias {
+    TensorId root = kNoTensor;
+    // The root's view dimension for each of this tensor's. Empty if this is the root.
+    std::vector<Layout::Role> root_dimensions = {};
+  };
+  struct Read {
+    OperatorId reader = 0;
+    std::uint32_t operand = 0;
+  };
+
+  Dataflow(const Graph& graph, const Views& views, Phase phase);
+
+  bool runs(const Operator& op) const;
+  const Alias& alias_of(TensorId tensor) const { return aliases_[tensor]; }
+  // Of a root, in the order of the operators.
+  const std::vector<Read>& reads_of(TensorId root) const { return reads_[root]; }
+  bool is_output(TensorId root) const { return is_output_[root]; }
+
+  // A tensor as it is held between operators.
+  Operand held(TensorId root) const;
+  // An operator's inputs and then its outputs.
+  std::vector<Operand> operands_of(const Operator& op) const;
+
+ private:
+  void alias_transpose(const Operator& op);
+  void find_gradients();
+  bool has_gradient(TensorId tensor) const { return has_gradient_[aliases_[tensor].root]; }
+
+  const Graph& graph_;
+  const Views& views_;
+  std::vector<Alias> aliases_;
+  std::vector<std::vector<Read>> reads_;
+  std::vector<bool> is_output_;
+  std::vector<bool> has_gradient_;
+};
+
+// A layout of an alias as one of its root, and the reverse.
+Layout to_root(const Layout& layout, const std::vector<Layout::Role>& root_dimensions);
+Layout from_root(const Layout& layout, const std::vector<Layout::Role>& root_dimensions);
+
+}  // namespace shardwright

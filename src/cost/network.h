@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "base/lazy.h"
+#include "cost/cluster.h"
+#include "layout/move.h"
+
+namespace shardwright {
+
+// What one collective moves. `bytes` is the larger of one device's buffers before and after.
+struct Transfer {
+  Collective collective = Collective::local;
+  AxisSet axes = 0;
+  double bytes = 0;
+};
+
+// Prices collectives on a mesh that is laid over a cluster in order. Thread-safe.
+class Network {
+ public:
+  Network(Mesh mesh, Cluster cluster);
+
+  const Mesh& mesh() const { return mesh_; }
+  const Cluster& cluster() const { return cluster_; }
+
+  // Level by level: the members of a group that share a node exchange there, and each then uses its
+  // own network link for its share of the rest.
+  double seconds(const Transfer& transfer) const;
+  // By each device.
+  double bytes_sent(const Transfer& transfer) const;
+
+ private:
+  double most_nodes_spanned(AxisSet axes) const;
+
+  Mesh mesh_;
+  Cluster cluster_;
+  std::vector<Lazy<double>> nodes_spanned_;  // By set of axes.
+};
+
+}  // namespace shardwright

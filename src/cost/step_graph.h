@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/interner.h"
+#include "cost/dataflow.h"
+#include "cost/kinds.h"
+#include "problem/problem.h"
+
+namespace shardwright {
+
+enum class MemoryKind : std::uint8_t {
+  weights,
+  gradients,  // Of the weights.
+  optimizer,
+  activations,
+  inputs,   // And constants.
+  buffers,  // Of moves, and the gradients of activations.
+};
+inline constexpr std::size_t kMemoryKindCount = 6;
+std::string_view name_of(MemoryKind kind);
+
+// Something that is in memory during the steps [begin, end).
+template <class What>
+struct Holding {
+  What what{};
+  MemoryKind kind = MemoryKind::buffers;
+  Step begin = 0;
+  Step end = 0;
+};
+
+// A node holds a piece of one of its operands, or this.
+inline constexpr std::uint32_t kOptimizerState = std::numeric_limits<std::uint32_t>::max();
+
+// What an edge holds. Each is nothing if both ends agree on the layout.
+enum class EdgeBuffer : std::uint8_t { forward_peak, moved_copy, backward_peak };
+inline constexpr std::size_t kEdgeBufferCount = 3;
+
+// One step of training or inference as the nodes and edges of a problem, with the lifetime of all
+// that they hold, but no strategies yet. Of n operations, the i-th runs forward at step i and
+// backward at step 2n-1-i.
+struct StepGraph {
+  struct Node {
+    KindId kind = 0;
+    std::uint32_t subject = 0;  // An operator or a tensor, by its kind's role.
+    std::vector<Holding<std::uint32_t>> holdings = {};
+  };
+  struct Link {
+    KindId kind = 0;
+    NodeId source = 0;
+    NodeId reader = 0;
+    std::vector<Holding<EdgeBuffer>> holdings = {};
+  };
+  // An operand of a node.
+  struct Place {
+    NodeId node = 0;
+    std::uint32_t operand = 0;
+  };
+
+  Interner<NodeKind> node_kinds;
+  Interner<EdgeKind> edge_kinds;
+  std::vector<Node> nodes;
+  std::vector<Link> edges;
+  Step step_count = 0;
+  // For each root tensor but the constants: where its readers find it.
+  std::vector<std::optional<Place>> places;
+
+  const NodeKind& kind_of(NodeId node) const { return node_kinds[nodes[node].kind]; }
+};
+
+StepGraph build_step_graph(const Graph& graph, const Views& views, const Dataflow& dataflow,
+                           Phase phase);
+
+}  // namespace shardwright

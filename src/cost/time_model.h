@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/lazy.h"
+#include "cost/candidates.h"
+#include "cost/move_planner.h"
+#include "cost/step_graph.h"
+
+namespace shardwright {
+
+// Where and how a model is to run.
+struct Deployment {
+  Mesh mesh;
+  Cluster cluster;
+  Phase phase = Phase::training;
+  Bytes memory_limit = 0;
+};
+
+// What one kind of edge costs for any pair of strategies.
+class EdgePrices {
+ public:
+  struct Price {
+    double seconds = 0;  // That add to the step.
+    std::array<Bytes, kEdgeBufferCount> buffers{};
+  };
+
+  Price at(Strategy source, Strategy reader) const;
+  // Forward, then backward.
+  std::vector<Transfer> transfers(Strategy source, Strategy reader) const;
+
+ private:
+  friend class TimeModel;
+  struct End {
+    LayoutId value = 0;
+    LayoutId gradient = 0;
+    std::span<const Move> departures;  // Of the value from a source; of the gradient from a reader.
+  };
+
+  const MovePlanner* planner_ = nullptr;
+  std::vector<End> sources_;
+  std::vector<End> readers_;
+  int forward_count_ = 1;
+  bool has_gradient_ = false;
+  double exposed_share_ = 1;
+};
+
+// The `time` cost model: predicted seconds per step, and bytes per device. Candidates and prices
+// are worked out when first asked for, so a rank pays only for its own regions. Thread-safe.
+class TimeModel {
+ public:
+  // For training it appends a cross-entropy to each output whose name contains "logits".
+  TimeModel(Graph graph, const Deployment& deployment);
+  TimeModel(const TimeModel&) = delete;
+  TimeModel& operator=(const TimeModel&) = delete;
+
+  const Deployment& deployment() const { return deployment_; }
+  const Network& network() const { return network_; }
+  const Graph& graph() const { return graph_; }
+  const Views& views() const { return views_; }
+  const Dataflow& dataflow() const { return dataflow_; }
+  const StepGraph& step() const { return step_; }
+
+  const std::vector<Candidate>& candidates(KindId node_kind) const;
+  const std::vector<Candidate>& candidates_of(NodeId node) const {
+    return candidates(step_.nodes[node].kind);
+  }
+  const EdgePrices& edge_prices(KindId edge_kind) const;
+  // Of a node's own transfers: the seconds that add to the step.
+  double communication_seconds(const Candidate& candidate) const;
+
+ private:
+  using TensorSize = std::pair<Shape, int>;  // A view, and the bytes of an element.
+
+  TensorSize size_carried_by(const EdgeKind& kind) const;
+  EdgePrices price_edge(const EdgeKind& kind) const;
+  void expect_countable_memory() const;
+
+  Deployment deployment_;
+  Network network_;
+  Graph graph_;
+  Views views_;
+  Dataflow dataflow_;
+  StepGraph step_;
+  std::vector<Lazy<std::vector<Candidate>>> candidates_;
+  std::vector<Lazy<EdgePrices>> edge_prices_;
+  std::map<TensorSize, Lazy<MovePlanner>> planners_;
+};
+
+// Of what a node holds: an operand's number, or kOptimizerState.
+inline Bytes bytes_held(const Candidate& candidate, std::uint32_t what) {
+  return what == kOptimizerState ? candidate.optimizer_bytes : candidate.ports[what].bytes;
+}
+
+}  // namespace shardwright

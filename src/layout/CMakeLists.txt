@@ -1,0 +1,1 @@
+shardwright_component(layout SOURCES layout.cpp mesh.cpp move.cpp)

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "layout/mesh.h"
+
+namespace shardwright {
+
+// How a tensor lies on a mesh. Each axis splits one dimension, holds partial sums, or holds copies.
+// Axes that share a dimension split it in mesh order, major first.
+class Layout {
+ public:
+  // What an axis does: the number of a dimension, or one of these.
+  using Role = int;
+  static constexpr Role kCopies = -1;
+  static constexpr Role kPartial = -2;
+
+  Role role_of(std::size_t axis) const { return roles_[axis] + kPartial; }
+
+  Layout with(AxisSet axes, Role role) const {
+    Layout result = *this;
+    for (std::size_t axis = 0; axes >> axis != 0; ++axis) {
+      if (contains(axes, axis)) result.roles_[axis] = static_cast<std::uint8_t>(role - kPartial);
+    }
+    return result;
+  }
+
+  // Of a dimension or kPartial. (For kCopies it would also name axes that the mesh lacks.)
+  AxisSet axes_of(Role role) const {
+    AxisSet axes = 0;
+    for (std::size_t axis = 0; axis < roles_.size(); ++axis) {
+      if (role_of(axis) == role) axes |= only(axis);
+    }
+    return axes;
+  }
+
+  // The same, once the partial sums have been added up.
+  Layout reduced() const { return with(axes_of(kPartial), kCopies); }
+
+  bool operator==(const Layout&) const = default;
+  friend std::size_t hash_value(const Layout& layout) {
+    const std::string_view bytes(reinterpret_cast<const char*>(layout.roles_.data()),
+                                 layout.roles_.size());
+    return std::hash<std::string_view>{}(bytes);
+  }
+
+ private:
+  using Roles = std::array<std::uint8_t, Mesh::kMostAxes>;
+  Roles roles_ = [] {
+    Roles all_copies{};
+    all_copies.fill(kCopies - kPartial);
+    return all_copies;
+  }();
+};
+
+// The elements in the largest piece. An uneven split gives all but the last pieces the larger size.
+std::int64_t piece_elements(std::span<const std::int64_t> shape, const Layout& layout,
+                            const Mesh& mesh);
+
+// Whether no dimension is cut into more pieces than it has elements.
+bool can_split(std::span<const std::int64_t> shape, const Layout& layout, const Mesh& mesh);
+
+// One of the parts that make up a dimension, and the axes that split it.
+struct SplitPart {
+  std::int64_t size = 1;
+  AxisSet axes = 0;
+};
+// The axes that split the dimension which these parts form, major first, if that is one contiguous
+// cut in mesh order.
+std::optional<AxisSet> merge_parts(std::span<const SplitPart> parts, const Mesh& mesh);
+
+// Every layout that `can_split` accepts, with or without partial sums. The first is all copies.
+// Stops early, with one more than `limit`, if there are more.
+std::vector<Layout> all_layouts(std::span<const std::int64_t> shape, const Mesh& mesh,
+                                bool with_partial_sums, std::size_t limit);
+
+}  // namespace shardwright

@@ -1,0 +1,14 @@
+shardwright_component(model
+  SOURCES
+    arithmetic_rules.cpp
+    call.cpp
+    folding.cpp
+    graph.cpp
+    named_graph.cpp
+    operator_types.cpp
+    rule.cpp
+    shape_rules.cpp
+    tensor.cpp
+    transformer.cpp
+    views.cpp
+  USES base)

@@ -1,0 +1,110 @@
+#include "model/call.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+SliceRange clamp_range(std::int64_t start, std::int64_t end, std::int64_t step, std::int64_t size) {
+  if (step == 0) throw InputError("a step is 0; correct the graph");
+  if (size == 0) return {};
+  step = std::clamp(step, -size, size);
+  const auto from_front = [&](std::int64_t index) { return index < 0 ? index + size : index; };
+  start = std::clamp<std::int64_t>(from_front(start), 0, step > 0 ? size : size - 1);
+  end = step > 0 ? std::clamp<std::int64_t>(from_front(end), 0, size)
+                 : std::clamp<std::int64_t>(from_front(end), -1, size - 1);
+  const std::int64_t distance = std::max<std::int64_t>(0, step > 0 ? end - start : start - end);
+  return {start, step, (distance + std::abs(step) - 1) / std::abs(step)};
+}
+
+}  // namespace
+
+const Tensor& Call::input(std::size_t index) const {
+  if (!has_input(index)) throw InputError(fmt::format("input {} is missing; add it", index));
+  return *inputs[index];
+}
+
+std::vector<Shape> Call::shapes(std::size_t count) const {
+  std::vector<Shape> result;
+  for (std::size_t index = 0; index < count; ++index) result.push_back(shape(index));
+  return result;
+}
+
+const Integers& Call::values(std::size_t index) const {
+  const Tensor& tensor = input(index);
+  if (tensor.values) return *tensor.values;
+  throw InputError(fmt::format(
+      "its shape depends on the values of '{}', which are not known before the model runs; "
+      "export the model with static shapes",
+      tensor.name));
+}
+
+std::int64_t Call::integer(std::string_view attribute, std::int64_t fallback) const {
+  const auto entry = attributes.find(attribute);
+  if (entry == attributes.end()) return fallback;
+  if (entry->second.size() == 1) return entry->second.front();
+  throw InputError(fmt::format("the attribute '{}' must be one number; correct it", attribute));
+}
+
+std::optional<Integers> Call::find_list(std::string_view attribute, std::size_t input_index) const {
+  if (has_input(input_index)) return values(input_index);
+  const auto entry = attributes.find(attribute);
+  return entry == attributes.end() ? std::nullopt : std::optional(entry->second);
+}
+
+Integers Call::list(std::string_view attribute, std::size_t input_index) const {
+  if (std::optional<Integers> found = find_list(attribute, input_index)) return *found;
+  throw InputError(fmt::format("'{}' is missing; give it as an attribute or as input {}", attribute,
+                               input_index));
+}
+
+std::size_t Call::axis(std::int64_t fallback) const {
+  return normalise_axis(integer("axis", fallback), shape(0).size());
+}
+
+std::size_t normalise_axis(std::int64_t axis, std::size_t dimension_count) {
+  const auto count = static_cast<std::int64_t>(dimension_count);
+  if (axis < -count || axis >= count) {
+    throw InputError(
+        fmt::format("axis {} is out of range for {} dimensions; correct it", axis, count));
+  }
+  return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
+}
+
+std::vector<bool> mark_axes(const Integers& axes, std::size_t dimension_count) {
+  std::vector<bool> marks(dimension_count);
+  for (const std::int64_t axis : axes) {
+    const std::size_t index = normalise_axis(axis, dimension_count);
+    if (marks[index]) throw InputError(fmt::format("axis {} is named twice; name it once", axis));
+    marks[index] = true;
+  }
+  return marks;
+}
+
+std::vector<SliceRange> slice_ranges(const Call& call) {
+  const Shape& shape = call.shape(0);
+  const Integers starts = call.list("starts", 1);
+  const Integers ends = call.list("ends", 2);
+  Integers first_axes(starts.size());
+  std::iota(first_axes.begin(), first_axes.end(), 0);
+  const Integers axes = call.find_list("axes", 3).value_or(first_axes);
+  const Integers steps = call.find_list("steps", 4).value_or(Integers(starts.size(), 1));
+  if (ends.size() != starts.size() || axes.size() != starts.size() ||
+      steps.size() != starts.size()) {
+    throw InputError("its starts, ends, axes and steps differ in length; correct the graph");
+  }
+  std::vector<SliceRange> ranges;
+  for (const std::int64_t size : shape) ranges.push_back({0, 1, size});
+  for (std::size_t i = 0; i < starts.size(); ++i) {
+    const std::size_t axis = normalise_axis(axes[i], shape.size());
+    ranges[axis] = clamp_range(starts[i], ends[i], steps[i], shape[axis]);
+  }
+  return ranges;
+}
+
+}  // namespace shardwright

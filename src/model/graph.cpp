@@ -1,0 +1,115 @@
+#include "model/graph.h"
+
+#include <fmt/format.h>
+
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+ElementType result_type(const OperatorType& type, const Call& call) {
+  switch (type.result_type) {
+    case ResultType::first_input:
+      return call.input(0).type;
+    case ResultType::last_input:
+      return call.input(call.inputs.size() - 1).type;
+    case ResultType::boolean:
+      return kBool;
+    case ResultType::int64:
+      return kInt64;
+    case ResultType::attribute:
+      return element_type_of_onnx_code(call.integer("to", kFloat32.onnx_code));
+    case ResultType::float32:
+      break;
+  }
+  return kFloat32;
+}
+
+// The type's rule, with one operand for each input that is there.
+Rule rule_for(const OperatorType& type, const Call& call) {
+  if (call.output_count == 0) throw InputError("it has no output; remove it");
+  Rule rule = type.rule(call);
+  if (rule.outputs.size() != call.output_count) {
+    throw InputError(
+        fmt::format("it has {} outputs, but {} are supported; export it without the others",
+                    call.output_count, rule.outputs.size()));
+  }
+  std::vector<Rule::Operand> inputs;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    if (!call.has_input(i)) continue;
+    inputs.push_back(i < rule.inputs.size() ? rule.inputs[i] : rule.whole(call.shape(i)));
+  }
+  rule.inputs = std::move(inputs);
+  return rule;
+}
+
+}  // namespace
+
+TensorId Graph::add_tensor(Tensor tensor) {
+  try {
+    element_count(tensor.shape);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("tensor '{}': {}", tensor.name, error.what()));
+  }
+  tensors_.push_back(std::move(tensor));
+  return static_cast<TensorId>(tensors_.size() - 1);
+}
+
+const Operator& Graph::add_operator(std::string name, std::string type_name,
+                                    std::vector<TensorId> inputs,
+                                    std::vector<std::string> output_names,
+                                    const Attributes& attributes) {
+  Operator op{std::move(name), std::move(type_name), std::move(inputs), {}};
+  try {
+    infer(op, std::move(output_names), attributes);
+  } catch (const InputError& error) {
+    std::vector<std::string> operands;
+    for (const TensorId id : op.inputs) {
+      if (id == kNoTensor) continue;
+      operands.push_back(fmt::format("'{}' {}", tensors_[id].name, to_string(tensors_[id].shape)));
+    }
+    throw InputError(fmt::format(
+        "operator '{}' ({} of {}): {}", op.name, op.type_name,
+        operands.empty() ? "nothing" : fmt::format("{}", fmt::join(operands, ", ")), error.what()));
+  }
+  std::erase(op.inputs, kNoTensor);
+  return operators_.emplace_back(std::move(op));
+}
+
+void Graph::infer(Operator& op, std::vector<std::string> output_names,
+                  const Attributes& attributes) {
+  op.type = find_operator_type(op.type_name);
+  if (op.type == nullptr) {
+    throw InputError(
+        "there is no rule for this type of operator; docs/inputs.md lists those that have one");
+  }
+  Call call{{}, attributes, output_names.size()};
+  for (const TensorId id : op.inputs)
+    call.inputs.push_back(id == kNoTensor ? nullptr : &tensors_[id]);
+  op.rule = rules_.intern(rule_for(*op.type, call));
+  op.is_causal = call.integer("is_causal", 0) != 0;
+
+  std::vector<Tensor> results;
+  for (const Rule::Operand& operand : rule_of(op).outputs) {
+    Tensor result{std::move(output_names[results.size()]), rule_of(op).shape_of(operand),
+                  result_type(*op.type, call)};
+    result.producer = static_cast<OperatorId>(operators_.size());
+    if (element_count(result.shape) <= kMostKnownValues && !result.type.is_float &&
+        op.type->fold != nullptr) {
+      result.values = op.type->fold(call, result.shape);
+    }
+    if (result.values) result.kind = TensorKind::constant;
+    results.push_back(std::move(result));
+  }
+  for (Tensor& result : results) op.outputs.push_back(add_tensor(std::move(result)));
+}
+
+std::int64_t Graph::parameter_count() const {
+  std::int64_t count = 0;
+  for (const Tensor& tensor : tensors_) {
+    if (tensor.kind == TensorKind::parameter) count += element_count(tensor.shape);
+  }
+  return count;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "model/folding.h"
+#include "model/rule.h"
+
+namespace shardwright {
+
+// What an operator spends its time on.
+enum class Work : std::uint8_t {
+  none,         // A view of its input.
+  streaming,    // Reading each operand once.
+  lookup,       // Reading as much of input 0 as it writes.
+  contraction,  // One multiply-add for each combination of its factors.
+  attention,    // Two contractions, whose scores never reach memory.
+};
+
+// What the backward pass needs of the forward pass.
+enum class Keeps : std::uint8_t {
+  nothing,
+  fixed_inputs,  // Those without a gradient, such as indices and conditions.
+  factors,       // The first two inputs are multiplied: each, for the gradient of the other.
+  inputs,
+  output,
+  everything,
+};
+
+enum class ResultType : std::uint8_t {
+  first_input,
+  last_input,
+  boolean,
+  int64,
+  float32,
+  attribute
+};
+
+// All that Shardwright knows of one type of operator.
+struct OperatorType {
+  std::string_view names;  // Separated by spaces: ONNX's, then MindSpore's where it differs.
+  Rule (*rule)(const Call&) = nullptr;
+  Work work = Work::streaming;
+  Keeps keeps = Keeps::nothing;
+  folds::Values (*fold)(const Call&, const Shape&) = nullptr;
+  ResultType result_type = ResultType::first_input;  // `attribute` is an ONNX code under "to".
+};
+
+// Null for a name without a rule.
+const OperatorType* find_operator_type(std::string_view name);
+
+// The loss that training appends to logits. No input file has it.
+inline constexpr std::string_view kCrossEntropy = "shardwright.CrossEntropy";
+
+}  // namespace shardwright

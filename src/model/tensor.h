@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardwright {
+
+using Shape = std::vector<std::int64_t>;
+using TensorId = std::uint32_t;
+using OperatorId = std::uint32_t;
+inline constexpr TensorId kNoTensor = std::numeric_limits<TensorId>::max();
+inline constexpr OperatorId kNoOperator = std::numeric_limits<OperatorId>::max();
+
+inline constexpr std::size_t kMostDimensions = 32;
+inline constexpr std::int64_t kMostElements = std::int64_t{1} << 52;
+// The values of integer tensors up to this size are followed, since shapes are computed from them.
+inline constexpr std::int64_t kMostKnownValues = 1024;
+
+struct ElementType {
+  std::string_view name;
+  int onnx_code = 0;
+  int bytes = 0;
+  bool is_float = false;
+
+  bool operator==(const ElementType&) const = default;
+};
+
+inline constexpr ElementType kFloat32{"float32", 1, 4, true};
+inline constexpr ElementType kBfloat16{"bfloat16", 16, 2, true};
+inline constexpr ElementType kInt64{"int64", 7, 8, false};
+inline constexpr ElementType kBool{"bool", 9, 1, false};
+
+// Both throw an InputError for a type that we do not know.
+ElementType element_type_named(std::string_view name);
+ElementType element_type_of_onnx_code(std::int64_t code);
+
+enum class TensorKind : std::uint8_t {
+  input,      // Given anew at each step.
+  parameter,  // A weight: stored, and trained in the training phase.
+  constant,   // Stored, and never trained.
+  result,     // Computed by an operator.
+};
+
+struct Tensor {
+  std::string name;
+  Shape shape;
+  ElementType type = kFloat32;
+  TensorKind kind = TensorKind::result;
+  std::optional<std::vector<std::int64_t>> values = std::nullopt;  // Row-major, if known.
+  OperatorId producer = kNoOperator;
+};
+
+// Throws an InputError for a negative size, or for a shape past the limits above.
+std::int64_t element_count(std::span<const std::int64_t> shape);
+std::string to_string(std::span<const std::int64_t> shape);
+
+}  // namespace shardwright

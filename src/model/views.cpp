@@ -1,0 +1,152 @@
+#include "model/views.h"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "base/disjoint_sets.h"
+
+namespace shardwright {
+namespace {
+
+// Calls `visit(tensor, index, factors, is_output)` for each dimension of each operand.
+void for_each_dimension(const Operator& op, const Rule& rule, const auto& visit) {
+  const auto visit_operands = [&](const auto& tensors, const auto& operands, bool is_output) {
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      for (std::size_t index = 0; index < operands[i].size(); ++index) {
+        visit(tensors[i], index, operands[i][index], is_output);
+      }
+    }
+  };
+  visit_operands(op.inputs, rule.inputs, false);
+  visit_operands(op.outputs, rule.outputs, true);
+}
+
+// What the rules that make a dimension of several factors say about its class.
+class Seams {
+ public:
+  void add(const Rule& rule, const Rule::Dimension& dimension, bool is_output) {
+    std::set<std::int64_t> seams;
+    std::int64_t leading = 1;
+    for (std::size_t i = 0; i + 1 < dimension.size(); ++i) {
+      leading *= rule.factors[dimension[i]].size;
+      seams.insert(leading);
+      (is_output ? merged_ : split_).insert(leading);
+      // What follows a whole part can be sharded only if the two are apart.
+      if (!rule.factors[dimension[i]].is_splittable &&
+          rule.factors[dimension[i + 1]].is_splittable) {
+        needed_.insert(leading);
+      }
+    }
+    if (!common_) common_ = seams;
+    std::erase_if(*common_, [&](std::int64_t seam) { return !seams.contains(seam); });
+  }
+
+  std::vector<std::int64_t> worth_keeping() const {
+    std::vector<std::int64_t> cuts;
+    std::ranges::copy_if(*common_, std::back_inserter(cuts), [&](std::int64_t seam) {
+      return seam > 0 &&
+             (needed_.contains(seam) || (merged_.contains(seam) && split_.contains(seam)));
+    });
+    return cuts;
+  }
+
+ private:
+  std::set<std::int64_t> merged_;
+  std::set<std::int64_t> split_;
+  std::set<std::int64_t> needed_;
+  std::optional<std::set<std::int64_t>> common_;  // A cut anywhere else would cross some factor.
+};
+
+Shape parts_of(std::int64_t size, const std::vector<std::int64_t>& cuts) {
+  Shape parts;
+  std::int64_t leading = 1;
+  for (const std::int64_t cut : cuts) parts.push_back(cut / std::exchange(leading, cut));
+  parts.push_back(size / leading);
+  return parts;
+}
+
+}  // namespace
+
+Views::Views(const Graph& graph) : graph_(graph), first_dimensions_{0} {
+  for (const Tensor& tensor : graph.tensors()) {
+    first_dimensions_.push_back(first_dimensions_.back() + tensor.shape.size());
+  }
+  DisjointSets sets(first_dimensions_.back());
+  for (const Operator& op : graph.operators()) {
+    std::vector<std::optional<std::uint32_t>> first_use(graph.rule_of(op).factors.size());
+    for_each_dimension(op, graph.rule_of(op), [&](auto tensor, auto index, auto& factors, bool) {
+      if (factors.size() != 1) return;
+      const std::uint32_t dimension = first_dimensions_[tensor] + index;
+      if (!first_use[factors[0]]) first_use[factors[0]] = dimension;
+      sets.unite(*first_use[factors[0]], dimension);
+    });
+  }
+  for (std::uint32_t i = 0; i < first_dimensions_.back(); ++i) classes_.push_back(sets.find(i));
+
+  std::map<std::uint32_t, Seams> seams;
+  for (const Operator& op : graph.operators()) {
+    const Rule& rule = graph.rule_of(op);
+    for_each_dimension(op, rule, [&](auto tensor, auto index, auto& factors, bool is_output) {
+      if (factors.size() < 2) return;
+      seams[classes_[first_dimensions_[tensor] + index]].add(rule, factors, is_output);
+    });
+  }
+  for (const auto& entry : seams) cuts_[entry.first] = entry.second.worth_keeping();
+
+  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
+    Shape& view = shapes_.emplace_back();
+    const Shape& shape = graph.tensors()[id].shape;
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      std::ranges::copy(parts_of(shape[i], cuts_of(id, i)), std::back_inserter(view));
+    }
+  }
+}
+
+const Views::Cuts& Views::cuts_of(TensorId tensor, std::size_t dimension) const {
+  static const Cuts none;
+  const auto entry = cuts_.find(classes_[first_dimensions_[tensor] + dimension]);
+  return entry == cuts_.end() ? none : entry->second;
+}
+
+Rule Views::rule_of(const Operator& op) const {
+  const Rule& rule = graph_.rule_of(op);
+  // A factor that is a dimension by itself comes apart with that dimension.
+  std::vector<Shape> parts;
+  for (const Rule::Factor& factor : rule.factors) parts.push_back({factor.size});
+  for_each_dimension(op, rule, [&](auto tensor, auto index, auto& factors, bool) {
+    if (factors.size() != 1) return;
+    parts[factors[0]] = parts_of(rule.factors[factors[0]].size, cuts_of(tensor, index));
+  });
+  Rule result;
+  std::vector<Rule::Dimension> new_factors(parts.size());
+  for (FactorId factor = 0; factor < parts.size(); ++factor) {
+    for (const std::int64_t size : parts[factor]) {
+      new_factors[factor].push_back(static_cast<FactorId>(result.factors.size()));
+      result.factors.push_back({size, rule.factors[factor].is_splittable});
+    }
+  }
+
+  const auto convert = [&](TensorId tensor, const Rule::Operand& operand) {
+    Rule::Operand view;
+    for (std::size_t index = 0; index < operand.size(); ++index) {
+      view.emplace_back();
+      std::int64_t leading = 1;
+      for (const FactorId factor : operand[index]) {
+        for (const FactorId part : new_factors[factor]) {
+          if (std::ranges::binary_search(cuts_of(tensor, index), leading)) view.emplace_back();
+          view.back().push_back(part);
+          leading *= result.factors[part].size;
+        }
+      }
+    }
+    return view;
+  };
+  std::ranges::transform(op.inputs, rule.inputs, std::back_inserter(result.inputs), convert);
+  std::ranges::transform(op.outputs, rule.outputs, std::back_inserter(result.outputs), convert);
+  return result;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "plan/plan.h"
+#include "problem/solution.h"
+
+// A search's solution as a plan. Its cost and memory are worked out afresh, apart from the search;
+// if they do not bear the search out, that is a fault of ours and a std::logic_error.
+namespace shardwright {
+
+Plan make_plan(const Problem& problem, std::optional<Bytes> memory_option,
+               const Solution& solution);
+
+Plan make_plan(const TimeModel& model, std::map<std::string, std::int64_t> dimensions,
+               const Solution& solution);
+
+// By how much the search's rounding can put a model's cost below the true one.
+double rounding_seconds(const TimeModel& model, double cost_seconds);
+
+}  // namespace shardwright

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "problem/problem.h"
+
+namespace shardwright {
+
+// A problem's graph without its strategies and tables: small enough for every rank to hold.
+struct Skeleton {
+  struct Link {
+    NodeId first = 0;
+    NodeId second = 0;
+    std::uint64_t work = 1;  // In proportion to the size of its table, if that is known.
+  };
+
+  NodeId node_count = 0;
+  std::vector<Link> edges;
+  Step step_count = 0;
+  Bytes memory_limit = kNoMemoryLimit;
+};
+
+// Some nodes and edges of a problem, numbered afresh.
+struct Excerpt {
+  struct Link {
+    EdgeId id = 0;     // In the whole problem.
+    NodeId first = 0;  // Positions in `nodes`.
+    NodeId second = 0;
+  };
+
+  std::vector<NodeId> nodes;
+  // The nodes after this many are only ends of edges: their costs are zero and they hold no memory.
+  NodeId charged_count = 0;
+  std::vector<Link> edges;
+};
+
+// Makes the parts of a problem on demand, so that no rank has to hold the whole.
+class ProblemSource {
+ public:
+  virtual ~ProblemSource() = default;
+  virtual Skeleton skeleton() const = 0;
+  // One problem for each excerpt. They are asked for together so that they can share work.
+  virtual std::vector<Problem> build(std::span<const Excerpt> excerpts) const = 0;
+};
+
+// The source of a problem that is already in memory, and outlives it.
+class StoredProblem final : public ProblemSource {
+ public:
+  explicit StoredProblem(const Problem& problem) : problem_(problem) {}
+  Skeleton skeleton() const override;
+  std::vector<Problem> build(std::span<const Excerpt> excerpts) const override;
+
+ private:
+  const Problem& problem_;
+};
+
+}  // namespace shardwright

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+namespace shardwright {
+
+using TableId = std::uint32_t;
+using Table = std::span<const std::int64_t>;
+
+// Flat storage for tables of integers, in which equal tables are stored once.
+// A table has no shape of its own: that comes from the node or edge that points at it.
+class TablePool {
+ public:
+  // Invalidates every Table that this pool has handed out. `values` must not be one of them.
+  TableId intern(Table values);
+
+  Table operator[](TableId id) const {
+    return {values_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]};
+  }
+  std::size_t size() const { return offsets_.size() - 1; }
+  std::size_t entry_count() const { return values_.size(); }
+
+  // The index stays behind when a pool is sent to another rank, which only reads it.
+  static auto fields(auto& self) { return std::tie(self.values_, self.offsets_); }
+
+ private:
+  std::vector<std::int64_t> values_;
+  std::vector<std::size_t> offsets_{0};
+  std::unordered_multimap<std::size_t, TableId> ids_by_hash_;
+};
+
+// Copies tables from one pool to another, each at most once.
+class TableCopier {
+ public:
+  TableCopier(const TablePool& from, TablePool& to) : from_(from), to_(to) {}
+  TableId operator()(TableId id);
+
+ private:
+  const TablePool& from_;
+  TablePool& to_;
+  std::unordered_map<TableId, TableId> copies_;
+};
+
+}  // namespace shardwright

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "search/walker.h"
+
+namespace shardwright {
+
+// All walkers, and what they have found. If the regions are spread over the ranks, every rank takes
+// part in every walker, one after the other. If each rank has the whole problem, the walkers are
+// spread instead, over ranks and threads. The result is the same.
+class Crew {
+ public:
+  // Collective.
+  Crew(const SearchSpace& space, const Communicator& all_ranks, Strategy widest_shortlist);
+
+  // Collective. Every walker starts from the same best plan; their results are merged in order.
+  void run_round(const Random& round_random);
+
+  const std::optional<Choice>& plan() const { return incumbent_.plan(); }
+  double lower_bound() const { return lower_bound_; }
+  bool has_walkers() const { return !walkers_.empty(); }
+
+ private:
+  void for_each_walker(const auto& work);
+
+  const SearchSpace& space_;
+  Communicator walker_ranks_;  // Those over which the walkers are spread.
+  std::vector<std::optional<Walker>> walkers_;
+  Incumbent incumbent_;
+  double lower_bound_ = 0;
+};
+
+}  // namespace shardwright

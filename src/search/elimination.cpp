@@ -1,0 +1,165 @@
+#include "search/elimination.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace shardwright {
+
+Elimination::Elimination(const Factors& factors, EliminationOrder order)
+    : order_(std::move(order)),
+      positions_(order_.sizes.size()),
+      buckets_(order_.sizes.size(), kNoTable) {
+  std::iota(positions_.begin(), positions_.end(), order_.nodes.size());
+  for (std::uint32_t i = 0; i < order_.nodes.size(); ++i) positions_[order_.nodes[i]] = i;
+  for (std::size_t i = 0; i < factors.size(); ++i) import(factors.axes(i), factors.values(i));
+  for (const NodeId node : order_.nodes) eliminate(node);
+}
+
+std::size_t Elimination::entry_count(std::span<const NodeId> scope) const {
+  std::size_t entries = 1;
+  for (const NodeId node : scope) entries *= order_.sizes[node];
+  return entries;
+}
+
+void Elimination::sort_scope() {
+  std::ranges::sort(scope_, {}, [&](NodeId node) { return positions_[node]; });
+  scope_.erase(std::unique(scope_.begin(), scope_.end()), scope_.end());
+}
+
+// Room for a table over `scope_`. It may move the earlier tables.
+double* Elimination::begin_table() {
+  const std::size_t needed = value_count_ + entry_count(scope_) + kPadding;
+  if (needed > values_.size())
+    values_.resize(std::max(needed, values_.size() + values_.size() / 8));
+  return &values_[value_count_];
+}
+
+// Puts the new table in the bucket of its first node, or adds it to one there with the same scope.
+void Elimination::file_table() {
+  const double* values = &values_[value_count_];
+  if (scope_.empty()) {
+    constant_ += *values;
+    return;
+  }
+  const std::size_t entries = entry_count(scope_);
+  std::uint32_t& bucket = buckets_[scope_.front()];
+  for (std::uint32_t id = bucket; id != kNoTable; id = tables_[id].next_in_bucket) {
+    if (!std::ranges::equal(scope_of(tables_[id]), scope_)) continue;
+    double* sums = &values_[tables_[id].first_value];
+    for (std::size_t i = 0; i < entries; ++i) sums[i] += values[i];
+    return;
+  }
+  tables_.push_back({value_count_, static_cast<std::uint32_t>(nodes_.size()),
+                     static_cast<std::uint32_t>(scope_.size()), bucket});
+  bucket = static_cast<std::uint32_t>(tables_.size() - 1);
+  nodes_.insert(nodes_.end(), scope_.begin(), scope_.end());
+  value_count_ += entries;
+}
+
+// Calls `visit(length)` for each run of the new table along its first node, with `rows_` pointing
+// at the matching entries of the sources.
+void Elimination::step_through_rows(std::size_t table_count, const auto& visit) {
+  for (std::size_t t = 0; t < table_count; ++t) rows_[t].stride = scope_.empty() ? 0 : strides_[t];
+  const Strategy length = scope_.empty() ? 1 : order_.sizes[scope_.front()];
+  counters_.assign(scope_.size(), 0);
+  for (;;) {
+    visit(length);
+    std::size_t axis = 1;
+    for (; axis < scope_.size(); ++axis) {
+      const std::size_t* strides = &strides_[axis * table_count];
+      if (++counters_[axis] < order_.sizes[scope_[axis]]) {
+        for (std::size_t t = 0; t < table_count; ++t) rows_[t].first += strides[t];
+        break;
+      }
+      for (std::size_t t = 0; t < table_count; ++t) {
+        rows_[t].first -= strides[t] * (counters_[axis] - 1);
+      }
+      counters_[axis] = 0;
+    }
+    if (axis >= scope_.size()) return;
+  }
+}
+
+// Copies a table into the order of elimination, without the strategies that were given up.
+void Elimination::import(std::span<const Factors::Axis> axes, std::span<const double> values) {
+  scope_.clear();
+  for (const Factors::Axis& axis : axes) {
+    if (order_.sizes[axis.node] > 1) scope_.push_back(axis.node);
+  }
+  sort_scope();
+  strides_.resize(scope_.size());
+  std::size_t stride = 1;
+  for (const Factors::Axis& axis : axes) {
+    const auto place = std::ranges::find(scope_, axis.node);
+    if (place != scope_.end()) strides_[place - scope_.begin()] = stride;
+    stride *= axis.size;
+  }
+  double* out = begin_table();
+  rows_.assign(1, {values.data(), 0});
+  step_through_rows(1, [&](Strategy length) {
+    for (std::size_t i = 0; i < length; ++i) *out++ = rows_[0].first[i * rows_[0].stride];
+  });
+  file_table();
+}
+
+void Elimination::eliminate(NodeId node) {
+  scope_.clear();
+  std::size_t table_count = 0;
+  for (std::uint32_t id = buckets_[node]; id != kNoTable; id = tables_[id].next_in_bucket) {
+    const auto others = scope_of(tables_[id]).subspan(1);
+    scope_.insert(scope_.end(), others.begin(), others.end());
+    ++table_count;
+  }
+  sort_scope();
+  double* out = begin_table();
+
+  rows_.clear();
+  strides_.assign(scope_.size() * table_count, 0);
+  for (std::uint32_t id = buckets_[node]; id != kNoTable; id = tables_[id].next_in_bucket) {
+    std::size_t stride = order_.sizes[node];
+    std::size_t axis = 0;
+    for (const NodeId other : scope_of(tables_[id]).subspan(1)) {
+      while (scope_[axis] != other) ++axis;
+      strides_[axis * table_count + rows_.size()] = stride;
+      stride *= order_.sizes[other];
+    }
+    rows_.push_back({&values_[tables_[id].first_value], 0});
+  }
+  step_through_rows(table_count, [&](Strategy length) {
+    kernels_.least_sums(rows_.data(), table_count, order_.sizes[node], length, out);
+    out += length;
+  });
+  file_table();
+}
+
+Factors Elimination::remainder(NodeId offset) const {
+  Factors remainder;
+  std::vector<Factors::Axis> axes;
+  for (const Entry& table : tables_) {
+    if (positions_[scope_of(table).front()] < order_.nodes.size()) continue;
+    axes.clear();
+    for (const NodeId node : scope_of(table)) axes.push_back({node - offset, order_.sizes[node]});
+    const std::span<double> values = remainder.add(axes);
+    std::copy_n(&values_[table.first_value], values.size(), values.begin());
+  }
+  return remainder;
+}
+
+void Elimination::choose(std::span<Strategy> strategies) const {
+  std::vector<double> sums;
+  for (auto node = order_.nodes.rbegin(); node != order_.nodes.rend(); ++node) {
+    sums.assign(order_.sizes[*node], 0);
+    for (std::uint32_t id = buckets_[*node]; id != kNoTable; id = tables_[id].next_in_bucket) {
+      const double* row = &values_[tables_[id].first_value];
+      std::size_t stride = sums.size();
+      for (const NodeId other : scope_of(tables_[id]).subspan(1)) {
+        row += stride * strategies[other];
+        stride *= order_.sizes[other];
+      }
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += row[i];
+    }
+    strategies[*node] = static_cast<Strategy>(std::ranges::min_element(sums) - sums.begin());
+  }
+}
+
+}  // namespace shardwright

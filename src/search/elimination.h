@@ -1,0 +1,66 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "search/elimination_order.h"
+#include "search/factors.h"
+#include "search/kernels.h"
+
+namespace shardwright {
+
+// Exact variable elimination. Each node in turn is replaced by a table, over its neighbours, of the
+// least that it can add. A node's tables are its bucket, and are laid out with that node fastest.
+class Elimination {
+ public:
+  Elimination(const Factors& factors, EliminationOrder order);
+
+  const std::vector<Strategy>& sizes() const { return order_.sizes; }
+
+  // The least sum, if every node was eliminated; otherwise the part of it that depends on none.
+  double constant() const { return constant_; }
+  // The tables over the nodes that were not eliminated, whose numbers are lowered by `offset`.
+  Factors remainder(NodeId offset) const;
+
+  // Given the strategies of the other nodes, chooses the best for the eliminated ones.
+  void choose(std::span<Strategy> strategies) const;
+
+ private:
+  static constexpr std::uint32_t kNoTable = std::numeric_limits<std::uint32_t>::max();
+  struct Entry {
+    std::size_t first_value = 0;
+    std::uint32_t first_node = 0;
+    std::uint32_t node_count = 0;
+    std::uint32_t next_in_bucket = kNoTable;
+  };
+
+  std::span<const NodeId> scope_of(const Entry& table) const {
+    return {nodes_.data() + table.first_node, table.node_count};
+  }
+  std::size_t entry_count(std::span<const NodeId> scope) const;
+  void sort_scope();
+  double* begin_table();
+  void file_table();
+  void import(std::span<const Factors::Axis> axes, std::span<const double> values);
+  void eliminate(NodeId node);
+  void step_through_rows(std::size_t table_count, const auto& visit);
+
+  const Kernels& kernels_ = best_kernels();
+  EliminationOrder order_;
+  std::vector<std::uint32_t> positions_;  // In the order; the remaining nodes come after it.
+  std::vector<std::uint32_t> buckets_;    // The first table of each node.
+  std::vector<Entry> tables_;
+  std::vector<NodeId> nodes_;
+  std::vector<double> values_;
+  std::size_t value_count_ = 0;  // `values_` has room beyond these.
+  double constant_ = 0;
+
+  // The table being made: its nodes, and for each of its sources the rows and the stride of each
+  // node.
+  std::vector<NodeId> scope_;
+  std::vector<Rows> rows_;
+  std::vector<std::size_t> strides_;
+  std::vector<Strategy> counters_;
+};
+
+}  // namespace shardwright

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "partition/regions.h"
+#include "problem/profile.h"
+
+namespace shardwright {
+
+// Collective. Reduces memory to what a choice can change. `headroom` is what the terms may use at
+// each step. What every plan uses is taken out of both; steps that cannot be the first to overflow
+// are dropped; and strategies that overflow all by themselves are forbidden.
+// A negative headroom afterwards proves that nothing fits.
+void tighten_memory(Regions& regions, Profile& headroom);
+
+}  // namespace shardwright

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "search/choice.h"
+
+namespace shardwright {
+
+// The best plan so far. It always fits, and never gets dearer. Changing it is collective.
+class Incumbent {
+ public:
+  explicit Incumbent(const SearchSpace& space) : space_(&space) {}
+
+  const std::optional<Choice>& plan() const { return plan_; }
+
+  // Keeps the better of the two as a whole, and then whatever is better in the other.
+  void combine_with(const Choice& other, const Prices& prices);
+  // Takes the pieces of other strategies that improve the plan, which must exist.
+  void take_from(const Assignment& other, const Prices& prices);
+
+ private:
+  const SearchSpace* space_;
+  std::optional<Choice> plan_;
+};
+
+}  // namespace shardwright

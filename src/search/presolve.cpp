@@ -1,0 +1,63 @@
+#include "search/presolve.h"
+
+#include <numeric>
+
+#include "search/contraction.h"
+#include "search/domains.h"
+
+namespace shardwright {
+namespace {
+
+// Keeps the given strategies of the first nodes, and all of the others.
+Substitution restriction(const Problem& problem, std::span<const std::vector<Strategy>> domains) {
+  Substitution result;
+  std::vector<std::int64_t> map;
+  for (NodeId node = 0; node < problem.node_count(); ++node) {
+    if (node < domains.size()) {
+      map.assign(domains[node].begin(), domains[node].end());
+    } else {
+      map.resize(problem.strategy_count(node));
+      std::iota(map.begin(), map.end(), 0);
+    }
+    result.leader.push_back(result.leader_count++);
+    result.map.push_back(result.maps.intern(map));
+  }
+  return result;
+}
+
+std::size_t strategy_total(const Problem& problem) {
+  std::size_t total = 0;
+  for (NodeId node = 0; node < problem.node_count(); ++node) total += problem.strategy_count(node);
+  return total;
+}
+
+}  // namespace
+
+bool presolve(Problem& problem, NodeId interior_count, std::vector<Substitution>& history) {
+  const NodeId boundary_count = problem.node_count() - interior_count;
+  const auto apply = [&](Substitution substitution) {
+    problem = substitute(problem, substitution);
+    interior_count = problem.node_count() - boundary_count;
+    history.push_back(std::move(substitution));
+  };
+
+  // Each pass enables more, but the last few strategies are not worth a pass each.
+  constexpr double kWorthwhileShrinkage = 0.995;
+  for (;;) {
+    const auto size_before = static_cast<double>(strategy_total(problem));
+    apply(contract_followers(problem, interior_count));
+    Domains domains = supported_strategies(problem);
+    if (std::ranges::any_of(domains, [](const auto& domain) { return domain.empty(); })) {
+      return false;
+    }
+    remove_dominated_strategies(problem, interior_count, domains);
+    apply(restriction(problem, std::span(domains).first(interior_count)));
+    if (static_cast<double>(strategy_total(problem)) >= kWorthwhileShrinkage * size_before) {
+      return true;
+    }
+  }
+}
+
+void normalise_edges(Problem& problem) { problem = substitute(problem, restriction(problem, {})); }
+
+}  // namespace shardwright

@@ -1,0 +1,31 @@
+#include "search/prices.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "search/round_down.h"
+
+namespace shardwright {
+
+Prices::Prices(std::span<const double> per_step) : sums_(per_step.size() + 1) {
+  const double total = std::accumulate(per_step.begin(), per_step.end(), 0.0);
+  if (total <= 0) return;
+  // Leaves room in a double's 53 bits for the total. Prices far below it become zero, and zero
+  // prices cost the search no work.
+  constexpr int kBits = 32;
+  const double unit = std::ldexp(1.0, std::ilogb(total) - kBits);
+  for (std::size_t step = 0; step < per_step.size(); ++step) {
+    sums_[step + 1] = sums_[step] + std::floor(per_step[step] / unit) * unit;
+  }
+}
+
+double Prices::bound_from(double least_priced_cost, const Profile& headroom) const {
+  const RoundDown round_down;
+  double refund = 0;
+  for (std::size_t step = 0; step < headroom.size(); ++step) {
+    refund += (sums_[step + 1] - sums_[step]) * static_cast<double>(-headroom[step]);
+  }
+  return least_priced_cost + refund;
+}
+
+}  // namespace shardwright

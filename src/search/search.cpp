@@ -1,0 +1,140 @@
+#include "search/search.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <utility>
+
+#include "search/crew.h"
+
+namespace shardwright {
+namespace {
+
+// Collective. No choice of allowed strategies costs more, so a bound above it proves there is none.
+WideCost dearest_choice(const Regions& regions) {
+  const auto of_part = [&](std::size_t index) {
+    const Problem& problem = regions.parts()[index].problem;
+    std::vector<Cost> largest(problem.tables.size());
+    for (TableId id = 0; id < largest.size(); ++id) {
+      for (const Cost cost : problem.tables[id]) {
+        if (cost != kForbidden) largest[id] = std::max(largest[id], cost);
+      }
+    }
+    WideCost total = 0;
+    for (const TableId costs : problem.node_costs) total += largest[costs];
+    for (const Edge& edge : problem.edges) total += largest[edge.costs];
+    return total;
+  };
+  const std::vector<WideCost> shares = regions.gather(of_part);
+  return std::accumulate(shares.begin(), shares.end(), of_part(regions.separator_index()));
+}
+
+std::int64_t owned_node_count(const Regions& regions) {
+  std::int64_t count = 0;
+  for (const Part& part : regions.parts()) count += part.interior_count();
+  return count;
+}
+
+// Costs are whole numbers, so a bound may be rounded up.
+Cost to_bound(double bound) {
+  return bound >= static_cast<double>(kLargestCost) ? kLargestCost
+                                                    : static_cast<Cost>(std::ceil(bound));
+}
+
+class Search {
+ public:
+  Search(const SearchSettings& settings, const Communicator& communicator,
+         const std::function<void(const SearchProgress&)>& report)
+      : settings_(settings), communicator_(communicator), report_(report) {}
+
+  SearchResult run(const ProblemSource& source) {
+    Regions built(source, settings_.reduction.region_count, communicator_);
+    statistics_.region_count = built.region_count();
+    statistics_.nodes_costed = communicator_.concatenate(std::vector{owned_node_count(built)});
+    statistics_.nodes_searched.resize(communicator_.size());
+    statistics_.costing_seconds = lap_seconds();
+
+    const Reduction reduction(std::move(built), settings_.reduction);
+    statistics_.presolve_seconds = lap_seconds();
+    if (reduction.infeasibility()) {
+      return {
+          {.status = Status::infeasible, .strategies = {}, .reason = *reduction.infeasibility()},
+          statistics_};
+    }
+    Solution solution = run_rounds(reduction);
+    statistics_.search_seconds = lap_seconds();
+    return {std::move(solution), statistics_};
+  }
+
+ private:
+  double lap_seconds() {
+    const Clock::time_point start = std::exchange(lap_start_, Clock::now());
+    return std::chrono::duration<double>(lap_start_ - start).count();
+  }
+
+  Solution run_rounds(const Reduction& reduction) {
+    const SearchSpace space(reduction.regions(), reduction.headroom());
+    const WideCost dearest = dearest_choice(space.regions);
+    Crew crew(space, communicator_, settings_.widest_shortlist);
+    statistics_.region_count = space.regions.region_count();
+    statistics_.nodes_searched = communicator_.concatenate(
+        std::vector{crew.has_walkers() ? owned_node_count(space.regions) : 0});
+
+    Solution solution;
+    while (!is_settled(solution) && !is_out_of_time()) {
+      crew.run_round(Random(settings_.seed).derive(statistics_.rounds++));
+      solution = standing_of(crew, dearest);
+      if (!report_ || solution.status == Status::infeasible) continue;
+      report_({statistics_.rounds, crew.plan() ? std::optional(solution.cost) : std::nullopt,
+               solution.lower_bound});
+    }
+    if (crew.plan()) solution.strategies = reduction.restore(crew.plan()->strategies);
+    if (solution.status == Status::unknown) {
+      solution.reason =
+          "none that fits was found in the time given, and none was ruled out; allow more time, "
+          "rounds or memory";
+    }
+    return solution;
+  }
+
+  static Solution standing_of(const Crew& crew, WideCost dearest) {
+    Solution solution;
+    solution.lower_bound = to_bound(crew.lower_bound());
+    if (crew.plan()) {
+      solution.cost = static_cast<Cost>(std::min<WideCost>(crew.plan()->cost, kLargestCost));
+      solution.status = solution.lower_bound >= solution.cost ? Status::optimal : Status::feasible;
+    } else if (solution.lower_bound > dearest) {
+      solution.status = Status::infeasible;
+      solution.reason = kNothingWorks;
+    }
+    return solution;
+  }
+
+  bool is_settled(const Solution& solution) const {
+    if (solution.status != Status::feasible) return solution.status != Status::unknown;
+    return static_cast<double>(solution.cost - solution.lower_bound) <=
+           settings_.gap * static_cast<double>(solution.cost);
+  }
+
+  // Ranks see the deadline at different moments, so they vote.
+  bool is_out_of_time() const {
+    return (settings_.rounds && statistics_.rounds >= *settings_.rounds) ||
+           (settings_.deadline && communicator_.any(Clock::now() >= *settings_.deadline));
+  }
+
+  const SearchSettings& settings_;
+  const Communicator& communicator_;
+  const std::function<void(const SearchProgress&)>& report_;
+  Clock::time_point lap_start_ = Clock::now();
+  SearchStatistics statistics_;
+};
+
+}  // namespace
+
+SearchResult search(const ProblemSource& source, const SearchSettings& settings,
+                    const Communicator& communicator,
+                    const std::function<void(const SearchProgress&)>& report) {
+  return Search(settings, communicator, report).run(source);
+}
+
+}  // namespace shardwright

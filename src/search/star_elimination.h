@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "search/pruning.h"
+
+namespace shardwright {
+
+struct Proposal {
+  Assignment strategies;
+  // If no strategy was pruned or given up, the elimination was exact and yields a bound.
+  std::optional<double> lower_bound;
+};
+
+// Collective. The least cost plus priced memory over the shortlists, by distributed star
+// elimination. Each region eliminates its interior, and is left with tables over the separators and
+// hubs that it touches: what it would pay for each of their strategies. Those are summed over the
+// regions and eliminated in turn, and the choices flow back into the regions.
+Proposal eliminate_stars(const SearchSpace& space, const PricedCosts& costs,
+                         std::span<const Shortlist> shortlists, std::size_t table_limit,
+                         Random random);
+
+}  // namespace shardwright

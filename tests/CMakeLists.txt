@@ -1,0 +1,46 @@
+include(GoogleTest)
+
+# Tests run as root and on more ranks than there are cores.
+set(launcher "${MPIEXEC_EXECUTABLE}")
+execute_process(COMMAND "${MPIEXEC_EXECUTABLE}" --version OUTPUT_VARIABLE launcher_version)
+if(launcher_version MATCHES "Open ?(MPI|RTE)")
+  list(APPEND launcher --allow-run-as-root --oversubscribe --bind-to none
+    --mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0)
+endif()
+list(APPEND launcher "${MPIEXEC_NUMPROC_FLAG}")
+list(JOIN launcher " " launcher_text)
+
+add_library(test_support STATIC support/files.cpp support/models.cpp support/small_problems.cpp)
+target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(test_support PUBLIC SHARDWRIGHT_REPOSITORY="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_support PUBLIC shardwright_io shardwright_search fmt::fmt GTest::gmock)
+
+add_executable(unit_tests
+  cli/arguments_test.cpp
+  cli/program_test.cpp
+  cost/network_test.cpp
+  cost/time_model_test.cpp
+  io/input_test.cpp
+  layout/layout_test.cpp
+  model/graph_test.cpp
+  plan/plan_test.cpp
+  problem/problem_test.cpp
+  search/kernels_test.cpp
+  search/presolve_test.cpp)
+target_link_libraries(unit_tests PRIVATE
+  test_support shardwright_api shardwright_cli Boost::json onnx_proto GTest::gtest_main)
+target_compile_definitions(unit_tests PRIVATE
+  SHARDWRIGHT_PROGRAM="$<TARGET_FILE:shardwright>" SHARDWRIGHT_LAUNCHER="${launcher_text}")
+add_dependencies(unit_tests shardwright)
+gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60)
+
+add_executable(mpi_tests
+  support/mpi_main.cpp
+  partition/communicator_test.cpp
+  partition/regions_test.cpp
+  search/elimination_test.cpp
+  search/search_test.cpp)
+target_link_libraries(mpi_tests PRIVATE test_support)
+foreach(ranks IN ITEMS 1 2 3)
+  add_test(NAME mpi_tests.${ranks}_ranks COMMAND ${launcher} ${ranks} $<TARGET_FILE:mpi_tests>)
+endforeach()

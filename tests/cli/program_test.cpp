@@ -1,0 +1,204 @@
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <boost/json.hpp>
+
+#include "support/files.h"
+
+// The program as its users run it.
+namespace shardwright {
+namespace {
+
+namespace json = boost::json;
+using testing::AllOf;
+using testing::HasSubstr;
+
+struct Outcome {
+  int status = 0;
+  std::string output;
+  std::string errors;
+};
+
+std::string word(const std::filesystem::path& path) { return fmt::format("'{}'", path.string()); }
+
+template <class Base>
+class Program : public Base {
+ protected:
+  Outcome shell(const std::string& command) const {
+    const int status = std::system(
+        fmt::format("cd {} && {} >out 2>err </dev/null", word(this->path("")), command).c_str());
+    return {WEXITSTATUS(status), bytes_of(this->path("out")), bytes_of(this->path("err"))};
+  }
+
+  // With no ranks, it runs without mpirun.
+  Outcome run(int ranks, const std::string& arguments) const {
+    const std::string launcher =
+        ranks > 0 ? fmt::format("{} {} ", SHARDWRIGHT_LAUNCHER, ranks) : "";
+    return shell(fmt::format("{}{} {}", launcher, word(SHARDWRIGHT_PROGRAM), arguments));
+  }
+
+  json::object solve(int ranks, const std::filesystem::path& input,
+                     const std::string& options) const {
+    const Outcome solved =
+        run(ranks, fmt::format("solve {} -o plan.json {}", word(input), options));
+    EXPECT_EQ(solved.status, 0) << solved.errors;
+    const Outcome checked = run(0, fmt::format("check {} plan.json", word(input)));
+    EXPECT_EQ(checked.status, 0) << checked.errors;
+    return plan();
+  }
+
+  json::object plan() const { return json::parse(bytes_of(this->path("plan.json"))).as_object(); }
+};
+
+double gap_of(const json::object& plan) {
+  return 1 - plan.at("lower_bound").to_number<double>() / plan.at("cost").to_number<double>();
+}
+
+using ProgramTest = Program<FileTest>;
+
+TEST_F(ProgramTest, SummarisesALlamaConfig) {
+  const Outcome outcome = run(2, "solve " + word(kLlamaConfig) +
+                                     " --mesh data=32,model=8 --dim batch=256 --dim sequence=8192");
+  EXPECT_EQ(outcome.status, 0) << outcome.errors;
+  EXPECT_THAT(outcome.output,
+              AllOf(HasSubstr("8,030,261,248 parameters"), HasSubstr("Predicted step time"),
+                    HasSubstr("of the 80.00 GiB limit"), HasSubstr("on 2 ranks"),
+                    HasSubstr("model.layers.{0-31}.input_layernorm.weight")));
+  EXPECT_THAT(outcome.errors, HasSubstr("gap"));
+}
+
+TEST_F(ProgramTest, GivesTheSamePlanOnAnyRanksAndThreads) {
+  const auto plan_on = [&](int ranks, int threads) {
+    json::object result =
+        solve(ranks, kLlamaConfig,
+              fmt::format("--mesh data=8,model=4 --dim batch=32 --dim sequence=4096 "
+                          "--memory 40GiB --gap 0 --rounds 4 --threads {}",
+                          threads));
+    EXPECT_EQ(result.at("run").at("ranks"), std::max(ranks, 1));
+    result.erase("run");
+    return result;
+  };
+  const json::object alone = plan_on(0, 1);
+  EXPECT_TRUE(plan_on(1, 2) == alone);
+  EXPECT_TRUE(plan_on(2, 1) == alone);
+  EXPECT_TRUE(plan_on(3, 2) == alone);
+}
+
+TEST_F(ProgramTest, SolvesOnMeshesOfOneToFourAxes) {
+  for (const char* mesh : {"x=1", "x=1,y=8", "a=2,b=3,c=2", "a=2,b=2,c=2,d=2"}) {
+    EXPECT_LE(gap_of(solve(0, kMlp, fmt::format("--mesh {} --rounds 20", mesh))), 0.01) << mesh;
+  }
+}
+
+TEST_F(ProgramTest, BadInputGetsOneMessageAndStatus2OnAnyRanks) {
+  write("cut.onnx.gz", bytes_of(kMlp).substr(0, 300));
+  write("cycle.json",
+        R"({"tensors": [], "operators": [{"name": "a", "type": "Relu", "inputs": ["a"]}]})");
+  write("shapes.json", R"({"tensors": [{"name": "x", "shape": [2, 3]}],
+                           "operators": [{"name": "a", "type": "MatMul", "inputs": ["x", "x"]}]})");
+  const std::vector<std::pair<std::string, std::string>> causes{
+      {"missing.onnx --mesh x=2", "missing.onnx: cannot open"},
+      {"cut.onnx.gz --mesh x=2", "cut off"},
+      {"cycle.json --mesh x=2", "cycle"},
+      {"shapes.json --mesh x=2", "mismatched shapes"},
+      {word(kLlamaConfig) + " --mesh x=2 --dim batch=1", "--dim sequence=N"},
+      {word(kMlp) + " --mesh x:2", "mesh 'x:2'"},
+      {word(kMlp) + " --mesh a=2,b=2,c=2,d=2,e=2,f=2,g=2", "merge two mesh axes"},
+      {word(kMlp) + " --mesh x=2 -o no/such/plan.json", "cannot write"}};
+  for (const int ranks : {0, 1, 2, 3}) {
+    for (const auto& [arguments, cause] : causes) {
+      const Outcome outcome = run(ranks, "solve " + arguments);
+      EXPECT_EQ(outcome.status, 2) << arguments;
+      EXPECT_EQ(outcome.output, "");
+      EXPECT_THAT(outcome.errors, HasSubstr(cause));
+      EXPECT_EQ(outcome.errors.find("shardwright: error"),
+                outcome.errors.rfind("shardwright: error"));
+    }
+  }
+}
+
+TEST_F(ProgramTest, WithoutAPlanExitsWith3AndWritesTheReason) {
+  const Outcome outcome = run(2, "solve " + word(kMlp) + " --mesh x=2 --memory 1MiB -o plan.json");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_EQ(plan().at("status"), "infeasible");
+  EXPECT_THAT(std::string(plan().at("reason").as_string()), HasSubstr("memory limit"));
+  EXPECT_EQ(run(0, "check " + word(kMlp) + " plan.json").status, 3);
+}
+
+TEST_F(ProgramTest, KeepsAUsersNamesAsText) {
+  const std::string name = "w\"\\ \u00e9\x1b[31m{}\n";
+  const json::value graph{
+      {"tensors", {{{"name", name}, {"shape", {8, 8}}, {"parameter", true}}}},
+      {"operators", {{{"name", "square"}, {"type", "Mul"}, {"inputs", json::array{name, name}}}}}};
+  const json::object result = solve(0, write("a graph.json", json::serialize(graph)), "--mesh x=2");
+  EXPECT_EQ(result.at("parameters").at(0).at("name").as_string(), name);
+  EXPECT_THAT(run(0, "solve 'a graph.json' --mesh x=2").output,
+              HasSubstr("\u00e9\\x1b[31m{}\\x0a"));
+}
+
+TEST_F(ProgramTest, AFailedRunLeavesAnEarlierPlanAndTheInputIntact) {
+  write("plan.json", "earlier");
+  EXPECT_EQ(run(0, "solve missing.onnx --mesh x=2 -o plan.json").status, 2);
+  EXPECT_THAT(run(0, "solve plan.json --mesh x=2 -o plan.json").errors, HasSubstr("another file"));
+  EXPECT_EQ(bytes_of(path("plan.json")), "earlier");
+}
+
+class FullSizeTest : public Program<SharedFileTest> {
+ protected:
+  void expect_small_gaps(const std::string& name, const std::string& mesh, double tightening) {
+    const std::filesystem::path model = shared("models/" + name + ".onnx.gz");
+    json::object loose = solve(2, model, "--rounds 30 --mesh " + mesh);
+    EXPECT_LE(gap_of(loose), 0.01);
+    for (const char* work : {"nodes_costed_by_rank", "nodes_searched_by_rank"}) {
+      const json::array& by_rank = loose.at("run").at(work).as_array();
+      EXPECT_NEAR(by_rank.at(0).to_number<double>() / by_rank.at(1).to_number<double>(), 1, 0.3);
+    }
+
+    json::value& layout = loose["parameters"].as_array()[3].as_object()["layout"].as_array()[0];
+    layout = layout.as_array().empty() ? json::array{"model"} : json::array();
+    write("changed.json", json::serialize(loose));
+    EXPECT_EQ(run(0, fmt::format("check {} changed.json", word(model))).status, 2);
+
+    const auto limit =
+        static_cast<std::int64_t>(tightening * loose.at("peak_memory").to_number<double>());
+    const json::object tight =
+        solve(2, model, fmt::format("--rounds 60 --mesh {} --memory {}", mesh, limit));
+    EXPECT_LE(tight.at("peak_memory").as_int64(), limit);
+    EXPECT_GT(tight.at("cost").as_double(), loose.at("cost").as_double());
+    EXPECT_LE(gap_of(tight), 0.05);
+  }
+};
+
+TEST_F(FullSizeTest, PlansLlama) { expect_small_gaps("llama-3-8b", "data=32,model=8", 0.7); }
+
+// Its activations are already split eight ways, so only the weights are left to shrink.
+TEST_F(FullSizeTest, PlansGpt2) { expect_small_gaps("gpt2", "data=4,model=2", 0.985); }
+
+TEST_F(FullSizeTest, TheContestsOwnJudgeAcceptsOurPlans) {
+  for (const char name : std::string("ABGKMNPSTV")) {
+    const std::filesystem::path problem =
+        shared(fmt::format("contest/asplos-2025-iopddl-{}.json.gz", name));
+    solve(2, problem, "--rounds 20");
+    const Outcome verdict = shell(fmt::format(
+        "python3 {} {} plan.json", word(shared("tools/contest_check.py")), word(problem)));
+    ASSERT_EQ(verdict.status, 0) << name << verdict.errors;
+    const double allowance = std::string("ABGM").find(name) == std::string::npos ? 1.25 : 1.05;
+    EXPECT_LE(json::parse(verdict.output).at("over_published_best").as_double(), allowance) << name;
+  }
+}
+
+TEST_F(FullSizeTest, SolvesTheGraphOfEveryMindSporeSearchCase) {
+  const json::value cases = json::parse(bytes_of(shared("reference/mindspore-cases.json")));
+  int count = 0;
+  for (const json::value& one : cases.at("cases").as_array()) {
+    if (one.at("kind") != "search") continue;
+    const json::object result =
+        solve(0, write("case.json", json::serialize(one)), "--mesh a=2,b=4 --rounds 20");
+    EXPECT_EQ(result.at("operators").as_array().size(), one.at("operators").as_array().size());
+    ++count;
+  }
+  EXPECT_GT(count, 5);
+}
+
+}  // namespace
+}  // namespace shardwright

@@ -1,0 +1,242 @@
+#include <numeric>
+
+#include "cost/model_source.h"
+#include "plan/breakdown.h"
+#include "plan/sharding.h"
+#include "problem/evaluate.h"
+#include "search/random.h"
+#include "support/files.h"
+#include "support/models.h"
+
+namespace shardwright {
+namespace {
+
+constexpr Layout::Role kCopies = Layout::kCopies;
+constexpr Layout::Role kPartial = Layout::kPartial;
+
+double sent_by(const Breakdown& breakdown, Collective collective) {
+  return breakdown.bytes_sent[static_cast<std::size_t>(collective)];
+}
+double sent_in_all(const Breakdown& breakdown) {
+  return std::reduce(breakdown.bytes_sent.begin(), breakdown.bytes_sent.end());
+}
+Bytes memory_of(const Breakdown& breakdown, MemoryKind kind) {
+  return breakdown.memory[static_cast<std::size_t>(kind)];
+}
+
+// y = relu(x A^T + a) B^T + b on 8 devices, with x [512, 1024] and A [4096, 1024], in float32.
+class Mlp : public testing::Test {
+ protected:
+  static constexpr double kRing = 7.0 / 8;
+  static constexpr Bytes kMatrixBytes = Bytes{4} * 2 * 4096 * 1024;
+  static constexpr Bytes kWeightBytes = kMatrixBytes + Bytes{4} * (4096 + 1024);
+  static constexpr Bytes kOutputBytes = Bytes{4} * 512 * 1024;
+
+  // A role for the one axis, by name: an operator's in its result, a tensor's in its gradient.
+  static Breakdown with_roles(const std::map<std::string, Layout::Role>& roles,
+                              Phase phase = Phase::training) {
+    const TimeModel model(read_graph(kMlp), deployment_on("x=8", phase));
+    return break_down(model, best_among(model, [&](NodeId node, const Candidate& candidate) {
+                        const Port& port = candidate.ports.back();
+                        const Layout& layout =
+                            candidate.ports.size() > 1 ? port.value : port.gradient;
+                        return layout.role_of(0) == roles.at(name_of(model, node));
+                      }));
+  }
+
+  static Breakdown data_parallel(Layout::Role matrices, Layout::Role biases) {
+    return with_roles({{"x", 0},
+                       {"node_linear", 0},
+                       {"node_relu", 0},
+                       {"node_linear_1", 0},
+                       {"y", 0},
+                       {"0.weight", matrices},
+                       {"2.weight", matrices},
+                       {"0.bias", biases},
+                       {"2.bias", biases}});
+  }
+
+  static Breakdown tensor_parallel(Phase phase) {
+    return with_roles({{"x", kCopies},
+                       {"node_linear", 1},
+                       {"node_relu", 1},
+                       {"node_linear_1", kPartial},
+                       {"y", kCopies},
+                       {"0.weight", 0},
+                       {"0.bias", 0},
+                       {"2.weight", 1},
+                       {"2.bias", kCopies}},
+                      phase);
+  }
+};
+
+TEST_F(Mlp, DataParallelismAllReducesEachGradientOnce) {
+  const Breakdown breakdown = data_parallel(kCopies, kCopies);
+  EXPECT_EQ(sent_by(breakdown, Collective::all_reduce), 2 * kRing * kWeightBytes);
+  EXPECT_EQ(sent_in_all(breakdown), 2 * kRing * kWeightBytes);
+  EXPECT_EQ(memory_of(breakdown, MemoryKind::weights), kWeightBytes);
+  EXPECT_EQ(memory_of(breakdown, MemoryKind::gradients), kWeightBytes);
+  EXPECT_EQ(memory_of(breakdown, MemoryKind::optimizer), 2 * kWeightBytes);
+}
+
+TEST_F(Mlp, ShardingTheOptimizerMovesNoMore) {
+  const Breakdown breakdown = data_parallel(kPartial, kPartial);
+  EXPECT_EQ(sent_in_all(breakdown), 2 * kRing * kWeightBytes);
+  EXPECT_EQ(memory_of(breakdown, MemoryKind::optimizer), 2 * kWeightBytes / 8);
+}
+
+TEST_F(Mlp, FullShardingGathersAgainWhatTheBackwardPassNeeds) {
+  const Breakdown breakdown = data_parallel(0, 0);
+  // The input needs no gradient, so only the second matrix is gathered twice.
+  EXPECT_EQ(sent_by(breakdown, Collective::all_gather),
+            kRing * (kWeightBytes + kMatrixBytes / 2.0));
+  EXPECT_EQ(sent_by(breakdown, Collective::reduce_scatter), kRing * kWeightBytes);
+  EXPECT_EQ(memory_of(breakdown, MemoryKind::weights), kWeightBytes / 8);
+  // A gathered matrix and its unreduced gradient, at once.
+  EXPECT_GE(memory_of(breakdown, MemoryKind::buffers), kMatrixBytes);
+}
+
+TEST_F(Mlp, TensorParallelismAllReducesTheOutputOnce) {
+  for (const Phase phase : {Phase::training, Phase::inference}) {
+    const Breakdown breakdown = tensor_parallel(phase);
+    EXPECT_EQ(sent_by(breakdown, Collective::all_reduce), 2 * kRing * kOutputBytes);
+    EXPECT_EQ(sent_in_all(breakdown), 2 * kRing * kOutputBytes);
+    EXPECT_EQ(memory_of(breakdown, MemoryKind::optimizer) > 0, phase == Phase::training);
+  }
+}
+
+TEST_F(Mlp, InferenceOnOneDeviceHoldsTheWeightsTheInputAndTwoActivations) {
+  const TimeModel model(read_graph(kMlp), deployment_on("x=1", Phase::inference));
+  const Breakdown breakdown = break_down(model, std::vector<Strategy>(model.step().nodes.size()));
+  EXPECT_EQ(breakdown.peak_memory(), kWeightBytes + kOutputBytes + 2 * (4 * kOutputBytes));
+  EXPECT_EQ(breakdown.communication_seconds, 0);
+}
+
+TEST(TimeModel, LlamaDoesSixOperationsPerWeightAndTokenAndKeepsSixteenBytesPerWeight) {
+  Deployment deployment = deployment_on("x=1");
+  deployment.cluster.memory_bytes_per_second = 1e30;
+  const TimeModel model(read_graph(kLlamaConfig, {{"batch", 2}, {"sequence", 1024}}), deployment);
+  const Breakdown breakdown = break_down(model, std::vector<Strategy>(model.step().nodes.size()));
+
+  constexpr double kTokens = 2 * 1024;
+  constexpr double kMatrixWeights = 8'030'261'248.0 - 128256 * 4096 - 65 * 4096;
+  constexpr double kCausalAttention = 3.5 * 32 * 2 * 1024 * 4096;
+  const Cluster& cluster = deployment.cluster;
+  EXPECT_NEAR(breakdown.compute_seconds * cluster.flops_per_second * cluster.efficiency / kTokens,
+              6 * kMatrixWeights + kCausalAttention, 1e3);
+  EXPECT_EQ(memory_of(breakdown, MemoryKind::weights) +
+                memory_of(breakdown, MemoryKind::gradients) +
+                memory_of(breakdown, MemoryKind::optimizer),
+            16 * 8'030'261'248);
+  // Kept by each layer, for each token: the inputs of two norms and of two projections, the
+  // queries, keys, values and result of attention, and four tensors of the MLP's width.
+  constexpr double kLayerElements = 4 * 4096 + (2 * 4096 + 2 * 1024) + 4 * 14336;
+  EXPECT_GE(memory_of(breakdown, MemoryKind::activations),
+            2 * kTokens * (32 * kLayerElements + 128256));
+}
+
+TEST(TimeModel, TablesAgreeWithTheBreakdownForAnyStrategies) {
+  for (const Phase phase : {Phase::training, Phase::inference}) {
+    const TimeModel model(read_graph(kLlamaConfig, {{"batch", 6}, {"sequence", 100}}),
+                          deployment_on("a=3,b=4", phase));
+    const Problem problem = whole_problem(model);
+    Random random(1);
+    for (int trial = 0; trial < 5; ++trial) {
+      std::vector<Strategy> chosen;
+      for (NodeId node = 0; node < problem.node_count(); ++node) {
+        chosen.push_back(random.below(problem.strategy_count(node)));
+      }
+      const Evaluation evaluation = evaluate(problem, chosen);
+      const Breakdown breakdown = break_down(model, chosen);
+      EXPECT_EQ(peak_of(evaluation.memory), breakdown.peak_memory());
+      EXPECT_NEAR(static_cast<double>(evaluation.cost) * kSecondsPerCost, breakdown.seconds(),
+                  1e-8);
+      EXPECT_EQ(recognise_sharding(model, describe_sharding(model, chosen)), chosen);
+    }
+  }
+}
+
+using ExportedModels = SharedFileTest;
+
+// Megatron's layouts for the weights, which are then never moved, and a replicated residual stream.
+// How attention, the MLP and all gradients are laid out is left to the search.
+bool is_megatron(const TimeModel& model, NodeId node, const Candidate& candidate) {
+  const NodeKind& kind = model.step().kind_of(node);
+  const Port& first = candidate.ports.front();
+  if (kind.role == NodeRole::parameter) {
+    const std::string& name = name_of(model, node);
+    if (name.ends_with("norm.weight")) return first.gradient == Layout();
+    const bool by_input = name.ends_with("o_proj.weight") || name.ends_with("down_proj.weight");
+    return first.gradient.role_of(0) == (by_input ? 1 : 0);
+  }
+  if (kind.work == Work::contraction && kind.operands[1].view.size() == 2) {
+    return candidate.ports[1].value != Layout();
+  }
+  const auto is_like_residual = [](const Operand& operand) {
+    return operand.view.size() <= 3 && std::ranges::count(operand.view, 14336) == 0 &&
+           std::ranges::count(operand.view, 128256) == 0;
+  };
+  return !std::ranges::all_of(kind.operands, is_like_residual) ||
+         std::ranges::all_of(candidate.ports,
+                             [](const Port& port) { return port.value == Layout(); });
+}
+
+TEST_F(ExportedModels, ATensorParallelLlamaLayerMovesFourAllReducesOfItsActivations) {
+  Deployment deployment = deployment_on("model=8");
+  deployment.cluster.exposed_share = 1e4;
+  const TimeModel model(read_graph(shared("models/llama-3-8b.onnx.gz")), deployment);
+  const std::vector<Strategy> chosen = best_among(
+      model,
+      [&](NodeId node, const Candidate& candidate) { return is_megatron(model, node, candidate); });
+
+  // A layer runs from its first use of a weight to the next layer's. An edge belongs to the layer
+  // of the operation at its source or, for a shared tensor, at its reader.
+  std::vector<NodeId> layer_starts;
+  for (const StepGraph::Link& edge : model.step().edges) {
+    if (name_of(model, edge.source).ends_with("input_layernorm.weight"))
+      layer_starts.push_back(edge.reader);
+  }
+  ASSERT_EQ(layer_starts.size(), 32);
+  std::vector<Transfer> transfers;
+  for (const StepGraph::Link& edge : model.step().edges) {
+    const NodeId operation = std::min(edge.source, edge.reader);
+    if (operation < layer_starts[10] || operation >= layer_starts[11]) continue;
+    std::ranges::copy(
+        model.edge_prices(edge.kind).transfers(chosen[edge.source], chosen[edge.reader]),
+        std::back_inserter(transfers));
+  }
+  constexpr double kActivationBytes = 2.0 * 64 * 4096 * 4096;
+  ASSERT_EQ(transfers.size(), 4);
+  for (const Transfer& transfer : transfers) {
+    EXPECT_EQ(transfer.collective, Collective::all_reduce);
+    EXPECT_EQ(transfer.bytes, kActivationBytes);
+  }
+  // The embedding and the output projection add one each, and the loss next to nothing.
+  EXPECT_NEAR(sent_in_all(break_down(model, chosen)) / (2 * 7.0 / 8 * kActivationBytes), 32 * 4 + 2,
+              0.01);
+}
+
+TEST_F(ExportedModels, Gpt2SplitsBatchAndSequenceThroughItsMergedDimensionsForFree) {
+  const TimeModel model(read_graph(shared("models/gpt2.onnx.gz")),
+                        deployment_on("a=4,b=2", Phase::inference));
+  const std::vector<Strategy> chosen =
+      best_among(model, [&](NodeId node, const Candidate& candidate) {
+        const NodeKind& kind = model.step().kind_of(node);
+        const Shape& view = kind.operands.back().view;
+        const bool is_by_token = view.size() >= 3 && view[0] == 64 && view[1] == 1024;
+        return !is_by_token || candidate.ports.back().value == Layout().with(0b01, 0).with(0b10, 1);
+      });
+  const Sharding sharding = describe_sharding(model, chosen);
+  const auto gemm = std::ranges::find(sharding.operators, "Gemm", &PlacedOperator::type);
+  EXPECT_EQ(gemm->inputs[0].view, Shape({64, 1024, 768}));
+  EXPECT_EQ(gemm->strategy[0], Shape({8, 1}));
+  for (const StepGraph::Link& edge : model.step().edges) {
+    if (name_of(model, edge.reader) != gemm->name && name_of(model, edge.source) != gemm->name)
+      continue;
+    if (model.step().kind_of(edge.source).role == NodeRole::parameter) continue;
+    EXPECT_EQ(model.edge_prices(edge.kind).at(chosen[edge.source], chosen[edge.reader]).seconds, 0);
+  }
+}
+
+}  // namespace
+}  // namespace shardwright

@@ -1,0 +1,162 @@
+#include "model/named_graph.h"
+#include "model/views.h"
+#include "support/files.h"
+
+namespace shardwright {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+class GraphTest : public testing::Test {
+ protected:
+  TensorId input(Shape shape) {
+    return graph.add_tensor({"x", std::move(shape), kFloat32, TensorKind::input});
+  }
+  TensorId integers(const Integers& values) {
+    return graph.add_tensor({"c", {std::ssize(values)}, kInt64, TensorKind::constant, values});
+  }
+  TensorId apply(const std::string& type, std::vector<TensorId> inputs,
+                 const Attributes& attributes = {}) {
+    return graph.add_operator("op", type, std::move(inputs), {"y"}, attributes).outputs.front();
+  }
+  Shape shape_of(const std::string& type, const std::vector<Shape>& shapes,
+                 const Attributes& attributes = {}) {
+    std::vector<TensorId> inputs;
+    inputs.reserve(shapes.size());
+    for (const Shape& shape : shapes) inputs.push_back(input(shape));
+    const TensorId result = apply(type, inputs, attributes);
+    return graph.tensors()[result].shape;
+  }
+  Integers values_of(TensorId id) const { return graph.tensors()[id].values.value(); }
+
+  Graph graph;
+};
+
+TEST_F(GraphTest, InfersShapesAsOnnxDefinesThem) {
+  struct Case {
+    std::string type;
+    std::vector<Shape> inputs;
+    Attributes attributes;
+    Shape expected;
+  };
+  const std::vector<Case> cases{
+      {"Add", {{5, 1, 3}, {4, 1}}, {}, {5, 4, 3}},
+      {"MatMul", {{7, 1, 2, 3}, {5, 3, 4}}, {}, {7, 5, 2, 4}},
+      {"MatMul", {{3}, {5, 3, 4}}, {}, {5, 4}},
+      {"MatMul", {{2, 3}, {3}}, {}, {2}},
+      {"Gemm", {{3, 2}, {4, 3}, {4}}, {{"transA", {1}}, {"transB", {1}}}, {2, 4}},
+      {"Attention", {{2, 8, 5, 16}, {2, 4, 7, 16}, {2, 4, 7, 32}}, {}, {2, 8, 5, 32}},
+      {"ReduceMean", {{2, 3, 4}}, {{"axes", {-1}}}, {2, 3, 1}},
+      {"ReduceSum", {{2, 3, 4}}, {{"keepdims", {0}}}, {}},
+      {"ReduceSum", {{2, 3, 4}}, {{"axis", {1}}}, {2, 4}},
+      {"Reshape", {{2, 3, 4}}, {{"shape", {0, -1}}}, {2, 12}},
+      {"Flatten", {{2, 3, 4}}, {{"axis", {2}}}, {6, 4}},
+      {"Squeeze", {{1, 3, 1}}, {}, {3}},
+      {"Unsqueeze", {{3, 4}}, {{"axes", {0, -1}}}, {1, 3, 4, 1}},
+      {"Transpose", {{2, 3, 4}}, {}, {4, 3, 2}},
+      {"Expand", {{3, 1}}, {{"shape", {2, 1, 6}}}, {2, 3, 6}},
+      {"Concat", {{2, 3}, {2, 5}}, {{"axis", {-1}}}, {2, 8}},
+      {"Slice", {{10, 4}}, {{"starts", {-3}}, {"ends", {INT64_MAX}}}, {3, 4}},
+      {"Slice", {{10}}, {{"starts", {-1}}, {"ends", {INT64_MIN}}, {"steps", {-3}}}, {4}},
+      {"Gather", {{5, 6, 7}, {2, 3}}, {{"axis", {1}}}, {5, 2, 3, 7}},
+      {"GatherND", {{2, 3, 4}, {2, 5, 1}}, {{"batch_dims", {1}}}, {2, 5, 4}},
+  };
+  for (const Case& one : cases) {
+    EXPECT_EQ(shape_of(one.type, one.inputs, one.attributes), one.expected) << one.type;
+  }
+}
+
+TEST_F(GraphTest, NamesTheOperatorAndTheCause) {
+  EXPECT_THAT(error_of([&] {
+                shape_of("MatMul", {{2, 3}, {4, 5}});
+              }),
+              AllOf(HasSubstr("operator 'op' (MatMul of 'x' [2, 3], 'x' [4, 5])"),
+                    HasSubstr("has size 4, but must be 3")));
+  EXPECT_THAT(error_of([&] { shape_of("Add", {{2, 3}, {4}}); }), HasSubstr("cannot be broadcast"));
+  EXPECT_THAT(error_of([&] {
+                shape_of("Reshape", {{6}}, {{"shape", {4, -1}}});
+              }),
+              HasSubstr("differ in their number of elements"));
+  EXPECT_THAT(error_of([&] {
+                shape_of("Softmax", {{6}}, {{"axis", {1}}});
+              }),
+              HasSubstr("out of range"));
+  EXPECT_THAT(error_of([&] { shape_of("Reshape", {{6}, {2}}); }), HasSubstr("not known before"));
+  EXPECT_THAT(error_of([&] { shape_of("Relu", {}); }), HasSubstr("input 0 is missing"));
+  EXPECT_THAT(error_of([&] { shape_of("Wiggle", {{6}}); }), HasSubstr("no rule"));
+}
+
+TEST_F(GraphTest, FollowsTheIntegersThatShapesAreMadeOf) {
+  const TensorId x = input({8, 6, 10});
+  const TensorId sizes = apply("Shape", {x});
+  const TensorId rows = apply("Mul", {apply("Gather", {sizes, integers({0})}),
+                                      apply("Slice", {sizes, integers({1}), integers({2})})});
+  const TensorId halves = apply("Div", {apply("Gather", {sizes, integers({-1})}), integers({2})});
+  const TensorId target = apply("Concat", {rows, halves, integers({-1})});
+  const TensorId result = apply("Reshape", {x, target});
+  EXPECT_EQ(graph.tensors()[result].shape, Shape({48, 5, 2}));
+  const TensorId is_open = apply("Equal", {target, integers({-1})});
+  EXPECT_EQ(values_of(apply("Where", {is_open, integers({1}), target})), Integers({48, 5, 1}));
+  EXPECT_EQ(values_of(apply("Range", {integers({9}), integers({2}), integers({-3})})),
+            Integers({9, 6, 3}));
+}
+
+TEST(ReshapeRule, SharesWhatIsContiguousInBothShapes) {
+  const Rule rule = reshape_rule({6, 4, 5}, {4, 6, 5});
+  Shape splittable;
+  for (const Rule::Factor& factor : rule.factors) {
+    if (factor.is_splittable) splittable.push_back(factor.size);
+  }
+  EXPECT_EQ(splittable, Shape({2, 5}));
+  EXPECT_EQ(rule.shape_of(rule.inputs[0]), Shape({6, 4, 5}));
+  EXPECT_EQ(rule.shape_of(rule.outputs[0]), Shape({4, 6, 5}));
+}
+
+TEST_F(GraphTest, ViewsKeepApartWhatIsMergedAndSplitAgain) {
+  const TensorId weight = input({16, 48});
+  const TensorId merged = apply("Reshape", {input({4, 10, 16})}, {{"shape", {40, 16}}});
+  const TensorId product = apply("MatMul", {merged, weight});
+  const TensorId unmerged = apply("Reshape", {product}, {{"shape", {4, 10, 48}}});
+  const TensorId query =
+      graph.add_operator("split", "Split", {unmerged}, {"q", "k", "v"}, {{"axis", {2}}}).outputs[0];
+  apply("Reshape", {query}, {{"shape", {4, 10, 2, 8}}});
+
+  const Views views(graph);
+  EXPECT_EQ(views.of(product), Shape({4, 10, 3, 16}));
+  EXPECT_EQ(views.of(weight), Shape({16, 3, 16}));
+  EXPECT_EQ(views.of(query), Shape({4, 10, 16}));
+  for (const Operator& op : graph.operators()) {
+    const Rule rule = views.rule_of(op);
+    EXPECT_EQ(rule.shape_of(rule.inputs[0]), views.of(op.inputs[0]));
+    EXPECT_EQ(rule.shape_of(rule.outputs[0]), views.of(op.outputs[0]));
+  }
+}
+
+NamedGraph relus(const std::vector<std::pair<std::string, std::string>>& names_and_inputs) {
+  NamedGraph named;
+  named.sources.push_back({"x", {4}, kFloat32, TensorKind::input});
+  for (const auto& [name, input] : names_and_inputs) {
+    named.nodes.push_back({name, "Relu", {input}, {name}, {}});
+  }
+  return named;
+}
+
+TEST(Link, OrdersOperatorsAndFindsTheOutputs) {
+  const Graph graph = link(relus({{"c", "b"}, {"a", "x"}, {"b", "a"}}));
+  EXPECT_EQ(graph.operators().front().name, "a");
+  EXPECT_EQ(graph.outputs(), graph.operators().back().outputs);
+  EXPECT_EQ(graph.operators().back().name, "c");
+}
+
+TEST(Link, NamesCyclesAndUnknownOrRepeatedNames) {
+  EXPECT_THAT(error_of([] {
+                link(relus({{"z", "a"}, {"a", "b"}, {"b", "a"}}));
+              }),
+              HasSubstr("cycle: 'a' reads 'b' reads 'a'"));
+  EXPECT_THAT(error_of([] { link(relus({{"a", "y"}})); }), HasSubstr("'y', which nothing defines"));
+  EXPECT_THAT(error_of([] { link(relus({{"x", "x"}})); }), HasSubstr("two tensors are named 'x'"));
+}
+
+}  // namespace
+}  // namespace shardwright

@@ -1,0 +1,56 @@
+#include "partition/communicator.h"
+
+#include <numeric>
+
+#include "shardwright/error.h"
+#include "support/files.h"
+
+namespace shardwright {
+namespace {
+
+constexpr std::size_t kTinyMessage = 10;
+
+std::vector<std::string> words_of(std::size_t rank) {
+  return {rank, std::string(17 * rank, static_cast<char>('a' + rank))};
+}
+
+TEST(Communicator, ConcatenatesUnevenValuesInPieces) {
+  const Communicator world = Communicator::world(kTinyMessage);
+  std::vector<std::string> expected;
+  for (int rank = 0; rank < world.size(); ++rank) {
+    std::ranges::copy(words_of(rank), std::back_inserter(expected));
+  }
+  EXPECT_EQ(world.concatenate(words_of(world.rank())), expected);
+}
+
+TEST(Communicator, SumsInPieces) {
+  const Communicator world = Communicator::world(kTinyMessage);
+  const std::int64_t size = world.size();
+  std::vector<std::int64_t> values{1, world.rank(), std::int64_t{1} << 60};
+  world.sum(values);
+  EXPECT_THAT(values, testing::ElementsAre(size, size * (size - 1) / 2, size << 60));
+}
+
+TEST(Communicator, SharesEveryItemOutOnceAndInOrder) {
+  const Communicator world = Communicator::world();
+  for (std::size_t count = 0; count < 9; ++count) {
+    const Communicator::Share share = world.share_of(count);
+    std::vector<std::size_t> mine(share.last - share.first);
+    std::iota(mine.begin(), mine.end(), share.first);
+    std::vector<std::size_t> all(count);
+    std::iota(all.begin(), all.end(), 0);
+    EXPECT_EQ(world.concatenate(mine), all);
+    EXPECT_LE(mine.size(), (count + world.size() - 1) / world.size());
+  }
+}
+
+TEST(Communicator, AnErrorOnOneRankReachesAll) {
+  const Communicator world = Communicator::world();
+  const auto fail_on_last = [&] {
+    if (world.rank() == world.size() - 1) throw InputError("only here");
+  };
+  EXPECT_EQ(error_of([&] { world.fail_together(fail_on_last); }), "only here");
+}
+
+}  // namespace
+}  // namespace shardwright

@@ -1,0 +1,115 @@
+#include "io/plan_file.h"
+#include "plan/check.h"
+#include "plan/make_plan.h"
+#include "plan/weight_groups.h"
+#include "shardwright/shardwright.h"
+#include "support/files.h"
+#include "support/models.h"
+
+namespace shardwright {
+namespace {
+
+using testing::HasSubstr;
+
+// One layer with tied embeddings, on a mesh that divides little of it evenly.
+constexpr const char* kSmallLlama =
+    R"({"model_type": "llama", "hidden_size": 2048, "vocab_size": 5003,
+  "intermediate_size": 8192, "num_attention_heads": 8, "num_hidden_layers": 1, "tie_word_embeddings": true})";
+
+class PlanTest : public FileTest {
+ protected:
+  void SetUp() override {
+    SolveRequest request;
+    request.input = write("config.json", kSmallLlama);
+    request.plan_path = path("plan.json");
+    request.problem.mesh = "a=3,b=2";
+    request.problem.dimensions = {{"batch", 6}, {"sequence", 512}};
+    request.search.rounds = 3;
+    Session().solve(request);
+    plan = read_plan(path("plan.json"));
+    model.emplace(read_graph(request.input, request.problem.dimensions),
+                  std::get<ModelPlan>(plan.content).deployment);
+  }
+
+  std::string error_after(const std::function<void(Plan&, Sharding&)>& change) const {
+    Plan changed = plan;
+    change(changed, std::get<ModelPlan>(changed.content).sharding);
+    return error_of([&] { check_plan(*model, changed); });
+  }
+
+  Plan plan;
+  std::optional<TimeModel> model;
+};
+
+std::vector<PlacedTensor*> tensors_in(Sharding& sharding) {
+  std::vector<PlacedTensor*> all;
+  const auto add = [&](std::vector<PlacedTensor>& tensors) {
+    for (PlacedTensor& tensor : tensors) all.push_back(&tensor);
+  };
+  for (auto* operators : {&sharding.operators, &sharding.losses}) {
+    for (PlacedOperator& op : *operators) {
+      add(op.inputs);
+      add(op.outputs);
+    }
+  }
+  add(sharding.tensors);
+  add(sharding.parameters);
+  return all;
+}
+
+TEST_F(PlanTest, CheckAcceptsItAndRejectsAnyOneLayoutChanged) {
+  EXPECT_EQ(error_after([](Plan&, Sharding&) {}), "no error");
+  const std::size_t count = tensors_in(std::get<ModelPlan>(plan.content).sharding).size();
+  ASSERT_GT(count, 80);
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto change = [&](Plan&, Sharding& sharding) {
+      AxisNames& axes = tensors_in(sharding)[i]->layout.front();
+      axes = axes.empty() ? AxisNames{"a"} : AxisNames{};
+    };
+    EXPECT_NE(error_after(change), "no error") << i;
+  }
+}
+
+TEST_F(PlanTest, CheckNamesEachFalseClaim) {
+  EXPECT_THAT(error_after([](Plan& p, auto&) { p.cost = 0.999 * to_double(p.cost); }),
+              HasSubstr("gives cost as"));
+  EXPECT_THAT(error_after([](Plan& p, auto&) { --p.peak_memory; }),
+              HasSubstr("gives peak_memory as"));
+  EXPECT_THAT(error_after([](Plan& p, auto&) { p.memory_limit = p.peak_memory - 1; }),
+              HasSubstr("over its limit"));
+  EXPECT_THAT(error_after([](Plan& p, auto&) { p.lower_bound = 2 * to_double(p.cost); }),
+              HasSubstr("above its own cost"));
+  EXPECT_THAT(error_after([](Plan& p, auto&) {
+                p.status = Status::optimal;
+                p.lower_bound = 0.99 * to_double(p.cost);
+              }),
+              HasSubstr("called optimal"));
+  EXPECT_THAT(error_after([](Plan&, Sharding& s) { s.operators.pop_back(); }),
+              HasSubstr("the model has 'lm_head'"));
+  EXPECT_THAT(error_after([](Plan&, Sharding& s) { s.parameters.push_back(s.parameters[0]); }),
+              HasSubstr("the model lacks"));
+}
+
+TEST(PlanFormat, Version1StillOpensAndChecks) {
+  const std::filesystem::path data = kRepository / "tests/data";
+  EXPECT_TRUE(has_plan(Session().check(kMlp, data / "mlp.plan-1.json").status));
+  EXPECT_TRUE(
+      has_plan(Session().check(data / "contest.json", data / "contest.plan-1.json").status));
+}
+
+TEST(WeightGroups, FoldLayersThatAreShardedAlike) {
+  std::vector<PlacedTensor> weights;
+  for (int layer = 0; layer < 12; ++layer) {
+    const AxisNames axes = layer == 3 ? AxisNames{"x"} : AxisNames{};
+    weights.push_back({"h." + std::to_string(layer) + ".ln_1", {8}, {}, {axes}, {}});
+    weights.push_back({"h." + std::to_string(layer) + ".ln_2", {8}, {}, {{}}, {}});
+  }
+  weights.push_back({"head", {8}, {}, {{}}, {}});
+  std::vector<std::string> names;
+  for (const WeightGroup& group : group_weights(weights)) names.push_back(group.name);
+  EXPECT_THAT(names,
+              testing::ElementsAre("h.{0-2,4-11}.ln_1", "h.3.ln_1", "h.{0-11}.ln_2", "head"));
+}
+
+}  // namespace
+}  // namespace shardwright

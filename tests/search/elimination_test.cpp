@@ -1,0 +1,141 @@
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "search/choice.h"
+#include "search/presolve.h"
+#include "search/star_elimination.h"
+#include "support/small_problems.h"
+
+namespace shardwright {
+namespace {
+
+// A problem in regions on all ranks, as it is: nothing is presolved.
+struct Spread {
+  static Regions cut(const Problem& problem, RegionId count) {
+    Regions regions(StoredProblem(problem), count, Communicator::world());
+    for (Part& part : regions.parts()) normalise_edges(part.problem);
+    return regions;
+  }
+
+  Spread(const Problem& problem, RegionId count)
+      : regions(cut(problem, count)),
+        headroom(problem.step_count, problem.memory_limit),
+        space(regions, headroom) {}
+
+  std::vector<Shortlist> every_strategy() const {
+    std::vector<Shortlist> shortlists;
+    for (const Part& part : regions.parts()) {
+      Shortlist& shortlist = shortlists.emplace_back();
+      for (NodeId node = 0; node < part.problem.node_count(); ++node) {
+        std::vector<Strategy> all(part.problem.strategy_count(node));
+        std::iota(all.begin(), all.end(), 0);
+        shortlist.add(all);
+      }
+    }
+    return shortlists;
+  }
+
+  Prices prices(double scale, Random random) const {
+    std::vector<double> per_step(headroom.size());
+    for (double& price : per_step) price = random.chance(0.5) ? scale * random.uniform() : 0;
+    return Prices(per_step);
+  }
+
+  Regions regions;
+  Profile headroom;
+  SearchSpace space;
+};
+
+TEST(StarElimination, UnprunedFindsTheOptimumAcrossRegions) {
+  int with_separators = 0;
+  for (std::uint64_t seed = 0; seed < 3000; ++seed) {
+    const Problem problem = small_problem(seed, Limit::none);
+    const Spread spread(problem, 1 + seed % 4);
+    const Proposal proposal =
+        eliminate_stars(spread.space, PricedCosts(spread.space, spread.prices(0, Random(0))),
+                        spread.every_strategy(), 100'000, Random(seed));
+    const std::optional<Cost> optimum = brute_force_optimum(problem);
+    ASSERT_EQ(cost_of(problem, spread.regions.collect(proposal.strategies)), optimum) << seed;
+    if (optimum) {
+      ASSERT_EQ(proposal.lower_bound, *optimum) << seed;
+    }
+    with_separators += spread.regions.separators().boundary.empty() ? 0 : 1;
+  }
+  EXPECT_GT(with_separators, 1000);
+}
+
+TEST(StarElimination, UnderATinyTableLimitIsNoWorseThanTheFirstStrategiesAndClaimsNoBound) {
+  int inexact_count = 0;
+  for (std::uint64_t seed = 0; seed < 1000; ++seed) {
+    const Problem problem = small_problem(seed, Limit::none);
+    const Spread spread(problem, 1 + seed % 4);
+    const Proposal proposal =
+        eliminate_stars(spread.space, PricedCosts(spread.space, spread.prices(0, Random(0))),
+                        spread.every_strategy(), 3, Random(seed));
+    const std::optional<Cost> found = cost_of(problem, spread.regions.collect(proposal.strategies));
+    const std::optional<Cost> first = cost_of(problem, std::vector<Strategy>(problem.node_count()));
+    ASSERT_LE(found.value_or(kForbidden), first.value_or(kForbidden)) << seed;
+    if (found == brute_force_optimum(problem)) continue;
+    ASSERT_EQ(proposal.lower_bound, std::nullopt) << seed;
+    ++inexact_count;
+  }
+  EXPECT_GT(inexact_count, 20);
+}
+
+// With the large unit, sums no longer fit a double's 53 bits.
+TEST(Relaxation, BoundHoldsAtAnyPricesAndDespiteRounding) {
+  for (std::uint64_t seed = 0; seed < 2000; ++seed) {
+    const Cost unit = seed % 2 == 0 ? 1 : (Cost{1} << 50) + 12345;
+    const Problem problem = small_problem(seed, Limit::binding, unit);
+    const std::optional<Cost> optimum = brute_force_optimum(problem);
+    if (!optimum) continue;
+    const Spread spread(problem, 1 + seed % 3);
+    Relaxation relaxation(spread.space);
+    for (int sweep = 0; sweep < 6; ++sweep) {
+      const double scale = sweep < 3 ? 0 : static_cast<double>(unit);
+      relaxation.set_prices(spread.prices(scale, Random(seed + sweep)));
+      relaxation.sweep();
+      ASSERT_LE(static_cast<WideCost>(std::ceil(relaxation.lower_bound())), *optimum) << seed;
+    }
+  }
+}
+
+TEST(Relaxation, BoundIsMostlyTightWithoutALimit) {
+  int count = 0;
+  int tight_count = 0;
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    const Problem problem = small_problem(seed, Limit::none);
+    const std::optional<Cost> optimum = brute_force_optimum(problem);
+    if (!optimum) continue;
+    const Spread spread(problem, 3);
+    Relaxation relaxation(spread.space);
+    for (int sweep = 0; sweep < 20; ++sweep) relaxation.sweep();
+    ++count;
+    tight_count += relaxation.lower_bound() > static_cast<double>(*optimum - 1) ? 1 : 0;
+  }
+  EXPECT_GT(tight_count, count * 3 / 4);
+}
+
+TEST(Pruning, KeepsTheFavouriteFirstAndNoMoreThanTheWidth) {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    const Problem problem = small_problem(seed, Limit::none);
+    const Spread spread(problem, 2);
+    Relaxation relaxation(spread.space);
+    const Assignment rounding = relaxation.sweep_and_round();
+    const Strategy width = 1 + seed % 4;
+    const std::vector<Shortlist> shortlists =
+        prune(spread.space, relaxation, relaxation.costs(), std::array{&rounding}, {width, 1},
+              Random(seed));
+    for (std::size_t part = 0; part < shortlists.size(); ++part) {
+      const Problem& own = spread.regions.parts()[part].problem;
+      for (NodeId node = 0; node < own.node_count(); ++node) {
+        ASSERT_EQ(shortlists[part][node].size(), std::min(width, own.strategy_count(node)));
+        ASSERT_EQ(shortlists[part][node].front(), rounding[part][node]);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace shardwright

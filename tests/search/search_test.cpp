@@ -1,0 +1,109 @@
+#include "search/search.h"
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+
+#include "support/small_problems.h"
+
+namespace shardwright {
+namespace {
+
+// The long run tries many more problems.
+std::uint64_t problem_count() {
+  return std::getenv("SHARDWRIGHT_LONG_TESTS") == nullptr ? 1200 : 40'000;
+}
+
+// Between them, the seeds reach every path: with and without presolve, gathered or not.
+SearchSettings settings_for(std::uint64_t seed) {
+  SearchSettings settings;
+  settings.rounds = 6;
+  settings.seed = seed;
+  settings.reduction.region_count = 1 + seed % 4;
+  settings.reduction.presolve = seed % 3 != 0;
+  if (seed % 5 < 2) settings.reduction.largest_gathered_size = 0;
+  if (seed % 7 == 0) settings.widest_shortlist = 2;
+  return settings;
+}
+
+struct Tally {
+  double solvable = 0;
+  double solved_best = 0;
+  double proved_optimal = 0;
+  double impossible = 0;
+  double proved_impossible = 0;
+};
+
+void expect_true_claims(const Problem& problem, const Solution& solution, Tally& tally) {
+  const std::optional<Cost> optimum = brute_force_optimum(problem);
+  if (!optimum) {
+    ASSERT_FALSE(has_plan(solution.status));
+    ASSERT_FALSE(solution.reason.empty());
+    ++tally.impossible;
+    tally.proved_impossible += solution.status == Status::infeasible ? 1 : 0;
+    return;
+  }
+  ++tally.solvable;
+  ASSERT_NE(solution.status, Status::infeasible);
+  ASSERT_LE(solution.lower_bound, *optimum);
+  if (!has_plan(solution.status)) return;
+  ASSERT_EQ(cost_of(problem, solution.strategies), solution.cost);
+  ASSERT_EQ(solution.status == Status::optimal, solution.lower_bound == solution.cost);
+  tally.solved_best += solution.cost == *optimum ? 1 : 0;
+  tally.proved_optimal += solution.status == Status::optimal ? 1 : 0;
+}
+
+Tally search_many(Limit limit, Cost unit = 1) {
+  Tally tally;
+  for (std::uint64_t seed = 0; seed < problem_count(); ++seed) {
+    SCOPED_TRACE(seed);
+    const Problem problem = small_problem(seed, limit, unit);
+    const SearchResult result =
+        search(StoredProblem(problem), settings_for(seed), Communicator::world());
+    expect_true_claims(problem, result.solution, tally);
+  }
+  return tally;
+}
+
+TEST(Search, WithoutALimitFindsAndProvesTheOptimum) {
+  const Tally tally = search_many(Limit::none);
+  EXPECT_GT(tally.solved_best, 0.99 * tally.solvable);
+  EXPECT_GT(tally.proved_optimal, 0.97 * tally.solvable);
+  EXPECT_GT(tally.proved_impossible, 0.97 * tally.impossible);
+}
+
+TEST(Search, UnderABindingLimitFitsAndBoundsTruly) {
+  const Tally tally = search_many(Limit::binding);
+  EXPECT_GT(tally.solved_best, 0.9 * tally.solvable);
+}
+
+TEST(Search, UnderAnImpossibleLimitGivesNoPlan) {
+  const Tally tally = search_many(Limit::impossible);
+  EXPECT_GT(tally.proved_impossible, 0.9 * tally.impossible);
+}
+
+TEST(Search, ClaimsStayTrueWithCostsBeyondADoublesPrecision) {
+  const Tally tally = search_many(Limit::binding, (Cost{1} << 50) + 12345);
+  EXPECT_GT(tally.solved_best, 0.85 * tally.solvable);
+}
+
+TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    const Problem problem = small_problem(seed, Limit::binding);
+    const StoredProblem source(problem);
+    const Solution alone = search(source, settings_for(seed), Communicator()).solution;
+    const Solution together = search(source, settings_for(seed), Communicator::world()).solution;
+    ASSERT_EQ(together.strategies, alone.strategies) << seed;
+    ASSERT_EQ(together.lower_bound, alone.lower_bound) << seed;
+  }
+}
+
+TEST(Search, SolvesAProblemWithoutNodes) {
+  const Solution solution =
+      search(StoredProblem(Problem()), settings_for(1), Communicator::world()).solution;
+  EXPECT_EQ(solution.status, Status::optimal);
+  EXPECT_EQ(solution.cost, 0);
+}
+
+}  // namespace
+}  // namespace shardwright

@@ -1,0 +1,61 @@
+#include "support/models.h"
+
+#include <numeric>
+
+#include "cost/model_source.h"
+#include "io/input.h"
+#include "search/search.h"
+
+namespace shardwright {
+namespace {
+
+Excerpt whole_of(const Skeleton& skeleton) {
+  Excerpt whole{std::vector<NodeId>(skeleton.node_count), skeleton.node_count, {}};
+  std::iota(whole.nodes.begin(), whole.nodes.end(), 0);
+  for (EdgeId id = 0; id < skeleton.edges.size(); ++id) {
+    whole.edges.push_back({id, skeleton.edges[id].first, skeleton.edges[id].second});
+  }
+  return whole;
+}
+
+}  // namespace
+
+Graph read_graph(const std::filesystem::path& path,
+                 const std::map<std::string, std::int64_t>& dimensions) {
+  return std::get<Graph>(read_input(path, dimensions));
+}
+
+Deployment deployment_on(std::string_view mesh, Phase phase) {
+  return {Mesh::parse(mesh), cluster_named("h100"), phase, kLargestMemory};
+}
+
+Problem whole_problem(const TimeModel& model) {
+  const ModelSource source(model);
+  return std::move(source.build(std::vector{whole_of(source.skeleton())}).front());
+}
+
+const std::string& name_of(const TimeModel& model, NodeId node) {
+  const std::uint32_t subject = model.step().nodes[node].subject;
+  return model.step().kind_of(node).role == NodeRole::operation
+             ? model.graph().operators()[subject].name
+             : model.graph().tensors()[subject].name;
+}
+
+std::vector<Strategy> best_among(const TimeModel& model,
+                                 const std::function<bool(NodeId, const Candidate&)>& allows) {
+  Problem problem = whole_problem(model);
+  for (NodeId node = 0; node < problem.node_count(); ++node) {
+    std::vector<Cost> costs;
+    for (const Candidate& candidate : model.candidates_of(node)) {
+      costs.push_back(allows(node, candidate) ? problem.costs_of(node)[costs.size()] : kForbidden);
+    }
+    problem.node_costs[node] = problem.tables.intern(costs);
+  }
+  SearchSettings settings;
+  settings.rounds = 20;
+  const Solution solution = search(StoredProblem(problem), settings, Communicator()).solution;
+  if (!has_plan(solution.status)) throw std::runtime_error("no plan: " + solution.reason);
+  return solution.strategies;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+
+#include "cost/time_model.h"
+
+namespace shardwright {
+
+Graph read_graph(const std::filesystem::path& path,
+                 const std::map<std::string, std::int64_t>& dimensions = {});
+
+// On H100s without a memory limit.
+Deployment deployment_on(std::string_view mesh, Phase phase = Phase::training);
+
+Problem whole_problem(const TimeModel& model);
+
+// The name of a node's operator or tensor.
+const std::string& name_of(const TimeModel& model, NodeId node);
+
+// The cheapest strategies among those that `allows(node, candidate)`.
+std::vector<Strategy> best_among(const TimeModel& model,
+                                 const std::function<bool(NodeId, const Candidate&)>& allows);
+
+}  // namespace shardwright
