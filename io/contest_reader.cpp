@@ -228,7 +228,11 @@ class ProblemBuilder {
       const Table usages = row(kUsages, node, strategy_count(node), "one for each of its costs");
       const MemoryTerm term{node, step_of(2 * std::size_t{node}),
                             step_of(2 * std::size_t{node} + 1), lists_.rows[kUsages][node]};
-      if (term.begin >= term.end) continue;
+      if (term.begin > term.end) {
+        throw InputError(fmt::format("{}[{}] ends before it starts; write [start, end]",
+                                     kListPaths[kIntervals], node));
+      }
+      if (term.begin == term.end) continue;
       problem_.node_memory.push_back(term);
       most_memory += std::ranges::max(usages);
     }

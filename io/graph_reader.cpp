@@ -29,7 +29,17 @@ std::string read_name(const JsonField& field) {
   return field.text();
 }
 
+// A misspelt key would otherwise be passed over, and give a plan for another graph.
+void expect_keys(const JsonField& field, std::initializer_list<std::string_view> keys) {
+  for (const auto& member : field.members()) {
+    if (member.first == "note" || std::ranges::count(keys, member.first) > 0) continue;
+    throw InputError(fmt::format("{} is not a known field; use {} or note", member.second.path(),
+                                 fmt::join(keys, ", ")));
+  }
+}
+
 Tensor read_tensor(const JsonField& field, DimensionBindings& dimensions) {
+  expect_keys(field, {"name", "shape", "dtype", "parameter"});
   Tensor tensor{read_name(field["name"]), {}, kFloat32, TensorKind::input};
   tensor.shape = read_shape(field["shape"], tensor.name, dimensions);
   if (const auto type = field.find("dtype")) tensor.type = read_type(*type);
@@ -38,41 +48,39 @@ Tensor read_tensor(const JsonField& field, DimensionBindings& dimensions) {
   return tensor;
 }
 
-Attributes read_attributes(const JsonField& field) {
-  // These bear on no shape or layout, and so may be any number.
-  constexpr std::array kReal{"alpha", "beta", "epsilon", "max", "min", "momentum", "scale"};
-  Attributes attributes;
+Integers read_attribute(std::string_view name, const JsonField& field) {
+  if (field.value().is_bool()) return {field.flag() ? 1 : 0};
+  if (field.value().is_array()) return field.integers();
+  return {name == "to" && field.value().is_string() ? read_type(field).onnx_code : field.integer()};
+}
+
+void read_attributes(const JsonField& field, NamedGraph::Node& node) {
+  // These bear on no shape or layout.
+  constexpr std::array kHarmless{"alpha",    "approximate", "beta",        "epsilon", "exclusive",
+                                 "fmod",     "gamma",       "interleaved", "max",     "min",
+                                 "momentum", "reverse",     "scale",       "softcap", "stash_type"};
   for (const auto& [name, value] : field.members()) {
-    if (value.value().is_bool()) {
-      attributes[name] = {value.flag() ? 1 : 0};
-    } else if (value.value().is_array()) {
-      attributes[name] = value.integers();
-    } else if (value.value().is_number() && std::ranges::find(kReal, name) == kReal.end()) {
-      attributes[name] = {value.integer()};
-    } else if (name == "to") {
-      attributes[name] = {read_type(value).onnx_code};
-    } else if (!value.value().is_number() && name != "approximate") {
-      value.reject("a number, a list of whole numbers, true or false");
-    }
+    if (std::ranges::count(kHarmless, name) > 0) continue;
+    node.attributes.set(name, read_attribute(name, value));
+    node.deliberate_attributes.push_back(name);
   }
-  return attributes;
 }
 
 // The result's declared shape and type double as the target of a Reshape, an Expand or a Cast.
 void read_operator(const JsonField& field, DimensionBindings& dimensions, NamedGraph& graph) {
+  expect_keys(field, {"name", "type", "inputs", "outputs", "attrs", "shape", "dtype"});
   NamedGraph::Node node{
       read_name(field["name"]), field["type"].text(), field["inputs"].texts(), {}, {}};
   const auto outputs = field.find("outputs");
   node.outputs = outputs ? outputs->texts() : std::vector{node.name};
-  if (const auto attributes = field.find("attrs")) node.attributes = read_attributes(*attributes);
-  if (const auto type = field.find("dtype")) {
-    node.attributes.try_emplace("to", Integers{read_type(*type).onnx_code});
-  }
+  if (const auto type = field.find("dtype"))
+    node.attributes.set("to", {read_type(*type).onnx_code});
   if (const auto declared = field.find("shape"); declared && !node.outputs.empty()) {
     const Shape shape = read_shape(*declared, node.name, dimensions);
-    node.attributes.try_emplace("shape", shape);
+    node.attributes.set("shape", shape);
     graph.declared_shapes[node.outputs.front()] = shape;
   }
+  if (const auto attributes = field.find("attrs")) read_attributes(*attributes, node);
   graph.nodes.push_back(std::move(node));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/stream_parser.hpp>
 
@@ -30,6 +31,12 @@ InputError syntax_error(const json::error_code& error, const TextPosition& posit
 std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kMark = "\xEF\xBB\xBF";
   return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+}
+
+bool is_utf8(std::string_view text) {
+  json::error_code error;
+  json::parse(json::serialize(json::string_view(text)), error);
+  return !error;
 }
 
 json::value parse_json(std::string_view text) {

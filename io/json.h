@@ -24,6 +24,8 @@ InputError syntax_error(const boost::json::error_code& error, const TextPosition
 // Editors on Windows put one at the start of a file.
 std::string_view without_byte_order_mark(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
 boost::json::value parse_json(std::string_view text);
 
 // A value in a document that outlives it. A value of the wrong kind is an InputError with its path.

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "io/json.h"
 #include "io/onnx_stream.h"
 #include "shardwright/error.h"
 
@@ -74,14 +75,14 @@ Attributes attributes_of(const onnx::NodeProto& node, std::int64_t opset) {
   }
   for (const onnx::AttributeProto& attribute : node.attribute()) {
     if (attribute.type() == onnx::AttributeProto::INT) {
-      attributes[attribute.name()] = {attribute.i()};
+      attributes.set(attribute.name(), {attribute.i()});
     } else if (attribute.type() == onnx::AttributeProto::INTS) {
-      attributes[attribute.name()].assign(attribute.ints().begin(), attribute.ints().end());
+      attributes.set(attribute.name(), Integers(attribute.ints().begin(), attribute.ints().end()));
     } else if (attribute.type() == onnx::AttributeProto::TENSOR) {
       // The filling of a ConstantOfShape.
       const Tensor filling = constant_from(attribute.t(), attribute.name());
-      attributes["to"] = {filling.type.onnx_code};
-      if (filling.values) attributes[attribute.name()] = *filling.values;
+      attributes.set("to", {filling.type.onnx_code});
+      if (filling.values) attributes.set(attribute.name(), *filling.values);
     }
   }
   return attributes;
@@ -128,6 +129,19 @@ void declare_if_static(const onnx::ValueInfoProto& value, NamedGraph& graph) {
     shape.push_back(dimension.dim_value());
   }
   graph.declared_shapes[value.name()] = std::move(shape);
+}
+
+// Names go into the plan, which is JSON.
+void expect_text_names(const NamedGraph& graph) {
+  const auto expect_text = [](const std::string& name) {
+    if (!is_utf8(name))
+      throw InputError(fmt::format("the name '{}' is not UTF-8; rename it", name));
+  };
+  for (const Tensor& source : graph.sources) expect_text(source.name);
+  for (const NamedGraph::Node& node : graph.nodes) {
+    expect_text(node.name);
+    std::ranges::for_each(node.outputs, expect_text);
+  }
 }
 
 // ONNX does not say which initializers are trained, so this goes by the exporters' habits.
@@ -186,6 +200,7 @@ NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions) {
     declare_if_static(output, graph);
     graph.outputs.push_back(output.name());
   }
+  expect_text_names(graph);
   return graph;
 }
 

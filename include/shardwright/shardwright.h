@@ -26,7 +26,8 @@ struct SolveRequest {
   std::optional<std::filesystem::path> plan_path;
   ProblemOptions problem;
   SearchOptions search;
-  std::function<void(const Progress&)> on_progress;  // After each round, on rank 0.
+  std::function<void(const Progress&)> on_progress;    // After each round, on rank 0.
+  std::function<void(const std::string&)> on_warning;  // Before the search, on rank 0.
 };
 
 struct Report {

@@ -4,6 +4,7 @@
 
 #include "api/commands.h"
 #include "io/input.h"
+#include "io/input_file.h"
 #include "io/plan_file.h"
 #include "plan/summary.h"
 #include "shardwright/text.h"
@@ -31,6 +32,7 @@ void check_against(Input input, const Plan& plan) {
 Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path) {
   const Plan plan = read_plan(plan_path);
   if (!has_plan(plan.status)) {
+    naming_file(input_path, [&] { return InputFile(input_path); });
     return {plan.status, fmt::format("There is no plan to check ({}): {}.\n", name_of(plan.status),
                                      printable(plan.reason))};
   }
@@ -43,10 +45,14 @@ Report run_check(const std::filesystem::path& input_path, const std::filesystem:
     throw InputError(fmt::format("{} is not a true plan for {}: {}; solve again for one that is",
                                  plan_path.string(), input_path.string(), error.what()));
   }
-  return {plan.status,
-          fmt::format("The plan is valid: {} {}, peak memory {} bytes, within its limit.\n",
-                      model != nullptr ? "predicted step time" : "cost", amount_text(plan.cost),
-                      plan.peak_memory)};
+  const std::string cost = model == nullptr
+                               ? "cost " + amount_text(plan.cost)
+                               : fmt::format("predicted step time {} on {}", amount_text(plan.cost),
+                                             printable(model->deployment.mesh.to_string()));
+  const std::string limit =
+      plan.memory_limit == kNoMemoryLimit ? "no limit" : fmt::format("limit {}", plan.memory_limit);
+  return {plan.status, fmt::format("The plan is valid: {}; peak memory {} bytes, {}.\n", cost,
+                                   plan.peak_memory, limit)};
 }
 
 }  // namespace shardwright

@@ -68,6 +68,11 @@ class Solver {
   Report run() {
     communicator_.fail_together([&] { read(); });
     const double reading_seconds = elapsed_seconds();
+    if (model_ && model_->deployment().phase == Phase::training && !model_->trains_anything()) {
+      warn(
+          "no weight affects an output, so only the forward pass is planned; mark the weights as "
+          "parameters, or use --phase inference");
+    }
     const SearchResult result = model_ ? search_with_progress(ModelSource(*model_))
                                        : search_with_progress(StoredProblem(problem_));
     Report report{result.solution.status, {}};
@@ -80,6 +85,10 @@ class Solver {
  private:
   double elapsed_seconds() const {
     return std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
+  void warn(const std::string& warning) const {
+    if (request_.on_warning && communicator_.rank() == 0) request_.on_warning(warning);
   }
 
   // What is quick to find wrong comes before the file, which may be large.

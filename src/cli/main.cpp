@@ -13,6 +13,9 @@ enum ExitStatus : std::uint8_t { kSuccess = 0, kOurFault = 1, kBadInput = 2, kNo
 Report solve(const Session& session, SolveRequest request) {
   ProgressLine line(stderr, errors_reach_terminal());
   request.on_progress = [&](const Progress& progress) { line.update(progress); };
+  request.on_warning = [](const std::string& warning) {
+    std::cerr << "shardwright: warning: " + printable(warning) + "\n";
+  };
   Report report = session.solve(request);
   if (request.plan_path) {
     report.summary += "Wrote " + printable(request.plan_path->string()) + "\n";
@@ -24,7 +27,9 @@ Report solve(const Session& session, SolveRequest request) {
 
 ExitStatus run(const Session& session, const Command& command) {
   const auto print = [&](const std::string& text) {
-    if (session.rank() == 0) std::cout << text << std::flush;
+    if (session.rank() == 0 && !(std::cout << text << std::flush)) {
+      throw InputError("cannot write to standard output; send it somewhere else");
+    }
   };
   if (const auto* text = std::get_if<PrintText>(&command)) {
     print(text->text);

@@ -20,7 +20,12 @@ double forward_flops(const NodeKind& kind, std::span<const double> trips) {
   // Scores take every loop but the values' width, and the result every loop but the keys' width.
   const double value_width = trips_of({kind.rule.outputs[0].back()}, trips);
   const double key_width = trips_of({kind.rule.inputs[0].back()}, trips);
-  return (kind.is_causal ? 1 : 2) * (all_trips / value_width + all_trips / key_width);
+  // Under a causal mask the last queries see the most keys, so their device sets the pace.
+  const Rule::Dimension& queries = *(kind.rule.inputs[0].end() - 2);
+  const double own_queries =
+      trips_of({queries}, trips) / static_cast<double>(kind.rule.size_of(queries));
+  const double unmasked = kind.is_causal ? 1 - own_queries / 2 : 1;
+  return 2 * unmasked * (all_trips / value_width + all_trips / key_width);
 }
 
 double forward_bytes(const NodeKind& kind, std::span<const Port> ports) {

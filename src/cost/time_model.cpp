@@ -55,6 +55,11 @@ TimeModel::TimeModel(Graph graph, const Deployment& deployment)
   }
 }
 
+bool TimeModel::trains_anything() const {
+  return std::ranges::any_of(graph_.outputs(),
+                             [&](TensorId output) { return dataflow_.held(output).has_gradient; });
+}
+
 void TimeModel::expect_countable_memory() const {
   // No operand is held more often than this, counting gradients, optimizer state and moves.
   constexpr int kMostCopies = 16;

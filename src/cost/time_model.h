@@ -63,6 +63,7 @@ class TimeModel {
   const Views& views() const { return views_; }
   const Dataflow& dataflow() const { return dataflow_; }
   const StepGraph& step() const { return step_; }
+  bool trains_anything() const;
 
   const std::vector<Candidate>& candidates(KindId node_kind) const;
   const std::vector<Candidate>& candidates_of(NodeId node) const {

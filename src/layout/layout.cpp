@@ -43,7 +43,7 @@ std::vector<Layout> all_layouts(std::span<const std::int64_t> shape, const Mesh&
     if (!contains(mesh.axes_above_one(), axis)) continue;
     const std::size_t count_before = layouts.size();
     for (Layout::Role role = Layout::kPartial; role < std::ssize(shape); ++role) {
-      if (role == Layout::kCopies || (role == Layout::kPartial && !with_partial_sums)) continue;
+      if (role >= 0 ? shape[role] < 2 : role == Layout::kCopies || !with_partial_sums) continue;
       for (std::size_t i = 0; i < count_before; ++i) {
         const Layout layout = layouts[i].with(only(axis), role);
         if (can_split(shape, layout, mesh)) layouts.push_back(layout);

@@ -56,7 +56,8 @@ class Layout {
   }();
 };
 
-// The elements in the largest piece. An uneven split gives all but the last pieces the larger size.
+// The elements in the largest piece. Each axis in turn cuts pieces of ceil(n/k), the last ones
+// short.
 std::int64_t piece_elements(std::span<const std::int64_t> shape, const Layout& layout,
                             const Mesh& mesh);
 

@@ -36,11 +36,11 @@ Rule reduce(const Call& call, bool is_sum) {
   // MindSpore calls them "axis" and "keep_dims", and drops the dimensions by default.
   const std::optional<Integers> mindspore_axes = call.find_list("axis", 1);
   const Integers axes = call.find_list("axes", 1).value_or(mindspore_axes.value_or(Integers()));
-  const std::int64_t by_default = call.attributes.contains("axis") ? 0 : 1;
+  const std::int64_t by_default = call.attributes.find("axis") != nullptr ? 0 : 1;
   const bool keeps = call.integer("keepdims", call.integer("keep_dims", by_default)) != 0;
+  const bool none_means_all = call.integer("noop_with_empty_axes", 0) == 0;
   const std::vector<bool> is_reduced =
-      axes.empty() ? std::vector<bool>(rank, call.integer("noop_with_empty_axes", 0) == 0)
-                   : mark_axes(axes, rank);
+      axes.empty() ? std::vector<bool>(rank, none_means_all) : mark_axes(axes, rank);
   Rule::Operand output;
   for (std::size_t i = 0; i < rank; ++i) {
     if (!is_reduced[i]) output.push_back(rule.inputs[0][i]);
@@ -53,7 +53,11 @@ Rule reduce(const Call& call, bool is_sum) {
 
 }  // namespace
 
-Rule elementwise(const Call& call) {
+Rule elementwise(const Call& call, std::size_t fewest_inputs, std::size_t most_inputs) {
+  call.input(fewest_inputs - 1);
+  if (call.inputs.size() > most_inputs) {
+    throw InputError(fmt::format("it takes at most {} inputs; correct the graph", most_inputs));
+  }
   std::vector<Shape> shapes{call.shape(0)};
   for (const Tensor* input : call.inputs) {
     if (input != nullptr) shapes.push_back(input->shape);

@@ -24,6 +24,13 @@ SliceRange clamp_range(std::int64_t start, std::int64_t end, std::int64_t step, 
 
 }  // namespace
 
+const Integers* Attributes::find(std::string_view name) const {
+  const auto entry = values_.find(name);
+  if (entry == values_.end()) return nullptr;
+  found_.emplace(name);
+  return &entry->second;
+}
+
 const Tensor& Call::input(std::size_t index) const {
   if (!has_input(index)) throw InputError(fmt::format("input {} is missing; add it", index));
   return *inputs[index];
@@ -39,22 +46,22 @@ const Integers& Call::values(std::size_t index) const {
   const Tensor& tensor = input(index);
   if (tensor.values) return *tensor.values;
   throw InputError(fmt::format(
-      "its shape depends on the values of '{}', which are not known before the model runs; "
-      "export the model with static shapes",
+      "its shape depends on the values of '{}', which come from the data or from an operator that "
+      "is not evaluated beforehand; export the model with static shapes and folded constants",
       tensor.name));
 }
 
 std::int64_t Call::integer(std::string_view attribute, std::int64_t fallback) const {
-  const auto entry = attributes.find(attribute);
-  if (entry == attributes.end()) return fallback;
-  if (entry->second.size() == 1) return entry->second.front();
+  const Integers* value = attributes.find(attribute);
+  if (value == nullptr) return fallback;
+  if (value->size() == 1) return value->front();
   throw InputError(fmt::format("the attribute '{}' must be one number; correct it", attribute));
 }
 
 std::optional<Integers> Call::find_list(std::string_view attribute, std::size_t input_index) const {
   if (has_input(input_index)) return values(input_index);
-  const auto entry = attributes.find(attribute);
-  return entry == attributes.end() ? std::nullopt : std::optional(entry->second);
+  const Integers* value = attributes.find(attribute);
+  return value == nullptr ? std::nullopt : std::optional(*value);
 }
 
 Integers Call::list(std::string_view attribute, std::size_t input_index) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,8 +13,24 @@
 namespace shardwright {
 
 using Integers = std::vector<std::int64_t>;
+
 // Only integer attributes bear on shapes and layouts. A single one is a list of one.
-using Attributes = std::map<std::string, Integers, std::less<>>;
+class Attributes {
+ public:
+  using Values = std::map<std::string, Integers, std::less<>>;
+
+  Attributes(std::initializer_list<Values::value_type> values = {}) : values_(values) {}
+
+  void set(const std::string& name, Integers value) { values_[name] = std::move(value); }
+  // Null if it is absent.
+  const Integers* find(std::string_view name) const;
+  // Whether a rule has looked at it. If none has, the attribute has no effect.
+  bool was_found(std::string_view name) const { return found_.contains(name); }
+
+ private:
+  Values values_;
+  mutable std::set<std::string, std::less<>> found_;
+};
 
 // One use of an operator, as its rule sees it. What is missing or out of range is an InputError.
 struct Call {

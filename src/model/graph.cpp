@@ -7,10 +7,22 @@
 namespace shardwright {
 namespace {
 
+// The type of input 0, unless it is combined with real numbers that need more.
+ElementType promoted_type(const Call& call) {
+  ElementType result = call.input(0).type;
+  for (const Tensor* other : call.inputs) {
+    if (other == nullptr || !other->type.is_float) continue;
+    const bool is_wider = other->type.bytes > result.bytes &&
+                          element_count(other->shape) >= element_count(call.shape(0));
+    if (!result.is_float || is_wider) result = other->type;
+  }
+  return result;
+}
+
 ElementType result_type(const OperatorType& type, const Call& call) {
   switch (type.result_type) {
     case ResultType::first_input:
-      return call.input(0).type;
+      return promoted_type(call);
     case ResultType::last_input:
       return call.input(call.inputs.size() - 1).type;
     case ResultType::boolean:
@@ -87,7 +99,7 @@ void Graph::infer(Operator& op, std::vector<std::string> output_names,
   for (const TensorId id : op.inputs)
     call.inputs.push_back(id == kNoTensor ? nullptr : &tensors_[id]);
   op.rule = rules_.intern(rule_for(*op.type, call));
-  op.is_causal = call.integer("is_causal", 0) != 0;
+  op.is_causal = op.type->work == Work::attention && call.integer("is_causal", 0) != 0;
 
   std::vector<Tensor> results;
   for (const Rule::Operand& operand : rule_of(op).outputs) {

@@ -93,6 +93,12 @@ class Linker {
     }
     const Operator& op =
         graph_.add_operator(node.name, node.type_name, inputs, node.outputs, node.attributes);
+    for (const std::string& attribute : node.deliberate_attributes) {
+      if (node.attributes.was_found(attribute)) continue;
+      throw InputError(fmt::format(
+          "operator '{}' ({}) has no attribute '{}'; use ONNX's name for it, or remove it", op.name,
+          op.type_name, attribute));
+    }
     for (const TensorId id : op.outputs) {
       const Tensor& result = graph_.tensors()[id];
       tensors_[result.name] = id;

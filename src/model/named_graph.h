@@ -18,6 +18,8 @@ struct NamedGraph {
     std::vector<std::string> inputs;  // An empty name is an optional input that is left out.
     std::vector<std::string> outputs;
     Attributes attributes;
+    // Attributes that a person wrote. If the rule has no use for one, it is a mistake.
+    std::vector<std::string> deliberate_attributes = {};
   };
 
   std::vector<Tensor> sources;  // Inputs, parameters and constants.

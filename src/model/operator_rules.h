@@ -8,7 +8,7 @@
 namespace shardwright::rules {
 
 // Arithmetic.
-Rule elementwise(const Call& call);
+Rule elementwise(const Call& call, std::size_t fewest_inputs, std::size_t most_inputs);
 Rule matmul(const Call& call);
 Rule gemm(const Call& call);
 Rule sum(const Call& call);

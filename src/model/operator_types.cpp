@@ -9,7 +9,14 @@ namespace {
 
 using enum Work;
 using enum ResultType;
-using rules::elementwise;
+
+template <std::size_t kFewestInputs, std::size_t kMostInputs>
+Rule elementwise(const Call& call) {
+  return rules::elementwise(call, kFewestInputs, kMostInputs);
+}
+constexpr auto unary = elementwise<1, 1>;
+constexpr auto binary = elementwise<2, 2>;
+constexpr auto variadic = elementwise<1, SIZE_MAX>;
 
 const std::vector<OperatorType>& operator_types() {
   static const std::vector<OperatorType> types{
@@ -19,25 +26,30 @@ const std::vector<OperatorType>& operator_types() {
       {"Attention", rules::attention, attention, Keeps::everything},
 
       // Element by element.
-      {"Add Sum TensorAdd", elementwise, streaming, Keeps::nothing, folds::add},
-      {"Sub", elementwise, streaming, Keeps::nothing, folds::subtract},
-      {"Neg", elementwise, streaming, Keeps::nothing, folds::negate},
-      {"Mul", elementwise, streaming, Keeps::factors, folds::multiply},
-      {"Div", elementwise, streaming, Keeps::inputs, folds::divide},
-      {"Min Minimum", elementwise, streaming, Keeps::inputs, folds::least},
-      {"Max Maximum", elementwise, streaming, Keeps::inputs, folds::greatest},
-      {"Abs Clip Cos Elu Erf Gelu HardSigmoid HardSwish LeakyRelu Log Mish Mod Pow PRelu Selu Sin "
-       "Softplus Swish FloorDiv GeLU RealDiv Square",
-       elementwise, streaming, Keeps::inputs},
-      {"Exp Reciprocal Relu Sigmoid Sqrt Tanh ReLU Rsqrt", elementwise, streaming, Keeps::output},
-      {"Ceil Floor Round Sign Assign", elementwise},
-      {"Where Select", elementwise, streaming, Keeps::fixed_inputs, folds::where, last_input},
-      {"Cast", elementwise, streaming, Keeps::nothing, folds::cast, attribute},
-      {"Equal", elementwise, streaming, Keeps::nothing, folds::equal, boolean},
-      {"Less", elementwise, streaming, Keeps::nothing, folds::less, boolean},
-      {"Greater", elementwise, streaming, Keeps::nothing, folds::greater, boolean},
-      {"And GreaterOrEqual IsInf IsNaN LessOrEqual Not Or Xor NotEqual", elementwise, streaming,
-       Keeps::nothing, nullptr, boolean},
+      {"Add TensorAdd", binary, streaming, Keeps::nothing, folds::add},
+      {"Sum", variadic, streaming, Keeps::nothing, folds::add},
+      {"Sub", binary, streaming, Keeps::nothing, folds::subtract},
+      {"Neg", unary, streaming, Keeps::nothing, folds::negate},
+      {"Mul", binary, streaming, Keeps::factors, folds::multiply},
+      {"Div", binary, streaming, Keeps::inputs, folds::divide},
+      {"Min Minimum", variadic, streaming, Keeps::inputs, folds::least},
+      {"Max Maximum", variadic, streaming, Keeps::inputs, folds::greatest},
+      {"Mod Pow PRelu FloorDiv RealDiv", binary, streaming, Keeps::inputs},
+      {"Abs Cos Elu Erf Gelu HardSigmoid HardSwish LeakyRelu Log Mish Selu Sin Softplus Swish GeLU "
+       "Square",
+       unary, streaming, Keeps::inputs},
+      {"Exp Reciprocal Relu Sigmoid Sqrt Tanh ReLU Rsqrt", unary, streaming, Keeps::output},
+      {"Ceil Floor Round Sign", unary},
+      {"Assign", binary},
+      {"Clip", elementwise<1, 3>, streaming, Keeps::inputs},
+      {"Where Select", elementwise<3, 3>, streaming, Keeps::fixed_inputs, folds::where, last_input},
+      {"Cast", unary, streaming, Keeps::nothing, folds::cast, attribute},
+      {"Equal", binary, streaming, Keeps::nothing, folds::equal, boolean},
+      {"Less", binary, streaming, Keeps::nothing, folds::less, boolean},
+      {"Greater", binary, streaming, Keeps::nothing, folds::greater, boolean},
+      {"And GreaterOrEqual LessOrEqual Or Xor NotEqual", binary, streaming, Keeps::nothing, nullptr,
+       boolean},
+      {"IsInf IsNaN Not", unary, streaming, Keeps::nothing, nullptr, boolean},
 
       // Along dimensions.
       {"ReduceMean ReduceSum", rules::sum},
@@ -50,7 +62,7 @@ const std::vector<OperatorType>& operator_types() {
       {kCrossEntropy, rules::cross_entropy, streaming, Keeps::inputs, nullptr, float32},
 
       // Views.
-      {"Identity", elementwise, none, Keeps::nothing, folds::same_values},
+      {"Identity", unary, none, Keeps::nothing, folds::same_values},
       {"Reshape", rules::reshape, none, Keeps::nothing, folds::same_values},
       {"Flatten", rules::flatten, none, Keeps::nothing, folds::same_values},
       {"Squeeze", rules::squeeze, none, Keeps::nothing, folds::same_values},

@@ -21,6 +21,9 @@ Rule generated(const Shape& shape) {
 
 Integers split_sizes(const Call& call, std::int64_t total) {
   const auto count = static_cast<std::int64_t>(call.output_count);
+  if (call.integer("num_outputs", count) != count) {
+    throw InputError(fmt::format("num_outputs is not {}; name each of its outputs", count));
+  }
   if (std::optional<Integers> sizes = call.find_list("split", 1)) {
     const auto is_valid = [&](std::int64_t size) { return size >= 0 && size <= total; };
     if (std::ssize(*sizes) != count || !std::ranges::all_of(*sizes, is_valid) ||
@@ -43,8 +46,9 @@ Integers split_sizes(const Call& call, std::int64_t total) {
 Rule reshape(const Call& call) {
   const Shape& from = call.shape(0);
   Shape to = call.list("shape", 1);
+  const bool zero_copies = call.integer("allowzero", 0) == 0;
   for (std::size_t i = 0; i < std::min(to.size(), from.size()); ++i) {
-    if (to[i] == 0 && call.integer("allowzero", 0) == 0) to[i] = from[i];
+    if (to[i] == 0 && zero_copies) to[i] = from[i];
   }
   if (const auto inferred = std::ranges::find(to, -1); inferred != to.end()) {
     *inferred = 1;
@@ -148,7 +152,7 @@ Rule split(const Call& call) {
   rule.inputs = {rule.splittable(others)};
   rule.outputs.assign(sizes.size(), rule.inputs[0]);
   Rule::Dimension& cut = rule.inputs[0][axis];
-  if (std::ranges::count(sizes, sizes[0]) == std::ssize(sizes)) {
+  if (sizes[0] > 0 && std::ranges::count(sizes, sizes[0]) == std::ssize(sizes)) {
     cut = rule.whole(std::ssize(sizes));
     const Rule::Dimension part = rule.splittable(sizes[0]);
     cut.insert(cut.end(), part.begin(), part.end());
@@ -209,7 +213,7 @@ Integers reported_sizes(const Call& call) {
 
 Rule shape(const Call& call) { return generated({std::ssize(reported_sizes(call))}); }
 
-Rule constant_of_shape(const Call& call) { return generated(call.values(0)); }
+Rule constant_of_shape(const Call& call) { return generated(call.list("shape", 0)); }
 
 Rule range(const Call& call) {
   const auto scalar = [&](std::size_t index) {

@@ -90,7 +90,7 @@ Views::Views(const Graph& graph) : graph_(graph), first_dimensions_{0} {
   for (const Operator& op : graph.operators()) {
     const Rule& rule = graph.rule_of(op);
     for_each_dimension(op, rule, [&](auto tensor, auto index, auto& factors, bool is_output) {
-      if (factors.size() < 2) return;
+      if (factors.size() < 2 || rule.size_of(factors) == 0) return;
       seams[classes_[first_dimensions_[tensor] + index]].add(rule, factors, is_output);
     });
   }

@@ -10,6 +10,7 @@ shardwright_component(search
     domains.cpp
     elimination.cpp
     elimination_order.cpp
+    guide.cpp
     headroom.cpp
     kernels_scalar.cpp
     kernels_vector.cpp

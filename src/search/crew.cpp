@@ -1,9 +1,10 @@
 #include "search/crew.h"
 
-#include "search/tune.h"
-
 namespace shardwright {
 namespace {
+
+// Each has its own messages, so more would slow the bound down wherever cores are few.
+constexpr std::size_t kWalkerCount = 2;
 
 struct Finding {
   double lower_bound = 0;
@@ -26,7 +27,7 @@ Crew::Crew(const SearchSpace& space, const Communicator& all_ranks, Strategy wid
     : space_(space),
       walker_ranks_(space.regions.communicator().size() == 1 ? all_ranks : Communicator()),
       incumbent_(space) {
-  const Communicator::Share share = walker_ranks_.share_of(TUNE(walkers, 2));
+  const Communicator::Share share = walker_ranks_.share_of(kWalkerCount);
   walkers_ = std::vector<std::optional<Walker>>(share.last - share.first);
   for_each_walker(
       [&](std::size_t i) { walkers_[i].emplace(space, share.first + i, widest_shortlist); });

@@ -69,6 +69,11 @@ class DensePart {
 struct SearchSpace {
   SearchSpace(const Regions& all_regions, const Profile& memory_headroom);
 
+  // The scale on which memory counts as much or little.
+  double limit_bytes() const {
+    return static_cast<double>(regions.separators().problem.memory_limit) + 1;
+  }
+
   const Regions& regions;
   const Profile& headroom;
   std::vector<DensePart> parts;

@@ -80,7 +80,7 @@ void Elimination::step_through_rows(std::size_t table_count, const auto& visit) 
   }
 }
 
-// Copies a table into the order of elimination, without the strategies that were given up.
+// Copies a table into the order of elimination, at the first strategy of each node that is held.
 void Elimination::import(std::span<const Factors::Axis> axes, std::span<const double> values) {
   scope_.clear();
   for (const Factors::Axis& axis : axes) {

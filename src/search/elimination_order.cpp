@@ -5,8 +5,6 @@
 #include <optional>
 #include <queue>
 
-#include "search/tune.h"
-
 namespace shardwright {
 namespace {
 
@@ -95,7 +93,7 @@ class Orderer {
       if (const std::optional<NodeId> node = cheapest()) {
         eliminate(*node);
       } else {
-        shrink(busiest());
+        hold(busiest());
       }
     }
     return std::move(order_);
@@ -152,10 +150,10 @@ class Orderer {
     for (const NodeId other : neighbours_) classify(other);
   }
 
-  void shrink(NodeId node) {
+  void hold(NodeId node) {
     list_neighbours(node);
-    order_.sizes[node] = TUNE(halve, 1) ? (order_.sizes[node] + 1) / 2 : 1;
-    if (order_.sizes[node] == 1) remove(node);
+    order_.sizes[node] = 1;
+    remove(node);
     for (const NodeId other : neighbours_) classify(other);
   }
 
@@ -168,8 +166,7 @@ class Orderer {
       return true;
     });
     const double noise = random_.derive(node).uniform();
-    return blocked * std::pow(noise, TUNE(hubnoise, 2)) *
-           std::pow(order_.sizes[node], TUNE(hubsize, 1));
+    return blocked * order_.sizes[node] * noise * noise;
   }
 
   // Obstructions mostly fall, so the queue holds old values and only its top is brought up to date.

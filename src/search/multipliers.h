@@ -2,26 +2,25 @@
 
 #include <vector>
 
-#include "search/prices.h"
+#include "search/dense_part.h"
 
 namespace shardwright {
 
 // The price of memory at each step, as it is adjusted from round to round.
 class Multipliers {
  public:
-  // `typical_total` is a sum of prices at which memory weighs about as much as cost. They begin at
-  // `dearness` times that, spread evenly.
-  Multipliers(std::size_t step_count, double typical_total, double dearness);
+  // At first the prices are even, and the whole limit is worth about `typical_cost`.
+  Multipliers(const SearchSpace& space, double typical_cost);
 
   // Multiplies each price by exp(excess / width), slowed so that the fullest step's changes by a
-  // factor of at most exp(`largest_move`).
-  void adjust(const Profile& excess, double width_bytes, double largest_move);
-
+  // factor of at most exp(`largest_move`). The width is a share of the limit.
+  void adjust(const Profile& excess, double width, double largest_move);
   void scale(double factor);
 
   const std::vector<double>& per_step() const { return per_step_; }
 
  private:
+  double limit_bytes_;
   double typical_total_;
   std::vector<double> per_step_;
 };

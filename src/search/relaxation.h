@@ -18,11 +18,6 @@ class Relaxation {
   void set_prices(Prices prices) { costs_ = PricedCosts(space_, std::move(prices)); }
   const PricedCosts& costs() const { return costs_; }
 
-  // Messages made at very different prices are a worse start than none.
-  void forget() {
-    for (State& state : states_) std::ranges::fill(state.messages, 0);
-  }
-
   // Passes messages forward and back.
   void sweep() { pass_messages(nullptr); }
   // The same, choosing strategies on the way back. The choice may contain forbidden pairs.

@@ -4,8 +4,6 @@
 #include <numeric>
 #include <optional>
 
-#include "search/tune.h"
-
 namespace shardwright {
 namespace {
 
@@ -147,7 +145,7 @@ std::vector<bool> select_within_limit(std::span<const Piece> pieces, Profile exc
     }
   };
   fill();
-  const std::size_t kMostTrades = TUNE(trades, 16);
+  constexpr std::size_t kMostTrades = 16;
   std::size_t trades = 0;
   for (const std::size_t i : order) {
     if (knapsack.taken()[i] || pieces[i].cost >= 0) continue;

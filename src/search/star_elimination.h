@@ -9,7 +9,7 @@ namespace shardwright {
 
 struct Proposal {
   Assignment strategies;
-  // If no strategy was pruned or given up, the elimination was exact and yields a bound.
+  // If no strategy was pruned and no node held, the elimination was exact and yields a bound.
   std::optional<double> lower_bound;
 };
 

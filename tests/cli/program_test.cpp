@@ -125,6 +125,14 @@ TEST_F(ProgramTest, WithoutAPlanExitsWith3AndWritesTheReason) {
   EXPECT_EQ(run(0, "check " + word(kMlp) + " plan.json").status, 3);
 }
 
+TEST_F(ProgramTest, WarnsIfTrainingHasNothingToTrain) {
+  write("g.json", R"({"tensors": [{"name": "x", "shape": [8]}],
+                      "operators": [{"name": "a", "type": "Relu", "inputs": ["x"]}]})");
+  EXPECT_THAT(run(0, "solve g.json --mesh x=2").errors, HasSubstr("warning: no weight"));
+  EXPECT_THAT(run(0, "solve g.json --mesh x=2 --phase inference").errors,
+              testing::Not(HasSubstr("warning")));
+}
+
 TEST_F(ProgramTest, KeepsAUsersNamesAsText) {
   const std::string name = "w\"\\ \u00e9\x1b[31m{}\n";
   const json::value graph{

@@ -135,6 +135,25 @@ TEST(TimeModel, LlamaDoesSixOperationsPerWeightAndTokenAndKeepsSixteenBytesPerWe
             2 * kTokens * (32 * kLayerElements + 128256));
 }
 
+TEST(TimeModel, TheLastQueriesSetThePaceOfCausalAttention) {
+  Graph graph;
+  const TensorId x = graph.add_tensor({"x", {1, 1, 65536, 128}, kBfloat16, TensorKind::input});
+  graph.add_output(
+      graph.add_operator("a", "Attention", {x, x, x}, {"y"}, {{"is_causal", {1}}}).outputs[0]);
+  const TimeModel model(std::move(graph), deployment_on("x=8", Phase::inference));
+  const std::vector<Candidate>& whole_and_split = model.candidates_of(0);
+  ASSERT_EQ(whole_and_split.size(), 2);
+  EXPECT_DOUBLE_EQ(whole_and_split[1].compute_seconds / whole_and_split[0].compute_seconds,
+                   15.0 / 64);
+}
+
+TEST(TimeModel, AConcatOfManyInputsHasFewStrategies) {
+  Graph graph;
+  const TensorId x = graph.add_tensor({"x", {64, 8}, kFloat32, TensorKind::input});
+  graph.add_operator("join", "Concat", std::vector<TensorId>(1000, x), {"y"}, {{"axis", {1}}});
+  EXPECT_EQ(TimeModel(std::move(graph), deployment_on("a=2,b=2")).candidates_of(0).size(), 4);
+}
+
 TEST(TimeModel, TablesAgreeWithTheBreakdownForAnyStrategies) {
   for (const Phase phase : {Phase::training, Phase::inference}) {
     const TimeModel model(read_graph(kLlamaConfig, {{"batch", 6}, {"sequence", 100}}),

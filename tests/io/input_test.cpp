@@ -75,6 +75,21 @@ TEST_F(InputTest, ReadsGraphJson) {
               HasSubstr("tensors[1].shape[1] must be"));
 }
 
+TEST_F(InputTest, RefusesWhatItWouldOtherwisePassOver) {
+  const auto error_with = [&](auto from, auto to) {
+    return error_in(replaced(kGraph, from, to), {{"batch", 8}});
+  };
+  EXPECT_THAT(error_with("parameter", "is_parameter"),
+              HasSubstr("tensors[1].is_parameter is not a known field"));
+  EXPECT_THAT(error_with("attrs", "attributes"), HasSubstr("not a known field"));
+  EXPECT_THAT(error_with("true}}", R"(true, "transA": 1}})"),
+              HasSubstr("has no attribute 'transA'"));
+  EXPECT_THAT(error_in(replaced(kContest, "[30, 70]", "[70, 30]")),
+              HasSubstr("ends before it starts"));
+  EXPECT_THAT(error_in(replaced(InputFile(kMlp).read_rest(), "node_relu", "node_rel\xff")),
+              HasSubstr("not UTF-8"));
+}
+
 TEST_F(InputTest, BuildsLlamasWithThePublishedParameterCounts) {
   const std::map<std::string, std::int64_t> dimensions{{"batch", 1}, {"sequence", 16}};
   EXPECT_EQ(read_graph(kLlamaConfig, dimensions).parameter_count(), 8'030'261'248);

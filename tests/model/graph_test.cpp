@@ -82,9 +82,29 @@ TEST_F(GraphTest, NamesTheOperatorAndTheCause) {
                 shape_of("Softmax", {{6}}, {{"axis", {1}}});
               }),
               HasSubstr("out of range"));
-  EXPECT_THAT(error_of([&] { shape_of("Reshape", {{6}, {2}}); }), HasSubstr("not known before"));
+  EXPECT_THAT(error_of([&] {
+                shape_of("Reshape", {{6}, {2}});
+              }),
+              HasSubstr("depends on the values"));
   EXPECT_THAT(error_of([&] { shape_of("Relu", {}); }), HasSubstr("input 0 is missing"));
   EXPECT_THAT(error_of([&] { shape_of("Wiggle", {{6}}); }), HasSubstr("no rule"));
+}
+
+TEST_F(GraphTest, RefusesTheWrongNumberOfInputs) {
+  EXPECT_THAT(error_of([&] { shape_of("Add", {{2}}); }), HasSubstr("input 1 is missing"));
+  EXPECT_THAT(error_of([&] { shape_of("Relu", {{2}, {2}}); }), HasSubstr("at most 1 inputs"));
+}
+
+TEST_F(GraphTest, AMaskTimesRealNumbersIsRealNumbers) {
+  const TensorId mask = graph.add_tensor({"mask", {4}, kBool, TensorKind::input});
+  const TensorId product = apply("Mul", {mask, input({4})});
+  EXPECT_EQ(graph.tensors()[product].type, kFloat32);
+}
+
+TEST_F(GraphTest, AnEmptyDimensionHasNoParts) {
+  const TensorId empty = input({0, 4});
+  graph.add_operator("split", "Split", {empty}, {"a", "b"});
+  EXPECT_EQ(Views(graph).of(empty), Shape({0, 4}));
 }
 
 TEST_F(GraphTest, FollowsTheIntegersThatShapesAreMadeOf) {
