@@ -56,9 +56,9 @@ configure() {
   return 1
 }
 
-# build [TARGET]
+# build TARGET
 build() {
-  cmake --build "$build_dir" --parallel "$(job_count)" --target "${1:-all}" >&2
+  cmake --build "$build_dir" --parallel "$(job_count)" --target "$1" >&2
 }
 
 # Lets Open MPI run as root, and with more ranks than cores.

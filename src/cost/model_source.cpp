@@ -10,7 +10,7 @@ namespace {
 
 Cost to_cost(double seconds) {
   return static_cast<Cost>(
-      std::min(seconds / kSecondsPerCost, static_cast<double>(kLargestCost / 2)));
+      std::min(seconds, kLongestSeconds) / kSecondsPerCost);
 }
 
 // The tables of one kind of edge.

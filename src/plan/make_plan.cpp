@@ -59,7 +59,7 @@ Plan make_plan(const TimeModel& model, std::map<std::string, std::int64_t> dimen
   content.sharding = describe_sharding(model, solution.strategies);
   content.breakdown = break_down(model, solution.strategies);
   const double seconds = content.breakdown.seconds();
-  if (seconds >= static_cast<double>(kLargestCost / 2) * kSecondsPerCost) {
+  if (seconds >= kLongestSeconds) {
     throw InputError("a step would take weeks; check the model's dimensions and the mesh");
   }
   plan.cost = seconds;

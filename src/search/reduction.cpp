@@ -78,14 +78,14 @@ void Reduction::shrink() {
   }
 }
 
-std::int64_t Reduction::size() const {
+std::size_t Reduction::size() const {
   const std::vector<std::size_t> sizes = regions().gather([&](std::size_t index) {
     const Problem& problem = regions().parts()[index].problem;
     constexpr std::size_t kEntriesPerElement = 16;
     return kEntriesPerElement * (problem.node_count() + problem.edges.size()) +
            problem.tables.entry_count();
   });
-  return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0});
+  return std::accumulate(sizes.begin(), sizes.end(), std::size_t{0});
 }
 
 std::vector<Strategy> Reduction::restore(Assignment assignment) const {

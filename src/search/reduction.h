@@ -19,7 +19,7 @@ struct ReductionSettings {
   bool presolve = true;
   // A problem that presolve leaves smaller than this, in nodes, edges and table entries, is
   // gathered on every rank, presolved as a whole and cut anew.
-  std::int64_t largest_gathered_size = 8'000'000;
+  std::size_t largest_gathered_size = 8'000'000;
 };
 
 // A problem built in regions and presolved, and the way back to the nodes of its source.
@@ -50,7 +50,7 @@ class Reduction {
   void presolve_whole(const ReductionSettings& settings);
   void tighten();
   void shrink();
-  std::int64_t size() const;
+  std::size_t size() const;
 
   std::vector<Stage> stages_;
   Profile headroom_;
