@@ -9,8 +9,7 @@ namespace shardwright {
 namespace {
 
 Cost to_cost(double seconds) {
-  return static_cast<Cost>(
-      std::min(seconds, kLongestSeconds) / kSecondsPerCost);
+  return static_cast<Cost>(std::min(seconds, kLongestSeconds) / kSecondsPerCost);
 }
 
 // The tables of one kind of edge.

@@ -1,5 +1,8 @@
 shardwright_component(search
   SOURCES
+    branch.cpp
+    branching.cpp
+    certificate.cpp
     choice.cpp
     crew.cpp
     incumbent.cpp

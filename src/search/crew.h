@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "search/branching.h"
 #include "search/walker.h"
 
 namespace shardwright {
@@ -15,20 +16,28 @@ class Crew {
   Crew(const SearchSpace& space, const Communicator& all_ranks, Strategy widest_shortlist);
 
   // Collective. Every walker starts from the same best plan; their results are merged in order.
-  void run_round(const Random& round_random);
+  // A small problem is then branched on.
+  void run_round(std::int64_t round, const Random& random);
 
   const std::optional<Choice>& plan() const { return incumbent_.plan(); }
-  double lower_bound() const { return lower_bound_; }
+  Cost lower_bound() const { return lower_bound_; }
+  bool has_ruled_out_every_plan() const { return lower_bound_ > dearest_; }
   bool has_walkers() const { return !walkers_.empty(); }
 
  private:
   void for_each_walker(const auto& work);
+  void walk(const Random& round_random);
+  void branch(std::size_t count);
 
   const SearchSpace& space_;
   Communicator walker_ranks_;  // Those over which the walkers are spread.
+  Communicator all_ranks_;
+  WideCost dearest_;
+  bool is_small_;
   std::vector<std::optional<Walker>> walkers_;
+  std::optional<Branching> branching_;
   Incumbent incumbent_;
-  double lower_bound_ = 0;
+  Cost lower_bound_ = 0;
 };
 
 }  // namespace shardwright

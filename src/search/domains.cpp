@@ -2,6 +2,7 @@
 
 #include <array>
 #include <boost/container_hash/hash.hpp>
+#include <numeric>
 #include <unordered_map>
 
 #include "problem/groups.h"
@@ -136,6 +137,15 @@ class DominanceTest {
 };
 
 }  // namespace
+
+Domains all_strategies(const Problem& problem) {
+  Domains domains(problem.node_count());
+  for (NodeId node = 0; node < problem.node_count(); ++node) {
+    domains[node].resize(problem.strategy_count(node));
+    std::iota(domains[node].begin(), domains[node].end(), 0);
+  }
+  return domains;
+}
 
 Domains supported_strategies(const Problem& problem) {
   Domains domains(problem.node_count());

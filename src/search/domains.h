@@ -9,6 +9,8 @@ namespace shardwright {
 // The strategies that each node still has, in rising order.
 using Domains = std::vector<std::vector<Strategy>>;
 
+Domains all_strategies(const Problem& problem);
+
 // Leaves out strategies that are forbidden, or have no allowed partner on some edge. If a node is
 // left with none, the problem has no plan.
 Domains supported_strategies(const Problem& problem);

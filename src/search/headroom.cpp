@@ -118,7 +118,7 @@ void forbid_oversized(const IntervalMinima& headroom, Problem& problem) {
 
 }  // namespace
 
-void tighten_memory(Regions& regions, Profile& headroom) {
+std::vector<Step> tighten_memory(Regions& regions, Profile& headroom) {
   const auto count = static_cast<Step>(headroom.size());
   const Profile least = sum_over_terms(regions, count, [](auto term, Table bytes, auto& sum) {
     sum.add(term.begin, term.end, std::ranges::min(bytes));
@@ -129,7 +129,7 @@ void tighten_memory(Regions& regions, Profile& headroom) {
     subtract_least(part.problem.tables, part.problem.edge_memory);
   }
 
-  const std::vector<Step> kept = deciding_steps(regions, headroom);
+  std::vector<Step> kept = deciding_steps(regions, headroom);
   for (std::size_t i = 0; i < kept.size(); ++i) headroom[i] = headroom[kept[i]];
   headroom.resize(kept.size());
   const IntervalMinima minima(headroom);
@@ -137,6 +137,7 @@ void tighten_memory(Regions& regions, Profile& headroom) {
     keep_steps(kept, part.problem);
     forbid_oversized(minima, part.problem);
   }
+  return kept;
 }
 
 }  // namespace shardwright

@@ -15,6 +15,12 @@ void Incumbent::combine_with(const Choice& other, const Prices& prices) {
   }
 }
 
+void Incumbent::merge(Assignment other) {
+  // With even prices, the memory that a piece takes is judged by size and duration alone.
+  const Prices even(std::vector<double>(space_->headroom.size(), 1));
+  combine_with(evaluate_choice(*space_, std::move(other)), even);
+}
+
 void Incumbent::take_from(const Assignment& other, const Prices& prices) {
   const Difference difference(space_->regions, plan_->strategies, other);
   difference.apply(select_within_limit(difference.pieces(), plan_->excess, prices), *plan_);

@@ -15,6 +15,8 @@ class Incumbent {
 
   // Keeps the better of the two as a whole, and then whatever is better in the other.
   void combine_with(const Choice& other, const Prices& prices);
+  // The same for a plan that was found without regard to any prices here.
+  void merge(Assignment other);
   // Takes the pieces of other strategies that improve the plan, which must exist.
   void take_from(const Assignment& other, const Prices& prices);
 

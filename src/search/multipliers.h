@@ -16,6 +16,7 @@ class Multipliers {
   // factor of at most exp(`largest_move`). The width is a share of the limit.
   void adjust(const Profile& excess, double width, double largest_move);
   void scale(double factor);
+  void assign(std::vector<double> per_step) { per_step_ = std::move(per_step); }
 
   const std::vector<double>& per_step() const { return per_step_; }
 

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "search/contraction.h"
-#include "search/domains.h"
 
 namespace shardwright {
 namespace {
@@ -58,6 +57,10 @@ bool presolve(Problem& problem, NodeId interior_count, std::vector<Substitution>
   }
 }
 
-void normalise_edges(Problem& problem) { problem = substitute(problem, restriction(problem, {})); }
+Problem restrict_to(const Problem& problem, const Domains& domains) {
+  return substitute(problem, restriction(problem, domains));
+}
+
+void normalise_edges(Problem& problem) { problem = restrict_to(problem, all_strategies(problem)); }
 
 }  // namespace shardwright

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "problem/problem.h"
+#include "search/domains.h"
 #include "search/substitution.h"
 
 namespace shardwright {
@@ -11,6 +12,9 @@ namespace shardwright {
 // `interior_count` on, which keep their strategies and their place at the end. Each step is
 // appended to `history`. Returns false if it finds that nothing is allowed.
 bool presolve(Problem& problem, NodeId interior_count, std::vector<Substitution>& history);
+
+// The problem with only these strategies. Every node keeps its number.
+Problem restrict_to(const Problem& problem, const Domains& domains);
 
 // Gives the problem the form that the search expects: no loops and no parallel edges.
 void normalise_edges(Problem& problem);

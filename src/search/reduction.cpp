@@ -60,9 +60,7 @@ void Reduction::add_stage(Regions regions) {
 
 void Reduction::tighten() {
   tighten_memory(stages_.back().regions, headroom_);
-  if (std::ranges::any_of(headroom_, [](Bytes room) { return room < 0; })) {
-    infeasibility_ = kNothingWorks;
-  }
+  if (is_overdrawn(headroom_)) infeasibility_ = kNothingWorks;
 }
 
 void Reduction::shrink() {

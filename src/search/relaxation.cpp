@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "search/certificate.h"
 #include "search/round_down.h"
 
 namespace shardwright {
@@ -21,40 +22,6 @@ struct BoundShare {
 
   static auto fields(auto& self) { return std::tie(self.settled, self.boundary); }
 };
-
-// Moves every edge's least cost into `nodes` and the result. Messages point at earlier nodes.
-double reparametrise(const DensePart& part, const Values& messages, const Prices& prices,
-                     Values& nodes) {
-  const Kernels& kernels = best_kernels();
-  Values offer(part.greatest_width());
-  Values reply(part.greatest_width());
-  Values scratch;
-  double total = 0;
-  for (NodeId node = 0; node < part.problem().node_count(); ++node) {
-    const Strategy height = part.problem().strategy_count(node);
-    double* own = &nodes[part.start_of(node)];
-    for (const DensePart::Arc& arc : part.arcs_to_later(node)) {
-      const double* message = &messages[part.message_start_of(arc.edge)];
-      const std::size_t width = part.width_of(arc.target);
-      double* theirs = &nodes[part.start_of(arc.target)];
-      kernels.add_scaled(own, 1, message, part.width_of(node), own);
-      total += kernels.send_message(message, 0, message,
-                                    part.priced_rows(arc, 0, height, prices, scratch), height,
-                                    width, offer.data(), reply.data());
-      kernels.add_scaled(theirs, 1, reply.data(), width, theirs);
-    }
-  }
-  return total;
-}
-
-double sum_of_minima(const DensePart& part, NodeId node_count, const Values& values) {
-  double total = 0;
-  for (NodeId node = 0; node < node_count; ++node) {
-    total += *std::min_element(values.data() + part.start_of(node),
-                               values.data() + part.start_of(node + 1));
-  }
-  return total;
-}
 
 }  // namespace
 
@@ -240,6 +207,12 @@ Assignment Relaxation::sweep_and_round() {
   for (const Part& part : space_.regions.parts()) rounding.emplace_back(part.problem.node_count());
   pass_messages(&rounding);
   return rounding;
+}
+
+Values Relaxation::bound_by_strategy() const {
+  const RoundDown round_down;
+  return strategy_bounds(space_.parts.front(), states_.front().messages, costs_.prices,
+                         costs_.nodes.front(), space_.headroom);
 }
 
 double Relaxation::lower_bound() const {

@@ -25,6 +25,8 @@ class Relaxation {
 
   // No plan that fits costs less. It holds for any messages and prices, and despite rounding.
   double lower_bound() const;
+  // The same for the plans that take each strategy. Only for a problem in one region.
+  Values bound_by_strategy() const;
 
   // For each strategy of a part: its priced cost plus all messages. Within a node, the differences
   // are the reduced costs.

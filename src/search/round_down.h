@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cfenv>
+#include <cmath>
+
+#include "problem/problem.h"
 
 namespace shardwright {
 
@@ -17,5 +20,11 @@ class RoundDown {
  private:
   int previous_;
 };
+
+// Costs are whole numbers, so a bound on them may be rounded up.
+inline Cost to_cost_bound(double bound) {
+  if (bound >= static_cast<double>(kLargestCost)) return kLargestCost;
+  return bound > 0 ? static_cast<Cost>(std::ceil(bound)) : 0;
+}
 
 }  // namespace shardwright

@@ -1,8 +1,5 @@
 #include "search/search.h"
 
-#include <fmt/format.h>
-
-#include <cmath>
 #include <utility>
 
 #include "search/crew.h"
@@ -10,35 +7,10 @@
 namespace shardwright {
 namespace {
 
-// Collective. No choice of allowed strategies costs more, so a bound above it proves there is none.
-WideCost dearest_choice(const Regions& regions) {
-  const auto of_part = [&](std::size_t index) {
-    const Problem& problem = regions.parts()[index].problem;
-    std::vector<Cost> largest(problem.tables.size());
-    for (TableId id = 0; id < largest.size(); ++id) {
-      for (const Cost cost : problem.tables[id]) {
-        if (cost != kForbidden) largest[id] = std::max(largest[id], cost);
-      }
-    }
-    WideCost total = 0;
-    for (const TableId costs : problem.node_costs) total += largest[costs];
-    for (const Edge& edge : problem.edges) total += largest[edge.costs];
-    return total;
-  };
-  const std::vector<WideCost> shares = regions.gather(of_part);
-  return std::accumulate(shares.begin(), shares.end(), of_part(regions.separator_index()));
-}
-
 std::int64_t owned_node_count(const Regions& regions) {
   std::int64_t count = 0;
   for (const Part& part : regions.parts()) count += part.interior_count();
   return count;
-}
-
-// Costs are whole numbers, so a bound may be rounded up.
-Cost to_bound(double bound) {
-  return bound >= static_cast<double>(kLargestCost) ? kLargestCost
-                                                    : static_cast<Cost>(std::ceil(bound));
 }
 
 class Search {
@@ -74,7 +46,7 @@ class Search {
 
   Solution run_rounds(const Reduction& reduction) {
     const SearchSpace space(reduction.regions(), reduction.headroom());
-    const WideCost dearest = dearest_choice(space.regions);
+
     Crew crew(space, communicator_, settings_.widest_shortlist);
     statistics_.region_count = space.regions.region_count();
     statistics_.nodes_searched = communicator_.concatenate(
@@ -82,8 +54,9 @@ class Search {
 
     Solution solution;
     while (!is_settled(solution) && !is_out_of_time()) {
-      crew.run_round(Random(settings_.seed).derive(statistics_.rounds++));
-      solution = standing_of(crew, dearest);
+      crew.run_round(statistics_.rounds, Random(settings_.seed).derive(statistics_.rounds));
+      ++statistics_.rounds;
+      solution = standing_of(crew);
       if (!report_ || solution.status == Status::infeasible) continue;
       report_({statistics_.rounds, crew.plan() ? std::optional(solution.cost) : std::nullopt,
                solution.lower_bound});
@@ -97,13 +70,13 @@ class Search {
     return solution;
   }
 
-  static Solution standing_of(const Crew& crew, WideCost dearest) {
+  static Solution standing_of(const Crew& crew) {
     Solution solution;
-    solution.lower_bound = to_bound(crew.lower_bound());
+    solution.lower_bound = crew.lower_bound();
     if (crew.plan()) {
       solution.cost = static_cast<Cost>(std::min<WideCost>(crew.plan()->cost, kLargestCost));
       solution.status = solution.lower_bound >= solution.cost ? Status::optimal : Status::feasible;
-    } else if (solution.lower_bound > dearest) {
+    } else if (crew.has_ruled_out_every_plan()) {
       solution.status = Status::infeasible;
       solution.reason = kNothingWorks;
     }

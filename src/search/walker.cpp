@@ -4,7 +4,6 @@
 
 #include "search/selection.h"
 #include "search/star_elimination.h"
-#include "search/tune.h"
 
 // The numbers here were chosen by trial on contest problems and transformers. No result's truth
 // depends on them.
@@ -55,12 +54,11 @@ void Walker::seek_first_plan(Incumbent& incumbent, Random& random) {
 }
 
 void Walker::start_walk(const Incumbent& incumbent, Random& random) {
-  choice_ = incumbent.plan() && random.chance(TUNE(frombest, 0.3)) ? *incumbent.plan()
-                                                                   : guide_.rounding();
+  choice_ = incumbent.plan() && random.chance(0.3) ? *incumbent.plan() : guide_.rounding();
   prices_ = guide_.prices();
-  prices_.scale(random.log_uniform(1 / TUNE(kick, 2), TUNE(kick, 2)));
+  prices_.scale(random.log_uniform(0.5, 2));
   // The first walks are short, since the guide is still changing fast.
-  const auto length = static_cast<int>(random.log_uniform(TUNE(minlen, 8), TUNE(maxlen, 40)));
+  const auto length = static_cast<int>(random.log_uniform(8, 40));
   walk_ = {.length = std::min(length, 2 * walk_.length + kStepsPerRound),
            .first_width = random.log_uniform(0.05, 0.3)};
 }
@@ -101,12 +99,12 @@ void Walker::polish(Incumbent& incumbent, const Pruning& pruning, Random& random
 
 Pruning Walker::draw_pruning(Random& random) const {
   // Narrow shortlists are quick, and wide ones reach what those never do.
-  const double widest = random.chance(TUNE(wide, 0.15)) ? 32 : 8;
+  const double widest = random.chance(0.15) ? 32 : 8;
   Pruning pruning;
   pruning.width = std::min(widest_shortlist_, static_cast<Strategy>(random.log_uniform(3, widest)));
   pruning.noise = random.log_uniform(0.3, 30);
   // Held nodes break a change into pieces, or identical layers would move all or nothing.
-  if (random.chance(TUNE(subset, 0.6))) {
+  if (random.chance(0.6)) {
     pruning.free_share = random.log_uniform(0.3, 0.95);
     pruning.free_run_length = random.log_uniform(1, 300);
   }
@@ -115,7 +113,7 @@ Pruning Walker::draw_pruning(Random& random) const {
 
 Assignment Walker::propose(const PricedCosts& costs, std::span<const Assignment* const> favourites,
                            const Pruning& pruning, Random& random) {
-  const std::size_t kTableLimit = TUNE(cap, 2000);
+  constexpr std::size_t kTableLimit = 2000;
   const std::vector<Shortlist> shortlists =
       prune(space_, guide_.relaxation(), costs, favourites, pruning, Random(random.next()));
   Proposal proposal =

@@ -4,6 +4,7 @@
 
 #include "search/choice.h"
 #include "search/presolve.h"
+#include "search/round_down.h"
 #include "search/star_elimination.h"
 #include "support/small_problems.h"
 
@@ -99,6 +100,33 @@ TEST(Relaxation, BoundHoldsAtAnyPricesAndDespiteRounding) {
       ASSERT_LE(static_cast<WideCost>(std::ceil(relaxation.lower_bound())), *optimum) << seed;
     }
   }
+}
+
+TEST(Relaxation, EachStrategysBoundHoldsForThePlansThatTakeIt) {
+  int above_the_optimum = 0;
+  for (std::uint64_t seed = 0; seed < 400; ++seed) {
+    Problem problem = small_problem(seed, Limit::binding, seed % 2 == 0 ? 1 : Cost{1} << 50);
+    Regions regions(StoredProblem(problem), 1, Communicator());
+    normalise_edges(regions.parts()[0].problem);
+    problem = regions.parts()[0].problem;
+    const Profile headroom(problem.step_count, problem.memory_limit);
+    const SearchSpace space(regions, headroom);
+    Relaxation relaxation(space);
+    relaxation.set_prices(Prices(std::vector<double>(problem.step_count, 0.1 * (seed % 5))));
+    for (std::uint64_t sweep = 0; sweep <= seed % 3; ++sweep) relaxation.sweep();
+
+    const Values bounds = relaxation.bound_by_strategy();
+    const NodeId node = seed % problem.node_count();
+    for (Strategy strategy = 0; strategy < problem.strategy_count(node); ++strategy) {
+      Domains domains = all_strategies(problem);
+      domains[node] = {strategy};
+      const std::optional<Cost> best = brute_force_optimum(restrict_to(problem, domains));
+      const Cost bound = to_cost_bound(bounds[space.parts[0].start_of(node) + strategy]);
+      ASSERT_LE(bound, best.value_or(kForbidden)) << seed;
+      above_the_optimum += best && bound > brute_force_optimum(problem) ? 1 : 0;
+    }
+  }
+  EXPECT_GT(above_the_optimum, 20);
 }
 
 TEST(Relaxation, BoundIsMostlyTightWithoutALimit) {

@@ -87,12 +87,33 @@ TEST(Search, ClaimsStayTrueWithCostsBeyondADoublesPrecision) {
   EXPECT_GT(tally.solved_best, 0.85 * tally.solvable);
 }
 
+TEST(Search, GivenEnoughRoundsProvesEveryAnswer) {
+  for (std::uint64_t seed = 0; seed < problem_count(); ++seed) {
+    const Cost unit = seed % 11 == 0 ? (Cost{1} << 50) + 12345 : 1;
+    const Problem problem =
+        small_problem(seed, seed % 9 == 0 ? Limit::impossible : Limit::binding, unit);
+    SearchSettings settings = settings_for(seed);
+    settings.rounds = 1000;
+    // Half the time the walkers can change nothing, so branching has to find the optimum too.
+    if (seed % 2 == 0) settings.widest_shortlist = 1;
+    const Solution solution =
+        search(StoredProblem(problem), settings, Communicator::world()).solution;
+    const std::optional<Cost> optimum = brute_force_optimum(problem);
+    ASSERT_EQ(solution.status, optimum ? Status::optimal : Status::infeasible) << seed;
+    if (!optimum) continue;
+    ASSERT_EQ(cost_of(problem, solution.strategies), optimum) << seed;
+    ASSERT_EQ(solution.lower_bound, optimum) << seed;
+  }
+}
+
 TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     const Problem problem = small_problem(seed, Limit::binding);
     const StoredProblem source(problem);
-    const Solution alone = search(source, settings_for(seed), Communicator()).solution;
-    const Solution together = search(source, settings_for(seed), Communicator::world()).solution;
+    SearchSettings settings = settings_for(seed);
+    settings.rounds = 10;  // Into the branching.
+    const Solution alone = search(source, settings, Communicator()).solution;
+    const Solution together = search(source, settings, Communicator::world()).solution;
     ASSERT_EQ(together.strategies, alone.strategies) << seed;
     ASSERT_EQ(together.lower_bound, alone.lower_bound) << seed;
   }
