@@ -23,6 +23,7 @@ shardwright_component(search
     pruning.cpp
     reduction.cpp
     relaxation.cpp
+    round_down.cpp
     search.cpp
     selection.cpp
     star_elimination.cpp

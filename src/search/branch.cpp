@@ -6,6 +6,7 @@
 #include "search/choice.h"
 #include "search/headroom.h"
 #include "search/multipliers.h"
+#include "search/portable_math.h"
 #include "search/presolve.h"
 #include "search/relaxation.h"
 #include "search/round_down.h"
@@ -92,7 +93,7 @@ class Explorer {
       const Choice rounding = evaluate_choice(space_, relaxation_.sweep_and_round());
       lower_bound_ = std::max(lower_bound_, to_cost_bound(relaxation_.lower_bound()));
       if (rounding.is_plan() && rounding.cost < cutoff_) keep_plan(rounding);
-      const double pace = std::pow(kSlowing, move);
+      const double pace = portable::pow(kSlowing, move);
       prices_.adjust(rounding.excess, kFirstWidth / pace, kFirstMove * pace);
       roundings_.push_back(rounding.strategies.front());
     }

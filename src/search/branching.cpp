@@ -3,7 +3,12 @@
 namespace shardwright {
 namespace {
 
-constexpr NodeId kMostNodes = 500;
+struct Size {
+  std::size_t nodes = 0;
+  std::size_t entries = 0;  // Of all edges' tables, and one for each memory term.
+};
+constexpr Size kLargestProblem{500, 1'000'000};
+
 // Branching pauses while the open branches take more than this. Its bound still holds.
 constexpr std::size_t kMostOpenBytes = std::size_t{256} << 20;
 
@@ -15,10 +20,18 @@ std::size_t bytes_of(const Branch& branch) {
 }  // namespace
 
 bool Branching::suits(const Regions& regions) {
-  const std::vector<NodeId> counts =
-      regions.gather([&](std::size_t index) { return regions.parts()[index].interior_count(); });
-  return std::reduce(counts.begin(), counts.end(), regions.separators().problem.node_count()) <=
-         kMostNodes;
+  const auto size_of = [&](std::size_t index) {
+    const Problem& problem = regions.parts()[index].problem;
+    Size size{regions.parts()[index].interior_count(), problem.node_memory.size()};
+    for (const Edge& edge : problem.edges) size.entries += problem.tables[edge.costs].size();
+    return size;
+  };
+  Size total{regions.separators().boundary.size(), size_of(regions.separator_index()).entries};
+  for (const Size& size : regions.gather(size_of)) {
+    total.nodes += size.nodes;
+    total.entries += size.entries;
+  }
+  return total.nodes <= kLargestProblem.nodes && total.entries <= kLargestProblem.entries;
 }
 
 Branching::Branching(const SearchSpace& space, const Communicator& all_ranks, Cost lower_bound,

@@ -4,7 +4,7 @@
 
 // Bounds from messages. Moving a message from an edge to a node changes no choice's priced cost, so
 // the sum of each node's and each edge's own minimum is a bound, whatever the messages are.
-// All of these expect messages that point at earlier nodes, and a RoundDown in force.
+// All of these expect messages that point at earlier nodes, and to be run by `rounded_down`.
 namespace shardwright {
 
 // Adds to `nodes` the messages, and all that the edges are sure to cost their later ends. Returns

@@ -71,6 +71,8 @@ void Crew::walk(const Random& round_random) {
   });
   for (Finding& finding : walker_ranks_.concatenate(std::move(findings))) {
     lower_bound_ = std::max(lower_bound_, to_cost_bound(finding.lower_bound));
+    // Rounded to nearest, the dearest cost is still below any larger double.
+    if (finding.lower_bound > static_cast<double>(dearest_)) is_hopeless_ = true;
     if (!finding.plan.empty()) incumbent_.merge(std::move(finding.plan));
   }
 }
@@ -78,9 +80,10 @@ void Crew::walk(const Random& round_random) {
 void Crew::branch(std::size_t count) {
   if (!branching_) branching_.emplace(space_, all_ranks_, lower_bound_, dearest_);
   branching_->advance(count, incumbent_);
-  const WideCost ceiling = std::min<WideCost>(plan() ? plan()->cost : dearest_ + 1, kLargestCost);
+  const std::optional<Cost> open = branching_->least_open_bound();
+  if (!plan() && !open) is_hopeless_ = true;
   const WideCost proved =
-      std::min<WideCost>(ceiling, branching_->least_open_bound().value_or(kLargestCost));
+      std::min<WideCost>(open.value_or(kLargestCost), plan() ? plan()->cost : kLargestCost);
   lower_bound_ = std::max(lower_bound_, static_cast<Cost>(proved));
 }
 

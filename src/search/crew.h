@@ -21,7 +21,7 @@ class Crew {
 
   const std::optional<Choice>& plan() const { return incumbent_.plan(); }
   Cost lower_bound() const { return lower_bound_; }
-  bool has_ruled_out_every_plan() const { return lower_bound_ > dearest_; }
+  bool has_ruled_out_every_plan() const { return is_hopeless_; }
   bool has_walkers() const { return !walkers_.empty(); }
 
  private:
@@ -38,6 +38,7 @@ class Crew {
   std::optional<Branching> branching_;
   Incumbent incumbent_;
   Cost lower_bound_ = 0;
+  bool is_hopeless_ = false;
 };
 
 }  // namespace shardwright

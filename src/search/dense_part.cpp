@@ -28,11 +28,10 @@ DensePart::DensePart(const Problem& problem)
     message_starts_.push_back(message_starts_.back() +
                               std::max(width_of(edge.first), width_of(edge.second)));
   }
-  convert_tables();
+  run_rounded_down([&] { convert_tables(); });
 }
 
 void DensePart::convert_tables() {
-  const RoundDown round_down;
   node_costs_.assign(node_starts_.back(), kInfinity);
   for (NodeId node = 0; node < problem_.node_count(); ++node) {
     std::ranges::transform(problem_.costs_of(node), &node_costs_[start_of(node)], to_double);
@@ -66,7 +65,6 @@ void DensePart::convert_tables() {
 }
 
 Values DensePart::priced_nodes(const Prices& prices) const {
-  const RoundDown round_down;
   Values costs = node_costs_;
   for (const MemoryTerm& term : problem_.node_memory) {
     const double price = prices.of(term);
@@ -104,7 +102,7 @@ SearchSpace::SearchSpace(const Regions& all_regions, const Profile& memory_headr
 PricedCosts::PricedCosts(const SearchSpace& space, Prices memory_prices)
     : prices(std::move(memory_prices)), nodes(space.parts.size()) {
   tbb::parallel_for(std::size_t{0}, nodes.size(), [&](std::size_t index) {
-    nodes[index] = space.parts[index].priced_nodes(prices);
+    nodes[index] = rounded_down([&] { return space.parts[index].priced_nodes(prices); });
   });
 }
 

@@ -45,20 +45,27 @@ class Regrets {
   }
 
   Cost of(Strategy taken, Strategy left) {
+    // A tall, thin table has too many pairs of rows to remember, and each is quick to compare.
+    constexpr std::size_t kMostRowsPerColumn = 4;
+    if (row_count_ > kMostRowsPerColumn * side_.column_count) return compare_rows(taken, left);
     if (known_.empty()) known_.assign(std::size_t{row_count_} * row_count_, kUnknown);
     Cost& regret = known_[std::size_t{taken} * row_count_ + left];
-    if (regret != kUnknown) return regret;
-    regret = -kLargestCost;
-    for (Strategy column = 0; column < side_.column_count; ++column) {
-      if (side_.at(left, column) == kForbidden) continue;
-      if (side_.at(taken, column) == kForbidden) return regret = kForbidden;
-      regret = std::max(regret, side_.at(taken, column) - side_.at(left, column));
-    }
+    if (regret == kUnknown) regret = compare_rows(taken, left);
     return regret;
   }
 
  private:
   static constexpr Cost kUnknown = std::numeric_limits<Cost>::min();
+
+  Cost compare_rows(Strategy taken, Strategy left) const {
+    Cost regret = -kLargestCost;
+    for (Strategy column = 0; column < side_.column_count; ++column) {
+      if (side_.at(left, column) == kForbidden) continue;
+      if (side_.at(taken, column) == kForbidden) return kForbidden;
+      regret = std::max(regret, side_.at(taken, column) - side_.at(left, column));
+    }
+    return regret;
+  }
 
   void find_best_columns() {
     best_columns_.resize(row_count_);

@@ -1,6 +1,6 @@
 #include "search/guide.h"
 
-#include <cmath>
+#include "search/portable_math.h"
 
 namespace shardwright {
 namespace {
@@ -38,7 +38,7 @@ void Guide::settle(bool has_plan) {
   constexpr double kSlowingPower = 0.7;
   const auto move_prices = [&] {
     if (has_plan) ++settled_moves_;
-    const double pace = std::pow(1 + settled_moves_ / kMovesToSlowDown, -kSlowingPower);
+    const double pace = portable::pow(1 + settled_moves_ / kMovesToSlowDown, -kSlowingPower);
     prices_.adjust(rounding_.excess, overflow_share_ / pace, kFirstMove * pace);
   };
   // Early on the prices are far off. Later, time is better spent on the plan.

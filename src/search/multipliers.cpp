@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "search/portable_math.h"
+
 namespace shardwright {
 namespace {
 
@@ -35,7 +37,7 @@ void Multipliers::adjust(const Profile& excess, double width, double largest_mov
   const double negligible = 1e-15 * typical_total_;
   for (std::size_t step = 0; step < excess.size(); ++step) {
     const auto bytes = static_cast<double>(excess[step]);
-    double price = per_step_[step] * std::exp(std::max(rate * bytes, steepest_fall));
+    double price = per_step_[step] * portable::exp(std::max(rate * bytes, steepest_fall));
     if (bytes > 0) price = std::max(price, revival * bytes / overflow);
     per_step_[step] = price < negligible ? 0 : std::min(price, kHighestWorth / limit_bytes_);
   }

@@ -20,12 +20,13 @@ Prices::Prices(std::span<const double> per_step) : sums_(per_step.size() + 1) {
 }
 
 double Prices::bound_from(double least_priced_cost, const Profile& headroom) const {
-  const RoundDown round_down;
-  double refund = 0;
-  for (std::size_t step = 0; step < headroom.size(); ++step) {
-    refund += (sums_[step + 1] - sums_[step]) * static_cast<double>(-headroom[step]);
-  }
-  return least_priced_cost + refund;
+  return rounded_down([&] {
+    double refund = 0;
+    for (std::size_t step = 0; step < headroom.size(); ++step) {
+      refund += (sums_[step + 1] - sums_[step]) * static_cast<double>(-headroom[step]);
+    }
+    return least_priced_cost + refund;
+  });
 }
 
 }  // namespace shardwright

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
+
+#include "search/portable_math.h"
 
 namespace shardwright {
 
@@ -24,7 +25,7 @@ class Random {
   std::uint64_t below(std::uint64_t limit) { return next() % limit; }
   // In [0, 1).
   double uniform() { return static_cast<double>(next() >> 11) * 0x1p-53; }
-  double log_uniform(double low, double high) { return low * std::pow(high / low, uniform()); }
+  double log_uniform(double low, double high) { return low * portable::pow(high / low, uniform()); }
   bool chance(double probability) { return uniform() < probability; }
 
  private:

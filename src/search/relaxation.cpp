@@ -210,33 +210,35 @@ Assignment Relaxation::sweep_and_round() {
 }
 
 Values Relaxation::bound_by_strategy() const {
-  const RoundDown round_down;
-  return strategy_bounds(space_.parts.front(), states_.front().messages, costs_.prices,
-                         costs_.nodes.front(), space_.headroom);
+  return rounded_down([&] {
+    return strategy_bounds(space_.parts.front(), states_.front().messages, costs_.prices,
+                           costs_.nodes.front(), space_.headroom);
+  });
 }
 
 double Relaxation::lower_bound() const {
-  const Regions& regions = space_.regions;
-  const std::vector<BoundShare> shares = regions.gather([&](std::size_t index) {
-    const RoundDown round_down;
-    const Part& part = regions.parts()[index];
+  const auto share_of = [&](std::size_t index) {
+    const Part& part = space_.regions.parts()[index];
     const DensePart& dense = space_.parts[index];
     Values nodes = costs_.nodes[index];
     const double edges = reparametrise(dense, states_[index].messages, costs_.prices, nodes);
     return BoundShare{edges + sum_of_minima(dense, part.interior_count(), nodes),
                       boundary_values(nodes, dense, part)};
-  });
+  };
+  const std::vector<BoundShare> shares = space_.regions.gather(
+      [&](std::size_t index) { return rounded_down([&] { return share_of(index); }); });
 
-  const RoundDown round_down;
-  const DensePart& separators = space_.parts.back();
-  Values nodes = costs_.nodes.back();
-  double total = reparametrise(separators, states_.back().messages, costs_.prices, nodes);
-  for (RegionId region = 0; region < shares.size(); ++region) {
-    total += shares[region].settled;
-    add_to_separators(region, shares[region].boundary, nodes);
-  }
-  total += sum_of_minima(separators, separators.problem().node_count(), nodes);
-  return costs_.prices.bound_from(total, space_.headroom);
+  return rounded_down([&] {
+    const DensePart& separators = space_.parts.back();
+    Values nodes = costs_.nodes.back();
+    double total = reparametrise(separators, states_.back().messages, costs_.prices, nodes);
+    for (RegionId region = 0; region < shares.size(); ++region) {
+      total += shares[region].settled;
+      add_to_separators(region, shares[region].boundary, nodes);
+    }
+    total += sum_of_minima(separators, separators.problem().node_count(), nodes);
+    return costs_.prices.bound_from(total, space_.headroom);
+  });
 }
 
 }  // namespace shardwright

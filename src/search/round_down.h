@@ -1,30 +1,27 @@
 #pragma once
 
-#include <cfenv>
-#include <cmath>
+#include <functional>
+#include <optional>
+#include <type_traits>
 
 #include "problem/problem.h"
 
 namespace shardwright {
 
-// While it lives, this thread rounds towards minus infinity. A result made only of sums, minima and
-// products of positive numbers then never exceeds the exact one, which is what a bound needs.
-// Start no parallel work in its scope: other threads would not follow.
-class RoundDown {
- public:
-  RoundDown() : previous_(std::fegetround()) { std::fesetround(FE_DOWNWARD); }
-  ~RoundDown() { std::fesetround(previous_); }
-  RoundDown(const RoundDown&) = delete;
-  RoundDown& operator=(const RoundDown&) = delete;
+// Compiled apart from its callers: a compiler that sees both would move arithmetic across the
+// change of rounding mode.
+void run_rounded_down(const std::function<void()>& work);
 
- private:
-  int previous_;
-};
+// Returns `work()`, computed while this thread rounds towards minus infinity. A result made only of
+// sums, minima and products of positive numbers then never exceeds the exact one, which is what a
+// bound needs. `work` must not start parallel work, since other threads would not follow.
+auto rounded_down(const auto& work) {
+  std::optional<std::invoke_result_t<decltype(work)>> result;
+  run_rounded_down([&] { result.emplace(work()); });
+  return std::move(*result);
+}
 
 // Costs are whole numbers, so a bound on them may be rounded up.
-inline Cost to_cost_bound(double bound) {
-  if (bound >= static_cast<double>(kLargestCost)) return kLargestCost;
-  return bound > 0 ? static_cast<Cost>(std::ceil(bound)) : 0;
-}
+Cost to_cost_bound(double bound);
 
 }  // namespace shardwright

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <optional>
 
+#include "search/portable_math.h"
+
 namespace shardwright {
 namespace {
 
@@ -106,7 +108,9 @@ std::vector<bool> select_by_penalty(std::span<const Piece> pieces, std::vector<d
                                     double width_bytes) {
   const auto growth = [&](const Piece::Stretch& stretch) {
     constexpr double kLargestExponent = 50;
-    return std::expm1(std::min(static_cast<double>(stretch.bytes) / width_bytes, kLargestExponent));
+    return portable::exp(
+               std::min(static_cast<double>(stretch.bytes) / width_bytes, kLargestExponent)) -
+           1;
   };
   const auto penalty_of = [&](const Piece& piece) {
     double total = 0;

@@ -94,9 +94,10 @@ class StarElimination {
         eliminations_(regions_.parts().size()) {}
 
   Proposal run() {
-    const std::vector<Remainder> remainders =
-        regions_.gather([&](std::size_t index) { return eliminate_interior(index); });
-    const Elimination& top = eliminate_separators(remainders);
+    const std::vector<Remainder> remainders = regions_.gather(
+        [&](std::size_t index) { return rounded_down([&] { return eliminate_interior(index); }); });
+    run_rounded_down([&] { eliminate_separators(remainders); });
+    const Elimination& top = *eliminations_.back();
     Proposal proposal{choose(), std::nullopt};
     if (keeps_every_strategy(regions_.separators().problem, top.sizes()) &&
         std::ranges::all_of(remainders, &Remainder::is_exact)) {
@@ -114,7 +115,6 @@ class StarElimination {
   }
 
   Remainder eliminate_interior(std::size_t index) {
-    const RoundDown round_down;
     const Part& part = regions_.parts()[index];
     const Elimination& elimination =
         eliminate(index, pruned_tables(space_, costs_, index, shortlists_[index]),
@@ -126,8 +126,7 @@ class StarElimination {
             keeps_every_strategy(part.problem, sizes)};
   }
 
-  const Elimination& eliminate_separators(const std::vector<Remainder>& remainders) {
-    const RoundDown round_down;
+  void eliminate_separators(const std::vector<Remainder>& remainders) {
     const std::size_t index = regions_.separator_index();
     const NodeId count = regions_.separators().problem.node_count();
     Factors factors = pruned_tables(space_, costs_, index, shortlists_[index]);
@@ -135,7 +134,7 @@ class StarElimination {
     for (RegionId region = 0; region < remainders.size(); ++region) {
       add_remainder(remainders[region], regions_.boundary_of(region), factors, sizes);
     }
-    return eliminate(index, factors, std::move(sizes), count);
+    eliminate(index, factors, std::move(sizes), count);
   }
 
   // Chooses places in the shortlists, from the separators down, and then looks them up.

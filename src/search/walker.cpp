@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "search/portable_math.h"
 #include "search/selection.h"
 #include "search/star_elimination.h"
 
@@ -67,7 +68,7 @@ void Walker::start_walk(const Incumbent& incumbent, Random& random) {
 void Walker::take_step(Incumbent& incumbent, Pruning pruning, Random& random) {
   if (walk_.steps_taken == 0) pruning.free_share = 1;  // A rounding needs repair everywhere.
   const double progress = static_cast<double>(walk_.steps_taken++) / walk_.length;
-  const double width = walk_.first_width * std::pow(kLastWidth / walk_.first_width, progress);
+  const double width = walk_.first_width * portable::pow(kLastWidth / walk_.first_width, progress);
   Multipliers slopes = prices_;
   slopes.adjust(choice_.excess, width, kLargestTilt);
   const PricedCosts costs(space_, Prices(slopes.per_step()));

@@ -66,10 +66,20 @@ TEST(Kernels, EveryInstructionSetEqualsTheScalarFormExactly) {
     for (std::uint64_t seed = 0; seed < 1000; ++seed) {
       SCOPED_TRACE(testing::Message() << kernels.name << ", seed " << seed);
       ASSERT_EQ(results_of(kernels, seed), results_of(scalar_kernels(), seed));
-      const RoundDown round_down;
-      ASSERT_EQ(results_of(kernels, seed), results_of(scalar_kernels(), seed));
+      ASSERT_EQ(rounded_down([&] { return results_of(kernels, seed); }),
+                rounded_down([&] { return results_of(scalar_kernels(), seed); }));
     }
   }
+}
+
+TEST(PortableMath, AgreesWithTheLibrary) {
+  Random random(1);
+  for (int i = 0; i < 1000; ++i) {
+    const double x = 120 * random.uniform() - 60;
+    ASSERT_NEAR(portable::exp(x) / std::exp(x), 1, 1e-10);
+    ASSERT_NEAR(portable::log(std::exp(x)), x, 1e-10);
+  }
+  EXPECT_EQ(portable::exp(0), 1);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "search/prices.h"
 #include "support/small_problems.h"
 
 namespace shardwright {
@@ -117,6 +118,43 @@ TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
     ASSERT_EQ(together.strategies, alone.strategies) << seed;
     ASSERT_EQ(together.lower_bound, alone.lower_bound) << seed;
   }
+}
+
+// Here the last addition of a bound, rounded to nearest, would land 4 above the optimum.
+TEST(Search, RoundsEvenTheLastSumOfABoundDown) {
+  constexpr Cost kLarge = 100'000'000'000'000'000;
+  Problem problem;
+  problem.step_count = 1;
+  problem.memory_limit = kLarge + 4;
+  const auto add_node = [&](const std::vector<Cost>& costs, const std::vector<Bytes>& bytes) {
+    problem.node_memory.push_back({problem.node_count(), 0, 1, problem.tables.intern(bytes)});
+    problem.node_costs.push_back(problem.tables.intern(costs));
+  };
+  add_node({46, 27}, {0, 3});
+  add_node({97, 87}, {0, 1});
+  add_node({5 * kLarge + 64, 5 * kLarge}, {kLarge, kLarge + 1});
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    const Solution solution =
+        search(StoredProblem(problem), settings_for(seed), Communicator::world()).solution;
+    ASSERT_LE(solution.lower_bound, 5 * kLarge + 124);
+  }
+  EXPECT_LE(Prices(std::vector{1.0}).bound_from(0x1p60, {1}), 0x1p60 - 128);
+}
+
+TEST(Search, ProvesThatFourNodesNeedMoreThanThreeColoursWhateverTheyCost) {
+  Problem problem;
+  const Cost huge = kLargestCost / 5;
+  problem.node_costs.assign(4, problem.tables.intern(std::vector<Cost>{0, huge, 1}));
+  const TableId differ = problem.tables.intern(
+      std::vector<Cost>{kForbidden, huge, 0, 0, kForbidden, 0, 0, 0, kForbidden});
+  for (NodeId first = 0; first < 4; ++first) {
+    for (NodeId second = 0; second < first; ++second)
+      problem.edges.push_back({first, second, differ});
+  }
+  SearchSettings settings;
+  settings.rounds = 100;
+  EXPECT_EQ(search(StoredProblem(problem), settings, Communicator::world()).solution.status,
+            Status::infeasible);
 }
 
 TEST(Search, SolvesAProblemWithoutNodes) {
