@@ -2,27 +2,16 @@
 """Where the time of a `solve` goes, on one rank and on more. Other arguments go to `solve`."""
 
 import argparse
-import json
 import statistics
-import subprocess
-import tempfile
-import time
 from pathlib import Path
 
+from solver import solve
 from tables import print_table
 
 
-def measure_seconds(program: Path, ranks: int, arguments: list[str]) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        plan = Path(folder) / "plan.json"
-        launcher = ["mpirun", "-n", str(ranks)]
-        command = [*launcher, str(program), "solve", *arguments, "--threads", "1", "-o", str(plan)]
-        start = time.monotonic()
-        run = subprocess.run(command, capture_output=True, text=True, check=False)
-        total = time.monotonic() - start
-        if run.returncode != 0:
-            raise SystemExit(run.stderr + run.stdout)
-        phases: dict[str, float] = json.loads(plan.read_text())["run"]["phase_seconds"]
+def measure_seconds(build: Path, ranks: int, arguments: list[str]) -> dict[str, float]:
+    plan, total = solve(build, ranks, arguments)
+    phases: dict[str, float] = plan["run"]["phase_seconds"]
     return {**phases, "starting MPI, writing": total - sum(phases.values()), "total": total}
 
 
@@ -34,8 +23,7 @@ def main() -> None:
     options, arguments = parser.parse_known_args()
 
     def medians(ranks: int) -> dict[str, float]:
-        program = options.build / "shardwright"
-        runs = [measure_seconds(program, ranks, arguments) for _ in range(options.repeats)]
+        runs = [measure_seconds(options.build, ranks, arguments) for _ in range(options.repeats)]
         return {phase: statistics.median(run[phase] for run in runs) for phase in runs[0]}
 
     alone, together = medians(1), medians(options.ranks)

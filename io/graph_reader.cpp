@@ -73,8 +73,9 @@ void read_operator(const JsonField& field, DimensionBindings& dimensions, NamedG
       read_name(field["name"]), field["type"].text(), field["inputs"].texts(), {}, {}};
   const auto outputs = field.find("outputs");
   node.outputs = outputs ? outputs->texts() : std::vector{node.name};
-  if (const auto type = field.find("dtype"))
+  if (const auto type = field.find("dtype")) {
     node.attributes.set("to", {read_type(*type).onnx_code});
+  }
   if (const auto declared = field.find("shape"); declared && !node.outputs.empty()) {
     const Shape shape = read_shape(*declared, node.name, dimensions);
     node.attributes.set("shape", shape);

@@ -53,8 +53,9 @@ Input read_by_content(InputFile& file, DimensionBindings& dimensions) {
   if (text.starts_with('{')) {
     // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
     // early enough what it is.
-    if (after_blanks(text.substr(1)).starts_with("\"problem\""))
+    if (after_blanks(text.substr(1)).starts_with("\"problem\"")) {
       return stream_contest_problem(file);
+    }
     return read_json(file, dimensions);
   }
   // Every exporter writes the IR version first: field 1, an integer.

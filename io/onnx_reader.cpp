@@ -134,8 +134,9 @@ void declare_if_static(const onnx::ValueInfoProto& value, NamedGraph& graph) {
 // Names go into the plan, which is JSON.
 void expect_text_names(const NamedGraph& graph) {
   const auto expect_text = [](const std::string& name) {
-    if (!is_utf8(name))
+    if (!is_utf8(name)) {
       throw InputError(fmt::format("the name '{}' is not UTF-8; rename it", name));
+    }
   };
   for (const Tensor& source : graph.sources) expect_text(source.name);
   for (const NamedGraph::Node& node : graph.nodes) {
@@ -184,8 +185,9 @@ NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions) {
     initializers.insert(tensor.name);
   }
   for (const onnx::ValueInfoProto& input : model.graph.input()) {
-    if (!initializers.contains(input.name()))
+    if (!initializers.contains(input.name())) {
       graph.sources.push_back(input_from(input, dimensions));
+    }
   }
   for (const onnx::NodeProto& node : model.graph.node()) {
     if (node.op_type() == "Constant") {
@@ -194,8 +196,9 @@ NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions) {
       graph.nodes.push_back(node_from(node, model.opset));
     }
   }
-  for (const onnx::ValueInfoProto& value : model.graph.value_info())
+  for (const onnx::ValueInfoProto& value : model.graph.value_info()) {
     declare_if_static(value, graph);
+  }
   for (const onnx::ValueInfoProto& output : model.graph.output()) {
     declare_if_static(output, graph);
     graph.outputs.push_back(output.name());

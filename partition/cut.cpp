@@ -93,8 +93,9 @@ void cover_crossing_edges(const Groups<NodeId>& neighbours, std::vector<RegionId
   };
   std::vector<std::pair<std::ptrdiff_t, NodeId>> ends;
   for (NodeId node = 0; node < regions.size(); ++node) {
-    if (regions[node] != kSeparator && crossings(node) > 0)
+    if (regions[node] != kSeparator && crossings(node) > 0) {
       ends.emplace_back(crossings(node), node);
+    }
   }
   std::ranges::sort(ends, std::greater{});
   for (const auto& end : ends) {

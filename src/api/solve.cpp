@@ -103,8 +103,9 @@ class Solver {
     Input input = read_input(request_.input, options.dimensions);
     naming_file(request_.input, [&] {
       if (auto* graph = std::get_if<Graph>(&input)) {
-        if (!options.mesh)
+        if (!options.mesh) {
           throw InputError("a model needs a mesh; give one, as in --mesh data=32,model=8");
+        }
         model_.emplace(std::move(*graph), deployment);
         return;
       }

@@ -134,8 +134,9 @@ ProblemOptions problem_options(const Arguments& arguments) {
   options.mesh = arguments.text("mesh");
   options.cluster = arguments.text("cluster");
   options.dimensions = parse_dimensions(arguments.list("dim"));
-  if (const auto memory = arguments.text("memory"))
+  if (const auto memory = arguments.text("memory")) {
     options.memory_limit_bytes = parse_bytes(*memory);
+  }
   if (const auto phase = arguments.text("phase")) {
     if (phase != "training" && phase != "inference") {
       throw InputError(fmt::format("--phase must be training or inference, not '{}'", *phase));

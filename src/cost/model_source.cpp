@@ -28,8 +28,9 @@ EdgeTables tabulate(const TimeModel& model, KindId id) {
     for (Strategy reader = 0; reader < columns; ++reader) {
       const EdgePrices::Price price = prices.at(source, reader);
       tables.costs.push_back(to_cost(price.seconds));
-      for (std::size_t i = 0; i < kEdgeBufferCount; ++i)
+      for (std::size_t i = 0; i < kEdgeBufferCount; ++i) {
         tables.buffers[i].push_back(price.buffers[i]);
+      }
     }
   }
   return tables;
@@ -111,8 +112,9 @@ Skeleton ModelSource::skeleton() const {
                     {},
                     step.step_count,
                     model_.deployment().memory_limit};
-  for (const StepGraph::Link& edge : step.edges)
+  for (const StepGraph::Link& edge : step.edges) {
     skeleton.edges.push_back({edge.source, edge.reader});
+  }
   return skeleton;
 }
 

@@ -53,8 +53,9 @@ class StepGraphBuilder {
   Step backward_step(NodeId operation) const { return result_.step_count - 1 - operation; }
 
   void hold(Place place, MemoryKind kind, Step begin, Step end) {
-    if (begin < end)
+    if (begin < end) {
       result_.nodes[place.node].holdings.push_back({place.operand, kind, begin, end});
+    }
   }
 
   // An operation's need of its operand, be that an input or an output.

@@ -110,8 +110,9 @@ Rule layer_norm(const Call& call) {
     rule.forbid_splitting(std::exchange(statistics[i], {}));
   }
   broadcast_other_inputs(call, rule.outputs[0], rule);
-  if (call.output_count > 1)
+  if (call.output_count > 1) {
     rule.outputs.resize(std::min<std::size_t>(call.output_count, 3), statistics);
+  }
   return rule;
 }
 

@@ -96,8 +96,9 @@ void Graph::infer(Operator& op, std::vector<std::string> output_names,
         "there is no rule for this type of operator; docs/inputs.md lists those that have one");
   }
   Call call{{}, attributes, output_names.size()};
-  for (const TensorId id : op.inputs)
+  for (const TensorId id : op.inputs) {
     call.inputs.push_back(id == kNoTensor ? nullptr : &tensors_[id]);
+  }
   op.rule = rules_.intern(rule_for(*op.type, call));
   op.is_causal = op.type->work == Work::attention && call.integer("is_causal", 0) != 0;
 

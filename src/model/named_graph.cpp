@@ -15,8 +15,9 @@ class Linker {
       : named_(std::move(named)), states_(named_.nodes.size(), State::waiting) {}
 
   Graph run() {
-    if (named_.nodes.empty())
+    if (named_.nodes.empty()) {
       throw InputError("the graph has no operators; there is nothing to plan");
+    }
     for (Tensor& source : named_.sources) {
       expect_new(source.name);
       const std::string name = source.name;

@@ -191,8 +191,9 @@ Shape Rule::shape_of(const Operand& operand) const {
 Shape broadcast_shape(std::span<const Shape> shapes) {
   Shape result;
   for (const Shape& shape : shapes) {
-    if (shape.size() > result.size())
+    if (shape.size() > result.size()) {
       result.insert(result.begin(), shape.size() - result.size(), 1);
+    }
     auto merged = result.rbegin();
     for (auto size = shape.rbegin(); size != shape.rend(); ++size, ++merged) {
       if (*size != 1 && *merged != 1 && *size != *merged) {

@@ -98,8 +98,9 @@ Rule transpose(const Call& call) {
   Rule rule;
   rule.inputs = {rule.splittable(call.shape(0))};
   Rule::Operand& output = rule.outputs.emplace_back();
-  for (const std::int64_t axis : order)
+  for (const std::int64_t axis : order) {
     output.push_back(rule.inputs[0][normalise_axis(axis, rank)]);
+  }
   return rule;
 }
 

@@ -55,8 +55,9 @@ class Describer {
       placed.inputs.push_back(tensor(id, layout));
       placed.strategy.push_back(pieces(id, layout));
     }
-    for (const TensorId id : op.outputs)
+    for (const TensorId id : op.outputs) {
       placed.outputs.push_back(tensor(id, layout_of(operand++, id)));
+    }
     return placed;
   }
 

@@ -50,8 +50,9 @@ class Writer {
     }
     for (const auto& row : rows) {
       std::string text;
-      for (std::size_t i = 0; i < row.size(); ++i)
+      for (std::size_t i = 0; i < row.size(); ++i) {
         text += fmt::format("{:<{}}", row[i], widths[i] + 2);
+      }
       line(text.substr(0, text.find_last_not_of(' ') + 1));
     }
   }

@@ -117,8 +117,9 @@ Substitution contract_followers(const Problem& problem, NodeId interior_count) {
     if (std::max(edge.first, edge.second) >= interior_count) continue;
     // Such an edge folds away. Contracted, it would widen the tables of every node without a
     // choice.
-    if (problem.strategy_count(edge.first) == 1 || problem.strategy_count(edge.second) == 1)
+    if (problem.strategy_count(edge.first) == 1 || problem.strategy_count(edge.second) == 1) {
       continue;
+    }
     forest.follow_if_forced(edge, edge.second, edge.first);
     forest.follow_if_forced(edge, edge.first, edge.second);
   }

@@ -29,8 +29,9 @@ void Elimination::sort_scope() {
 // Room for a table over `scope_`. It may move the earlier tables.
 double* Elimination::begin_table() {
   const std::size_t needed = value_count_ + entry_count(scope_) + kPadding;
-  if (needed > values_.size())
+  if (needed > values_.size()) {
     values_.resize(std::max(needed, values_.size() + values_.size() / 8));
+  }
   return &values_[value_count_];
 }
 

@@ -91,8 +91,9 @@ std::vector<Shortlist> prune(const SearchSpace& space, const Relaxation& relaxat
     const Part& part = regions.parts()[index];
     shortlists[index] = PartPruner(space, index, relaxation, costs, favourites, pruning, random)
                             .run(part.interior_count());
-    for (const NodeId separator : part.boundary)
+    for (const NodeId separator : part.boundary) {
       shortlists[index].add(shortlists.back()[separator]);
+    }
   });
   return shortlists;
 }

@@ -35,8 +35,9 @@ TEST(MovePlanner, TakesTheObviousCollectives) {
   const auto id = [&](Layout::Role role) { return planner.id_of(Layout().with(1, role)); };
   const auto collectives = [&](Layout::Role from, Layout::Role to) {
     std::vector<Collective> result;
-    for (const Transfer& step : planner.transfers(id(from), id(to)))
+    for (const Transfer& step : planner.transfers(id(from), id(to))) {
       result.push_back(step.collective);
+    }
     return result;
   };
   using testing::ElementsAre;

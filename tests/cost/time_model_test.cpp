@@ -212,8 +212,9 @@ TEST_F(ExportedModels, ATensorParallelLlamaLayerMovesFourAllReducesOfItsActivati
   // of the operation at its source or, for a shared tensor, at its reader.
   std::vector<NodeId> layer_starts;
   for (const StepGraph::Link& edge : model.step().edges) {
-    if (name_of(model, edge.source).ends_with("input_layernorm.weight"))
+    if (name_of(model, edge.source).ends_with("input_layernorm.weight")) {
       layer_starts.push_back(edge.reader);
+    }
   }
   ASSERT_EQ(layer_starts.size(), 32);
   std::vector<Transfer> transfers;
@@ -250,8 +251,9 @@ TEST_F(ExportedModels, Gpt2SplitsBatchAndSequenceThroughItsMergedDimensionsForFr
   EXPECT_EQ(gemm->inputs[0].view, Shape({64, 1024, 768}));
   EXPECT_EQ(gemm->strategy[0], Shape({8, 1}));
   for (const StepGraph::Link& edge : model.step().edges) {
-    if (name_of(model, edge.reader) != gemm->name && name_of(model, edge.source) != gemm->name)
+    if (name_of(model, edge.reader) != gemm->name && name_of(model, edge.source) != gemm->name) {
       continue;
+    }
     if (model.step().kind_of(edge.source).role == NodeRole::parameter) continue;
     EXPECT_EQ(model.edge_prices(edge.kind).at(chosen[edge.source], chosen[edge.reader]).seconds, 0);
   }

@@ -26,8 +26,9 @@ TEST(Presolve, KeepsTheOptimumAndExpandsEveryChoiceTruly) {
     }
     std::vector<Strategy> chosen(reduced.node_count());
     const std::optional<Cost> reduced_cost = cost_of(reduced, chosen);
-    for (auto step = history.rbegin(); step != history.rend(); ++step)
+    for (auto step = history.rbegin(); step != history.rend(); ++step) {
       chosen = step->expand(chosen);
+    }
     ASSERT_EQ(cost_of(problem, chosen), reduced_cost) << seed;
     nodes_before += problem.node_count();
     nodes_after += reduced.node_count();

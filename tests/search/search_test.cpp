@@ -148,8 +148,9 @@ TEST(Search, ProvesThatFourNodesNeedMoreThanThreeColoursWhateverTheyCost) {
   const TableId differ = problem.tables.intern(
       std::vector<Cost>{kForbidden, huge, 0, 0, kForbidden, 0, 0, 0, kForbidden});
   for (NodeId first = 0; first < 4; ++first) {
-    for (NodeId second = 0; second < first; ++second)
+    for (NodeId second = 0; second < first; ++second) {
       problem.edges.push_back({first, second, differ});
+    }
   }
   SearchSettings settings;
   settings.rounds = 100;

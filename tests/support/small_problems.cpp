@@ -60,8 +60,9 @@ class Generator {
     for (NodeId node = 0; node < count; ++node) {
       const std::size_t strategies = 1 + below(count <= 5 ? 6 : 3);
       problem_.node_costs.push_back(problem_.tables.intern(costs(strategies, 3)));
-      for (auto left = below(3); left > 0; --left)
+      for (auto left = below(3); left > 0; --left) {
         problem_.node_memory.push_back(term(node, strategies));
+      }
     }
     add_edges(count);
     if (limit != Limit::none) set_limit(limit);
