@@ -32,6 +32,7 @@ void check_against(Input input, const Plan& plan) {
 Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path) {
   const Plan plan = read_plan(plan_path);
   if (!has_plan(plan.status)) {
+    // There is nothing to compare the input with, but a wrong path is still bad usage.
     naming_file(input_path, [&] { return InputFile(input_path); });
     return {plan.status, fmt::format("There is no plan to check ({}): {}.\n", name_of(plan.status),
                                      printable(plan.reason))};

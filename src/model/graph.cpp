@@ -21,7 +21,7 @@ ElementType promoted_type(const Call& call) {
 
 ElementType result_type(const OperatorType& type, const Call& call) {
   switch (type.result_type) {
-    case ResultType::first_input:
+    case ResultType::promoted:
       return promoted_type(call);
     case ResultType::last_input:
       return call.input(call.inputs.size() - 1).type;

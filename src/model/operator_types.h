@@ -27,14 +27,7 @@ enum class Keeps : std::uint8_t {
   everything,
 };
 
-enum class ResultType : std::uint8_t {
-  first_input,
-  last_input,
-  boolean,
-  int64,
-  float32,
-  attribute
-};
+enum class ResultType : std::uint8_t { promoted, last_input, boolean, int64, float32, attribute };
 
 // All that Shardwright knows of one type of operator.
 struct OperatorType {
@@ -43,7 +36,7 @@ struct OperatorType {
   Work work = Work::streaming;
   Keeps keeps = Keeps::nothing;
   folds::Values (*fold)(const Call&, const Shape&) = nullptr;
-  ResultType result_type = ResultType::first_input;  // `attribute` is an ONNX code under "to".
+  ResultType result_type = ResultType::promoted;  // `attribute` is an ONNX code under "to".
 };
 
 // Null for a name without a rule.

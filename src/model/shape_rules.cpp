@@ -153,7 +153,7 @@ Rule split(const Call& call) {
   rule.inputs = {rule.splittable(others)};
   rule.outputs.assign(sizes.size(), rule.inputs[0]);
   Rule::Dimension& cut = rule.inputs[0][axis];
-  if (sizes[0] > 0 && std::ranges::count(sizes, sizes[0]) == std::ssize(sizes)) {
+  if (std::ranges::count(sizes, sizes[0]) == std::ssize(sizes)) {
     cut = rule.whole(std::ssize(sizes));
     const Rule::Dimension part = rule.splittable(sizes[0]);
     cut.insert(cut.end(), part.begin(), part.end());

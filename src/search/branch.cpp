@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "search/choice.h"
 #include "search/headroom.h"
@@ -45,7 +46,6 @@ class Explorer {
  public:
   Explorer(const Problem& problem, Profile headroom, const Branch& branch, WideCost cutoff)
       : problem_(problem),
-
         cutoff_(cutoff),
         lower_bound_(branch.lower_bound),
         domains_(from_bits(problem, branch.strategies)),
@@ -193,7 +193,6 @@ class Explorer {
   }
 
   const Problem& problem_;
-
   WideCost cutoff_;
   Cost lower_bound_;
   Domains domains_;
@@ -210,8 +209,8 @@ class Explorer {
 
 }  // namespace
 
-Branch root_branch(const Problem& problem) {
-  return {0, to_bits(problem, all_strategies(problem)), {}};
+Branch root_branch(const Problem& problem, Cost lower_bound) {
+  return {lower_bound, to_bits(problem, all_strategies(problem)), {}};
 }
 
 Exploration explore(const Problem& problem, const Profile& headroom, const Branch& branch,

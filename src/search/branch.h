@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "problem/profile.h"
@@ -26,7 +25,7 @@ struct Exploration {
   static auto fields(auto& self) { return std::tie(self.children, self.plan); }
 };
 
-Branch root_branch(const Problem& problem);
+Branch root_branch(const Problem& problem, Cost lower_bound);
 
 // Bounds a branch, drops the strategies that cannot lead below the cutoff, and splits it in two.
 Exploration explore(const Problem& problem, const Profile& headroom, const Branch& branch,

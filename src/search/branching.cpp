@@ -37,9 +37,7 @@ bool Branching::suits(const Regions& regions) {
 Branching::Branching(const SearchSpace& space, const Communicator& all_ranks, Cost lower_bound,
                      WideCost dearest)
     : space_(space), all_ranks_(all_ranks), dearest_(dearest), problem_(space.regions.assemble()) {
-  Branch root = root_branch(problem_);
-  root.lower_bound = lower_bound;
-  open_.emplace(lower_bound, std::move(root));
+  open_.emplace(lower_bound, root_branch(problem_, lower_bound));
 }
 
 void Branching::advance(std::size_t count, Incumbent& incumbent) {

@@ -14,8 +14,6 @@ class Factors {
   struct Axis {
     NodeId node = 0;
     Strategy size = 0;
-
-    bool operator==(const Axis&) const = default;
   };
 
   // Adds a table and returns it to be filled in. Axes of size one are left out.
