@@ -4,8 +4,8 @@ target_link_libraries(kernels_bench PRIVATE shardwright_search benchmark::benchm
 
 add_executable(write_problem write_problem.cpp)
 target_link_libraries(write_problem PRIVATE
-  shardwright_api shardwright_cli shardwright_plan shardwright_search fmt::fmt)
+  shardwright_session shardwright_cli fmt::fmt)
 
 add_executable(regions_bench regions_bench.cpp)
 target_link_libraries(regions_bench PRIVATE
-  shardwright_api shardwright_cli shardwright_plan shardwright_search fmt::fmt)
+  shardwright_session shardwright_cli fmt::fmt)

@@ -8,7 +8,7 @@
 // The arguments are those of `shardwright solve`.
 int main(int argc, char** argv) try {
   using namespace shardwright;
-  const auto request = std::get<SolveRequest>(parse_command_line({argv + 1, argv + argc}));
+  const auto request = std::get<SolveRequest>(parse_command_line({argv + 1, argv + argc}).command);
   const Workload workload(request.input, request.problem);
   const std::unique_ptr<PricedModel> model = workload.price(workload.setups().front());
   for (const std::optional<RegionId> count : {std::optional<RegionId>(), {1}}) {

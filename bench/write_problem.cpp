@@ -2,6 +2,7 @@
 // edges, so it is the problem without a limit and without recomputation. Costs are nanoseconds,
 // which suit a floating-point solver's tolerances better than picoseconds.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "api/posed.h"
 #include "api/workload.h"
@@ -47,7 +48,7 @@ void print(const Problem& problem) {
 // The arguments are those of `shardwright solve`.
 int main(int argc, char** argv) try {
   using namespace shardwright;
-  const auto request = std::get<SolveRequest>(parse_command_line({argv + 1, argv + argc}));
+  const auto request = std::get<SolveRequest>(parse_command_line({argv + 1, argv + argc}).command);
   const Workload workload(request.input, request.problem);
   const std::unique_ptr<PricedModel> model = workload.price(workload.setups().at(0));
   if (model->timed() == nullptr) throw InputError("this needs the time cost model");

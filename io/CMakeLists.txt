@@ -1,5 +1,6 @@
 shardwright_component(io
   SOURCES
+    byte_source.cpp
     checkpoint_file.cpp
     checkpoint_header.cpp
     checkpoint_store.cpp
@@ -9,12 +10,15 @@ shardwright_component(io
     config_parts.cpp
     config_reader.cpp
     contest_reader.cpp
+    decoding.cpp
     file_lock.cpp
     graph_reader.cpp
     hdf5_file.cpp
     input.cpp
     input_file.cpp
     json.cpp
+    json_document.cpp
+    json_events.cpp
     layout_files.cpp
     onnx_annotations.cpp
     onnx_inlining.cpp
@@ -33,8 +37,13 @@ shardwright_component(io
     report_page.cpp
     step_options.cpp
     strategy_file.cpp
+    unzipping.cpp
+    wire_reader.cpp
   USES base model problem partition plan
-  PRIVATE Boost::json HDF5::HDF5 ZLIB::ZLIB onnx_proto protobuf::libprotobuf)
+  PRIVATE Boost::json HDF5::HDF5 Iconv::Iconv ZLIB::ZLIB onnx_proto protobuf::libprotobuf)
+
+# Its private state has a type of its own file, which GCC takes amiss in an included source.
+set_source_files_properties(hdf5_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The report's style and scripts are compiled into the program.
 set(report_script "")

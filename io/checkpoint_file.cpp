@@ -131,17 +131,6 @@ Buffer seal_for(const RawFile& file, const Communicator& ranks) {
   return seal;
 }
 
-void seal(const fs::path& path, const Communicator& ranks) {
-  std::optional<RawFile> file;
-  ranks.fail_together([&] { file.emplace(path, O_RDWR); });
-  const Buffer seal = seal_for(*file, ranks);
-  ranks.fail_together([&] {
-    if (ranks.rank() > 0) return;
-    file->write(0, seal);
-    file->sync();
-  });
-}
-
 bool is_sealed(const RawFile& file, const Communicator& ranks) {
   Buffer seal;
   ranks.fail_together([&] {
@@ -167,6 +156,17 @@ bool may_have_other_format(const RawFile& file) {
 
 }  // namespace
 
+void seal_checkpoint(const fs::path& path, const Communicator& ranks) {
+  std::optional<RawFile> file;
+  ranks.fail_together([&] { file.emplace(path, O_RDWR); });
+  const Buffer seal = seal_for(*file, ranks);
+  ranks.fail_together([&] {
+    if (ranks.rank() > 0) return;
+    file->write(0, seal);
+    file->sync();
+  });
+}
+
 void write_checkpoint(const fs::path& path, const CheckpointHeader& header,
                       std::vector<Strategy> plan, const Persist& persist,
                       const Communicator& ranks) {
@@ -191,7 +191,7 @@ void write_checkpoint(const fs::path& path, const CheckpointHeader& header,
     persist_all(writer);
     file.sync();
   });
-  seal(path, ranks);
+  seal_checkpoint(path, ranks);
 }
 
 std::optional<CheckpointFile> CheckpointFile::open(const fs::path& path,

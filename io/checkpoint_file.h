@@ -17,6 +17,9 @@ void write_checkpoint(const std::filesystem::path& path, const CheckpointHeader&
                       std::vector<Strategy> plan, const Persist& persist,
                       const Communicator& ranks);
 
+// The last step of writing: puts the checksum of all the rest at the start of the file.
+void seal_checkpoint(const std::filesystem::path& path, const Communicator& ranks);
+
 class CheckpointFile {
  public:
   // Nothing, unless every byte is as it was written. Throws if the format is a newer one.

@@ -1,9 +1,11 @@
 #include "io/checkpoint_header.h"
 
-#include <boost/json.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value_from.hpp>
 #include <cmath>
 
 #include "cost/model_source.h"
+#include "io/cluster_file.h"
 #include "io/options_reader.h"
 #include "io/step_options.h"
 #include "plan/plan.h"
@@ -13,7 +15,7 @@ namespace {
 
 namespace json = boost::json;
 
-std::string to_json(const SearchIdentity& identity) {
+std::string options_json(const SearchIdentity& identity) {
   const ProblemOptions& problem = identity.problem;
   json::object options;
   if (problem.mesh) options["mesh"] = *problem.mesh;
@@ -23,8 +25,7 @@ std::string to_json(const SearchIdentity& identity) {
   options["dimensions"] = json::value_from(problem.dimensions);
   if (problem.devices) options["devices"] = *problem.devices;
   if (problem.step != StepOptions()) {
-    options["step"] =
-        json::parse(step_options_object(problem.step).text(), {}, {.allow_invalid_utf8 = true});
+    options["step"] = parse_json(step_options_object(problem.step).text());
   }
   if (problem.cost_model == CostModel::mindspore) {
     options["cost_model"] = name_of(problem.cost_model);
@@ -37,13 +38,33 @@ std::string to_json(const SearchIdentity& identity) {
   return json::serialize(options);
 }
 
-void read_problem(const std::string& text, SearchIdentity& identity) {
-  json::error_code error;
-  const json::value value = json::parse(text, error, {}, {.allow_invalid_utf8 = true});
+SearchIdentity read_identity(const Hdf5File& file) {
+  SearchIdentity identity;
+  identity.input_checksum = file.number<std::uint64_t>("input_checksum");
+  read_saved_options(file.text("options"), identity);
+  identity.seed = file.number<std::uint64_t>("seed");
+  if (const auto epsilon = file.number<double>("epsilon"); epsilon > 0) identity.epsilon = epsilon;
+  return identity;
+}
+
+Status status_named(const std::string& name) {
+  for (const Status status : {Status::optimal, Status::feasible, Status::infeasible}) {
+    if (name == name_of(status)) return status;
+  }
+  return Status::unknown;
+}
+
+}  // namespace
+
+void read_saved_options(const std::string& text, SearchIdentity& identity) {
+  const json::value value = parse_json(text);
   const JsonField options(value, "options");
   ProblemOptions& problem = identity.problem;
   if (const auto mesh = options.find("mesh")) problem.mesh = mesh->text();
-  if (const auto cluster = options.find("cluster")) problem.cluster = cluster->text();
+  if (const auto cluster = options.find("cluster")) {
+    if (names_cluster_file(cluster->text())) cluster->reject("a preset or a cluster's JSON");
+    problem.cluster = cluster->text();
+  }
   if (const auto memory = options.find("memory")) problem.memory_limit_bytes = memory->integer();
   if (const auto phase = options.find("phase")) {
     problem.phase = phase->text() == name_of(Phase::training) ? Phase::training : Phase::inference;
@@ -61,29 +82,11 @@ void read_problem(const std::string& text, SearchIdentity& identity) {
   }
 }
 
-SearchIdentity read_identity(const Hdf5File& file) {
-  SearchIdentity identity;
-  identity.input_checksum = file.number<std::uint64_t>("input_checksum");
-  read_problem(file.text("options"), identity);
-  identity.seed = file.number<std::uint64_t>("seed");
-  if (const auto epsilon = file.number<double>("epsilon"); epsilon > 0) identity.epsilon = epsilon;
-  return identity;
-}
-
-Status status_named(const std::string& name) {
-  for (const Status status : {Status::optimal, Status::feasible, Status::infeasible}) {
-    if (name == name_of(status)) return status;
-  }
-  return Status::unknown;
-}
-
-}  // namespace
-
 void write_header(const CheckpointHeader& header, const Hdf5File& file) {
   file.set_text("format", std::string(kCheckpointFormat));
   file.set_text("input", header.input_name);
   file.set_number("input_checksum", header.identity.input_checksum);
-  file.set_text("options", to_json(header.identity));
+  file.set_text("options", options_json(header.identity));
   file.set_number("seed", header.identity.seed);
   file.set_number("epsilon", header.identity.epsilon.value_or(0));
   file.set_number("fingerprint", header.fingerprint);

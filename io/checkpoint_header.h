@@ -34,5 +34,7 @@ struct CheckpointHeader {
 // As attributes of the file.
 void write_header(const CheckpointHeader& header, const Hdf5File& file);
 CheckpointHeader read_header(const Hdf5File& file);
+// From the JSON of the attribute "options".
+void read_saved_options(const std::string& text, SearchIdentity& identity);
 
 }  // namespace shardwright

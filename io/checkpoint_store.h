@@ -1,13 +1,12 @@
 #pragma once
 
+#include "base/warn.h"
 #include "io/checkpoint_file.h"
 #include "io/file_lock.h"
 
 // A checkpoint's path stands for two files: the latest, and PATH.previous. All is collective, and a
 // failure is an InputError on all ranks that starts with the path.
 namespace shardwright {
-
-using Warn = std::function<void(const std::string&)>;
 
 struct SoundCheckpoint {
   CheckpointFile file;

@@ -1,13 +1,13 @@
 #include "io/cluster_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
-#include "io/input_file.h"
-#include "shardwright/text.h"
+#include "base/printable.h"
+#include "io/limits.h"
 
 namespace shardwright {
 namespace {
@@ -38,14 +38,6 @@ void expect_only_keys(const JsonField& object, std::initializer_list<std::string
   }
 }
 
-// Boost.JSON can be off in the last bit. Rounded, a number is the same however often it is written
-// and read again, and so are the costs that follow from it.
-double rounded_to_12_digits(double number) {
-  const std::string text = fmt::format("{:.12g}", number);
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
-
 // A field may be left out only where there is a value to inherit.
 std::optional<JsonField> field_of(const JsonField& object, std::string_view key, bool is_optional) {
   return is_optional ? object.find(key) : object[key];
@@ -54,11 +46,11 @@ std::optional<JsonField> field_of(const JsonField& object, std::string_view key,
 void read_number(const std::optional<JsonField>& field, const Range& range, double& number) {
   if (!field) return;
   if (!field->value().is_number()) field->reject(range.expected);
-  number = rounded_to_12_digits(field->number());
+  number = field->number();
   if (number < range.least || number > range.most) field->reject(range.expected);
 }
 
-std::string read_name(const JsonField& field) {
+std::string read_label(const JsonField& field) {
   std::string name = field.text();
   if (name.empty() || name.size() > kLongestName || printable(name) != name) {
     field.reject(fmt::format("1 to {} printable characters", kLongestName));
@@ -79,7 +71,7 @@ std::int64_t read_memory_bytes(const JsonField& field) {
 Cluster::Level read_level(const JsonField& object, const std::vector<Cluster::Level>& base) {
   expect_only_keys(object, {"name", "devices", "bytes_per_second", "latency_seconds"});
   Cluster::Level level;
-  if (const auto name = object.find("name")) level.name = read_name(*name);
+  if (const auto name = object.find("name")) level.name = read_label(*name);
   const auto namesake = std::ranges::find(base, level.name, &Cluster::Level::name);
   const bool inherits = namesake != base.end();
   if (inherits) level = *namesake;
@@ -147,11 +139,6 @@ JsonObject level_object(const Cluster::Level& level) {
   return object.add("latency_seconds", level.latency_seconds);
 }
 
-Cluster parse_cluster(std::string_view text) {
-  const boost::json::value document = parse_json(text);
-  return read_cluster(JsonField(document));
-}
-
 }  // namespace
 
 Cluster read_cluster(const JsonField& document) {
@@ -164,7 +151,7 @@ Cluster read_cluster(const JsonField& document) {
   const std::optional<JsonField> base = document.find("base");
   const auto hardware = [&](auto key) { return field_of(document, key, base.has_value()); };
   Cluster cluster = starting_point(base);
-  if (const auto name = document.find("name")) cluster.name = read_name(*name);
+  if (const auto name = document.find("name")) cluster.name = read_label(*name);
   if (const auto bytes = hardware("memory_bytes")) cluster.memory_bytes = read_memory_bytes(*bytes);
   read_number(hardware("flops_per_second"), kFlopRate, cluster.flops_per_second);
   read_number(hardware("memory_bytes_per_second"), kByteRate, cluster.memory_bytes_per_second);
@@ -187,18 +174,24 @@ JsonObject cluster_object(const Cluster& cluster) {
   return object.add("efficiency", cluster.efficiency).add("exposed_share", cluster.exposed_share);
 }
 
-Cluster load_cluster(const std::string& option) {
+bool names_cluster_file(const std::string& option) {
+  return !find_cluster_preset(option) && !option.starts_with('{');
+}
+
+Cluster load_cluster(const std::string& option, const Communicator& ranks) {
   if (const std::optional<Cluster> preset = find_cluster_preset(option)) return *preset;
-  if (option.starts_with('{')) {
-    return naming_file("--cluster", [&] { return parse_cluster(option); });
+  if (!names_cluster_file(option)) {
+    return naming_file("--cluster", [&] { return read_cluster(JsonField(parse_json(option))); });
   }
-  if (std::error_code error; !std::filesystem::exists(option, error) && !error) {
-    throw InputError(
-        fmt::format("there is no cluster preset '{}' and no such file; check the path, or use one "
-                    "of {}",
-                    option, cluster_preset_names()));
+  if (std::error_code error; ranks.any(!std::filesystem::exists(option, error) && !error)) {
+    throw InputError(fmt::format(
+        "there is no cluster preset '{}' and no such file; check the path, or use one of {}",
+        option, cluster_preset_names()));
   }
-  return naming_file(option, [&] { return parse_cluster(InputFile(option).read_rest()); });
+  return naming_file(option, [&] {
+    InputFile file(option, ranks);
+    return read_cluster(JsonField(parse_json(file, kMostSettingsBytes)));
+  });
 }
 
 std::string cluster_option(const Cluster& cluster) {

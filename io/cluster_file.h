@@ -16,8 +16,9 @@ Cluster read_cluster(const JsonField& document);
 // With every number, so that it depends on no preset.
 JsonObject cluster_object(const Cluster& cluster);
 
-// What --cluster names: a preset, a file's path, or a file's JSON itself. Throws an InputError.
-Cluster load_cluster(const std::string& option);
+// Collective. What --cluster names: a preset, a file's path, or a file's JSON itself.
+Cluster load_cluster(const std::string& option, const Communicator& ranks = {});
+bool names_cluster_file(const std::string& option);
 // A value of --cluster that needs no file, and is equal for equal clusters.
 std::string cluster_option(const Cluster& cluster);
 

@@ -1,6 +1,7 @@
 #include "io/config_reader.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "io/config_families.h"
 

@@ -3,17 +3,15 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <boost/json/basic_parser_impl.hpp>
 #include <cmath>
 #include <optional>
 
-#include "io/json.h"
+#include "base/numbers.h"
+#include "io/json_events.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
 namespace {
-
-namespace json = boost::json;
 
 // The contest writes this, or more, for a forbidden strategy or pair.
 constexpr std::int64_t kContestInfinity = 1'000'000'000'000'000'000;
@@ -32,16 +30,26 @@ struct Lists {
   std::optional<Bytes> limit;
 };
 
-// Receives the parser's events. Boost.JSON fixes the names and signatures.
-class Handler {
+class ListCollector : public JsonHandler {
  public:
-  static constexpr std::size_t max_object_size = -1;
-  static constexpr std::size_t max_array_size = -1;
-  static constexpr std::size_t max_key_size = -1;
-  static constexpr std::size_t max_string_size = -1;
-  using Error = json::error_code;
-
   Lists lists;
+  bool has_met_problem = false;
+
+  // Called after each piece of text. One that adds no number is idle.
+  void expect_within_limits() {
+    const std::size_t row_count = list_ ? lists.rows[*list_].size() : 0;
+    if (std::max(row_count, row_.size()) > kMostContestEntries) {
+      throw InputError(
+          fmt::format("{} has more than {} rows, or numbers in a row; split the problem", path_,
+                      kMostContestEntries));
+    }
+    if (!std::exchange(has_new_numbers_, false)) idle_bytes_ += ByteSource::kPieceBytes;
+    if (idle_bytes_ > kMostIdleBytes) {
+      throw InputError(
+          fmt::format("more than {} MiB of it hold no number of the problem; remove them",
+                      kMostIdleBytes >> 20));
+    }
+  }
 
   bool on_object_begin(Error& /*error*/) {
     other_value("an object");
@@ -53,15 +61,11 @@ class Handler {
     path_lengths_.pop_back();
     return true;
   }
-  bool on_key_part(json::string_view part, std::size_t /*size*/, Error& /*error*/) {
-    key_ += part;
-    return true;
-  }
-  bool on_key(json::string_view part, std::size_t /*size*/, Error& /*error*/) {
+  bool on_key(Text end, std::size_t /*size*/, Error& /*error*/) {
     path_.resize(path_lengths_.back());
     if (!path_.empty()) path_ += '.';
-    path_ += std::exchange(key_, {});
-    path_ += part;
+    path_ += whole_token(end);
+    has_met_problem |= path_ == "problem";
     return true;
   }
   bool on_array_begin(Error& /*error*/) {
@@ -79,39 +83,37 @@ class Handler {
     }
     return true;
   }
-  bool on_int64(std::int64_t value, json::string_view /*text*/, Error& /*error*/) {
+  bool on_int64(std::int64_t value, Text /*end*/, Error& /*error*/) {
+    drop_token();
     if (value < 0 || depth_ != 2) return other_integer(value);
+    has_new_numbers_ = true;
     const bool is_cost = *list_ == kNodeCosts || *list_ == kEdgeCosts;
     row_.push_back(is_cost && value >= kContestInfinity ? kForbidden : value);
     return true;
   }
-  bool on_uint64(std::uint64_t /*value*/, json::string_view text, Error& error) {
-    return on_int64(kForbidden, text, error);
+  bool on_uint64(std::uint64_t /*value*/, Text end, Error& error) {
+    return on_int64(kForbidden, end, error);
   }
-  bool on_double(double value, json::string_view text, Error& error) {
-    if (value != std::floor(value) || value < 0) return other_value(fmt::format("{}", value));
-    return on_int64(value < 0x1p63 ? static_cast<std::int64_t>(value) : kForbidden, text, error);
+  bool on_double(double roughly, Text end, Error& error) {
+    const std::string text = whole_token(end);
+    const std::optional<std::int64_t> whole =
+        roughly > 0x1p62 ? kForbidden : parse_whole_number(text);
+    return whole ? on_int64(*whole, end, error) : other_value(text);
   }
-  bool on_string(json::string_view /*part*/, std::size_t /*size*/, Error& /*error*/) {
+  bool on_string(Text /*end*/, std::size_t /*size*/, Error& /*error*/) {
+    drop_token();
     return other_value("a string");
   }
   bool on_bool(bool /*value*/, Error& /*error*/) { return other_value("true or false"); }
   bool on_null(Error& /*error*/) { return !list_ || other_value("null"); }
-
-  static bool on_document_begin(Error& /*error*/) { return true; }
-  static bool on_document_end(Error& /*error*/) { return true; }
-  static bool on_string_part(json::string_view /*part*/, std::size_t /*size*/, Error& /*error*/) {
-    return true;
-  }
-  static bool on_number_part(json::string_view /*part*/, Error& /*error*/) { return true; }
-  static bool on_comment_part(json::string_view /*part*/, Error& /*error*/) { return true; }
-  static bool on_comment(json::string_view /*part*/, Error& /*error*/) { return true; }
 
  private:
   // Kept apart, so that the parser can inline the usual case.
   [[gnu::noinline]] bool other_integer(std::int64_t value) {
     if (value < 0) return other_value("a negative number");
     if (path_ != kLimitPath) return other_value("a number");
+    if (lists.limit.value_or(value) != value)
+      throw InputError(fmt::format("{} is given twice; keep one", path_));
     lists.limit = value;
     return true;
   }
@@ -141,31 +143,13 @@ class Handler {
   }
 
   std::string path_;
-  std::string key_;
   std::vector<std::size_t> path_lengths_;  // Of the open objects.
   std::optional<ListId> list_;
   int depth_ = 0;  // Within the list.
   std::vector<std::int64_t> row_;
+  bool has_new_numbers_ = false;
+  std::uint64_t idle_bytes_ = 0;
 };
-
-Lists parse_lists(const std::function<std::string_view()>& next_text) {
-  json::basic_parser<Handler> parser{json::parse_options()};
-  TextPosition position;
-  for (bool more = true; more;) {
-    const std::string_view text = next_text();
-    more = !text.empty();
-    json::error_code error;
-    std::size_t used = 0;
-    if (!parser.done()) used = parser.write_some(more, text.data(), text.size(), error);
-    if (error && !more) error = json::error::incomplete;
-    if (!error && text.find_first_not_of(" \t\r\n", used) != std::string_view::npos) {
-      error = json::error::extra_data;
-    }
-    position.advance(error ? text.substr(0, used) : text);
-    if (error) throw syntax_error(error, position);
-  }
-  return std::move(parser.handler().lists);
-}
 
 class ProblemBuilder {
  public:
@@ -266,8 +250,21 @@ class ProblemBuilder {
 
 }  // namespace
 
-Problem read_contest_problem(const std::function<std::string_view()>& next_text) {
-  return ProblemBuilder(parse_lists(next_text)).run();
+bool starts_contest_problem(std::string_view head) {
+  boost::json::basic_parser<ListCollector> parser{boost::json::parse_options()};
+  try {
+    JsonHandler::Error ignored;
+    parser.write_some(true, head.data(), head.size(), ignored);
+  } catch (const InputError&) {
+    return true;  // Only what lies within "problem" can be wrong.
+  }
+  return parser.handler().has_met_problem;
+}
+
+Problem read_contest_problem(InputFile& file) {
+  Lists lists =
+      parse_events<ListCollector>(file, std::mem_fn(&ListCollector::expect_within_limits)).lists;
+  return ProblemBuilder(std::move(lists)).run();
 }
 
 }  // namespace shardwright

@@ -1,14 +1,15 @@
 #pragma once
 
-#include <functional>
-#include <string_view>
-
+#include "io/input_file.h"
 #include "problem/problem.h"
 
 namespace shardwright {
 
+// Whether the key "problem" comes within this start of a JSON text.
+bool starts_contest_problem(std::string_view head);
+
 // Reads a problem of the ASPLOS 2025 contest (IOPDDL) as a stream, sharing equal tables as they
-// come. `next_text` gives the JSON piece by piece, and an empty piece at the end.
-Problem read_contest_problem(const std::function<std::string_view()>& next_text);
+// come.
+Problem read_contest_problem(InputFile& file);
 
 }  // namespace shardwright

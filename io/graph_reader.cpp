@@ -1,6 +1,7 @@
 #include "io/graph_reader.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace shardwright {
 namespace {

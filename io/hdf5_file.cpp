@@ -13,7 +13,7 @@ auto checked(auto result) {
   if (result >= 0) return result;
   std::string reason = "unknown error";
   const H5E_walk2_t keep = [](unsigned, const H5E_error2_t* error, void* text) -> herr_t {
-    *static_cast<std::string*>(text) = error->desc;
+    if (error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &reason);
@@ -81,6 +81,18 @@ Handle open_single_attribute(hid_t file, const std::string& name) {
   Handle attribute(H5Aopen(file, name.c_str(), H5P_DEFAULT));
   if (H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) == 1) return attribute;
   throw InputError("the attribute '" + name + "' is not one value");
+}
+
+// HDF5 would follow a link, or a dataset's storage, into whatever other file it names.
+Handle open_own_dataset(hid_t file, const std::string& name) {
+  const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
+  const H5L_elink_traverse_t refuse = [](auto...) -> herr_t { return -1; };
+  checked(H5Pset_elink_cb(access, refuse, nullptr));
+  Handle dataset(H5Dopen2(file, name.c_str(), access));
+  const Handle storage(H5Dget_create_plist(dataset));
+  if (H5Pget_layout(storage) == H5D_CONTIGUOUS && H5Pget_external_count(storage) == 0)
+    return dataset;
+  throw InputError("'" + name + "' is not stored in one piece in this file");
 }
 
 void write_attribute(hid_t file, const std::string& name, hid_t type, const void* value) {
@@ -156,13 +168,17 @@ std::uint64_t Hdf5File::reserve(const std::string& name, NumberType type,
 }
 
 std::uint64_t Hdf5File::length_of(const std::string& name) const {
-  const Handle dataset(H5Dopen2(state_->file, name.c_str(), H5P_DEFAULT));
-  return checked(H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset))));
+  const Handle dataset = open_own_dataset(state_->file, name);
+  const std::uint64_t length = checked(H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset))));
+  hsize_t file_bytes = 0;
+  checked(H5Fget_filesize(state_->file, &file_bytes));
+  if (length > file_bytes) throw InputError("'" + name + "' is longer than the file");
+  return length;
 }
 
 void Hdf5File::read(const std::string& name, NumberType type, std::uint64_t offset_bytes,
                     std::span<std::byte> bytes) const {
-  const Handle dataset(H5Dopen2(state_->file, name.c_str(), H5P_DEFAULT));
+  const Handle dataset = open_own_dataset(state_->file, name);
   const Handle source(H5Dget_space(dataset));
   if (H5Sget_simple_extent_ndims(source) != 1) throw InputError("'" + name + "' is not flat");
   const hsize_t first = offset_bytes / H5Tget_size(native(type));

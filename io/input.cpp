@@ -1,35 +1,26 @@
 #include "io/input.h"
 
-#include <utility>
+#include <boost/json/serialize.hpp>
 
 #include "io/config_reader.h"
 #include "io/contest_reader.h"
 #include "io/graph_reader.h"
+#include "io/limits.h"
 #include "io/onnx_reader.h"
 
 namespace shardwright {
 namespace {
 
-std::string_view after_blanks(std::string_view text) {
-  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-}
-
-Problem stream_contest_problem(InputFile& file) {
-  std::string buffer(std::size_t{1} << 16, '\0');
-  bool is_first = true;
-  return read_contest_problem([&] {
-    const std::string_view text(buffer.data(), file.read(buffer));
-    return std::exchange(is_first, false) ? without_byte_order_mark(text) : text;
-  });
-}
-
 Input read_json(InputFile& file, DimensionBindings& dimensions) {
-  const std::string text = file.read_rest();
-  const boost::json::value value = parse_json(text);
+  // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
+  // early enough what it is.
+  if (starts_contest_problem(file.peek())) return read_contest_problem(file);
+  const boost::json::value value = parse_json(file, kMostDocumentBytes);
   const JsonField document(value);
   if (document.find("problem")) {
-    std::string_view rest = without_byte_order_mark(text);
-    return read_contest_problem([&] { return std::exchange(rest, {}); });
+    const std::string text = boost::json::serialize(value);
+    InputFile again(view_bytes(text));
+    return read_contest_problem(again);
   }
   if (const std::optional<JsonField> format = document.find("format")) {
     if (format->text().starts_with("shardwright-cluster/")) {
@@ -51,24 +42,25 @@ Input read_json(InputFile& file, DimensionBindings& dimensions) {
 }
 
 Input read_by_content(InputFile& file, DimensionBindings& dimensions) {
-  const std::string_view text = after_blanks(without_byte_order_mark(file.head()));
-  if (text.starts_with('{')) {
-    // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
-    // early enough what it is.
-    if (after_blanks(text.substr(1)).starts_with("\"problem\"")) {
-      return stream_contest_problem(file);
-    }
-    return read_json(file, dimensions);
-  }
+  const std::string_view head = file.peek();
+  const std::size_t first = head.find_first_not_of(" \t\r\n");
+  if (first == head.npos || head[first] == '{') return read_json(file, dimensions);
   // Every exporter writes the IR version first: field 1, an integer.
-  if (file.head().starts_with('\x08')) return link(read_onnx(file, dimensions));
+  if (head.starts_with('\x08')) return link(read_onnx(file, dimensions));
   throw InputError(
-      "this is neither an ONNX model nor a JSON object in UTF-8; give an ONNX model, a "
-      "config.json, "
-      "graph JSON or a contest problem");
+      "this is neither an ONNX model nor a JSON object; give an ONNX model, a config.json, graph "
+      "JSON or a contest problem");
 }
 
 }  // namespace
+
+std::filesystem::path input_file_at(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!is_directory(path, ignored)) return path;
+  if (exists(path / "config.json", ignored)) return path / "config.json";
+  throw InputError(path.string() +
+                   ": this folder has no config.json; give the model's file itself");
+}
 
 Input read_input(InputFile& file, const std::map<std::string, std::int64_t>& dimensions) {
   DimensionBindings bindings(dimensions);

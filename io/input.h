@@ -12,6 +12,9 @@ namespace shardwright {
 
 using Input = std::variant<Problem, Graph>;
 
+// The path itself, or for a folder the config.json in it.
+std::filesystem::path input_file_at(const std::filesystem::path& path);
+
 // Reads an ONNX model, a config.json, graph JSON or a contest problem, plain or gzipped, and tells
 // them apart by content.
 Input read_input(InputFile& file, const std::map<std::string, std::int64_t>& dimensions);

@@ -1,58 +1,40 @@
 #include "io/input_file.h"
 
 #include <fmt/format.h>
-#include <zlib.h>
 
-#include <cerrno>
-#include <cstring>
-
-#include "shardwright/error.h"
+#include "io/limits.h"
 
 namespace shardwright {
-namespace {
 
-constexpr std::size_t kChunkBytes = 1 << 16;
+InputFile::InputFile(std::unique_ptr<ByteSource> stored)
+    : stored_(stored.get()), content_(as_utf8(unzipped(std::move(stored)))) {}
 
-}  // namespace
-
-InputFile::InputFile(const std::filesystem::path& path)
-    : file_(gzopen(path.c_str(), "rb"), gzclose) {
-  if (!file_) {
-    throw InputError(fmt::format("cannot open the file: {}; check the path", std::strerror(errno)));
-  }
-  gzbuffer(file_.get(), kChunkBytes);
-  head_.resize(kChunkBytes);
-  head_.resize(read_from_disk(head_));
-  if (head_.empty()) throw InputError("the file is empty; copy or export it again");
+std::string_view InputFile::next() {
+  const std::string_view piece = content_->next();
+  checksum_.add(std::as_bytes(std::span(piece)));
+  return piece;
 }
 
-std::size_t InputFile::read_from_disk(std::span<char> buffer) {
-  const int count = gzread(file_.get(), buffer.data(),
-                           static_cast<unsigned>(std::min(buffer.size(), kChunkBytes)));
-  int status = Z_OK;
-  gzerror(file_.get(), &status);
-  if (status == Z_ERRNO) {
-    throw InputError(fmt::format("cannot read the file: {}; check the path", std::strerror(errno)));
-  }
-  if (status != Z_OK) {
-    throw InputError(fmt::format("the gzipped data is {}; copy or export the file again",
-                                 status == Z_BUF_ERROR ? "cut off" : "damaged"));
-  }
-  checksum_.add(std::as_bytes(buffer.first(count)));
-  return static_cast<std::size_t>(count);
-}
-
-std::size_t InputFile::read(std::span<char> buffer) {
-  const std::size_t count = head_.copy(buffer.data(), buffer.size(), head_bytes_read_);
-  head_bytes_read_ += count;
-  return count > 0 ? count : read_from_disk(buffer);
-}
-
-std::string InputFile::read_rest() {
+std::string InputFile::read_rest(std::uint64_t most_bytes) {
   std::string text;
-  std::string chunk(kChunkBytes, '\0');
-  while (const std::size_t count = read(chunk)) text.append(chunk, 0, count);
+  while (!peek().empty()) {
+    text += next();
+    expect_room_for(text.size(), most_bytes);
+  }
   return text;
+}
+
+void InputFile::expect_room_for(std::uint64_t held_bytes, std::uint64_t most_bytes) const {
+  if (held_bytes > most_bytes) {
+    throw InputError(fmt::format(
+        "it is longer than {} MiB, the limit for such a file; check that it is the right one",
+        most_bytes >> 20));
+  }
+  if (held_bytes > kFreeHeldBytes + kMostExpansion * stored_->bytes_given()) {
+    throw InputError(
+        fmt::format("it unzips to more than {} times its size; if that is meant, unzip it first",
+                    kMostExpansion));
+  }
 }
 
 }  // namespace shardwright

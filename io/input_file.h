@@ -2,14 +2,12 @@
 
 #include <filesystem>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "base/checksum.h"
+#include "io/byte_source.h"
 #include "shardwright/error.h"
-
-struct gzFile_s;
 
 namespace shardwright {
 
@@ -22,28 +20,32 @@ auto naming_file(const std::filesystem::path& path, const auto& work) {
   }
 }
 
-// A file read once from start to end, and unzipped on the way if it is gzipped.
-// Its errors leave the path to `naming_file`.
+// A file read once from start to end. On the way it is unzipped, and text is turned into UTF-8
+// without a byte-order mark. Its errors leave the path to `naming_file`.
 class InputFile {
  public:
-  explicit InputFile(const std::filesystem::path& path);
+  // Collective, and for a pipe so is reading.
+  explicit InputFile(const std::filesystem::path& path, const Communicator& ranks = {})
+      : InputFile(open_bytes(path, ranks)) {}
+  explicit InputFile(std::unique_ptr<ByteSource> stored);
 
-  // The start of the content, which `read` will still return. Only before the first read.
-  std::string_view head() const { return head_; }
+  // The piece that `next` will return.
+  std::string_view peek() { return content_->peek(); }
+  // Valid until the following call. It is empty at the end.
+  std::string_view next();
+  std::string read_rest(std::uint64_t most_bytes);
 
-  // Fills as much of `buffer` as it can. Zero means the end.
-  std::size_t read(std::span<char> buffer);
-  std::string read_rest();
-  // Of all that has been read, unzipped.
+  std::uint64_t bytes_read() const { return content_->bytes_given(); }
   std::uint64_t checksum() const { return checksum_.value(); }
 
- private:
-  std::size_t read_from_disk(std::span<char> buffer);
+  // For a reader that has kept `held_bytes` of the content so far. Throws if that is more than
+  // `most_bytes`, or out of all proportion to a gzipped file.
+  void expect_room_for(std::uint64_t held_bytes, std::uint64_t most_bytes) const;
 
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+ private:
+  const ByteSource* stored_;  // The first stage of `content_`.
+  std::unique_ptr<ByteSource> content_;
   RunningChecksum checksum_;
-  std::string head_;
-  std::size_t head_bytes_read_ = 0;
 };
 
 }  // namespace shardwright

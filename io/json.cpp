@@ -2,61 +2,27 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <array>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
-#include <boost/json/stream_parser.hpp>
+#include <boost/json/serializer.hpp>
 
 namespace shardwright {
 
 namespace json = boost::json;
 
-void TextPosition::advance(std::string_view text) {
-  for (std::size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
-    ++line;
-    column = 1;
-    text.remove_prefix(end + 1);
-  }
-  column += text.size();
-}
-
-InputError syntax_error(const json::error_code& error, const TextPosition& position) {
-  const std::string cause = error == json::error::incomplete
-                                ? "the JSON is cut off; copy or export the file again"
-                                : fmt::format("not valid JSON ({}); correct it", error.message());
-  return InputError{fmt::format("line {}, column {}: {}", position.line, position.column, cause)};
-}
-
-std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
-}
-
 bool is_utf8(std::string_view text) {
-  json::error_code error;
+  boost::system::error_code error;
   json::parse(json::serialize(json::string_view(text)), error);
   return !error;
 }
 
-json::value parse_json(std::string_view text) {
-  text = without_byte_order_mark(text);
-  json::stream_parser parser;
-  json::error_code error;
-  const std::size_t used = parser.write(text.data(), text.size(), error);
-  if (!error) {
-    parser.finish(error);
-    if (!error) return parser.release();
-    error = json::error::incomplete;  // Boost calls half a `true` a syntax error.
-  }
-  TextPosition position;
-  position.advance(text.substr(0, used));
-  throw syntax_error(error, position);
-}
-
 void JsonField::reject(std::string_view expected) const {
-  constexpr std::size_t kLongestQuote = 40;
-  std::string found = json::serialize(*value_);
-  if (found.size() > kLongestQuote) found = value_->is_object() ? "an object" : "something else";
+  std::array<char, 40> quote{};
+  json::serializer serializer;
+  serializer.reset(value_);
+  std::string found(serializer.read(quote.data(), quote.size()));
+  if (!serializer.done()) found = value_->is_object() ? "an object" : "something else";
   throw InputError(fmt::format("{} must be {}, but is {}", path_.empty() ? "the document" : path_,
                                expected, found));
 }
@@ -111,7 +77,7 @@ double JsonField::number() const {
 }
 
 std::int64_t JsonField::integer() const {
-  json::error_code error;
+  boost::system::error_code error;
   const auto result = value_->to_number<std::int64_t>(error);
   if (error) reject("a whole number");
   return result;

@@ -7,25 +7,16 @@
 #include <string_view>
 #include <vector>
 
-#include "shardwright/error.h"
+#include "io/input_file.h"
 
 // What the readers of JSON share: errors that say where, and typed access.
 namespace shardwright {
 
-struct TextPosition {
-  std::size_t line = 1;
-  std::size_t column = 1;
-
-  void advance(std::string_view text);
-};
-
-InputError syntax_error(const boost::json::error_code& error, const TextPosition& position);
-
-// Editors on Windows put one at the start of a file.
-std::string_view without_byte_order_mark(std::string_view text);
-
 bool is_utf8(std::string_view text);
 
+// A whole number is an integer however it is written. A key may be repeated only with its value.
+boost::json::value parse_json(InputFile& file, std::uint64_t most_bytes);
+// Its strings may hold any bytes, as those of a command line do.
 boost::json::value parse_json(std::string_view text);
 
 // A value in a document that outlives it. A value of the wrong kind is an InputError with its path.
@@ -46,7 +37,7 @@ class JsonField {
   std::string text() const;
   bool flag() const;
   double number() const;
-  std::int64_t integer() const;  // 4096.0 is one too.
+  std::int64_t integer() const;
   std::int64_t positive_integer() const;
   std::vector<std::int64_t> integers() const;
   std::vector<std::string> texts() const;

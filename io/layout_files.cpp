@@ -1,5 +1,7 @@
 #include "io/layout_files.h"
 
+#include <fmt/ranges.h>
+
 #include "io/json_text.h"
 #include "plan/framework_layouts.h"
 

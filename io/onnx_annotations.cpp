@@ -5,20 +5,18 @@
 
 #include <unordered_map>
 
-#include "io/input_file.h"
+#include "io/onnx_stream.h"
 #include "io/wire_message.h"
 #include "plan/entries.h"
 #include "plan/framework_layouts.h"
 
-// These messages are newer than our schema, so their fields are given by the numbers in onnx.proto.
+// These messages are newer than some schemas, so their fields are given by their numbers.
 namespace shardwright {
 namespace {
 
 constexpr std::int64_t kIrVersion = 11;
-constexpr int kConfigurationsOfModel = 26;
 constexpr int kConfigurationsOfNode = 10;
 constexpr const char* kConfigurationName = "shardwright";
-constexpr std::size_t kLargestMessageBytes = std::numeric_limits<std::int32_t>::max();
 
 void expect_room(std::size_t bytes) {
   if (bytes <= kLargestMessageBytes) return;
@@ -151,15 +149,13 @@ class Annotator {
 
 }  // namespace
 
-std::string annotated_onnx(const std::filesystem::path& model, const Sharding& sharding,
-                           const Mesh& mesh) {
+std::string annotated_onnx(const std::string& model, const Sharding& sharding, const Mesh& mesh) {
   onnx::ModelProto proto;
-  if (!proto.ParseFromString(InputFile(model).read_rest()) || !proto.has_graph()) {
+  if (!proto.ParseFromString(model) || !proto.has_graph()) {
     throw InputError(
         "this is not an ONNX model; only a plan that was made from one can be written into it");
   }
-  for (int i = 0; i < proto.unknown_fields().field_count(); ++i) {
-    if (proto.unknown_fields().field(i).number() != kConfigurationsOfModel) continue;
+  if (InputFile file(view_bytes(model)); parse_onnx_without_weights(file).has_shardings) {
     throw InputError("it has sharding annotations already; give the model without them");
   }
   Annotator(proto, mesh).annotate(sharding);

@@ -1,15 +1,17 @@
 #pragma once
 
-#include <filesystem>
+#include <cstdint>
+#include <limits>
 #include <string>
 
 #include "plan/plan.h"
 
 namespace shardwright {
 
+inline constexpr std::size_t kLargestMessageBytes = std::numeric_limits<std::int32_t>::max();
+
 // The model's bytes with the sharding annotations of IR version 11. Its InputErrors leave the path
 // to `naming_file`.
-std::string annotated_onnx(const std::filesystem::path& model, const Sharding& sharding,
-                           const Mesh& mesh);
+std::string annotated_onnx(const std::string& model, const Sharding& sharding, const Mesh& mesh);
 
 }  // namespace shardwright

@@ -1,251 +1,198 @@
 #include "io/onnx_stream.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <google/protobuf/unknown_field_set.h>
-#include <google/protobuf/wire_format_lite.h>
 
-#include <algorithm>
+#include <limits>
 
+#include "io/limits.h"
 #include "io/onnx_tensor.h"
-#include "shardwright/error.h"
+#include "io/wire_reader.h"
 
 namespace shardwright {
 namespace {
 
-namespace protobuf_io = google::protobuf::io;
-using Wire = google::protobuf::internal::WireFormatLite;
-
-// An exception must not pass through protobuf, so a failure to read waits here.
-class FileStream final : public protobuf_io::CopyingInputStream {
- public:
-  explicit FileStream(InputFile& file) : file_(file) {}
-
-  int Read(void* buffer, int size) override {
-    try {
-      return static_cast<int>(
-          file_.read({static_cast<char*>(buffer), static_cast<std::size_t>(size)}));
-    } catch (const InputError&) {
-      failure_ = std::current_exception();
-      return -1;
-    }
-  }
-
-  void rethrow_any_failure() const {
-    if (failure_) std::rethrow_exception(failure_);
-  }
-
- private:
-  InputFile& file_;
-  std::exception_ptr failure_;
-};
-
-// The contents of a field that is newer than our schema.
-std::vector<std::string> newer_field(const auto& message, int number) {
-  std::vector<std::string> contents;
-  for (int i = 0; i < message.unknown_fields().field_count(); ++i) {
-    const google::protobuf::UnknownField& field = message.unknown_fields().field(i);
-    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
-      contents.push_back(field.length_delimited());
-    }
-  }
-  return contents;
-}
+// These fields are newer than the oldest schema that we build with.
+constexpr int kOverloadOfNode = 8;
+constexpr int kMetadataOfNode = 9;
+constexpr int kDefaultsOfFunction = 11;
+constexpr int kValueInfoOfFunction = 12;
+constexpr int kOverloadOfFunction = 13;
 
 // PyTorch lists the modules around a node as "['', 'model', 'model.layers.3', 'linear']". The
 // result is "/model/model.layers.3/linear".
-std::string module_path_of(const onnx::NodeProto& node) {
-  constexpr int kMetadataField = 9;
+std::string module_path_in(const onnx::StringStringEntryProto& entry) {
   std::string path;
-  for (const std::string& bytes : newer_field(node, kMetadataField)) {
-    onnx::StringStringEntryProto entry;
-    if (!entry.ParseFromString(bytes) || entry.key() != "pkg.torch.onnx.name_scopes") continue;
-    for (const char letter : entry.value()) {
-      if (std::string_view("[]' ").find(letter) != std::string_view::npos) continue;
-      path += letter == ',' ? '/' : letter;
-    }
+  if (entry.key() != "pkg.torch.onnx.name_scopes") return path;
+  for (const char letter : entry.value()) {
+    if (std::string_view("[]' ").find(letter) != std::string_view::npos) continue;
+    path += letter == ',' ? '/' : letter;
   }
   return path;
 }
 
-std::string overload_suffix(const auto& message, int field) {
-  const std::vector<std::string> names = newer_field(message, field);
-  return names.empty() || names.back().empty() ? "" : ":" + names.back();
-}
-
-// Keeps of a node that was parsed whole what OnnxModel promises.
-void trim(onnx::NodeProto& node) {
-  constexpr int kOverloadField = 8;
-  node.set_doc_string(module_path_of(node));
-  node.mutable_op_type()->append(overload_suffix(node, kOverloadField));
-  node.mutable_unknown_fields()->Clear();
-  for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-    if (attribute.has_t()) drop_long_data(*attribute.mutable_t());
-    if (!attribute.has_g()) continue;
-    std::ranges::for_each(*attribute.mutable_g()->mutable_initializer(), drop_long_data);
-    std::ranges::for_each(*attribute.mutable_g()->mutable_node(), trim);
-  }
-}
-
-// Walks the wire format down to the initializers, and leaves the rest to the generated classes.
-class Walker {
+// Walks the wire format down to every tensor, and leaves the rest to the generated classes.
+class ModelWalker {
  public:
-  explicit Walker(InputFile& file) : file_(file), adaptor_(&file_), input_(&adaptor_) {}
+  explicit ModelWalker(InputFile& file) : wire_(file) {}
 
   OnnxModel run() {
     OnnxModel model;
-    for_each_field([&](int field, std::uint32_t tag) {
-      if (field == onnx::ModelProto::kGraphFieldNumber) {
-        within_message(tag, [&] { read_graph(model.graph); });
-      } else if (field == onnx::ModelProto::kFunctionsFieldNumber) {
-        read_function(tag, model.functions.emplace_back());
-      } else if (field == onnx::ModelProto::kOpsetImportFieldNumber) {
-        onnx::OperatorSetIdProto opset;
-        read_message(tag, opset);
+    while (!wire_.is_at_end()) {
+      const Field field = wire_.field(std::numeric_limits<std::int64_t>::max());
+      model.has_shardings |= field.number == kConfigurationsOfModel;
+      if (field.number == onnx::ModelProto::kGraphFieldNumber) {
+        read_graph(field, model.graph);
+      } else if (field.number == onnx::ModelProto::kFunctionsFieldNumber) {
+        read_function(field, model.functions.emplace_back());
+      } else if (field.number == onnx::ModelProto::kOpsetImportFieldNumber) {
+        const auto opset = parsed<onnx::OperatorSetIdProto>(field);
         if (opset.domain().empty() || opset.domain() == "ai.onnx") model.opset = opset.version();
       } else {
-        expect(Wire::SkipField(&input_, tag));
+        wire_.skip(field.length);
       }
-    });
-    expect(model.opset > 0);
-    file_.rethrow_any_failure();
+    }
+    wire_.expect(model.opset > 0);
     return model;
   }
 
  private:
-  void expect(bool is_sound) const {
-    if (is_sound) return;
-    file_.rethrow_any_failure();
-    throw InputError(
-        fmt::format("the ONNX model is cut off or damaged near byte {}; copy or export it again",
-                    input_.CurrentPosition()));
+  using Field = WireReader::Field;
+
+  void for_each_field(const Field& message, const auto& visit) {
+    wire_.expect(message.has_length && message.length > 0);
+    const std::uint64_t end = wire_.position() + message.length;
+    while (wire_.position() < end) visit(wire_.field(end));
   }
 
-  void for_each_field(const auto& visit) {
-    while (const std::uint32_t tag = input_.ReadTag()) visit(Wire::GetTagFieldNumber(tag), tag);
-    expect(input_.ConsumedEntireMessage());
+  void keep(const Field& field, google::protobuf::MessageLite& owner) {
+    wire_.expect(owner.MergeFromString(field.header + wire_.take(field.length)));
   }
 
-  static bool has_length(std::uint32_t tag) {
-    return Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
+  template <class Proto>
+  Proto parsed(const Field& field) {
+    Proto message;
+    wire_.expect(field.has_length && message.ParseFromString(wire_.take(field.length)));
+    return message;
   }
 
-  int read_length(std::uint32_t tag) {
-    int length = 0;
-    expect(has_length(tag) && input_.ReadVarintSizeAsInt(&length));
-    return length;
+  onnx::ValueInfoProto read_value_info(const Field& field) {
+    wire_.expect(field.length > 0);
+    return parsed<onnx::ValueInfoProto>(field);
   }
 
-  void within_message(std::uint32_t tag, const auto& read) {
-    const auto limit = input_.PushLimit(read_length(tag));
-    read();
-    expect(input_.BytesUntilLimit() == 0);
-    input_.PopLimit(limit);
+  std::string overload_suffix(const Field& field) {
+    return field.length > 0 ? ":" + wire_.take(field.length) : "";
   }
 
-  void read_message(std::uint32_t tag, google::protobuf::MessageLite& message) {
-    expect(input_.ReadString(&bytes_, read_length(tag)) && message.ParseFromString(bytes_));
-  }
-
-  void read_function(std::uint32_t tag, OnnxFunction& function) {
-    constexpr int kDefaultsField = 11;
-    constexpr int kValueInfoField = 12;
-    constexpr int kOverloadField = 13;
-    onnx::FunctionProto& proto = function.proto;
-    read_message(tag, proto);
-    proto.mutable_name()->append(overload_suffix(proto, kOverloadField));
-    std::ranges::for_each(*proto.mutable_node(), trim);
-    for (const std::string& bytes : newer_field(proto, kDefaultsField)) {
-      onnx::AttributeProto& value = function.defaults.emplace_back();
-      expect(value.ParseFromString(bytes));
-      if (value.has_t()) drop_long_data(*value.mutable_t());
+  void read_graph(const Field& message, onnx::GraphProto& graph) {
+    if (++depth_ > kMostNesting) {
+      throw InputError(
+          fmt::format("its branches are nested more than {} deep; flatten them", kMostNesting));
     }
-    for (const std::string& bytes : newer_field(proto, kValueInfoField)) {
-      expect(function.value_info.emplace_back().ParseFromString(bytes));
-    }
-  }
-
-  void read_graph(onnx::GraphProto& graph) {
-    for_each_field([&](int field, std::uint32_t tag) {
-      switch (field) {
-        case onnx::GraphProto::kNodeFieldNumber: {
-          onnx::NodeProto& node = *graph.add_node();
-          read_message(tag, node);
-          trim(node);
-          break;
-        }
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case onnx::GraphProto::kNodeFieldNumber:
+          return read_node(field, *graph.add_node());
         case onnx::GraphProto::kInitializerFieldNumber:
-          within_message(tag, [&] { read_initializer(*graph.add_initializer()); });
-          break;
+          return read_tensor(field, *graph.add_initializer());
         case onnx::GraphProto::kInputFieldNumber:
-          read_message(tag, *graph.add_input());
-          break;
+          return graph.mutable_input()->Add(read_value_info(field));
         case onnx::GraphProto::kOutputFieldNumber:
-          read_message(tag, *graph.add_output());
-          break;
+          return graph.mutable_output()->Add(read_value_info(field));
         case onnx::GraphProto::kValueInfoFieldNumber:
-          read_message(tag, *graph.add_value_info());
-          break;
+          return graph.mutable_value_info()->Add(read_value_info(field));
         default:
-          expect(Wire::SkipField(&input_, tag));
+          return wire_.skip(field.length);
+      }
+    });
+    --depth_;
+  }
+
+  void read_function(const Field& message, OnnxFunction& function) {
+    std::string overload;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case onnx::FunctionProto::kNodeFieldNumber:
+          return read_node(field, *function.proto.add_node());
+        case kDefaultsOfFunction:
+          return read_attribute(field, function.defaults.emplace_back());
+        case kValueInfoOfFunction:
+          return function.value_info.push_back(read_value_info(field));
+        case kOverloadOfFunction:
+          overload = overload_suffix(field);
+          return;
+        default:
+          return keep(field, function.proto);
+      }
+    });
+    function.proto.mutable_name()->append(overload);
+  }
+
+  void read_node(const Field& message, onnx::NodeProto& node) {
+    std::string overload;
+    for_each_field(message, [&](const Field& field) {
+      if (field.number == onnx::NodeProto::kAttributeFieldNumber) {
+        read_attribute(field, *node.add_attribute());
+      } else if (field.number == kOverloadOfNode) {
+        overload = overload_suffix(field);
+      } else if (field.number == kMetadataOfNode) {
+        node.mutable_doc_string()->append(
+            module_path_in(parsed<onnx::StringStringEntryProto>(field)));
+        wire_.forget(field.length);
+      } else if (field.number == onnx::NodeProto::kDocStringFieldNumber ||
+                 field.number > kMetadataOfNode) {
+        wire_.skip(field.length);
+      } else {
+        keep(field, node);
+      }
+    });
+    node.mutable_op_type()->append(overload);
+  }
+
+  void read_attribute(const Field& message, onnx::AttributeProto& attribute) {
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case onnx::AttributeProto::kTFieldNumber:
+          return read_tensor(field, *attribute.mutable_t());
+        case onnx::AttributeProto::kGFieldNumber:
+          return read_graph(field, *attribute.mutable_g());
+        case onnx::AttributeProto::kTensorsFieldNumber:
+        case onnx::AttributeProto::kGraphsFieldNumber:
+        case onnx::AttributeProto::kSparseTensorFieldNumber:
+        case onnx::AttributeProto::kSparseTensorsFieldNumber:
+          return wire_.skip(field.length);
+        default:
+          return keep(field, attribute);
       }
     });
   }
 
-  // Copies the short fields aside and parses those. Writers put the shape and type before the data.
-  void read_initializer(onnx::TensorProto& tensor) {
-    std::string kept;
+  // Writers put the shape and type before the data.
+  void read_tensor(const Field& message, onnx::TensorProto& tensor) {
     std::string above_diagonal;
-    for_each_field([&](int field, std::uint32_t tag) {
-      if (!has_length(tag)) {
-        return append_to(kept,
-                         [&](auto& output) { expect(Wire::SkipField(&input_, tag, &output)); });
-      }
-      const int length = read_length(tag);
-      if (length > kLongestKeptField) {
-        expect(tensor.ParseFromString(kept));
-        if (!may_be_positions(tensor, length)) {
-          above_diagonal = scan_and_skip(tensor, field, length);
-          return;
-        }
-      }
-      expect(input_.ReadString(&bytes_, length));
-      append_to(kept, [&](auto& output) { Wire::WriteBytes(field, bytes_, &output); });
+    for_each_field(message, [&](const Field& field) {
+      const auto length = static_cast<std::int64_t>(field.length);
+      if (length <= kLongestKeptField || may_be_positions(tensor, length))
+        return keep(field, tensor);
+      std::string row;
+      std::int64_t left = length;
+      above_diagonal = scan_for_triangle(tensor, field.number, length, [&](std::int64_t count) {
+        row = wire_.take(count);
+        wire_.forget(count);
+        left -= count;
+        return std::string_view(row);
+      });
+      wire_.skip(left);
     });
-    expect(tensor.ParseFromString(kept));
     tensor.set_doc_string(above_diagonal);
   }
 
-  static void append_to(std::string& bytes, const auto& write) {
-    std::string piece;
-    {
-      protobuf_io::StringOutputStream stream(&piece);
-      protobuf_io::CodedOutputStream output(&stream);
-      write(output);
-    }
-    bytes += piece;
-  }
-
-  std::string scan_and_skip(const onnx::TensorProto& tensor, int field, int length) {
-    int left = length;
-    std::string above_diagonal = scan_for_triangle(tensor, field, length, [&](int count) {
-      expect(input_.ReadString(&bytes_, count));
-      left -= count;
-      return std::string_view(bytes_);
-    });
-    expect(input_.Skip(left));
-    return above_diagonal;
-  }
-
-  FileStream file_;
-  protobuf_io::CopyingInputStreamAdaptor adaptor_;
-  protobuf_io::CodedInputStream input_;
-  std::string bytes_;
+  WireReader wire_;
+  int depth_ = 0;
 };
 
 }  // namespace
 
-OnnxModel parse_onnx_without_weights(InputFile& file) { return Walker(file).run(); }
+OnnxModel parse_onnx_without_weights(InputFile& file) { return ModelWalker(file).run(); }
 
 }  // namespace shardwright

@@ -8,7 +8,9 @@
 
 namespace shardwright {
 
-// Our schema is older than a function's default attributes and its value_info. The name of an
+inline constexpr int kConfigurationsOfModel = 26;  // A field that is newer than some schemas.
+
+// Some schemas are older than a function's default attributes and its value_info. The name of an
 // overload is appended to that of its function, and to the type of each node that calls it.
 struct OnnxFunction {
   onnx::FunctionProto proto;
@@ -23,6 +25,7 @@ struct OnnxModel {
   onnx::GraphProto graph;
   std::vector<OnnxFunction> functions;
   std::int64_t opset = 0;  // Of the default domain.
+  bool has_shardings = false;
 };
 
 OnnxModel parse_onnx_without_weights(InputFile& file);

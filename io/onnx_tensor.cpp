@@ -14,7 +14,7 @@
 namespace shardwright {
 namespace {
 
-using Proto = onnx::TensorProto;
+using onnx::TensorProto;
 
 // Raw data is little-endian.
 std::uint64_t bits_of(std::string_view element) {
@@ -53,7 +53,7 @@ bool is_decoded(const ElementType& type) {
 }
 
 // The bits of each element, from whichever field holds them.
-std::vector<std::uint64_t> elements_of(const Proto& proto, const ElementType& type) {
+std::vector<std::uint64_t> elements_of(const TensorProto& proto, const ElementType& type) {
   std::vector<std::uint64_t> elements;
   std::string_view raw = proto.raw_data();
   for (; std::ssize(raw) >= type.bytes; raw.remove_prefix(type.bytes)) {
@@ -70,7 +70,7 @@ std::vector<std::uint64_t> elements_of(const Proto& proto, const ElementType& ty
   return elements;
 }
 
-void decode_values(const Proto& proto, Tensor& tensor) {
+void decode_values(const TensorProto& proto, Tensor& tensor) {
   const std::vector<std::uint64_t> elements = elements_of(proto, tensor.type);
   if (std::ssize(elements) != element_count(tensor.shape)) return;
   Reals reals;
@@ -87,13 +87,13 @@ void decode_values(const Proto& proto, Tensor& tensor) {
 
 // Packed floats, and packed integers of one byte, look just like raw data.
 bool is_laid_out_raw(int field, const ElementType& type) {
-  return field == Proto::kRawDataFieldNumber || field == Proto::kFloatDataFieldNumber ||
-         field == Proto::kDoubleDataFieldNumber ||
-         (field == Proto::kInt32DataFieldNumber && type.bytes == 1);
+  return field == TensorProto::kRawDataFieldNumber || field == TensorProto::kFloatDataFieldNumber ||
+         field == TensorProto::kDoubleDataFieldNumber ||
+         (field == TensorProto::kInt32DataFieldNumber && type.bytes == 1);
 }
 
 // Nothing for a header that `constant_from` will refuse, with the tensor's name.
-std::optional<Tensor> tensor_if_sound(const Proto& header) {
+std::optional<Tensor> tensor_if_sound(const TensorProto& header) {
   try {
     Tensor tensor{"",
                   {header.dims().begin(), header.dims().end()},
@@ -113,14 +113,14 @@ bool repeats(std::string_view bytes, std::string_view element) {
 
 }  // namespace
 
-bool may_be_positions(const Proto& header, int length) {
+bool may_be_positions(const TensorProto& header, std::int64_t length) {
   constexpr int kLongestVector = 1 << 23;
-  return header.data_type() == Proto::INT64 && length <= kLongestVector &&
+  return header.data_type() == TensorProto::INT64 && length <= kLongestVector &&
          std::ranges::count(header.dims(), 1) + 1 == header.dims_size();
 }
 
-std::string scan_for_triangle(const Proto& header, int field, std::int64_t length,
-                              const std::function<std::string_view(int)>& next_bytes) {
+std::string scan_for_triangle(const TensorProto& header, int field, std::int64_t length,
+                              const std::function<std::string_view(std::int64_t)>& next_bytes) {
   const std::optional<Tensor> tensor = tensor_if_sound(header);
   if (!tensor || !is_square(tensor->shape) || !is_decoded(tensor->type) ||
       !is_laid_out_raw(field, tensor->type) ||
@@ -132,7 +132,7 @@ std::string scan_for_triangle(const Proto& header, int field, std::int64_t lengt
   std::string shown;
   std::string hidden;
   for (std::int64_t row = 0; row < length / (side * width); ++row) {
-    const std::string_view bytes = next_bytes(static_cast<int>(side * width));
+    const std::string_view bytes = next_bytes(side * width);
     if (row == 0) {
       shown = bytes.substr(0, width);
       hidden = bytes.substr(width, width);
@@ -151,19 +151,7 @@ std::string scan_for_triangle(const Proto& header, int field, std::int64_t lengt
   return hidden;
 }
 
-void drop_long_data(Proto& proto) {
-  proto.clear_doc_string();
-  std::string_view raw = proto.raw_data();
-  if (raw.size() <= kLongestKeptField || may_be_positions(proto, static_cast<int>(raw.size()))) {
-    return;
-  }
-  proto.set_doc_string(scan_for_triangle(
-      proto, Proto::kRawDataFieldNumber, std::ssize(raw),
-      [&](int count) { return std::exchange(raw, raw.substr(count)).substr(0, count); }));
-  std::string().swap(*proto.mutable_raw_data());  // Clearing would keep the memory.
-}
-
-Tensor constant_from(const Proto& proto, const std::string& name) {
+Tensor constant_from(const TensorProto& proto, const std::string& name) {
   try {
     Tensor tensor{name,
                   {proto.dims().begin(), proto.dims().end()},

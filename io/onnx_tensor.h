@@ -16,15 +16,12 @@ inline constexpr int kLongestKeptField = kMostKnownValues * 10;  // A varint has
 
 // Whether a field that is too long to keep is worth it after all, since masks are made by comparing
 // vectors of positions.
-bool may_be_positions(const onnx::TensorProto& header, int length);
+bool may_be_positions(const onnx::TensorProto& header, std::int64_t length);
 
 // Returns the element above the diagonal, or nothing if the field does not hold a triangle. It asks
 // for one row at a time and stops at the first that does not fit, which for a weight is the first.
 std::string scan_for_triangle(const onnx::TensorProto& header, int field, std::int64_t length,
-                              const std::function<std::string_view(int)>& next_bytes);
-
-// For a tensor that was parsed whole.
-void drop_long_data(onnx::TensorProto& proto);
+                              const std::function<std::string_view(std::int64_t)>& next_bytes);
 
 Tensor constant_from(const onnx::TensorProto& proto, const std::string& name);
 

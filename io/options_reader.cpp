@@ -1,15 +1,14 @@
+#include "io/options_reader.h"
+
 #include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
 #include <boost/json/serialize.hpp>
 
-#include "io/input_file.h"
-#include "io/options_reader.h"
+#include "io/limits.h"
 
 namespace shardwright {
 namespace {
-
-constexpr std::size_t kLongestFileBytes = 1 << 20;
 
 // As people write them in a shell, in Python or in YAML.
 void read_line(std::string line, MindSporeOptions& options) {
@@ -41,24 +40,20 @@ MindSporeOptions read_lines(std::string text) {
   return options;
 }
 
-MindSporeOptions read_file(const std::filesystem::path& path) {
-  std::string content(kLongestFileBytes, '\0');
-  InputFile file(path);
-  std::size_t size = 0;
-  while (const std::size_t count = file.read(std::span(content).subspan(size))) size += count;
-  const std::string_view text = without_byte_order_mark({content.data(), size});
-  if (size == kLongestFileBytes || text.find('\0') != text.npos) {
-    throw InputError("this is not a file of options; give UTF-8 text: JSON, or NAME=VALUE lines");
+}  // namespace
+
+MindSporeOptions read_options(InputFile& file) {
+  const std::string text = file.read_rest(kMostSettingsBytes);
+  if (text.find('\0') != text.npos) {
+    throw InputError(
+        "this is not a file of options; give JSON or NAME=VALUE lines, in UTF-8 or with a "
+        "byte-order mark");
   }
   const std::size_t first = text.find_first_not_of(" \t\r\n");
-  if (first == text.npos || (text[first] != '{' && text[first] != '[')) {
-    return read_lines(std::string(text));
-  }
+  if (first == text.npos || (text[first] != '{' && text[first] != '[')) return read_lines(text);
   const boost::json::value document = parse_json(text);
   return read_options(JsonField(document));
 }
-
-}  // namespace
 
 MindSporeOptions read_options(const JsonField& object) {
   MindSporeOptions options;
@@ -69,8 +64,19 @@ MindSporeOptions read_options(const JsonField& object) {
   return options;
 }
 
+MindSporeOptions load_options(const std::filesystem::path& path, const Communicator& ranks) {
+  MindSporeOptions options;
+  ranks.fail_together([&] {
+    options = naming_file(path, [&] {
+      InputFile file(path, ranks);
+      return read_options(file);
+    });
+  });
+  return options;
+}
+
 void MindSporeOptions::load(const std::filesystem::path& path) {
-  const MindSporeOptions loaded = naming_file(path, [&] { return read_file(path); });
+  const MindSporeOptions loaded = load_options(path, Communicator());
   for (const auto& [name, value] : loaded.given()) given_[name] = value;
 }
 

@@ -1,11 +1,13 @@
 #include "io/output_file.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <fstream>
 
+#include "io/raw_file.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -33,9 +35,34 @@ fs::path resolve(const fs::path& path) {
   return target;
 }
 
-fs::path draft_of(const fs::path& target) {
-  return fmt::format("{}.{}.tmp", target.string(), getpid());
-}
+// A file beside its target, which is removed unless it has taken that one's place.
+class Draft {
+ public:
+  explicit Draft(const fs::path& target)
+      : path_(fmt::format("{}.{}.tmp", target.string(), getpid())) {}
+  ~Draft() { std::remove(path_.c_str()); }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  const fs::path& path() const { return path_; }
+
+  // On failure, errno says why.
+  bool replace(const fs::path& target) const {
+    try {
+      RawFile(path_, O_WRONLY).sync();  // Or a crash could leave the new name on an empty file.
+    } catch (const InputError&) {
+      return false;
+    }
+    std::error_code ignored;
+    if (const fs::file_status former = status(target, ignored); exists(former)) {
+      permissions(path_, former.permissions(), ignored);
+    }
+    return std::rename(path_.c_str(), target.c_str()) == 0;
+  }
+
+ private:
+  fs::path path_;
+};
 
 }  // namespace
 
@@ -50,28 +77,36 @@ fs::path behind_links(fs::path path) {
 
 void expect_writable(const fs::path& path) {
   if (is_stream(path)) return;
-  const fs::path draft = draft_of(resolve(path));
-  if (!std::ofstream(draft)) reject(path, errno);
-  fs::remove(draft);
+  const Draft draft(resolve(path));
+  if (!std::ofstream(draft.path())) reject(path, errno);
 }
 
-void expect_different(const std::filesystem::path& output, const std::filesystem::path& input,
-                      std::string_view what) {
-  if (std::error_code ignored; std::filesystem::equivalent(output, input, ignored)) {
-    throw InputError(fmt::format("{} is {} itself; give -o another name", output.string(), what));
-  }
+bool is_same_file(const fs::path& a, const fs::path& b) {
+  std::error_code ignored;
+  if (equivalent(a, b, ignored)) return true;
+  const auto meant = [&](const fs::path& path) {
+    return weakly_canonical(absolute(behind_links(path), ignored), ignored);
+  };
+  return !meant(a).empty() && meant(a) == meant(b);
+}
+
+void expect_different(const fs::path& output, const fs::path& input, std::string_view what) {
+  if (!is_same_file(output, input)) return;
+  throw InputError(fmt::format("{} is {} itself; give -o another name", output.string(), what));
 }
 
 void write_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {
-  const fs::path target = is_stream(path) ? path : resolve(path);
-  const fs::path draft = is_stream(path) ? path : draft_of(target);
-  std::ofstream out(draft, std::ios::binary);
-  write(out);
-  out.close();
-  if (out && (draft == target || std::rename(draft.c_str(), target.c_str()) == 0)) return;
-  const int error_number = errno;
-  if (draft != target) std::remove(draft.c_str());
-  reject(path, error_number);
+  const auto write_to = [&](const fs::path& file) {
+    std::ofstream out(file, std::ios::binary);
+    write(out);
+    out.close();
+    if (!out) reject(path, errno);
+  };
+  if (is_stream(path)) return write_to(path);
+  const fs::path target = resolve(path);
+  const Draft draft(target);
+  write_to(draft.path());
+  if (!draft.replace(target)) reject(path, errno);
 }
 
 }  // namespace shardwright

@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
-#include <boost/json.hpp>
+#include <boost/json/serialize.hpp>
 #include <cmath>
 
+#include "io/json.h"
 #include "io/plan_fields.h"
 #include "io/plan_file.h"
 #include "shardwright/error.h"
@@ -87,7 +88,7 @@ class ClaimChecker final : public FieldSink {
  private:
   static void expect(const std::string& path, const json::value& claimed,
                      const std::string& truth) {
-    if (const std::optional<Difference> difference = compare(claimed, json::parse(truth))) {
+    if (const std::optional<Difference> difference = compare(claimed, parse_json(truth))) {
       throw InputError(fmt::format("it gives {}{} as {}, but that is {}", path, difference->path,
                                    difference->claimed, difference->truth));
     }

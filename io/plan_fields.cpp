@@ -2,6 +2,7 @@
 
 #include "io/cluster_file.h"
 #include "io/json_text.h"
+#include "io/plan_file.h"
 #include "io/step_options.h"
 
 namespace shardwright {
@@ -239,7 +240,9 @@ void emit_setting(const ModelPlan& plan, FieldSink& sink) {
   }
   sink.field("mesh", to_json(axes));
   JsonObject options;
-  options.add("cost_model", name_of(deployment.cost_model)).add("phase", name_of(deployment.phase));
+  options.add("cost_model", name_of(deployment.cost_model))
+      .add("cost_model_version", kCostModelVersion);
+  options.add("phase", name_of(deployment.phase));
   options.add("dimensions", object_of(plan.dimensions));
   if (deployment.cost_model == CostModel::time) {
     options.add("cluster", cluster_object(deployment.cluster));

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "io/cluster_file.h"
-#include "io/input_file.h"
 #include "io/json.h"
+#include "io/limits.h"
 #include "io/options_reader.h"
 #include "io/plan_file.h"
 #include "io/step_options.h"
@@ -46,7 +46,7 @@ std::vector<PlacedTensor> read_tensors(const JsonField& list, std::string_view n
   });
 }
 
-PlacedOperator read_operator(const JsonField& field) {
+PlacedOperator read_placed_operator(const JsonField& field) {
   PlacedOperator op{field["name"].text(), field["type"].text(),
                     read_each(field["strategy"], std::mem_fn(&JsonField::integers)),
                     read_tensors(field["inputs"], "tensor", "partial"),
@@ -60,6 +60,10 @@ Deployment read_deployment(const JsonField& document) {
   const JsonField options = document["options"];
   const std::string model = options["cost_model"].text();
   if (model != "time" && model != "mindspore") options["cost_model"].reject("time or mindspore");
+  if (const auto version = options.find("cost_model_version");
+      version && version->integer() != kCostModelVersion) {
+    version->reject(fmt::format("{} for this version of Shardwright", kCostModelVersion));
+  }
   const std::string phase = options["phase"].text();
   if (phase != "training" && phase != "inference") options["phase"].reject("training or inference");
   Deployment deployment;
@@ -93,8 +97,8 @@ void read_model_plan(const JsonField& document, Plan& plan) {
   for (const auto& entry : document["options"]["dimensions"].members()) {
     model.dimensions[entry.first] = entry.second.positive_integer();
   }
-  model.sharding = {read_each(document["operators"], read_operator),
-                    read_each(document["losses"], read_operator),
+  model.sharding = {read_each(document["operators"], read_placed_operator),
+                    read_each(document["losses"], read_placed_operator),
                     read_tensors(document["tensors"], "name", "gradient_partial"),
                     read_tensors(document["parameters"], "name", "optimizer_axes")};
   plan.content = std::move(model);
@@ -138,8 +142,14 @@ Plan read_document(const JsonField& document) {
 
 }  // namespace
 
-PlanFile::PlanFile(const std::filesystem::path& path)
-    : document_(naming_file(path, [&] { return parse_json(InputFile(path).read_rest()); })),
-      plan_(naming_file(path, [&] { return read_document(JsonField(document_)); })) {}
+PlanFile::PlanFile(InputFile& file)
+    : document_(parse_json(file, kMostDocumentBytes)), plan_(read_document(JsonField(document_))) {}
+
+PlanFile PlanFile::open(const std::filesystem::path& path) {
+  return naming_file(path, [&] {
+    InputFile file(path);
+    return PlanFile(file);
+  });
+}
 
 }  // namespace shardwright

@@ -3,6 +3,7 @@
 #include "io/input_file.h"
 #include "io/json.h"
 #include "io/json_text.h"
+#include "io/limits.h"
 #include "io/output_file.h"
 #include "io/wire_message.h"
 
@@ -44,9 +45,8 @@ std::vector<KeyedStrategy> read_entries(const JsonField& document) {
 
 }  // namespace
 
-std::vector<KeyedStrategy> read_strategy_json(const std::filesystem::path& path) {
-  return naming_file(
-      path, [&] { return read_entries(JsonField(parse_json(InputFile(path).read_rest()))); });
+std::vector<KeyedStrategy> read_strategy_json(InputFile& file) {
+  return read_entries(JsonField(parse_json(file, kMostDocumentBytes)));
 }
 
 void write_strategy_json(const std::vector<KeyedStrategy>& entries,

@@ -2,13 +2,13 @@
 
 #include <filesystem>
 
+#include "io/input_file.h"
 #include "plan/mindspore_strategies.h"
 
 // The files from which MindSpore loads strategies.
 namespace shardwright::mindspore {
 
-// Throws an InputError that starts with the path.
-std::vector<KeyedStrategy> read_strategy_json(const std::filesystem::path& path);
+std::vector<KeyedStrategy> read_strategy_json(InputFile& file);
 
 // One form serves for operators' strategies and for a strategy checkpoint.
 void write_strategy_json(const std::vector<KeyedStrategy>& entries,

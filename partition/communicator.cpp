@@ -1,65 +1,30 @@
 #include "partition/communicator.h"
 
-#include <mpi.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <stdexcept>
 #include <string>
 
+#include "partition/mpi_session.h"
 #include "shardwright/error.h"
 
-// MPI's default error handler ends the job, so no call here returns a failure.
+// The error handler of MpiRanks ends the job, so no call here returns a failure.
 namespace shardwright {
-namespace {
 
-bool started_by_launcher() {
-  constexpr std::array kRankVariables{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PMI_ID"};
-  return std::ranges::any_of(kRankVariables, [](const char* name) { return std::getenv(name); });
-}
-
-bool mpi_is_running() {
-  int initialised = 0;
-  int finalised = 0;
-  MPI_Initialized(&initialised);
-  MPI_Finalized(&finalised);
-  return initialised != 0 && finalised == 0;
-}
-
-// A copy of MPI_COMM_WORLD, so that our messages never meet those of a program that links us. The
-// first call is collective, as are all its callers.
-MPI_Comm private_world() {
-  static MPI_Comm world = MPI_COMM_NULL;
-  if (world == MPI_COMM_NULL) MPI_Comm_dup(MPI_COMM_WORLD, &world);
-  return world;
-}
-
-}  // namespace
-
-MpiSession::MpiSession() {
-  if (!started_by_launcher() || mpi_is_running()) return;
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-  if (provided < MPI_THREAD_FUNNELED) {
-    MPI_Finalize();
-    throw std::runtime_error("this MPI library does not allow threads (MPI_THREAD_FUNNELED)");
-  }
-  owns_mpi_ = true;
-}
-
-MpiSession::~MpiSession() {
-  if (owns_mpi_) MPI_Finalize();
+Communicator::Communicator(std::shared_ptr<const MpiRanks> ranks, std::size_t max_message_bytes)
+    : ranks_(std::move(ranks)), max_message_bytes_(max_message_bytes) {
+  MPI_Comm_rank(ranks_->get(), &rank_);
+  MPI_Comm_size(ranks_->get(), &size_);
 }
 
 Communicator Communicator::world(std::size_t max_message_bytes) {
-  Communicator world;
-  world.max_message_bytes_ = max_message_bytes;
-  if (mpi_is_running()) {
-    MPI_Comm_rank(MPI_COMM_WORLD, &world.rank_);
-    MPI_Comm_size(MPI_COMM_WORLD, &world.size_);
-  }
-  return world;
+  if (!mpi_is_running()) return {};
+  return Communicator(std::make_shared<MpiRanks>(MPI_COMM_WORLD), max_message_bytes);
+}
+
+bool Communicator::allows_threads() const {
+  int level = MPI_THREAD_FUNNELED;
+  if (ranks_) MPI_Query_thread(&level);
+  return level >= MPI_THREAD_FUNNELED;
 }
 
 // A piece that is not full ends a transfer.
@@ -67,16 +32,16 @@ Buffer Communicator::exchange(std::span<const std::byte> outgoing, int to, int f
   std::vector<MPI_Request> sends(outgoing.size() / max_message_bytes_ + 1);
   for (MPI_Request& send : sends) {
     const std::size_t count = std::min(outgoing.size(), max_message_bytes_);
-    MPI_Isend(outgoing.data(), static_cast<int>(count), MPI_BYTE, to, 0, private_world(), &send);
+    MPI_Isend(outgoing.data(), static_cast<int>(count), MPI_BYTE, to, 0, ranks_->get(), &send);
     outgoing = outgoing.subspan(count);
   }
   Buffer incoming;
   int count = 0;
   do {
     MPI_Status status;
-    MPI_Probe(from, 0, private_world(), &status);
+    MPI_Probe(from, 0, ranks_->get(), &status);
     MPI_Get_count(&status, MPI_BYTE, &count);
-    MPI_Recv(extend(incoming, count), count, MPI_BYTE, from, 0, private_world(), MPI_STATUS_IGNORE);
+    MPI_Recv(extend(incoming, count), count, MPI_BYTE, from, 0, ranks_->get(), MPI_STATUS_IGNORE);
   } while (static_cast<std::size_t>(count) == max_message_bytes_);
   MPI_Waitall(static_cast<int>(sends.size()), sends.data(), MPI_STATUSES_IGNORE);
   return incoming;
@@ -102,7 +67,7 @@ std::vector<Buffer> Communicator::all_gather(Buffer mine) const {
 
 Buffer Communicator::gather_on_machine(std::span<const std::byte> mine) const {
   MPI_Comm machine = MPI_COMM_NULL;
-  MPI_Comm_split_type(private_world(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+  MPI_Comm_split_type(ranks_->get(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   int rank_count = 0;
   MPI_Comm_size(machine, &rank_count);
   Buffer all(mine.size() * rank_count);
@@ -118,7 +83,7 @@ void Communicator::sum(std::span<std::int64_t> values) const {
   while (!values.empty()) {
     const std::size_t count = std::min(piece, values.size());
     MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(count), MPI_INT64_T, MPI_SUM,
-                  private_world());
+                  ranks_->get());
     values = values.subspan(count);
   }
 }
@@ -141,7 +106,7 @@ void Communicator::fail_together(const std::function<void()>& work) const {
 }
 
 void Communicator::abort(int exit_status) const {
-  if (size_ > 1) MPI_Abort(MPI_COMM_WORLD, exit_status);
+  if (size_ > 1) MPI_Abort(ranks_->get(), exit_status);
   std::_Exit(exit_status);
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <iterator>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,31 +11,26 @@
 
 namespace shardwright {
 
-// Keeps MPI running while it lives, if a launcher started this process and nobody else has
-// initialised MPI. A plain run skips it, which saves starting a daemon.
-class MpiSession {
- public:
-  MpiSession();
-  ~MpiSession();
-  MpiSession(const MpiSession&) = delete;
-  MpiSession& operator=(const MpiSession&) = delete;
-
- private:
-  bool owns_mpi_ = false;
-};
+class MpiRanks;
 
 // The ranks that work on one problem. Every call but rank(), size(), share_of() and abort() is
 // collective, and is made from the thread that initialised MPI.
 class Communicator {
  public:
+  static constexpr std::size_t kMaxMessageBytes = 1 << 30;
+
   // This process alone. It never calls MPI, so any thread may use it.
   Communicator() = default;
-  // All ranks, or this process alone if MPI is not running. MPI counts are ints, so longer
-  // transfers go in pieces of `max_message_bytes`.
-  static Communicator world(std::size_t max_message_bytes = std::size_t{1} << 30);
+  // MPI counts are ints, so longer transfers go in pieces of `max_message_bytes`.
+  explicit Communicator(std::shared_ptr<const MpiRanks> ranks,
+                        std::size_t max_message_bytes = kMaxMessageBytes);
+  // All ranks, or this process alone if MPI is not running.
+  static Communicator world(std::size_t max_message_bytes = kMaxMessageBytes);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  // False if MPI was started for programs of one thread. Not collective.
+  bool allows_threads() const;
 
   // Every rank's values, joined in the order of the ranks.
   template <class T>
@@ -54,7 +50,8 @@ class Communicator {
   void sum(std::span<std::int64_t> values) const;
   bool any(bool mine) const;
 
-  // Runs `work`, which must not communicate. If it throws an InputError on any rank, all throw it.
+  // Runs `work`. If it throws an InputError on any rank, all throw it. It may communicate only as
+  // long as no rank can have failed alone.
   void fail_together(const std::function<void()>& work) const;
 
   // The values of the ranks on this machine, this one among them.
@@ -69,6 +66,7 @@ class Communicator {
   Buffer exchange(std::span<const std::byte> outgoing, int to, int from) const;
   Buffer gather_on_machine(std::span<const std::byte> mine) const;
 
+  std::shared_ptr<const MpiRanks> ranks_;
   int rank_ = 0;
   int size_ = 1;
   std::size_t max_message_bytes_ = 0;

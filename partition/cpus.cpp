@@ -7,6 +7,7 @@
 #include <cmath>
 #include <fstream>
 #include <string>
+#include <thread>
 
 namespace shardwright {
 namespace {
@@ -16,7 +17,9 @@ namespace fs = std::filesystem;
 cpu_set_t mask_of(pid_t process) {
   cpu_set_t mask;
   CPU_ZERO(&mask);
-  sched_getaffinity(process, sizeof(mask), &mask);
+  if (sched_getaffinity(process, sizeof(mask), &mask) == 0) return mask;
+  // The kernel knows of more CPUs than the mask can hold.
+  for (unsigned cpu = 0; cpu < std::thread::hardware_concurrency(); ++cpu) CPU_SET(cpu, &mask);
   return mask;
 }
 

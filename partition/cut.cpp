@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <mutex>
 #include <numeric>
 #include <set>
 #include <stdexcept>
@@ -92,13 +93,17 @@ std::vector<RegionId> balanced_parts(const Skeleton& skeleton, const Groups<Node
   idx_t constraint_count = 1;
   idx_t edges_cut = 0;
   // Few nodes with uneven weights can leave a part empty, of which METIS complains on stdout.
-  const idx_t heaviest = std::accumulate(weights.begin(), weights.end(), 0) / (4 * parts_wanted);
-  for (idx_t& weight : weights) weight = std::min(weight, std::max(heaviest, 1));
-  if (METIS_PartGraphRecursive(&node_count, &constraint_count, offsets.data(), adjacent.data(),
-                               weights.data(), nullptr, nullptr, &parts_wanted, nullptr, nullptr,
-                               options.data(), &edges_cut, parts.data()) != METIS_OK) {
-    throw std::runtime_error("METIS could not cut the graph into regions");
-  }
+  const idx_t heaviest =
+      std::accumulate(weights.begin(), weights.end(), idx_t{0}) / (4 * parts_wanted);
+  for (idx_t& weight : weights) weight = std::min(weight, std::max<idx_t>(heaviest, 1));
+  // METIS keeps its random numbers and its handlers of signals in globals.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  const int status = METIS_PartGraphRecursive(
+      &node_count, &constraint_count, offsets.data(), adjacent.data(), weights.data(), nullptr,
+      nullptr, &parts_wanted, nullptr, nullptr, options.data(), &edges_cut, parts.data());
+  if (status == METIS_ERROR_MEMORY) throw std::bad_alloc();
+  if (status != METIS_OK) throw std::runtime_error("METIS could not cut the graph into regions");
   const std::vector<RegionId> ids = scattered_ids(part_count);
   std::vector<RegionId> regions(parts.size());
   std::ranges::transform(parts, regions.begin(), [&](idx_t part) { return ids[part]; });

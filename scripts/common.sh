@@ -9,7 +9,7 @@ build_packages=(
   libboost-json1.81-dev libboost-program-options1.81-dev libfmt-dev
   libonnx-dev libprotobuf-dev zlib1g-dev libxxhash-dev
 )
-test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3 time hdf5-tools chromium)
+test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3 time hdf5-tools chromium zsh fish)
 
 # shellcheck disable=SC2034
 framework_sources=(python/shardwright/torch python/shardwright/jax examples bench/execution.py)
@@ -18,10 +18,13 @@ is_debian_12() {
   grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
 }
 
+# As environment.yml makes it.
+is_own_conda_environment() { [[ -n ${CONDA_PREFIX:-} && -e $CONDA_PREFIX/include/metis.h ]]; }
+
 # install_packages NAME...: on Debian 12, installs those that are missing. Elsewhere packages have
 # other names, so it is left to CMake to say what it cannot find.
 install_packages() {
-  is_debian_12 || return 0
+  if ! is_debian_12 || is_own_conda_environment; then return 0; fi
   local package missing=() as_root=()
   for package in "$@"; do
     if [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
@@ -85,9 +88,9 @@ configure() {
   return 1
 }
 
-# build TARGET
+# build TARGET...
 build() {
-  cmake --build "$build_dir" --parallel "$(job_count)" --target "$1" >&2
+  cmake --build "$build_dir" --parallel "$(job_count)" --target "$@" >&2
 }
 
 # Lets Open MPI run as root, and with more ranks than cores.

@@ -6,7 +6,7 @@ namespace shardwright {
 
 // A fault in what the user gave us. The message names the place, the cause and the remedy.
 // In a collective call every rank throws the same one.
-class InputError : public std::runtime_error {
+class [[gnu::visibility("default")]] InputError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

@@ -13,7 +13,7 @@ enum class CostModel : std::uint8_t { time, mindspore };
 
 // The options of MindSpore's search, by its own names; docs/mindspore.md lists them. An unknown
 // name, or a value out of range, is an InputError and changes nothing.
-class MindSporeOptions {
+class [[gnu::visibility("default")]] MindSporeOptions {
  public:
   using Value = std::variant<bool, std::int64_t, double>;
   using Values = std::map<std::string, Value, std::less<>>;

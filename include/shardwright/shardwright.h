@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mpi.h>
+
 #include <atomic>
 #include <filesystem>
 #include <functional>
@@ -48,11 +50,14 @@ struct Report {
   bool is_unfinished = false;  // The search was saved, and no plan was written.
 };
 
-// The ranks that a launcher such as mpirun started, or else this process alone. It starts MPI, and
-// stops it at the end, unless the program has started MPI itself.
-class Session {
+// The ranks that solve together. Make and use it on the thread that started MPI.
+class [[gnu::visibility("default")]] Session {
  public:
+  // Collective. The ranks that a launcher such as mpirun started, or else this process alone. It
+  // starts MPI, and stops it at the end, unless the program has started MPI itself.
   Session();
+  // Collective. The ranks of the program's own communicator, which is left as it is.
+  explicit Session(MPI_Comm communicator);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -77,6 +82,6 @@ class Session {
   std::unique_ptr<State> state_;
 };
 
-std::string version();
+[[gnu::visibility("default")]] std::string version();
 
 }  // namespace shardwright

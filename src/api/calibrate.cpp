@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "base/printable.h"
 #include "calibration/measure_cluster.h"
 #include "io/cluster_file.h"
 #include "io/output_file.h"
 #include "plan/text.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
@@ -29,8 +29,7 @@ std::string describe(const Cluster& cluster, int ranks) {
 
 }  // namespace
 
-std::string calibrate(const CalibrateRequest& request) {
-  const Communicator ranks = Communicator::world();
+std::string calibrate(const CalibrateRequest& request, const Communicator& ranks) {
   ranks.fail_together([&] {
     if (ranks.size() == 1) {
       throw InputError(

@@ -3,13 +3,15 @@
 #include <filesystem>
 #include <string>
 
+#include "partition/communicator.h"
+
 namespace shardwright {
 
 struct CalibrateRequest {
   std::filesystem::path cluster;
 };
 
-// Collective, on all ranks of a session. Each stands for one device. Returns what it measured.
-std::string calibrate(const CalibrateRequest& request);
+// Collective. Each rank stands for one device. Returns what it measured.
+std::string calibrate(const CalibrateRequest& request, const Communicator& ranks);
 
 }  // namespace shardwright

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "api/commands.h"
+#include "base/printable.h"
 #include "io/input.h"
 #include "io/input_file.h"
 #include "io/plan_file.h"
 #include "plan/text.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
@@ -44,24 +44,30 @@ std::string cost_text(const Plan& plan) {
 
 }  // namespace
 
-Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path) {
-  const PlanFile file(plan_path);
-  const Plan& plan = file.plan();
-  if (!has_plan(plan.status)) {
-    // There is nothing to compare the input with, but a wrong path is still bad usage.
-    naming_file(input_path, [&] { return InputFile(input_path); });
-    return {plan.status, fmt::format("There is no plan to check ({}): {}.\n", name_of(plan.status),
-                                     printable(plan.reason))};
-  }
-  const auto* model = std::get_if<ModelPlan>(&plan.content);
-  Input input =
-      read_input(input_path, model != nullptr ? model->dimensions : ModelPlan().dimensions);
+void expect_true_plan(InputFile& input, const std::filesystem::path& input_path,
+                      const PlanFile& file, const std::filesystem::path& plan_path) {
+  const auto* model = std::get_if<ModelPlan>(&file.plan().content);
+  Input content = naming_file(input_path, [&] {
+    return read_input(input, model != nullptr ? model->dimensions : ModelPlan().dimensions);
+  });
   try {
-    check_against(std::move(input), file);
+    check_against(std::move(content), file);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{} is not a true plan for {}: {}; solve again for one that is",
                                  plan_path.string(), input_path.string(), error.what()));
   }
+}
+
+Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path) {
+  const PlanFile file = PlanFile::open(plan_path);
+  const Plan& plan = file.plan();
+  const std::filesystem::path path = input_file_at(input_path);
+  InputFile input = naming_file(path, [&] { return InputFile(path); });
+  if (!has_plan(plan.status)) {
+    return {plan.status, fmt::format("There is no plan to check ({}): {}.\n", name_of(plan.status),
+                                     printable(plan.reason))};
+  }
+  expect_true_plan(input, path, file, plan_path);
   const std::string limit =
       plan.memory_limit == kNoMemoryLimit ? "no limit" : fmt::format("limit {}", plan.memory_limit);
   return {plan.status, fmt::format("The plan is valid: {}; peak memory {} bytes, {}.\n",

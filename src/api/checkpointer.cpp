@@ -1,6 +1,7 @@
 #include "api/checkpointer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "io/input_file.h"
 #include "plan/plan.h"
@@ -54,6 +55,12 @@ std::vector<std::string> option_texts(const SearchIdentity& identity) {
   return texts;
 }
 
+std::string other_input_complaint(const CheckpointHeader& header) {
+  return fmt::format(
+      "it belongs to another problem: '{}' as that was when the search began; give that input",
+      header.input_name);
+}
+
 Checkpointer::Checkpointer(CheckpointOptions options, const Communicator& ranks, Warn warn)
     : options_(std::move(options)),
       ranks_(ranks),
@@ -72,9 +79,7 @@ void Checkpointer::claim_for(const std::string& input_name, const SearchIdentity
   if (!store_.found()) return;
   const CheckpointHeader& saved = store_.found()->file.header();
   if (ranks_.any(saved.identity.input_checksum != identity.input_checksum)) {
-    refuse(fmt::format(
-        "it belongs to another problem: '{}' as that was when the search began; give that input",
-        saved.input_name));
+    refuse(other_input_complaint(saved));
   }
   const std::string missing = options_only_in(saved.identity, identity);
   const std::string extra = options_only_in(identity, saved.identity);

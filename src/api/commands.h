@@ -1,7 +1,7 @@
 #pragma once
 
-#include "partition/communicator.h"
-#include "plan/plan.h"
+#include "api/workload.h"
+#include "io/plan_file.h"
 #include "shardwright/shardwright.h"
 
 namespace shardwright {
@@ -9,11 +9,16 @@ namespace shardwright {
 inline constexpr double kDefaultSeconds = 60;
 
 Report run_solve(const SolveRequest& request, const Communicator& ranks);
-// For a request without a checkpoint. Only rank 0's plan names the layouts.
-Plan find_plan(const SolveRequest& request, const Communicator& ranks);
+// For a request without a checkpoint. Only rank 0's plan names the layouts. The input is read
+// into `workload`, unless an earlier call has done that.
+Plan find_plan(const SolveRequest& request, const Communicator& ranks,
+               std::optional<Workload>& workload);
 
-// These two run on one rank.
-Report run_inspect(const InspectRequest& request);
+// The rest run on one rank.
+Report run_inspect(InspectRequest request);
 Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path);
+// Throws an InputError that names both files, unless all that the plan says is true.
+void expect_true_plan(InputFile& input, const std::filesystem::path& input_path,
+                      const PlanFile& file, const std::filesystem::path& plan_path);
 
 }  // namespace shardwright

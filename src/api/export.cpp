@@ -4,19 +4,18 @@
 
 #include "api/commands.h"
 #include "api/export_mindspore.h"
+#include "base/printable.h"
 #include "io/input_file.h"
 #include "io/layout_files.h"
 #include "io/onnx_annotations.h"
 #include "io/output_file.h"
 #include "io/plan_file.h"
 #include "plan/text.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
 
 using Target = ExportRequest::Target;
-using Warn = std::function<void(const std::string&)>;
 
 void expect_usable(const ExportRequest& request) {
   if (request.target != Target::mindspore && (request.form || request.names)) {
@@ -62,13 +61,19 @@ void warn_of_what_is_left(const ModelPlan& model, const Warn& warn) {
   }
 }
 
-std::string content_of(const ExportRequest& request, const ModelPlan& model) {
+std::string annotated_model(const ExportRequest& request, const PlanFile& file,
+                            const ModelPlan& plan) {
+  const std::filesystem::path& path = *request.model;
+  const std::string bytes =
+      naming_file(path, [&] { return InputFile(path).read_rest(kLargestMessageBytes); });
+  InputFile model(view_bytes(bytes));
+  expect_true_plan(model, path, file, request.plan);
+  return naming_file(path,
+                     [&] { return annotated_onnx(bytes, plan.sharding, plan.deployment.mesh); });
+}
+
+std::string layouts_of_weights(const ExportRequest& request, const ModelPlan& model) {
   const Mesh& mesh = model.deployment.mesh;
-  if (request.model) {
-    run_check(*request.model, request.plan);
-    return naming_file(*request.model,
-                       [&] { return annotated_onnx(*request.model, model.sharding, mesh); });
-  }
   return naming_file(request.plan, [&] {
     return request.target == Target::dtensor ? dtensor_json(model.sharding, mesh)
                                              : jax_json(model.sharding, mesh);
@@ -79,10 +84,11 @@ std::string content_of(const ExportRequest& request, const ModelPlan& model) {
 
 std::string export_plan(const ExportRequest& request, const Warn& warn) {
   expect_usable(request);
-  const PlanFile file(request.plan);
+  const PlanFile file = PlanFile::open(request.plan);
   const ModelPlan& model = *naming_file(request.plan, [&] { return &model_plan_of(file.plan()); });
   if (request.target == Target::mindspore) return export_to_mindspore(request, model, warn);
-  const std::string content = content_of(request, model);
+  const std::string content =
+      request.model ? annotated_model(request, file, model) : layouts_of_weights(request, model);
   warn_of_what_is_left(model, warn);
   write_file(request.output, [&](std::ostream& out) { out << content; });
   return fmt::format("Wrote {}, with the layouts of {} on {}.\n",

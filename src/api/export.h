@@ -2,14 +2,15 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <string>
+
+#include "base/warn.h"
 
 namespace shardwright {
 
 struct ExportRequest {
-  enum class Target : std::uint8_t { mindspore, dtensor, jax, onnx };
+  enum class Target : std::uint8_t { dtensor, jax, onnx, mindspore };
   enum class Form : std::uint8_t { operators, checkpoint };
 
   std::filesystem::path plan;
@@ -22,7 +23,6 @@ struct ExportRequest {
 };
 
 // Returns what it did, and how to go on.
-std::string export_plan(const ExportRequest& request,
-                        const std::function<void(const std::string&)>& warn);
+std::string export_plan(const ExportRequest& request, const Warn& warn);
 
 }  // namespace shardwright

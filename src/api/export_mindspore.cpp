@@ -2,20 +2,19 @@
 
 #include <fmt/format.h>
 
+#include "base/printable.h"
 #include "io/input_file.h"
 #include "io/strategy_file.h"
 #include "plan/mindspore_names.h"
 #include "plan/text.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
 
 using mindspore::KeyedStrategy;
 using mindspore::PrimitiveStrategy;
-using Warn = std::function<void(const std::string&)>;
 
-void expect_usable(const ExportRequest& request) {
+void expect_usable_for_mindspore(const ExportRequest& request) {
   const bool is_checkpoint = request.form == ExportRequest::Form::checkpoint;
   if (is_checkpoint && request.names) {
     throw InputError("a checkpoint's keys follow from the weights' names; leave out --names");
@@ -44,7 +43,10 @@ std::vector<KeyedStrategy> checkpoint_entries(const std::vector<PrimitiveStrateg
 
 std::vector<KeyedStrategy> saved_entries(const std::vector<PrimitiveStrategy>& primitives,
                                          const std::filesystem::path& path, const Warn& warn) {
-  std::vector<KeyedStrategy> entries = mindspore::read_strategy_json(path);
+  std::vector<KeyedStrategy> entries = naming_file(path, [&] {
+    InputFile file(path);
+    return mindspore::read_strategy_json(file);
+  });
   const std::vector<std::string> unmatched = rewrite_saved(entries, primitives);
   if (!unmatched.empty()) {
     warn(fmt::format(
@@ -72,7 +74,7 @@ std::vector<KeyedStrategy> own_entries(const std::vector<PrimitiveStrategy>& pri
 
 std::string export_to_mindspore(const ExportRequest& request, const ModelPlan& model,
                                 const Warn& warn) {
-  expect_usable(request);
+  expect_usable_for_mindspore(request);
   const auto primitives = naming_file(request.plan, [&] {
     return mindspore::primitive_strategies(model.sharding, model.deployment.mesh);
   });

@@ -7,6 +7,6 @@ namespace shardwright {
 
 // Returns what it did, and how to go on.
 std::string export_to_mindspore(const ExportRequest& request, const ModelPlan& model,
-                                const std::function<void(const std::string&)>& warn);
+                                const Warn& warn);
 
 }  // namespace shardwright

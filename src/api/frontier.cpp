@@ -7,11 +7,11 @@
 
 #include "api/commands.h"
 #include "base/clock.h"
+#include "base/printable.h"
 #include "io/output_file.h"
 #include "io/plan_file.h"
 #include "plan/summary.h"
 #include "plan/text.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
@@ -21,8 +21,6 @@ void validate(const FrontierRequest& request) {
   if (request.point_count < 2 || request.point_count > kMostPoints) {
     throw InputError(fmt::format("--points must be from 2 to {}", kMostPoints));
   }
-  if (request.solve.checkpoint)
-    throw InputError("a frontier is many searches, and has no checkpoint; leave out --checkpoint");
   if (request.solve.problem.cost_model != CostModel::time) {
     throw InputError("a frontier is one of step times; leave out --cost-model");
   }
@@ -77,12 +75,11 @@ class Tracer {
     if (seconds_)
       request_.search.time_limit_seconds =
           std::max(share * (*seconds_ - seconds_since(start_)), kLeastSeconds);
-    return find_plan(request_, ranks_);
+    return find_plan(request_, ranks_, workload_);
   }
 
   Plan within(Bytes limit, double share_of_time) {
-    request_.problem.mindspore.reset("device_memory_capacity");
-    request_.problem.memory_limit_bytes = limit;
+    workload_->limit_memory(limit);
     return solve_with_share(share_of_time);
   }
 
@@ -101,6 +98,7 @@ class Tracer {
   const Clock::time_point start_ = Clock::now();
   std::optional<double> seconds_;
   SolveRequest request_;
+  std::optional<Workload> workload_;
   int point_count_;
   const Communicator& ranks_;
 };
@@ -141,8 +139,7 @@ void prepare(const std::filesystem::path& folder) {
 
 }  // namespace
 
-Report trace_frontier(const FrontierRequest& request) {
-  const Communicator ranks = Communicator::world();
+Report trace_frontier(const FrontierRequest& request, const Communicator& ranks) {
   const std::optional<std::filesystem::path>& folder = request.solve.plan_path;
   ranks.fail_together([&] {
     validate(request);

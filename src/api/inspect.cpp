@@ -1,15 +1,17 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "api/checkpointer.h"
 #include "api/commands.h"
 #include "api/progress.h"
 #include "api/survey.h"
 #include "api/validate.h"
+#include "base/printable.h"
+#include "io/input.h"
 #include "io/output_file.h"
 #include "io/plan_file.h"
 #include "plan/make_plan.h"
 #include "plan/summary.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
@@ -43,12 +45,10 @@ Plan best_plan(const CheckpointFile& file, const InspectRequest& request) {
   const Workload workload(*request.input, header.identity.problem);
   if (workload.input_checksum() != header.identity.input_checksum) {
     throw InputError(
-        fmt::format("{}: it belongs to another problem: '{}' as that was when the search began; "
-                    "give that input",
-                    request.checkpoint.string(), header.input_name));
+        fmt::format("{}: {}", request.checkpoint.string(), other_input_complaint(header)));
   }
   Solution solution = header.standing;
-  solution.strategies = file.plan();
+  solution.strategies = naming_file(request.checkpoint, [&] { return file.plan(); });
   try {
     Plan plan = plan_of(workload, header.identity, solution);
     plan.run.seconds = header.seconds;
@@ -62,7 +62,8 @@ Plan best_plan(const CheckpointFile& file, const InspectRequest& request) {
 
 }  // namespace
 
-Report run_inspect(const InspectRequest& request) {
+Report run_inspect(InspectRequest request) {
+  if (request.input) request.input = input_file_at(*request.input);
   validate(request);
   if (request.plan_path) expect_writable(*request.plan_path);
   const Warn warn = request.on_warning ? request.on_warning : [](const std::string&) {};

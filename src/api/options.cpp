@@ -60,8 +60,6 @@ MindSporeOptions defining_options(const ProblemOptions& problem) {
   return options;
 }
 
-Recompute parse_recompute(std::string_view name) { return recompute_named(name); }
-
 std::string list_options(ProblemOptions problem, SearchOptions search) {
   reconcile(problem, search);
   if (problem.cost_model == CostModel::time && !problem.memory_limit_bytes) {

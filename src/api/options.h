@@ -14,7 +14,4 @@ MindSporeOptions defining_options(const ProblemOptions& problem);
 // What `shardwright options` prints.
 std::string list_options(ProblemOptions problem, SearchOptions search);
 
-// Throws an InputError.
-Recompute parse_recompute(std::string_view name);
-
 }  // namespace shardwright

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/printable.h"
 #include "plan/text.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 

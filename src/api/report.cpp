@@ -1,15 +1,16 @@
 #include "api/report.h"
 
+#include "base/printable.h"
 #include "io/output_file.h"
 #include "io/report_page.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 
 std::string write_report(const ReportRequest& request) {
   expect_different(request.page, request.plan, "the plan");
   expect_writable(request.page);
-  const std::string page = report_page(PlanFile(request.plan), request.plan.filename().string());
+  const std::string page =
+      report_page(PlanFile::open(request.plan), request.plan.filename().string());
   write_file(request.page, [&](std::ostream& out) { out << page; });
   return "Wrote " + printable(request.page.string()) + "\n";
 }

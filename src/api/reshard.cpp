@@ -1,16 +1,17 @@
 #include "api/reshard.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <boost/algorithm/string.hpp>
 #include <charconv>
 
+#include "base/printable.h"
 #include "io/cluster_file.h"
 #include "layout/layout_text.h"
 #include "options/remarks.h"
 #include "plan/entries.h"
 #include "plan/text.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
@@ -187,8 +188,7 @@ std::string reshard_as_mindspore(const ReshardRequest& request, const Shape& sha
 
 }  // namespace
 
-std::string describe_resharding(const ReshardRequest& request,
-                                const std::function<void(const std::string&)>& warn) {
+std::string describe_resharding(const ReshardRequest& request, const Warn& warn) {
   const Shape shape = naming_option("shape", request.shape, parse_shape);
   const ElementType type = naming_option("dtype", request.element_type, element_type_named);
   const ProblemOptions& problem = request.problem;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 
+#include "base/warn.h"
 #include "shardwright/options.h"
 
 namespace shardwright {
@@ -20,7 +20,6 @@ struct ReshardRequest {
 };
 
 // The steps and their price, for a person to read. Throws an InputError.
-std::string describe_resharding(const ReshardRequest& request,
-                                const std::function<void(const std::string&)>& warn);
+std::string describe_resharding(const ReshardRequest& request, const Warn& warn);
 
 }  // namespace shardwright

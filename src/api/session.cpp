@@ -1,4 +1,5 @@
 #include "api/commands.h"
+#include "partition/mpi_session.h"
 
 namespace shardwright {
 namespace {
@@ -15,29 +16,36 @@ Report on_first_rank(const Communicator& ranks, const std::function<Report()>& r
 }  // namespace
 
 struct Session::State {
-  MpiSession mpi;
-  Communicator world = Communicator::world();
+  std::optional<MpiSession> mpi;
+  Communicator ranks;
 };
 
-Session::Session() : state_(std::make_unique<State>()) {}
+Session::Session() : state_(std::make_unique<State>()) {
+  state_->mpi.emplace();
+  state_->ranks = Communicator::world();
+}
+
+Session::Session(MPI_Comm communicator) : state_(std::make_unique<State>()) {
+  state_->ranks = Communicator(std::make_shared<MpiRanks>(communicator));
+}
 
 Session::~Session() = default;
 
-int Session::rank() const { return state_->world.rank(); }
+int Session::rank() const { return state_->ranks.rank(); }
 
 Report Session::solve(const SolveRequest& request) const {
-  return run_solve(request, state_->world);
+  return run_solve(request, state_->ranks);
 }
 
 Report Session::check(const std::filesystem::path& input, const std::filesystem::path& plan) const {
-  return on_first_rank(state_->world, [&] { return run_check(input, plan); });
+  return on_first_rank(state_->ranks, [&] { return run_check(input, plan); });
 }
 
 Report Session::inspect(const InspectRequest& request) const {
-  return on_first_rank(state_->world, [&] { return run_inspect(request); });
+  return on_first_rank(state_->ranks, [&] { return run_inspect(request); });
 }
 
-void Session::abort(int exit_status) const { state_->world.abort(exit_status); }
+void Session::abort(int exit_status) const { state_->ranks.abort(exit_status); }
 
 std::string version() { return SHARDWRIGHT_VERSION; }
 

@@ -1,6 +1,7 @@
 #include "api/shortfall.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

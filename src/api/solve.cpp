@@ -8,20 +8,22 @@
 #include "api/progress.h"
 #include "api/survey.h"
 #include "api/validate.h"
+#include "base/printable.h"
+#include "io/input.h"
 #include "io/output_file.h"
 #include "io/plan_file.h"
 #include "partition/cpus.h"
 #include "plan/make_plan.h"
 #include "plan/summary.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
 
 class Solver {
  public:
-  Solver(const SolveRequest& request, const Communicator& ranks, int threads)
-      : request_(request), ranks_(ranks), threads_(threads) {}
+  Solver(const SolveRequest& request, const Communicator& ranks, int threads,
+         std::optional<Workload>& workload)
+      : request_(request), ranks_(ranks), threads_(threads), workload_(workload) {}
 
   // Nothing, if the search was saved and left unfinished.
   std::optional<Plan> run() {
@@ -76,7 +78,7 @@ class Solver {
     if (request_.checkpoint) {
       checkpointer_.emplace(*request_.checkpoint, ranks_, [this](auto& text) { warn(text); });
     }
-    ranks_.fail_together([&] { workload_.emplace(request_.input, request_.problem); });
+    if (!workload_) workload_.emplace(request_.input, request_.problem, ranks_);
     for (const std::string& warning : workload_->warnings()) warn(warning);
     reading_seconds_ = seconds_since(start_);
   }
@@ -167,8 +169,7 @@ class Solver {
     if (keeps_plan) finish({search.solution(), search.statistics()});
     throw InputError(
         fmt::format("{}: the search was told to stop, but could not be saved{}; remove the cause "
-                    "above, and run the "
-                    "same command again",
+                    "above, and run the same command again",
                     path, keeps_plan ? ", so only its best plan was written" : ""));
   }
 
@@ -210,8 +211,8 @@ class Solver {
   const SolveRequest& request_;
   const Communicator& ranks_;
   int threads_;
+  std::optional<Workload>& workload_;
   std::optional<Checkpointer> checkpointer_;
-  std::optional<Workload> workload_;
   // One of these two has the problem.
   std::optional<Survey> survey_;
   std::optional<StoredProblem> contest_;
@@ -227,6 +228,13 @@ class Solver {
 int choose_threads(const SolveRequest& request, const Communicator& ranks) {
   const Cpus cpus = count_cpus(ranks);
   const std::optional<int> asked = request.search.threads;
+  if (ranks.any(!ranks.allows_threads())) {
+    if (asked.value_or(cpus.share) > 1 && request.on_warning && ranks.rank() == 0) {
+      request.on_warning(
+          "MPI allows each rank only one thread; for more, start it with MPI_THREAD_FUNNELED");
+    }
+    return 1;
+  }
   const bool is_held_back = cpus.idle > 0 && (!asked || *asked > cpus.usable);
   if (is_held_back && request.on_warning && ranks.rank() == 0) {
     request.on_warning(fmt::format(
@@ -238,16 +246,22 @@ int choose_threads(const SolveRequest& request, const Communicator& ranks) {
 }
 
 // Calls `work(solver)` on the threads that the request allows.
-auto with_solver(SolveRequest request, const Communicator& ranks, const auto& work) {
+auto with_solver(SolveRequest request, const Communicator& ranks, std::optional<Workload>& workload,
+                 const auto& work) {
   ranks.fail_together([&] {
+    request.input = input_file_at(request.input);
     validate(request);
     reconcile(request.problem, request.search);
   });
   const int threads = choose_threads(request, ranks);
-  // The limit alone would never allow more threads than CPUs.
-  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads);
+  // An arena alone would never get more threads than CPUs. The limit holds for the whole process,
+  // so it is never lowered.
+  constexpr auto kLimit = tbb::global_control::max_allowed_parallelism;
+  const tbb::global_control limit(
+      kLimit, std::max<std::size_t>(threads, tbb::global_control::active_value(kLimit)));
+  // A new arena keeps a slot for its caller, so MPI is still called from this thread.
   return tbb::task_arena(threads).execute([&] {
-    Solver solver(request, ranks, threads);
+    Solver solver(request, ranks, threads, workload);
     return work(solver);
   });
 }
@@ -255,15 +269,17 @@ auto with_solver(SolveRequest request, const Communicator& ranks, const auto& wo
 }  // namespace
 
 Report run_solve(const SolveRequest& request, const Communicator& ranks) {
-  return with_solver(request, ranks, [&](Solver& solver) {
+  std::optional<Workload> workload;
+  return with_solver(request, ranks, workload, [&](Solver& solver) {
     const std::optional<Plan> plan = solver.run();
     return plan ? Report{plan->status, ranks.rank() == 0 ? summarise(*plan) : ""}
                 : solver.unfinished();
   });
 }
 
-Plan find_plan(const SolveRequest& request, const Communicator& ranks) {
-  return with_solver(request, ranks, [](Solver& solver) { return solver.run().value(); });
+Plan find_plan(const SolveRequest& request, const Communicator& ranks,
+               std::optional<Workload>& workload) {
+  return with_solver(request, ranks, workload, [](Solver& solver) { return solver.run().value(); });
 }
 
 }  // namespace shardwright

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "io/cluster_file.h"
 #include "io/output_file.h"
 
 namespace shardwright {
@@ -13,16 +14,6 @@ constexpr int kMostThreads = 4096;
 
 void expect(bool holds, std::string_view option, std::string_view range) {
   if (!holds) throw InputError(fmt::format("{} must be {}", option, range));
-}
-
-// They need not exist yet.
-bool is_same_file(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  if (equivalent(a, b, ignored)) return true;
-  const auto resolve = [&](const fs::path& path) {
-    return weakly_canonical(absolute(behind_links(path), ignored), ignored);
-  };
-  return !resolve(a).empty() && resolve(a) == resolve(b);
 }
 
 void expect_apart_from_checkpoint(const fs::path& path, const fs::path& checkpoint) {
@@ -49,15 +40,15 @@ void validate(const SolveRequest& request) {
   expect(request.problem.memory_limit_bytes.value_or(1) > 0, "--memory", "more than 0 bytes");
   expect(request.problem.step.micro_batches.value_or(1) >= 0, "--micro-batches",
          "1 or more, or auto");
-  const std::optional<std::string>& cluster = request.problem.cluster;
-  std::error_code ignored;
-  expect(!request.plan_path || !cluster || !fs::equivalent(*request.plan_path, *cluster, ignored),
-         "-o", "another file than the cluster's");
   for (const auto& dimension : request.problem.dimensions) {
     expect(dimension.second >= 1, fmt::format("--dim {}", dimension.first), "1 or more");
   }
-  expect(!request.plan_path || !is_same_file(*request.plan_path, request.input), "-o",
-         "another file than the input");
+  if (request.plan_path) {
+    expect_different(*request.plan_path, request.input, "the input");
+    const std::optional<std::string>& cluster = request.problem.cluster;
+    if (cluster && names_cluster_file(*cluster))
+      expect_different(*request.plan_path, *cluster, "the cluster");
+  }
   if (!request.checkpoint) return;
   const CheckpointOptions& checkpoint = *request.checkpoint;
   expect(checkpoint.every_seconds >= 0, "--checkpoint-every", "0 seconds or more");
@@ -72,7 +63,7 @@ void validate(const InspectRequest& request) {
     throw InputError(
         "a plan is written in the input's names; write: inspect CHECKPOINT INPUT -o PLAN");
   }
-  expect(!is_same_file(*request.plan_path, *request.input), "-o", "another file than the input");
+  expect_different(*request.plan_path, *request.input, "the input");
   expect_apart_from_checkpoint(*request.plan_path, request.checkpoint);
 }
 

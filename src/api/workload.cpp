@@ -28,9 +28,9 @@ Mesh mesh_of(const ProblemOptions& options) {
   return binary_mesh(options.devices.value_or(mesh.device_count()));
 }
 
-Deployment deployment_of(const ProblemOptions& options) {
+Deployment deployment_of(const ProblemOptions& options, const Communicator& ranks) {
   Deployment deployment{mesh_of(options),
-                        load_cluster(options.cluster.value_or("h100")),
+                        load_cluster(options.cluster.value_or("h100"), ranks),
                         options.phase.value_or(Phase::training),
                         0,
                         options.cost_model,
@@ -46,25 +46,38 @@ Deployment deployment_of(const ProblemOptions& options) {
 
 }  // namespace
 
-Workload::Workload(const std::filesystem::path& input, ProblemOptions options)
+Workload::Workload(const std::filesystem::path& input, ProblemOptions options,
+                   const Communicator& ranks)
     : input_(input), options_(std::move(options)) {
   // What is quick to find wrong comes before the file, which may be large.
-  const Deployment deployment = deployment_of(options_);
-  naming_file(input, [&] {
-    InputFile file(input);
-    Input content = read_input(file, options_.dimensions);
-    input_checksum_ = file.checksum();
-    auto* graph = std::get_if<Graph>(&content);
-    if (graph == nullptr) return take_problem(std::get<Problem>(std::move(content)));
-    warnings_ = idle_option_warnings(options_.mindspore, deployment.cost_model);
-    std::ranges::copy(graph->warnings(), std::back_inserter(warnings_));
-    graph_ = as_priced(std::move(*graph), deployment);
-    deployment.cost_model == CostModel::time ? take_timed_model(deployment)
-                                             : take_mindspore_model(deployment);
-    options_.memory_limit_bytes = deployment.memory_limit;
-    options_.phase = deployment.phase;
+  Deployment deployment;
+  ranks.fail_together([&] { deployment = deployment_of(options_, ranks); });
+  ranks.fail_together([&] {
+    naming_file(input, [&] {
+      InputFile file(input, ranks);
+      take(file, deployment);
+    });
   });
   options_.mindspore = deployment.options;
+}
+
+void Workload::take(InputFile& file, const Deployment& deployment) {
+  Input content = read_input(file, options_.dimensions);
+  input_checksum_ = file.checksum();
+  auto* graph = std::get_if<Graph>(&content);
+  if (graph == nullptr) return take_problem(std::get<Problem>(std::move(content)));
+  warnings_ = idle_option_warnings(options_.mindspore, deployment.cost_model);
+  std::ranges::copy(graph->warnings(), std::back_inserter(warnings_));
+  graph_ = as_priced(std::move(*graph), deployment);
+  deployment.cost_model == CostModel::time ? take_timed_model(deployment)
+                                           : take_mindspore_model(deployment);
+  options_.memory_limit_bytes = deployment.memory_limit;
+  options_.phase = deployment.phase;
+}
+
+void Workload::limit_memory(Bytes limit) {
+  options_.memory_limit_bytes = problem_.memory_limit = limit;
+  for (Deployment& setup : setups_) setup.memory_limit = limit;
 }
 
 bool Workload::is_very_large() const {

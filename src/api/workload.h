@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "io/input_file.h"
 #include "plan/priced_model.h"
 
 namespace shardwright {
@@ -10,10 +11,13 @@ namespace shardwright {
 // An input file with the options that make a problem of it: a model or a contest problem.
 class Workload {
  public:
-  // The options have been reconciled. Throws an InputError.
-  Workload(const std::filesystem::path& input, ProblemOptions options);
+  // Collective. The options have been reconciled. Throws an InputError on all ranks.
+  Workload(const std::filesystem::path& input, ProblemOptions options,
+           const Communicator& ranks = {});
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
+
+  void limit_memory(Bytes limit);
 
   // With the defaults filled in, so that equal problems have equal options.
   const ProblemOptions& options() const { return options_; }
@@ -35,6 +39,7 @@ class Workload {
   std::unique_ptr<PricedModel> price(const Deployment& deployment) const;
 
  private:
+  void take(InputFile& file, const Deployment& deployment);
   void take_timed_model(Deployment deployment);
   void take_mindspore_model(const Deployment& deployment);
   void take_problem(Problem problem);

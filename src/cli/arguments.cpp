@@ -7,14 +7,14 @@
 #include <cmath>
 
 #include "api/options.h"
-#include "cli/help.h"
+#include "base/numbers.h"
+#include "cli/completion.h"
 #include "cli/parsed_arguments.h"
+#include "cost/training.h"
+#include "io/options_reader.h"
 
 namespace shardwright {
 namespace {
-
-constexpr std::string_view kCommands =
-    "solve, frontier, check, inspect, options, reshard, export, report or calibrate";
 
 std::map<std::string, std::int64_t> parse_dimensions(const std::vector<std::string>& options) {
   std::map<std::string, std::int64_t> dimensions;
@@ -26,8 +26,7 @@ std::map<std::string, std::int64_t> parse_dimensions(const std::vector<std::stri
         throw InputError(fmt::format("--dim needs NAME=SIZE, such as batch=64, not '{}'", binding));
       }
       const std::string name = binding.substr(0, equals);
-      if (!dimensions.emplace(name, parse_number<std::int64_t>("dim", binding.substr(equals + 1)))
-               .second) {
+      if (!dimensions.emplace(name, whole_number_for("dim", binding.substr(equals + 1))).second) {
         throw InputError(fmt::format("--dim {} is given twice; give it once", name));
       }
     }
@@ -35,10 +34,24 @@ std::map<std::string, std::int64_t> parse_dimensions(const std::vector<std::stri
   return dimensions;
 }
 
+// The flag lists its choices in the order of the enumeration.
+template <class Enum>
+std::optional<Enum> chosen(const Arguments& arguments, const std::string& option) {
+  const std::optional<std::size_t> index = arguments.choice(option);
+  return index ? std::optional(static_cast<Enum>(*index)) : std::nullopt;
+}
+
+// One that is too large for an int is too large for its option, which says so later.
+std::optional<int> small_count(const Arguments& arguments, const std::string& option) {
+  const std::optional<std::int64_t> count = arguments.whole(option);
+  if (!count) return std::nullopt;
+  return static_cast<int>(std::clamp<std::int64_t>(*count, 0, std::numeric_limits<int>::max()));
+}
+
 // The command line overrides the file.
-MindSporeOptions mindspore_options(const Arguments& arguments) {
+MindSporeOptions mindspore_options(const Arguments& arguments, const Communicator& ranks) {
   MindSporeOptions options;
-  if (const auto file = arguments.text("config")) options.load(*file);
+  if (const auto file = arguments.text("config")) options = load_options(*file, ranks);
   for (const auto& [flag, name] : {std::pair{"memory", "device_memory_capacity"},
                                    {"phase", "run_phase"},
                                    {"epsilon", "enable_algo_approxi"},
@@ -70,39 +83,30 @@ StepOptions step_options(const Arguments& arguments) {
                    arguments.text("gradient-precision"),
                    arguments.list("pin"),
                    arguments.has("portable")};
-  if (const auto when = arguments.text("recompute")) step.recompute = parse_recompute(*when);
+  if (const auto when = arguments.text("recompute")) step.recompute = recompute_named(*when);
   if (arguments.text("micro-batches") == "auto") {
     step.micro_batches = StepOptions::kAuto;
     return step;
   }
-  step.micro_batches = arguments.number<std::int64_t>("micro-batches");
+  step.micro_batches = arguments.whole("micro-batches");
   if (step.micro_batches.value_or(1) < 1)
     throw InputError("--micro-batches must be 1 or more, or auto");
   return step;
 }
 
-ProblemOptions problem_options(const Arguments& arguments, const char* default_model = "time") {
+ProblemOptions problem_options(const Arguments& arguments, const Communicator& ranks,
+                               CostModel usual_model = CostModel::time) {
   ProblemOptions options;
-  options.devices = arguments.number<std::int64_t>("devices");
-  options.mindspore = mindspore_options(arguments);
+  options.devices = arguments.whole("devices");
+  options.mindspore = mindspore_options(arguments, ranks);
   options.step = step_options(arguments);
   options.mesh = arguments.text("mesh");
   options.cluster = arguments.text("cluster");
   options.dimensions = parse_dimensions(arguments.list("dim"));
-  if (const auto memory = arguments.text("memory")) {
+  if (const auto memory = arguments.text("memory"))
     options.memory_limit_bytes = parse_bytes(*memory);
-  }
-  if (const auto phase = arguments.text("phase")) {
-    if (phase != "training" && phase != "inference") {
-      throw InputError(fmt::format("--phase must be training or inference, not '{}'", *phase));
-    }
-    options.phase = phase == "training" ? Phase::training : Phase::inference;
-  }
-  const std::string model = arguments.text("cost-model").value_or(default_model);
-  if (model != "time" && model != "mindspore") {
-    throw InputError(fmt::format("--cost-model must be time or mindspore, not '{}'", model));
-  }
-  options.cost_model = model == "time" ? CostModel::time : CostModel::mindspore;
+  options.phase = chosen<Phase>(arguments, "phase");
+  options.cost_model = chosen<CostModel>(arguments, "cost-model").value_or(usual_model);
   return options;
 }
 
@@ -115,22 +119,28 @@ std::optional<CheckpointOptions> checkpoint_options(const Arguments& arguments) 
   if (!path) return std::nullopt;
   CheckpointOptions options;
   options.path = *path;
-  options.every_seconds =
-      arguments.number<double>("checkpoint-every").value_or(options.every_seconds);
-  options.stop_after_seconds = arguments.number<double>("stop-after");
+  options.every_seconds = arguments.real("checkpoint-every").value_or(options.every_seconds);
+  options.stop_after_seconds = arguments.real("stop-after");
   return options;
 }
 
-po::options_description output_option() {
-  po::options_description options;
-  options.add_options()("output,o", po::value<std::string>());
-  return options;
+SearchOptions search_options(const Arguments& arguments) {
+  SearchOptions search;
+  search.gap = arguments.real("gap").value_or(search.gap);
+  search.time_limit_seconds = arguments.real("time-limit");
+  search.rounds = arguments.whole("rounds");
+  search.epsilon = arguments.real("epsilon");
+  if (const std::optional<std::int64_t> seed = arguments.whole("seed")) {
+    if (*seed < 0)
+      throw InputError(fmt::format("--seed needs a whole number of 0 or more, not '{}'", *seed));
+    search.seed = *seed;
+  }
+  search.threads = small_count(arguments, "threads");
+  return search;
 }
 
 InspectRequest inspect_request(const Arguments& arguments) {
-  const std::vector<std::string> files =
-      arguments.files(std::clamp<std::size_t>(arguments.list("file").size(), 1, 2),
-                      "inspect CHECKPOINT [INPUT [-o PLAN]]");
+  const std::vector<std::string>& files = arguments.files(1, 2);
   InspectRequest request;
   request.checkpoint = files.front();
   if (files.size() == 2) request.input = files.back();
@@ -138,107 +148,75 @@ InspectRequest inspect_request(const Arguments& arguments) {
   return request;
 }
 
-SolveRequest solve_request(const Arguments& arguments) {
+SolveRequest solve_request(const Arguments& arguments, const Communicator& ranks) {
   SolveRequest request;
-  request.input = arguments.files(1, "solve INPUT [-o PLAN] [options]").front();
+  request.input = arguments.files(1, 1).front();
   request.plan_path = arguments.text("output");
-  request.problem = problem_options(arguments);
+  request.problem = problem_options(arguments, ranks);
   request.checkpoint = checkpoint_options(arguments);
-  SearchOptions& search = request.search;
-  search.gap = arguments.number<double>("gap").value_or(search.gap);
-  search.time_limit_seconds = arguments.number<double>("time-limit");
-  search.rounds = arguments.number<std::int64_t>("rounds");
-  search.epsilon = arguments.number<double>("epsilon");
-  search.seed = arguments.number<std::uint64_t>("seed").value_or(search.seed);
-  search.threads = arguments.number<int>("threads");
+  request.search = search_options(arguments);
   return request;
 }
 
-FrontierRequest frontier_request(const std::vector<std::string>& words) {
-  po::options_description options = solve_options();
-  options.add_options()("points", po::value<std::string>());
-  const Arguments arguments(words, options);
-  arguments.files(1, "frontier INPUT [-o FOLDER] [options]");
-  FrontierRequest request{solve_request(arguments)};
-  request.point_count = arguments.number<int>("points").value_or(request.point_count);
+FrontierRequest frontier_request(const Arguments& arguments, const Communicator& ranks) {
+  FrontierRequest request{solve_request(arguments, ranks)};
+  request.point_count = small_count(arguments, "points").value_or(request.point_count);
   return request;
-}
-
-PrintText option_list(const Arguments& arguments) {
-  arguments.files(0, "options [--cost-model NAME] [--set NAME=VALUE] [--config FILE]");
-  SearchOptions search;
-  search.epsilon = arguments.number<double>("epsilon");
-  return {list_options(problem_options(arguments, "mindspore"), search)};
-}
-
-ReshardRequest reshard_request(const Arguments& arguments) {
-  arguments.files(0, "reshard --shape SHAPE --from LAYOUT --to LAYOUT [options]");
-  return {problem_options(arguments), arguments.required("shape"),
-          arguments.text("to-shape"), arguments.text("dtype").value_or("float32"),
-          arguments.required("from"), arguments.required("to"),
-          arguments.text("partial")};
 }
 
 ExportRequest export_request(const Arguments& arguments) {
-  constexpr std::array<std::string_view, 4> kTargets{"mindspore", "dtensor", "jax", "onnx"};
   ExportRequest request;
-  request.plan = arguments.files(1, "export PLAN --to NAME -o FILE").front();
-  const std::string name = arguments.required("to");
-  const auto* const target = std::ranges::find(kTargets, name);
-  if (target == kTargets.end()) {
-    throw InputError(
-        fmt::format("--to must be one of {}, not '{}'", fmt::join(kTargets, ", "), name));
-  }
-  request.target = static_cast<ExportRequest::Target>(target - kTargets.begin());
-  if (const auto form = arguments.text("form")) {
-    if (form != "operators" && form != "checkpoint") {
-      throw InputError(fmt::format("--form must be operators or checkpoint, not '{}'", *form));
-    }
-    request.form =
-        form == "operators" ? ExportRequest::Form::operators : ExportRequest::Form::checkpoint;
-  }
+  request.plan = arguments.files(1, 1).front();
+  arguments.required("to");
+  request.target = *chosen<ExportRequest::Target>(arguments, "to");
+  request.form = chosen<ExportRequest::Form>(arguments, "form");
   request.output = arguments.required("output");
   request.model = arguments.text("model");
   request.names = arguments.text("names");
   return request;
 }
 
-ReportRequest report_request(const Arguments& arguments) {
-  return {arguments.files(1, "report PLAN -o PAGE").front(), arguments.required("output")};
-}
-
-CalibrateRequest calibrate_request(const Arguments& arguments) {
-  arguments.files(0, "calibrate -o CLUSTER");
-  return {arguments.required("output")};
+Command command_from(std::string_view name, const Arguments& arguments, const Communicator& ranks) {
+  if (name == "solve") return solve_request(arguments, ranks);
+  if (name == "frontier") return frontier_request(arguments, ranks);
+  if (name == "check")
+    return CheckRequest{arguments.files(2, 2).front(), arguments.files(2, 2).back()};
+  if (name == "inspect") return inspect_request(arguments);
+  if (name == "report")
+    return ReportRequest{arguments.files(1, 1).front(), arguments.required("output")};
+  if (name == "export") return export_request(arguments);
+  if (name == "completion")
+    return PrintText{
+        completion_script(arguments.files(0, 1).empty() ? "" : arguments.files(1, 1).front())};
+  arguments.files(0, 0);
+  if (name == "calibrate") return CalibrateRequest{arguments.required("output")};
+  if (name == "options") {
+    return PrintText{list_options(problem_options(arguments, ranks, CostModel::mindspore),
+                                  search_options(arguments))};
+  }
+  return ReshardRequest{
+      problem_options(arguments, ranks), arguments.required("shape"),
+      arguments.text("to-shape"),        arguments.text("dtype").value_or("float32"),
+      arguments.required("from"),        arguments.required("to"),
+      arguments.text("partial")};
 }
 
 }  // namespace
 
-Command parse_command_line(const std::vector<std::string>& arguments) {
-  const auto has = [&](std::string_view word) { return std::ranges::count(arguments, word) > 0; };
-  if (arguments.empty())
-    throw InputError(fmt::format("give a command: {}; see shardwright --help", kCommands));
-  if (has("--help") || has("-h") || arguments.front() == "help") return PrintText{help_text()};
-  if (has("--version")) return PrintText{fmt::format("shardwright {}\n", version())};
-  if (arguments.front() == "solve") return solve_request(Arguments(arguments, solve_options()));
-  if (arguments.front() == "frontier") return frontier_request(arguments);
-  if (arguments.front() == "inspect") return inspect_request(Arguments(arguments, output_option()));
-  if (arguments.front() == "report") return report_request(Arguments(arguments, output_option()));
-  if (arguments.front() == "calibrate")
-    return calibrate_request(Arguments(arguments, output_option()));
-  if (arguments.front() == "options") return option_list(Arguments(arguments, solve_options()));
-  if (arguments.front() == "reshard")
-    return reshard_request(Arguments(arguments, reshard_options()));
-  if (arguments.front() == "export") return export_request(Arguments(arguments, export_options()));
-  if (arguments.front() == "check") {
-    const auto files = Arguments(arguments, po::options_description()).files(2, "check INPUT PLAN");
-    return CheckRequest{files[0], files[1]};
-  }
-  throw InputError(fmt::format("there is no command '{}'; use {}, or see shardwright --help",
-                               arguments.front(), kCommands));
+Invocation parse_command_line(const std::vector<std::string>& words, const Communicator& ranks) {
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+  const std::string first = words.empty() ? "" : words.front();
+  if (first == "help" && words.size() > 1) return {PrintText{help_text(command_page(words[1]))}};
+  if (first == "help" || first == "--help" || first == "-h") return {PrintText{help_text()}};
+  if (has("--version")) return {PrintText{fmt::format("shardwright {}\n", version())}};
+  const CommandPage& page = command_page(first);
+  if (has("--help") || has("-h")) return {PrintText{help_text(page)}};
+  const Arguments arguments(page, {words.begin() + 1, words.end()});
+  return {command_from(page.name, arguments, ranks), arguments.has("quiet")};
 }
 
 std::int64_t parse_bytes(std::string_view text) {
+  if (const auto bytes = parse_whole_number(text); bytes >= 1 && bytes < 0x1p62) return *bytes;
   double amount = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), amount);
   const std::string unit = boost::to_lower_copy(boost::trim_copy(std::string(end, text.end())));

@@ -25,8 +25,14 @@ struct CheckRequest {
 using Command = std::variant<PrintText, SolveRequest, CheckRequest, InspectRequest, ReshardRequest,
                              ExportRequest, FrontierRequest, ReportRequest, CalibrateRequest>;
 
-// The arguments after the program's name. Throws an InputError for wrong usage.
-Command parse_command_line(const std::vector<std::string>& arguments);
+struct Invocation {
+  Command command;
+  bool is_quiet = false;
+};
+
+// Collective. The words after the program's name. Throws an InputError for wrong usage.
+Invocation parse_command_line(const std::vector<std::string>& words,
+                              const Communicator& ranks = {});
 
 // Such as "80GiB", "80 GB", "1.5g" or a plain number of bytes. A bare letter is a power of 1024.
 std::int64_t parse_bytes(std::string_view text);

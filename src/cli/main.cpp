@@ -4,10 +4,10 @@
 #include <iostream>
 #include <utility>
 
+#include "base/printable.h"
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
 #include "cli/signals.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {
@@ -23,8 +23,10 @@ enum ExitStatus : std::uint8_t {
 // Every round frees and allocates the same large arrays. By default glibc would hand them back to
 // the kernel, and a tenth of the time would go on page faults.
 void keep_freed_memory() {
+#ifdef __GLIBC__
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
 }
 
 void warn(const std::string& warning) {
@@ -35,94 +37,101 @@ std::string note_on_writing(const std::optional<std::filesystem::path>& plan_pat
   return plan_path ? "Wrote " + printable(plan_path->string()) + "\n" : "";
 }
 
-Report solve(const Session& session, SolveRequest request) {
-  ProgressLine line(stderr, errors_reach_terminal());
-  bool has_plan_to_keep = false;
-  request.on_progress = [&](const Progress& progress) {
-    // Until then Ctrl-C loses nothing by ending the program at once.
-    if (progress.cost && !std::exchange(has_plan_to_keep, true)) handle_ctrl_c();
-    line.update(progress);
-  };
-  request.on_warning = [&](const std::string& warning) {
+// Passes progress and warnings on to standard error.
+void listen_to(SolveRequest& request, ProgressLine& line, bool is_quiet) {
+  if (!is_quiet) request.on_progress = [&line](const Progress& progress) { line.update(progress); };
+  request.on_warning = [&line](const std::string& warning) {
     line.finish();
     warn(warning);
   };
-  request.stop_request = &stop_request();
-  Report report = session.solve(request);
-  if (report.is_unfinished) return report;
-  report.summary += note_on_writing(request.plan_path);
-  if (!request.plan_path && has_plan(report.status)) {
-    report.summary += "Add -o PLAN to write the whole plan to a file.\n";
+}
+
+// Carries out each kind of command.
+class Runner {
+ public:
+  Runner(const Session& session, const Communicator& ranks, bool is_quiet)
+      : session_(session), ranks_(ranks), is_quiet_(is_quiet) {}
+
+  ExitStatus operator()(const PrintText& request) const { return print(request.text); }
+  ExitStatus operator()(const CheckRequest& request) const {
+    return print(session_.check(request.input, request.plan));
   }
-  return report;
-}
+  ExitStatus operator()(const CalibrateRequest& request) const {
+    return print(calibrate(request, ranks_));
+  }
+  ExitStatus operator()(const ReshardRequest& request) const {
+    return ranks_.rank() == 0 ? print(describe_resharding(request, warn)) : kSuccess;
+  }
+  ExitStatus operator()(const ExportRequest& request) const {
+    return ranks_.rank() == 0 ? print(export_plan(request, warn)) : kSuccess;
+  }
+  ExitStatus operator()(const ReportRequest& request) const {
+    return ranks_.rank() == 0 ? print(write_report(request)) : kSuccess;
+  }
 
-Report frontier(FrontierRequest request) {
-  ProgressLine line(stderr, errors_reach_terminal());
-  request.solve.on_progress = [&](const Progress& progress) { line.update(progress); };
-  request.solve.on_warning = [&](const std::string& warning) {
+  ExitStatus operator()(SolveRequest request) const {
+    ProgressLine line(stderr, may_redraw_errors());
+    listen_to(request, line, is_quiet_);
+    request.on_progress = [show = request.on_progress,
+                           has_plan_to_keep = false](const Progress& progress) mutable {
+      // Until then Ctrl-C loses nothing by ending the program at once.
+      if (progress.cost && !std::exchange(has_plan_to_keep, true)) handle_ctrl_c();
+      if (show) show(progress);
+    };
+    request.stop_request = &stop_request();
+    Report report = session_.solve(request);
     line.finish();
-    warn(warning);
-  };
-  return trace_frontier(request);
-}
+    if (report.is_unfinished) return print(report);
+    report.summary += note_on_writing(request.plan_path);
+    if (!request.plan_path && has_plan(report.status)) {
+      report.summary += "Add -o PLAN to write the whole plan to a file.\n";
+    }
+    return print(report);
+  }
 
-Report inspect(const Session& session, InspectRequest request) {
-  request.on_warning = warn;
-  Report report = session.inspect(request);
-  report.summary += note_on_writing(request.plan_path);
-  return report;
-}
+  ExitStatus operator()(FrontierRequest request) const {
+    ProgressLine line(stderr, may_redraw_errors());
+    listen_to(request.solve, line, is_quiet_);
+    const Report report = trace_frontier(request, ranks_);
+    line.finish();
+    return print(report);
+  }
 
-ExitStatus run(const Session& session, const Command& command) {
-  const auto print = [&](const std::string& text) {
-    if (session.rank() == 0 && !(std::cout << text << std::flush)) {
+  ExitStatus operator()(InspectRequest request) const {
+    request.on_warning = warn;
+    Report report = session_.inspect(request);
+    report.summary += note_on_writing(request.plan_path);
+    return request.input ? print(report) : print(report.summary);
+  }
+
+ private:
+  ExitStatus print(const std::string& text) const {
+    if (ranks_.rank() == 0 && !(std::cout << text << std::flush)) {
       throw InputError("cannot write to standard output; send it somewhere else");
     }
-  };
-  if (const auto* text = std::get_if<PrintText>(&command)) {
-    print(text->text);
     return kSuccess;
   }
-  if (const auto* request = std::get_if<ReshardRequest>(&command)) {
-    print(describe_resharding(
-        *request, session.rank() == 0 ? warn : [](const std::string&) {}));
-    return kSuccess;
-  }
-  if (const auto* request = std::get_if<ExportRequest>(&command)) {
-    if (session.rank() == 0) print(export_plan(*request, warn));
-    return kSuccess;
-  }
-  if (const auto* request = std::get_if<ReportRequest>(&command)) {
-    if (session.rank() == 0) print(write_report(*request));
-    return kSuccess;
-  }
-  if (const auto* request = std::get_if<CalibrateRequest>(&command)) {
-    print(calibrate(*request));
-    return kSuccess;
-  }
-  if (const auto* request = std::get_if<InspectRequest>(&command)) {
-    const Report report = inspect(session, *request);
+
+  ExitStatus print(const Report& report) const {
     print(report.summary);
-    return has_plan(report.status) || !request->input ? kSuccess : kNoPlan;
+    if (report.is_unfinished) return kUnfinished;
+    return has_plan(report.status) ? kSuccess : kNoPlan;
   }
-  Report report;
-  if (const auto* request = std::get_if<CheckRequest>(&command))
-    report = session.check(request->input, request->plan);
-  if (const auto* request = std::get_if<FrontierRequest>(&command)) report = frontier(*request);
-  if (const auto* request = std::get_if<SolveRequest>(&command)) report = solve(session, *request);
-  print(report.summary);
-  if (report.is_unfinished) return kUnfinished;
-  return has_plan(report.status) ? kSuccess : kNoPlan;
-}
+
+  const Session& session_;
+  const Communicator& ranks_;
+  bool is_quiet_;
+};
 
 void complain(const std::string& message) {
   std::cerr << "shardwright: error: " + printable(message) + "\n";
 }
 
 ExitStatus run_and_report(const Session& session, const std::vector<std::string>& arguments) {
+  const Communicator ranks = Communicator::world();
   try {
-    return run(session, parse_command_line(arguments));
+    const Invocation invocation = parse_command_line(arguments, ranks);
+    return std::visit(Runner(session, ranks, invocation.is_quiet), invocation.command);
   } catch (const InputError& error) {
     if (session.rank() == 0) complain(error.what());
     return kBadInput;

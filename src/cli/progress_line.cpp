@@ -47,7 +47,9 @@ void ProgressLine::show(const Progress& progress) {
   shown_ = progress;
 }
 
-bool errors_reach_terminal() {
+bool may_redraw_errors() {
+  // Nothing is ever coloured, so NO_COLOR is taken to rule out escape sequences of any kind.
+  if (const char* plain = std::getenv("NO_COLOR"); plain != nullptr && *plain != 0) return false;
   const char* terminal = std::getenv("TERM");
   if (terminal == nullptr || std::string_view(terminal) == "dumb") return false;
   return isatty(STDERR_FILENO) != 0 || launcher_writes_to_terminal();

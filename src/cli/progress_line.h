@@ -31,6 +31,6 @@ class ProgressLine {
 
 // Whether a person is watching standard error. A launcher puts a pipe in between, so under one it
 // is the launcher's own standard error that counts, if it runs on this machine.
-bool errors_reach_terminal();
+bool may_redraw_errors();
 
 }  // namespace shardwright

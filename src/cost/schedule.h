@@ -12,7 +12,7 @@ namespace shardwright {
 class Schedule {
  public:
   // Kernels that are recomputed together.
-  struct Layer {
+  struct Span {
     Step first = 0;
     Step end = 0;
     Step replay_begin = 0;
@@ -26,7 +26,7 @@ class Schedule {
   Step step_count() const { return step_count_; }
   Step backward_step(Step kernel) const { return backward_steps_[kernel]; }
   // Null if the kernel is never recomputed.
-  const Layer* layer_of(Step kernel) const {
+  const Span* layer_of(Step kernel) const {
     return layer_numbers_[kernel] ? &layers_[*layer_numbers_[kernel]] : nullptr;
   }
 
@@ -35,7 +35,7 @@ class Schedule {
 
   Step forward_step_count_;
   Step step_count_;
-  std::vector<Layer> layers_;
+  std::vector<Span> layers_;
   std::vector<std::optional<std::uint32_t>> layer_numbers_;
   std::vector<Step> backward_steps_;
 };

@@ -13,15 +13,14 @@ namespace shardwright {
 namespace {
 
 using Place = StepGraph::Place;
-using Layer = Schedule::Layer;
 
 // A node that needs a tensor, and when.
 struct Use {
   Place place;
   Step begin = 0;
   Step end = 0;
-  std::optional<Step> gradient_step;  // When it sends the tensor's gradient back.
-  const Layer* layer = nullptr;       // With which it can be recomputed.
+  std::optional<Step> gradient_step;      // When it sends the tensor's gradient back.
+  const Schedule::Span* layer = nullptr;  // With which it can be recomputed.
   Dataflow::Read read = {};
 };
 
@@ -33,7 +32,7 @@ void add_holding(std::vector<Holding<What>>& holdings, Holding<What> holding) {
 // What a layer makes for itself alone is dropped at its end if it is recomputed, and made again.
 template <class What>
 void add_activation(std::vector<Holding<What>>& holdings, What what, Step begin, Step end,
-                    const Layer* layer) {
+                    const Schedule::Span* layer) {
   const auto add = [&](Step from, Step to, When when) {
     add_holding(holdings, {from, to, what, MemoryKind::activations, when});
   };
@@ -75,7 +74,7 @@ class StepGraphBuilder {
   void add_operation(const Kernel& kernel) {
     const KernelRule composed = analysis_.rule_of(kernel);
     NodeKind kind = kind_of_operation(analysis_, kernel, composed);
-    const Layer* layer = schedule_.layer_of(result_.nodes.size());
+    const Schedule::Span* layer = schedule_.layer_of(result_.nodes.size());
     kind.can_recompute = layer != nullptr;
     if (layer != nullptr && layer->first == result_.nodes.size())
       result_.layer_starts.push_back(layer->first);
@@ -272,7 +271,7 @@ class StepGraphBuilder {
   Schedule schedule_;
   std::vector<std::vector<std::pair<Place, Dataflow::Read>>> reads_;  // Of each root tensor.
   TensorId tensor_ = 0;                                               // That is being added.
-  const Layer* own_layer_ = nullptr;  // If that tensor is made and read in one layer only.
+  const Schedule::Span* own_layer_ = nullptr;  // If that tensor is made and read in one layer only.
   StepGraph result_;
 };
 

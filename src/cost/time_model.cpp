@@ -1,6 +1,7 @@
 #include "cost/time_model.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "shardwright/error.h"
 

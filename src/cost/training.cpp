@@ -1,6 +1,7 @@
 #include "cost/training.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 

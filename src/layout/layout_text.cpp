@@ -1,6 +1,7 @@
 #include "layout/layout_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <boost/algorithm/string.hpp>
 

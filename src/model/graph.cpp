@@ -1,6 +1,7 @@
 #include "model/graph.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/predicate.hpp>
-#include <charconv>
 #include <cmath>
 
+#include "base/numbers.h"
 #include "options/option_table.h"
 #include "shardwright/error.h"
 
@@ -35,10 +35,7 @@ std::optional<Value> admit(const Option& option, const Value& value) {
 std::optional<Value> parse(std::string_view text) {
   if (boost::iequals(text, "true")) return true;
   if (boost::iequals(text, "false")) return false;
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
+  return parse_real_number(text);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "plan/entries.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace shardwright {
 

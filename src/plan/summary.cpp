@@ -1,15 +1,16 @@
 #include "plan/summary.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "base/printable.h"
 #include "plan/entries.h"
 #include "plan/folding.h"
 #include "plan/text.h"
 #include "plan/time_summary.h"
-#include "shardwright/text.h"
 
 namespace shardwright {
 namespace {

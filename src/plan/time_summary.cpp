@@ -1,11 +1,12 @@
 #include "plan/time_summary.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <numeric>
 
-#include "shardwright/text.h"
+#include "base/printable.h"
 
 namespace shardwright {
 namespace {

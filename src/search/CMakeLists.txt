@@ -20,6 +20,7 @@ shardwright_component(search
     presolve.cpp
     prices.cpp
     pruning.cpp
+    record.cpp
     reduction.cpp
     relaxation.cpp
     round_down.cpp
@@ -34,5 +35,7 @@ shardwright_component(search
     walker.cpp
   USES base problem partition
   PRIVATE Boost::headers hwy::hwy)
+# Highway compiles this file once for each instruction set, by including it again.
+set_source_files_properties(kernels_vector.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Bounds are computed while rounding down, so the compiler must not assume rounding to nearest.
 target_compile_options(shardwright_search PRIVATE -frounding-math)

@@ -19,9 +19,9 @@ struct Choice {
   bool is_plan() const { return is_allowed() && peak_of(excess) <= 0; }
 
   void persist(const Record& record) {
-    record.by_part("strategies", strategies);
+    record.assignment("strategies", strategies);
     record.number("cost", cost);
-    record.array("excess", excess);
+    record.by_step("excess", excess);
   }
 };
 

@@ -8,12 +8,12 @@ namespace shardwright {
 namespace {
 
 constexpr std::size_t kFirstWalkerCount = 2;
+constexpr std::size_t kMostWalkers = 16;
 constexpr std::int64_t kRoundsPerWalker = 64;  // Before their number doubles.
 constexpr Strategy kWidestLeanShortlist = 4;
 
 // Collective. Regions already give the cores work. A whole problem has only walkers to offer.
 std::size_t most_walkers_for(const SearchSpace& space) {
-  constexpr std::size_t kMostWalkers = 16;
   constexpr std::size_t kMessageBudgetBytes = std::size_t{64} << 20;
   if (space.regions.region_count() > 1) return kFirstWalkerCount;
   return std::min(kMostWalkers, kMessageBudgetBytes / (warm_start_bytes(space) + 1));
@@ -48,20 +48,21 @@ Walker& Crew::add_walker(std::uint32_t number) {
 
 void Crew::persist_walker(std::uint32_t number, const Record& record) {
   Seat& seat = seats_[number];
-  if (record.count("walker", seat.walker ? 1 : 0) > 0) {
+  if (record.count("walker", seat.walker ? 1 : 0, 1) > 0) {
     (seat.walker ? *seat.walker : add_walker(number)).persist(record);
   }
-  if (record.has("next", seat.next)) seat.next->persist(record / "next");
+  if (record.has("next", seat.next)) seat.next->persist(record / "next", Need::required);
   record.number("is_next_a_child", seat.is_next_a_child);
 }
 
 void Crew::persist(const Record& record) {
   if (record.is_loading() || walker_ranks_.rank() == 0) {
-    seats_.resize(record.count("walker", seats_.size()));
+    seats_.resize(record.count("walker", seats_.size(), kMostWalkers));
+    record.expect(!seats_.empty(), "walker_count");
     for (Seat& seat : seats_) {
       if (record.has("walker_bound", seat.bound)) record.number("walker_bound", *seat.bound);
     }
-    record.assignments("choices", choices_);
+    record.assignments("choices", choices_, seats_.size());
     open_.persist(record / "open");
     best_.persist(record / "best");
     record.number("proved", proved_);

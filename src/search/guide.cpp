@@ -76,13 +76,13 @@ void Guide::start_with_one_price() {
 
 void Guide::persist(const Record& record) {
   relaxation_.persist(record);
-  branch_.persist(record / "branch");
+  branch_.persist(record / "branch", Need::optional);
   rounding_.persist(record / "rounding");
   prices_.persist(record);
   record.number("age", history_.age);
-  record.array("drift", history_.drift);
-  record.assignments("roundings", history_.roundings);
-  record.array("best_bounds", history_.best_bounds);
+  record.by_step("drift", history_.drift, Need::optional);
+  record.assignments("roundings", history_.roundings, kRoundingsKept);
+  record.array("best_bounds", history_.best_bounds, patience_at(branch_).rounds);
 }
 
 void Guide::enter(Branch branch, Random random) {

@@ -37,6 +37,12 @@ void Incumbent::combine_with(const Choice& other, const Prices& prices) {
   }
 }
 
+void Incumbent::persist(const Record& record) {
+  if (!record.has("plan", plan_)) return;
+  plan_->persist(record);
+  record.expect(plan_->is_plan() && plan_->cost >= 0 && plan_->cost <= dearest_, "plan");
+}
+
 void Incumbent::merge(Assignment other) {
   // With even prices, the memory that a piece takes is judged by size and duration alone.
   const Prices even(std::vector<double>(space_->headroom.size(), 1));

@@ -23,9 +23,7 @@ class Incumbent {
   // Takes the pieces of other strategies that improve the plan, which must exist.
   void take_from(const Assignment& other, const Prices& prices);
 
-  void persist(const Record& record) {
-    if (record.has("plan", plan_)) plan_->persist(record);
-  }
+  void persist(const Record& record);
 
  private:
   const SearchSpace* space_;

@@ -28,7 +28,7 @@ class Multipliers {
 
   void persist(const Record& record) {
     record.number("typical_total_price", typical_total_);
-    record.array("prices", per_step_);
+    record.prices(per_step_);
   }
 
  private:

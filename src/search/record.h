@@ -1,19 +1,26 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <string>
 
 #include "base/archive.h"
-#include "partition/regions.h"
+#include "search/search_space.h"
 
 namespace shardwright {
+
+// Whether an array may also be empty.
+enum class Need : std::uint8_t { required, optional };
 
 // A folder of a checkpoint. Each call saves a value or loads it. What belongs to a region is kept
 // under that region, so any number of ranks can load it. What the ranks that share the regions all
 // hold, the first of them saves. Nothing here communicates.
+//
+// A loaded length, count or strategy that does not suit the problem is an InputError.
 class Record {
  public:
-  Record(Archive& archive, const Regions& regions) : archive_(&archive), regions_(&regions) {}
+  Record(Archive& archive, const SearchSpace& space) : archive_(&archive), space_(&space) {}
 
   Record operator/(const std::string& name) const {
     Record inner = *this;
@@ -21,6 +28,9 @@ class Record {
     return inner;
   }
   bool is_loading() const { return archive_->is_loading(); }
+  const SearchSpace& space() const { return *space_; }
+  // Of what was loaded under that name.
+  void expect(bool is_sound, const std::string& name) const;
 
   template <class Number>
   void number(const std::string& name, Number& value) const {
@@ -28,26 +38,17 @@ class Record {
     auto stored = static_cast<Stored>(value);
     if (has_shared()) archive_->transfer("shared/" + folder_ + name, std::span(&stored, 1));
     value = static_cast<Number>(stored);
+    expect(static_cast<Stored>(value) == stored, name);  // Nor is it NaN then.
   }
-
-  void number(const std::string& name, WideCost& value) const {
-    auto high = static_cast<std::int64_t>(value >> 64);
-    auto low = static_cast<std::uint64_t>(value);
-    number(name + "_high", high);
-    number(name, low);
-    value = WideCost{high} << 64 | low;
-  }
+  void number(const std::string& name, WideCost& value) const;
 
   // The size of something, as it is or as it was saved.
-  std::size_t count(const std::string& name, std::size_t size) const {
-    number(name + "_count", size);
-    return size;
-  }
+  std::size_t count(const std::string& name, std::size_t size, std::size_t most) const;
 
   // Whether there is a value. If one is to be loaded, a blank is put in its place.
   template <class Value>
   bool has(const std::string& name, std::optional<Value>& value) const {
-    if (count(name, value ? 1 : 0) == 0) {
+    if (count(name, value ? 1 : 0, 1) == 0) {
       value.reset();
     } else if (!value) {
       value.emplace();
@@ -55,38 +56,50 @@ class Record {
     return value.has_value();
   }
 
-  void array(const std::string& name, auto& values) const {
-    if (has_shared()) transfer("shared/" + folder_ + name, values);
+  void array(const std::string& name, auto& values, std::size_t most) const {
+    if (has_shared()) transfer("shared/" + folder_ + name, values, most);
   }
 
-  // An array for each part on this rank. If there are none, each counts as empty.
-  void by_part(const std::string& name, auto& arrays) const {
-    const std::string path = folder_ + name;
-    arrays.resize(regions_->parts().size());
-    for (std::size_t index = 0; index < regions_->owned_count(); ++index) {
-      const std::string region = "regions/" + std::to_string(regions_->parts()[index].id) + "/";
-      transfer(region + path, arrays[index]);
+  void by_step(const std::string& name, auto& values, Need need = Need::required) const {
+    array(name, values, space_->headroom.size());
+    expect(values.size() == space_->headroom.size() || (values.empty() && need == Need::optional),
+           name);
+  }
+  void prices(std::vector<double>& values, Need need = Need::required) const;
+
+  // An array for each part on this rank, of `length_of(part)`. If there are none, each is empty.
+  void by_part(const std::string& name, auto& arrays, const auto& length_of,
+               Need need = Need::required) const {
+    arrays.resize(space_->parts.size());
+    for (std::size_t index = 0; index < arrays.size(); ++index) {
+      if (index == space_->regions.separator_index() && !has_shared()) continue;
+      const std::size_t length = std::invoke(length_of, space_->parts[index]);
+      transfer(folder_of_part(index) + folder_ + name, arrays[index], length);
+      expect(arrays[index].size() == length || (arrays[index].empty() && need == Need::optional),
+             name);
     }
-    if (has_shared()) transfer("separators/" + path, arrays.back());
   }
 
-  void assignments(const std::string& name, std::vector<Assignment>& list) const {
-    list.resize(count(name, list.size()));
-    for (Assignment& assignment : list) by_part(name, assignment);
-  }
+  void assignment(const std::string& name, Assignment& strategies) const;
+  void assignments(const std::string& name, std::vector<Assignment>& list, std::size_t most) const;
 
  private:
-  bool has_shared() const { return is_loading() || regions_->communicator().rank() == 0; }
+  bool has_shared() const { return is_loading() || space_->regions.communicator().rank() == 0; }
+  std::string folder_of_part(std::size_t index) const;
 
-  void transfer(const std::string& column, auto& values) const {
+  void transfer(const std::string& column, auto& values, std::size_t most) const {
     std::uint64_t length = values.size();
     archive_->transfer(column + "_length", std::span(&length, 1));
+    expect(length <= most, column);
     values.resize(length);
     archive_->transfer(column, std::span(values));
+    expect(
+        !is_loading() || std::ranges::none_of(values, [](auto value) { return std::isnan(value); }),
+        column);
   }
 
   Archive* archive_;
-  const Regions* regions_;
+  const SearchSpace* space_;
   std::string folder_;
 };
 

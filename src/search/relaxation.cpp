@@ -137,8 +137,8 @@ void Relaxation::set_messages(Messages messages) {
 }
 
 void Relaxation::persist(const Record& record) {
-  record.by_part("messages", messages_);
-  record.by_part("former_messages", former_messages_);
+  record.by_part("messages", messages_, &DensePart::message_size);
+  record.by_part("former_messages", former_messages_, &DensePart::message_size);
 }
 
 // Left to themselves, messages creep in one direction for hundreds of sweeps. So before each sweep

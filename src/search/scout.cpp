@@ -16,6 +16,7 @@ constexpr double kLastWidth = 0.01;
 constexpr double kLargestTilt = 1.5;
 constexpr Strategy kUsualShortlist = 8;
 constexpr Strategy kLongShortlist = 32;
+constexpr int kLongestWalk = 40;
 
 }  // namespace
 
@@ -33,6 +34,9 @@ void Scout::start() {
 void Scout::persist(const Record& record) {
   record.number("walk_length", walk_.length);
   record.number("steps_taken", walk_.steps_taken);
+  record.expect(
+      walk_.steps_taken >= 0 && walk_.steps_taken <= walk_.length && walk_.length <= kLongestWalk,
+      "walk_length");
   record.number("first_width", walk_.first_width);
   choice_.persist(record);
   prices_.persist(record);
@@ -64,7 +68,7 @@ void Scout::start_walk(const Incumbent& best, Random& random) {
   prices_ = guide_.prices();
   prices_.scale(random.log_uniform(0.5, 2));
   // The first walks are short, since the guide is still changing fast.
-  const auto length = static_cast<int>(random.log_uniform(8, 40));
+  const auto length = static_cast<int>(random.log_uniform(8, kLongestWalk));
   walk_ = {.length = std::min(length, 2 * walk_.length + 2),
            .first_width = random.log_uniform(0.05, 0.3)};
 }

@@ -93,7 +93,10 @@ void Search::persist(Archive& archive) {
   if (communicator_.rank() == 0 || archive.is_loading()) {
     archive.transfer("shared/rounds", std::span(&statistics_.rounds, 1));
   }
-  if (crew_) crew_->persist(Record(archive, space_->regions));
+  if (!crew_) return;
+  const Record record(archive, *space_);
+  record.expect(statistics_.rounds >= 0 && statistics_.rounds < kLargestCost, "rounds");
+  crew_->persist(record);
 }
 
 SearchResult search(const ProblemSource& source, const SearchSettings& settings,

@@ -16,7 +16,7 @@ class StrategySet {
   // All of them.
   explicit StrategySet(const SearchSpace& space) {
     for (const DensePart& part : space.parts) {
-      words_.emplace_back(part.first_of(part.node_count()) / kWordBits + 1, ~Word{0});
+      words_.emplace_back(word_count(part), ~Word{0});
     }
   }
 
@@ -27,12 +27,16 @@ class StrategySet {
     words_[part][strategy / kWordBits] &= ~(Word{1} << strategy % kWordBits);
   }
 
-  void persist(const Record& record) { record.by_part("allowed", words_); }
+  void persist(const Record& record) { record.by_part("allowed", words_, word_count); }
   static auto fields(auto& self) { return std::tie(self.words_); }
 
  private:
   using Word = std::uint64_t;
   static constexpr std::size_t kWordBits = 64;
+
+  static std::size_t word_count(const DensePart& part) {
+    return part.first_of(part.node_count()) / kWordBits + 1;
+  }
 
   std::vector<std::vector<Word>> words_;
 };

@@ -20,9 +20,11 @@ TEST(Arguments, ReadSizesAsPeopleWriteThem) {
 }
 
 TEST(Arguments, FillTheRequest) {
-  const auto request = std::get<SolveRequest>(parse_command_line(
-      {"solve", "--mesh", "a=2", "m.onnx", "-o", "p.json", "--dim", "batch=4,sequence=8", "--dim",
-       "z=1", "--phase=inference", "--gap", "0", "--rounds", "7", "--epsilon", "0.25"}));
+  const auto request = std::get<SolveRequest>(
+      parse_command_line({"solve", "--mesh", "a=2", "m.onnx", "-o", "p.json", "--dim",
+                          "batch=4,sequence=8", "--dim", "z=1", "--phase=inference", "--gap", "0",
+                          "--rounds", "7", "--epsilon", "0.25"})
+          .command);
   EXPECT_EQ(request.input, "m.onnx");
   EXPECT_EQ(request.plan_path, "p.json");
   EXPECT_EQ(request.problem.dimensions.size(), 3);

@@ -60,7 +60,7 @@ class Net {
 inline Command command_from(const std::string& line) {
   std::vector<std::string> words;
   boost::split(words, boost::trim_copy(line), boost::is_space(), boost::token_compress_on);
-  return parse_command_line(words);
+  return parse_command_line(words).command;
 }
 
 inline double number(const json::value& value) { return value.to_number<double>(); }

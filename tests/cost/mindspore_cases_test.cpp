@@ -12,7 +12,7 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
-std::string settings_of(const json::object& known) {
+std::string set_options_of(const json::object& known) {
   std::string text;
   for (const auto& option : known.at("options").as_object()) {
     text += fmt::format(" --set {}={}", std::string_view(option.key()), serialize(option.value()));
@@ -30,7 +30,7 @@ TEST_F(SearchCases, ReachTheDerivedObjectiveAndTheExpectedStrategies) {
     const json::object plan =
         solve(0, write("graph.json", serialize(graph)),
               fmt::format("--cost-model mindspore --devices {} --gap 0{}",
-                          known.at("devices").as_int64(), settings_of(known)));
+                          known.at("devices").as_int64(), set_options_of(known)));
     EXPECT_EQ(plan.at("status"), "optimal");
     EXPECT_NEAR(number(plan.at("cost")), number(known.at("derived").at("objective")), 1e-6);
     if (known.at("tie_dependent").as_bool()) continue;
@@ -159,7 +159,7 @@ TEST_F(OperatorCases, FuseTheGradientsOfTheWholeNetwork) {
                    name == "add" ? "[[4, 1], [4, 1]]" : "[[4]]");
       }
     }
-    const json::object plan = solve_on(4, net, settings_of(known));
+    const json::object plan = solve_on(4, net, set_options_of(known));
     json::object groups;
     for (const json::value& weight : plan.at("parameters").as_array()) {
       const json::value* group = weight.as_object().if_contains("fusion_group");

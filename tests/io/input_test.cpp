@@ -98,7 +98,7 @@ TEST_F(InputTest, RefusesWhatItWouldOtherwisePassOver) {
               HasSubstr("has no attribute 'transA'"));
   EXPECT_THAT(error_in(replaced(kContest, "[30, 70]", "[70, 30]")),
               HasSubstr("ends before it starts"));
-  EXPECT_THAT(error_in(replaced(InputFile(kMlp).read_rest(), "node_relu", "node_rel\xff")),
+  EXPECT_THAT(error_in(replaced(unzipped_bytes_of(kMlp), "node_relu", "node_rel\xff")),
               HasSubstr("not UTF-8"));
 }
 
@@ -116,7 +116,7 @@ TEST_F(InputTest, BuildsLlamasWithThePublishedParameterCounts) {
 }
 
 TEST_F(InputTest, RefusesEveryCutOffFile) {
-  const std::string unzipped = InputFile(kMlp).read_rest();
+  const std::string unzipped = unzipped_bytes_of(kMlp);
   EXPECT_EQ(read_graph(write("mlp", unzipped)).parameter_count(), 8'393'728);
   for (const std::string& whole :
        {bytes_of(kMlp), unzipped, std::string(kContest), std::string(kGraph)}) {
@@ -129,7 +129,7 @@ TEST_F(InputTest, RefusesEveryCutOffFile) {
 }
 
 TEST_F(InputTest, SurvivesAnyDamagedByteInAnOnnxModel) {
-  const std::string sound = InputFile(kMlp).read_rest();
+  const std::string sound = unzipped_bytes_of(kMlp);
   int refused = 0;
   for (std::size_t i = 0; i < sound.size(); ++i) {
     std::string damaged = sound;
@@ -141,7 +141,7 @@ TEST_F(InputTest, SurvivesAnyDamagedByteInAnOnnxModel) {
 
 TEST_F(InputTest, SaysWhatIsWrongWithOtherFiles) {
   EXPECT_THAT(error_of([&] { read_input(path("none"), {}); }), HasSubstr("No such file"));
-  EXPECT_THAT(error_of([&] { read_input(path(""), {}); }), HasSubstr("Is a directory"));
+  EXPECT_THAT(error_of([&] { input_file_at(path("")); }), HasSubstr("has no config.json"));
   EXPECT_THAT(error_in(""), HasSubstr("empty"));
   EXPECT_THAT(error_in("hello"), HasSubstr("neither an ONNX model nor"));
   EXPECT_THAT(error_in("{}"), HasSubstr("has none of"));
@@ -149,7 +149,7 @@ TEST_F(InputTest, SaysWhatIsWrongWithOtherFiles) {
 
 TEST_F(InputTest, SkipsWeightsThatAreInsideAnOnnxModel) {
   onnx::ModelProto model;
-  ASSERT_TRUE(model.ParseFromString(InputFile(kMlp).read_rest()));
+  ASSERT_TRUE(model.ParseFromString(unzipped_bytes_of(kMlp)));
   for (onnx::TensorProto& weight : *model.mutable_graph()->mutable_initializer()) {
     weight.clear_external_data();
     weight.clear_data_location();

@@ -1,6 +1,9 @@
 #include "cli/solving.h"
 
 // Each option, in a run whose outcome it changes.
+
+#include <fmt/ranges.h>
+
 namespace shardwright {
 namespace {
 

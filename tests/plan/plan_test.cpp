@@ -26,7 +26,7 @@ class PlanTest : public FileTest {
     request.problem.dimensions = {{"batch", 6}, {"sequence", 512}};
     request.search.rounds = 3;
     Session().solve(request);
-    plan = PlanFile(path("plan.json")).plan();
+    plan = PlanFile::open(path("plan.json")).plan();
     const Deployment& deployment = std::get<ModelPlan>(plan.content).deployment;
     model = price_model(
         as_priced(read_graph(request.input, request.problem.dimensions), deployment), deployment);

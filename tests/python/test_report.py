@@ -1,7 +1,9 @@
 """The report, as headless Chromium draws it."""
 
 import json
+import shutil
 import subprocess
+import unittest
 from html.parser import HTMLParser
 
 from program_case import LLAMA, REPOSITORY, ProgramCase
@@ -33,6 +35,7 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
+@unittest.skipUnless(shutil.which(BROWSER[0]), "Chromium is not installed")
 class Report(ProgramCase):
     def show(self, plan="plan.json", search=None):
         self.run_program("report", plan, "-o", "report.html")

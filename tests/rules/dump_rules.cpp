@@ -3,6 +3,7 @@
 // With any argument, it lists the types of operator that have a rule instead.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <iomanip>
 #include <iostream>

@@ -8,7 +8,7 @@
 namespace shardwright {
 namespace {
 
-SearchResult solve(const Problem& problem, bool drop_dominated = true) {
+SearchResult solve_dropping(const Problem& problem, bool drop_dominated = true) {
   SearchSettings settings;
   settings.rounds = 1000;
   settings.drop_dominated = drop_dominated;
@@ -123,14 +123,14 @@ TEST(Dominance, KeepsTheSmallStrategyThatPruningBlindToMemoryLoses) {
 
   chain.memory_limit = 16;
   EXPECT_EQ(memory_blind_optimum(chain), kFast.cost() + chain.move + kSilent.cost());
-  const SearchResult roomy = solve(problem_of(chain));
+  const SearchResult roomy = solve_dropping(problem_of(chain));
   EXPECT_EQ(roomy.solution.cost, kFast.cost() + chain.move + kSmall.cost());
   EXPECT_EQ(roomy.solution.cost, brute_force_optimum(problem_of(chain)));
   EXPECT_EQ(roomy.statistics.strategies_dominated, 4);  // The silent and the useless of each node.
 
   chain.memory_limit = 10;
   EXPECT_EQ(memory_blind_optimum(chain), std::nullopt);
-  EXPECT_THAT(solve(problem_of(chain)).solution.strategies, testing::ElementsAre(1, 1));
+  EXPECT_THAT(solve_dropping(problem_of(chain)).solution.strategies, testing::ElementsAre(1, 1));
 }
 
 TEST(Dominance, KeepsEveryOptimumUnderLimitsThatDefeatPruningBlindToMemory) {
@@ -146,7 +146,7 @@ TEST(Dominance, KeepsEveryOptimumUnderLimitsThatDefeatPruningBlindToMemory) {
     const Problem problem = problem_of(chain);
     const std::optional<Cost> optimum = brute_force_optimum(problem);
     if (!optimum) continue;
-    const Solution solution = solve(problem).solution;
+    const Solution solution = solve_dropping(problem).solution;
     ASSERT_EQ(solution.status, Status::optimal);
     ASSERT_EQ(cost_of(problem, solution.strategies), optimum);
     const std::optional<Cost> blind = memory_blind_optimum(chain);
@@ -163,8 +163,8 @@ TEST(Dominance, TurnedOffDropsNothingAndLeavesTheOptimumAsItIs) {
     SCOPED_TRACE(seed);
     const Problem problem = small_problem(seed, seed % 2 == 0 ? Limit::none : Limit::binding);
     const std::optional<Cost> optimum = brute_force_optimum(problem);
-    const SearchResult on = solve(problem, true);
-    const SearchResult off = solve(problem, false);
+    const SearchResult on = solve_dropping(problem, true);
+    const SearchResult off = solve_dropping(problem, false);
     for (const Solution& solution : {on.solution, off.solution}) {
       ASSERT_EQ(solution.status, optimum ? Status::optimal : Status::infeasible);
       if (!optimum) continue;

@@ -4,7 +4,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "shardwright/error.h"
+#include "io/input_file.h"
+#include "io/limits.h"
 
 namespace shardwright {
 
@@ -36,6 +37,10 @@ std::string bytes_of(const std::filesystem::path& path) {
   std::ostringstream content;
   content << std::ifstream(path, std::ios::binary).rdbuf();
   return content.str();
+}
+
+std::string unzipped_bytes_of(const std::filesystem::path& path) {
+  return InputFile(path).read_rest(kMostDocumentBytes);
 }
 
 std::string replaced(std::string text, std::string_view from, std::string_view to) {

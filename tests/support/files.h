@@ -35,6 +35,7 @@ class SharedFileTest : public FileTest {
 
 // As stored, without unzipping.
 std::string bytes_of(const std::filesystem::path& path);
+std::string unzipped_bytes_of(const std::filesystem::path& path);
 
 // Replaces the first occurrence, which must exist.
 std::string replaced(std::string text, std::string_view from, std::string_view to);

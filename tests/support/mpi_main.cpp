@@ -4,18 +4,24 @@
 #include <cstdio>
 
 #include "partition/communicator.h"
+#include "partition/mpi_session.h"
 
 namespace {
 
 // A rank that has failed would leave the others waiting in the next collective call.
 class AbortOnFailure final : public testing::EmptyTestEventListener {
+ public:
+  explicit AbortOnFailure(shardwright::Communicator world) : world_(std::move(world)) {}
+
+ private:
   void OnTestPartResult(const testing::TestPartResult& result) override {
     if (!result.failed()) return;
-    const auto world = shardwright::Communicator::world();
-    std::fprintf(stderr, "rank %d, %s:%d: %s\n", world.rank(), result.file_name(),
+    std::fprintf(stderr, "rank %d, %s:%d: %s\n", world_.rank(), result.file_name(),
                  result.line_number(), result.message());
-    world.abort(1);
+    world_.abort(1);
   }
+
+  shardwright::Communicator world_;
 };
 
 }  // namespace
@@ -26,9 +32,10 @@ int main(int argc, char** argv) {
   const shardwright::MpiSession session;
   testing::InitGoogleTest(&argc, argv);
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
-  if (shardwright::Communicator::world().rank() != 0) {
+  const auto world = shardwright::Communicator::world();
+  if (world.rank() != 0) {
     delete listeners.Release(listeners.default_result_printer());
   }
-  listeners.Append(new AbortOnFailure);
+  listeners.Append(new AbortOnFailure(world));
   return RUN_ALL_TESTS();
 }

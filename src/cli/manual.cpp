@@ -1,0 +1,223 @@
+#include "cli/manual.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string/erase.hpp>
+
+#include "cost/cluster.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+using Flags = std::vector<Flag>;
+
+Flags joined(std::initializer_list<Flags> groups) {
+  Flags all;
+  for (const Flags& group : groups) all.insert(all.end(), group.begin(), group.end());
+  all.push_back({"quiet", "", "show no progress"});
+  all.push_back({"help", "", "show this text"});
+  return all;
+}
+
+Flags pricing_flags(std::string_view default_model = "time") {
+  return {
+      {"cluster", "NAME", "devices and links: a100, h100, h200, b200 and others, or a file (h100)",
+       boost::erase_all_copy(cluster_preset_names(), ",")},
+      {"cost-model", "NAME", fmt::format("time or mindspore ({})", default_model),
+       "time mindspore"},
+      {"set", "NAME=VALUE", "one of MindSpore's options, by its own name", "", true},
+      {"config", "FILE", "such options as JSON, or as lines of NAME=VALUE"}};
+}
+
+// These are also options of MindSpore's, under other names.
+Flags alias_flags() {
+  return {{"memory", "BYTES", "per device, such as 80GiB, 80GB or 80g (the cluster's)"},
+          {"phase", "PHASE", "training or inference (training)", "training inference"},
+          {"tie-layers", "", "repeated layers share their strategies"},
+          {"epsilon", "E", "keep at most ceil(1/E) strategies per node in an elimination"}};
+}
+
+Flags model_flags() {
+  return {
+      {"mesh", "AXES", "named axes, such as data=32,model=8; the last joins the closest devices"},
+      {"devices", "N", "their number, which leaves the mesh to the solver"},
+      {"dim", "NAME=N", "the size of a symbolic dimension; a config.json has batch and sequence",
+       "", true}};
+}
+
+Flags step_flags() {
+  return {{"pin", "GLOB=LAYOUT",
+           "fix the layout of matching tensors, as in '*.q_proj.weight=data+model,_'", "", true},
+          {"micro-batches", "K", "a number or auto (1; auto with --devices)", "auto"},
+          {"recompute", "WHEN", "a layer's activations: auto, never or always (auto)",
+           "auto never always"},
+          {"optimizer", "NAME", "adam, adam-bf16, adam-8bit, momentum or sgd (adam)",
+           "adam adam-bf16 adam-8bit momentum sgd"},
+          {"precision", "TYPE", "of weights and activations: bf16, fp16 or fp32 (the model's)",
+           "bf16 fp16 fp32"},
+          {"gradient-precision", "TYPE", "of the weights' gradients (theirs)", "bf16 fp16 fp32"},
+          {"portable", "", "only layouts that PyTorch, JAX and ONNX can all express"}};
+}
+
+Flags search_flags() {
+  return {{"gap", "G", "stop when cost and bound are this close (0.001)"},
+          {"time-limit", "S", "stop after S seconds (60, unless --rounds is given)"},
+          {"rounds", "N", "stop after N rounds"},
+          {"seed", "N", "of the search's random choices (1)"},
+          {"threads", "N", "per rank (its share of the node)"}};
+}
+
+CommandPage solve_page() {
+  const Flags saving{
+      {"checkpoint", "FILE", "resume from this file if it exists, and save to it"},
+      {"checkpoint-every", "S", "save every S seconds (300)"},
+      {"stop-after", "S", "save and stop after S seconds of this run, as on SIGUSR1"}};
+  return {"solve",
+          "INPUT [-o PLAN]",
+          "Find the fastest plan that fits in memory",
+          R"(INPUT is an ONNX model, a Hugging Face config.json or its folder, graph JSON or
+a contest problem, plain or gzipped. Under mpirun, the ranks share the work.)",
+          R"(  shardwright solve config.json --mesh data=32,model=8 \
+      --dim batch=256 --dim sequence=8192 -o plan.json
+  mpirun -n 2 shardwright solve model.onnx --devices 8 --memory 40GiB
+  shardwright solve problem.json.gz --time-limit 600 --checkpoint search.h5)",
+          joined({{{"output", "FILE", "write the plan to this file"}},
+                  model_flags(),
+                  pricing_flags(),
+                  alias_flags(),
+                  step_flags(),
+                  search_flags(),
+                  saving})};
+}
+
+CommandPage frontier_page() {
+  const Flags own{{"output", "FOLDER", "write the plans to this folder"},
+                  {"points", "N", "at most so many plans (8)"}};
+  return {
+      "frontier",
+      "INPUT [-o FOLDER]",
+      "Trade step time against memory",
+      R"(Finds plans from the fastest that fits down to the smallest. The time limit is
+for all of them.)",
+      "  shardwright frontier model.onnx --mesh data=4,model=2 --points 4 -o plans",
+      joined({own, model_flags(), pricing_flags(), alias_flags(), step_flags(), search_flags()})};
+}
+
+CommandPage check_page() {
+  return {"check",
+          "INPUT PLAN",
+          "Recompute a plan's cost and memory",
+          "Exits with 0 if all that the plan says is true. The plan holds its options.",
+          "  shardwright check config.json plan.json",
+          joined({})};
+}
+
+CommandPage inspect_page() {
+  return {"inspect",
+          "CHECKPOINT [INPUT [-o PLAN]]",
+          "Show where a saved search stands",
+          "With the search's input, it shows the best plan too. The search may be running.",
+          R"(  shardwright inspect search.h5
+  shardwright inspect search.h5 problem.json.gz -o best.json)",
+          joined({{{"output", "FILE", "write the best plan to this file"}}})};
+}
+
+CommandPage report_command_page() {
+  return {"report",
+          "PLAN -o PAGE",
+          "Write a plan as one HTML page",
+          "The page needs no network and no other file.",
+          "  shardwright report plan.json -o plan.html",
+          joined({{{"output", "FILE", "the page"}}})};
+}
+
+CommandPage export_page() {
+  const Flags own{
+      {"to", "NAME", "dtensor, jax, onnx or mindspore", "dtensor jax onnx mindspore"},
+      {"output", "FILE",
+       "JSON or ONNX; a MindSpore checkpoint is protobuf unless it ends in .json"},
+      {"model", "FILE", "for onnx: the model to copy and annotate"},
+      {"form", "FORM",
+       "for mindspore: operators, or checkpoint for those that read a weight (operators)",
+       "operators checkpoint"},
+      {"names", "FILE", "for mindspore: operators' strategies that it saved, for its names"}};
+  return {"export",
+          "PLAN --to NAME -o FILE",
+          "Write a plan as a file that a framework loads",
+          "A plan that was solved with --portable suits PyTorch, JAX and ONNX alike.",
+          R"(  shardwright solve model.onnx --mesh data=4,model=2 --portable -o mlp.json
+  shardwright export mlp.json --to dtensor -o placements.json
+  shardwright export mlp.json --to onnx --model model.onnx -o sharded.onnx)",
+          joined({own})};
+}
+
+CommandPage reshard_page() {
+  const Flags own{
+      {"shape", "SHAPE", "of the tensor, such as 512,4096"},
+      {"dtype", "TYPE", "of its elements (float32)", "float32 bfloat16 float16"},
+      {"from", "LAYOUT",
+       "such as data+model,_; for mindspore a device matrix and a tensor map, such as 2,4:1,-1"},
+      {"to", "LAYOUT", "likewise"},
+      {"mesh", "AXES", "for time: named axes, such as data=32,model=8"},
+      {"partial", "AXES", "for time: those over which it starts as a partial sum"},
+      {"to-shape", "SHAPE", "for mindspore: reshape it on the way"}};
+  return {"reshard",
+          "--shape SHAPE --from LAYOUT --to LAYOUT",
+          "Price the steps from one layout to another",
+          "A layout names the mesh axes of each dimension, and _ for one that is whole.",
+          R"(  shardwright reshard --mesh data=4,model=8 --shape 512,4096 \
+      --from data,model --to model,_)",
+          joined({own, pricing_flags()})};
+}
+
+CommandPage options_page() {
+  return {"options",
+          "",
+          "List MindSpore's options with their values",
+          "What it prints is a file for --config.",
+          "  shardwright options --set costmodel_beta=50 > options.txt",
+          joined({pricing_flags("mindspore"), alias_flags()})};
+}
+
+CommandPage calibrate_page() {
+  return {"calibrate",
+          "-o CLUSTER",
+          "Measure the ranks as devices, for --cluster",
+          "Start one rank for each device.",
+          "  mpirun -n 2 shardwright calibrate -o here.json",
+          joined({{{"output", "FILE", "the cluster file"}}})};
+}
+
+CommandPage completion_page() {
+  return {"completion",
+          "bash|zsh|fish",
+          "Print a script that completes commands in a shell",
+          "cmake --install and the .deb put these where the shells look for them.",
+          "  source <(shardwright completion bash)",
+          joined({})};
+}
+
+}  // namespace
+
+std::span<const CommandPage> command_pages() {
+  static const std::vector<CommandPage> pages{
+      solve_page(),  frontier_page(), check_page(),   inspect_page(),   report_command_page(),
+      export_page(), reshard_page(),  options_page(), calibrate_page(), completion_page()};
+  return pages;
+}
+
+const CommandPage& command_page(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const CommandPage& page : command_pages()) {
+    if (page.name == name) return page;
+    names.push_back(page.name);
+  }
+  const std::string cause =
+      name.empty() ? "give a command" : fmt::format("there is no command '{}'", name);
+  throw InputError(
+      fmt::format("{}; use one of {}, or see shardwright --help", cause, fmt::join(names, ", ")));
+}
+
+}  // namespace shardwright

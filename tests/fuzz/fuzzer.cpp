@@ -1,0 +1,19 @@
+#include <tbb/global_control.h>
+
+#include <cstdint>
+#include <cstdlib>
+
+#include "fuzz/readers.h"
+#include "shardwright/error.h"
+
+// scripts/fuzz names the reader.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
+  static const tbb::global_control one_thread(tbb::global_control::max_allowed_parallelism, 1);
+  static const auto& read = shardwright::fuzzed_readers().at(std::getenv("SHARDWRIGHT_READER"));
+  try {
+    read({reinterpret_cast<const char*>(bytes), size});
+  } catch (const shardwright::InputError&) {
+    return 0;
+  }
+  return 0;
+}

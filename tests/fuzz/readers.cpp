@@ -1,0 +1,94 @@
+#include "fuzz/readers.h"
+
+#include "io/checkpoint_header.h"
+#include "io/cluster_file.h"
+#include "io/input.h"
+#include "io/layout_files.h"
+#include "io/limits.h"
+#include "io/options_reader.h"
+#include "io/report_page.h"
+#include "io/strategy_file.h"
+#include "plan/check.h"
+#include "plan/priced_model.h"
+
+namespace shardwright {
+namespace {
+
+const std::filesystem::path kData = SHARDWRIGHT_REPOSITORY "/tests/data";
+
+// The cost models take the reader's word for shapes and attributes, so they are part of the trial.
+void price_if_small(Graph graph, CostModel model) {
+  constexpr std::size_t kMostOperators = 12;
+  if (graph.operators().size() > kMostOperators) return;
+  const Deployment deployment{binary_mesh(2), cluster_named("h100"), Phase::training,
+                              Bytes{1} << 36, model};
+  price_model(as_priced(std::move(graph), deployment), deployment);
+}
+
+FuzzedReader input_reader(const std::map<std::string, std::int64_t>& dimensions = {}) {
+  return [dimensions](std::string_view bytes) {
+    InputFile file(view_bytes(bytes));
+    Input input = read_input(file, dimensions);
+    const CostModel model = bytes.size() % 2 == 0 ? CostModel::time : CostModel::mindspore;
+    if (auto* graph = std::get_if<Graph>(&input)) price_if_small(std::move(*graph), model);
+  };
+}
+
+// What one command refuses, the next must still survive.
+void try_command(const auto& command) {
+  try {
+    command();
+  } catch (const InputError&) {
+    return;
+  }
+}
+
+void read_any_plan(InputFile& bytes) {
+  static const Input contest = read_input(kData / "contest.json", {});
+  const PlanFile file(bytes);
+  try_command([&] { report_page(file, "title"); });
+  if (!has_plan(file.plan().status)) return;
+  const auto* model = std::get_if<ModelPlan>(&file.plan().content);
+  if (model == nullptr) return check_plan(std::get<Problem>(contest), file.plan());
+  const Deployment& deployment = model->deployment;
+  try_command([&] { dtensor_json(model->sharding, deployment.mesh); });
+  try_command([&] { jax_json(model->sharding, deployment.mesh); });
+  Graph mlp = std::get<Graph>(read_input(kData / "mlp.onnx.gz", {}));
+  const auto priced = price_model(as_priced(std::move(mlp), deployment), deployment);
+  file.expect_claims_of(check_plan(*priced, file.plan()));
+}
+
+FuzzedReader file_reader(const auto& read) {
+  return [read](std::string_view bytes) {
+    InputFile file(view_bytes(bytes));
+    read(file);
+  };
+}
+
+// HDF5's own checksum would hide a patch to the options from their reader.
+void read_any_checkpoint(std::string_view bytes) {
+  if (!bytes.starts_with('{')) return read_patched_checkpoint(bytes);
+  SearchIdentity identity;
+  read_saved_options(std::string(bytes), identity);
+}
+
+}  // namespace
+
+const std::map<std::string, FuzzedReader>& fuzzed_readers() {
+  // The first four differ in the samples that they start from.
+  static const std::map<std::string, FuzzedReader> readers{
+      {"graph", input_reader()},
+      {"onnx", input_reader()},
+      {"contest", input_reader()},
+      {"config", input_reader({{"batch", 2}, {"sequence", 8}})},
+      {"cluster", file_reader([](InputFile& file) {
+         read_cluster(JsonField(parse_json(file, kMostSettingsBytes)));
+       })},
+      {"options", file_reader([](InputFile& file) { read_options(file); })},
+      {"plan", file_reader(read_any_plan)},
+      {"strategies", file_reader([](InputFile& file) { mindspore::read_strategy_json(file); })},
+      {"checkpoint", read_any_checkpoint}};
+  return readers;
+}
+
+}  // namespace shardwright
