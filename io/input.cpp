@@ -11,6 +11,16 @@
 namespace shardwright {
 namespace {
 
+Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions) {
+  const TransformerConfig config = read_transformer_config(document);
+  const std::int64_t batch = dimensions.size_of("batch", "the input");
+  Graph graph = build_transformer(config, batch, dimensions.size_of("sequence", "the input"));
+  if (document.find("quantization_config")) {
+    graph.add_warning("quantization_config is not used: the model is planned unquantised");
+  }
+  return graph;
+}
+
 Input read_json(InputFile& file, DimensionBindings& dimensions) {
   // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
   // early enough what it is.
@@ -32,9 +42,7 @@ Input read_json(InputFile& file, DimensionBindings& dimensions) {
     return link(read_graph_json(document, dimensions));
   }
   if (document.find("model_type") || document.find("num_hidden_layers")) {
-    const TransformerConfig config = read_transformer_config(document);
-    const std::int64_t batch = dimensions.size_of("batch", "the input");
-    return build_transformer(config, batch, dimensions.size_of("sequence", "the input"));
+    return graph_of_config(document, dimensions);
   }
   throw InputError(
       "this JSON has none of \"model_type\" (a config.json), \"operators\" (a graph) and "

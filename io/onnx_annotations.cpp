@@ -22,8 +22,7 @@ void expect_room(std::size_t bytes) {
   if (bytes <= kLargestMessageBytes) return;
   throw InputError(
       "with every device listed for every tensor it would pass protobuf's limit of 2 GiB; save its "
-      "weights as "
-      "external data, or export to dtensor or jax");
+      "weights as external data, or export to dtensor or jax");
 }
 
 std::string sharded_dimension(std::size_t dimension, const std::vector<ShardListing::Cut>& cuts) {
@@ -79,8 +78,7 @@ class Annotator {
       } else if (is_split(op)) {
         throw InputError(
             fmt::format("operator '{}' lies in a function or a branch, where it cannot be "
-                        "annotated; inline those, as "
-                        "onnx.inliner does, and solve again",
+                        "annotated; inline those, as onnx.inliner does, and solve again",
                         op.name));
       }
     }
@@ -115,8 +113,7 @@ class Annotator {
         if (*specs.try_emplace(tensor.name, spec).first->second == *spec) continue;
         throw InputError(
             fmt::format("operator '{}' reads '{}' in two layouts, and ONNX has one for each "
-                        "tensor; put an Identity before "
-                        "one of the two, and solve again",
+                        "tensor; put an Identity before one of the two, and solve again",
                         op.name, tensor.name));
       }
     };

@@ -227,7 +227,7 @@ JsonObject fusion_object(const Fusion& fusion) {
   const Fusion::Exposure& exposed = *fusion.exposure;
   object.add("exposed_seconds", exposed.fused);
   object.add("exposed_seconds_unfused", exposed.unfused);
-  return object.add("exposed_seconds_in_25mb_buckets", exposed.bucketed);
+  return object.add("exposed_seconds_in_25mib_buckets", exposed.bucketed);
 }
 
 }  // namespace

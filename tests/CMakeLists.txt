@@ -28,6 +28,7 @@ add_executable(unit_tests
   cli/checkpoint_test.cpp
   cli/choices_test.cpp
   cli/export_test.cpp
+  cli/odd_graphs_test.cpp
   cli/paths_test.cpp
   cli/program_test.cpp
   cli/questions_test.cpp
@@ -67,7 +68,7 @@ target_compile_definitions(unit_tests PRIVATE
 add_dependencies(unit_tests shardwright)
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60)
 
-# Only for the linter and the compiler's warnings. tests/install builds it as a user would.
+# Only for the linter and the compiler's warnings. tests/manual builds it as a user would.
 add_executable(two_meshes ../examples/library/two_meshes.cpp)
 target_link_libraries(two_meshes PRIVATE shardwright::shardwright)
 

@@ -1,11 +1,10 @@
-import json
 import os
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from shardwright._errors import InputError
+from shardwright._json_file import read_json, write_json
 
 FORMAT = "shardwright-plan/1"
 
@@ -33,7 +32,7 @@ class Plan:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         try:
-            document = json.loads(Path(path).read_bytes())
+            document = read_json(Path(path))
         except ValueError as error:
             raise InputError(f"{path}: {error}; give a file that `solve` wrote") from error
         if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -44,11 +43,7 @@ class Plan:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces an earlier file in one step."""
-        target = Path(path).resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder) / target.name
-            draft.write_text(json.dumps(self.document))
-            draft.replace(target)
+        write_json(Path(path), self.document)
 
     @property
     def status(self) -> str:

@@ -44,11 +44,10 @@ void warn_of_what_is_left(const ModelPlan& model, const Warn& warn) {
   const auto finer = std::ranges::find_if(
       weights, [](const PlacedTensor& weight) { return !weight.partial.empty(); });
   if (finer != weights.end()) {
-    warn(
-        fmt::format("the plan shards the optimizer state of '{}' and others more finely than the "
-                    "weights, which the file "
-                    "cannot say; use a ZeRO optimizer, or solve again with --portable",
-                    finer->name));
+    warn(fmt::format(
+        "the plan shards the optimizer state of '{}' and others more finely than the weights, "
+        "which the file cannot say; use a ZeRO optimizer, or solve again with --portable",
+        finer->name));
   }
   if (model.deployment.micro_batches > 1) {
     warn(fmt::format("the plan takes {}, which the file cannot say",

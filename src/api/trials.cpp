@@ -52,8 +52,7 @@ class TrialRunner {
             0,
             0,
             fmt::format("even spread over all devices, the weights with any gradients and "
-                        "optimizer state take {} "
-                        "on each, which is over the memory limit",
+                        "optimizer state take {} on each, which is over the memory limit",
                         bytes_text(static_cast<double>(result_.least_state)))};
   }
 

@@ -9,11 +9,12 @@ Dataflow::Dataflow(const Graph& graph, const Views& views, Phase phase)
       views_(views),
       reads_(graph.tensors().size()),
       is_output_(graph.tensors().size()),
-      has_gradient_(graph.tensors().size()) {
+      has_gradient_(graph.tensors().size()),
+      has_backward_(graph.operators().size()) {
   for (TensorId id = 0; id < graph.tensors().size(); ++id) aliases_.push_back({id});
   for (OperatorId id = 0; id < graph.operators().size(); ++id) {
     const Operator& op = graph.operators()[id];
-    if (op.type_name == "Transpose") alias_transpose(id);
+    if (op.known_type() == "Transpose") alias_transpose(id);
     if (!runs(op)) continue;
     for (std::uint32_t i = 0; i < op.inputs.size(); ++i) {
       reads_[aliases_[op.inputs[i]].root].push_back({id, i});
@@ -53,18 +54,19 @@ void Dataflow::find_gradients() {
                          (tensor.kind == TensorKind::result &&
                           std::ranges::any_of(graph_.operators()[tensor.producer].inputs, has)));
   }
-  const auto sends_gradient = [&](const Read& read) {
-    return std::ranges::any_of(graph_.operators()[read.reader].outputs, has);
-  };
+  // Readers come later than what they read, so they are settled first.
+  const auto sends_gradient = [&](const Read& read) -> bool { return has_backward_[read.reader]; };
   for (auto id = static_cast<TensorId>(tensors.size()); id-- > 0;) {
     if (!is_output_[id] && std::ranges::none_of(reads_[id], sends_gradient)) {
       has_gradient_[id] = false;
     }
+    if (has_gradient_[id] && tensors[id].producer != kNoOperator)
+      has_backward_[tensors[id].producer] = true;
   }
-}
-
-bool Dataflow::has_backward(const Operator& op) const {
-  return std::ranges::any_of(op.outputs, [&](TensorId id) { return has_gradient(id); });
+  // A Transpose follows its root, which is settled last.
+  for (TensorId id = 0; id < tensors.size(); ++id) {
+    if (root_of(id) != id) has_backward_[tensors[id].producer] = has_gradient(id);
+  }
 }
 
 bool Dataflow::keeps(const Operator& op, std::size_t operand) const {

@@ -33,7 +33,9 @@ class Dataflow {
   bool is_output(TensorId root) const { return is_output_[root]; }
 
   bool has_gradient(TensorId tensor) const { return has_gradient_[aliases_[tensor].root]; }
-  bool has_backward(const Operator& op) const;
+  bool has_backward(const Operator& op) const {
+    return has_backward_[graph_.tensors()[op.outputs.front()].producer];
+  }
   // Whether its backward pass needs an operand. Inputs count first, then outputs.
   bool keeps(const Operator& op, std::size_t operand) const;
 
@@ -47,6 +49,7 @@ class Dataflow {
   std::vector<std::vector<Read>> reads_;
   std::vector<bool> is_output_;
   std::vector<bool> has_gradient_;
+  std::vector<bool> has_backward_;
 };
 
 // A layout of a root as one of its alias.

@@ -38,7 +38,7 @@ class FactorForest {
       const Rule::Dimension right = leaves_of(other);
       const auto [a, b] = std::ranges::mismatch(left, right);
       if (a == left.end() || b == right.end()) return;
-      const bool is_smaller = (*this)[*a].size < (*this)[*b].size;
+      const bool is_smaller = std::pair((*this)[*a].size, *a) < std::pair((*this)[*b].size, *b);
       if (refine(is_smaller ? *b : *a, is_smaller ? *a : *b)) continue;
       forbid_splitting({a, left.end()});
       forbid_splitting({b, right.end()});

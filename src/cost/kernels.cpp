@@ -9,18 +9,19 @@ namespace {
 
 bool is_light(const Operator& op) {
   const Work work = op.type->work;
-  return work == Work::none || (work == Work::streaming && op.type_name != kCrossEntropy) ||
-         op.type_name == "Slice";
+  return work == Work::none || (work == Work::streaming && op.known_type() != kCrossEntropy) ||
+         op.known_type() == "Slice";
 }
 
 bool is_product(const Operator& op) {
-  return op.inputs.size() == 2 && (op.type_name.ends_with("MatMul") || op.type_name == "Einsum");
+  return op.inputs.size() == 2 &&
+         (op.known_type().ends_with("MatMul") || op.known_type() == "Einsum");
 }
 
 // As the sum in a loss does. Inside a chain it could not leave a partial sum, so the batch would
 // stay whole.
 bool reduces_batch(const Graph& graph, const Operator& op) {
-  if (!op.type_name.starts_with("Reduce")) return false;
+  if (!op.known_type().starts_with("Reduce")) return false;
   const Rule& rule = graph.rule_of(op);
   const auto first =
       std::ranges::find_if(rule.inputs[0], [](const Rule::Dimension& one) { return !one.empty(); });
@@ -118,7 +119,7 @@ class KernelFinder {
     const std::vector<Dataflow::Read>& reads = dataflow_.reads_of(op(id).outputs[0]);
     if (reads.size() != 1) return nullptr;
     const OperatorId reader = reads[0].reader;
-    if (op(reader).type_name != "Reshape" || last_members_[reader] != reader ||
+    if (op(reader).known_type() != "Reshape" || last_members_[reader] != reader ||
         !is_only_read_by(id, [&](Dataflow::Read read) { return read.reader == reader; })) {
       return nullptr;
     }
@@ -165,7 +166,7 @@ class KernelFinder {
   void take_preparations(std::span<const TensorId> operands) {
     grow(operands, [&](OperatorId id) {
       if (op(id).outputs.size() > 1) return Verdict::leave;
-      const std::string& type = op(id).type_name;
+      const std::string_view type = op(id).known_type();
       const bool is_scaling =
           (type == "Mul" || type == "Div") && element_count(root_of(op(id).inputs[1]).shape) == 1;
       return op(id).type->work == Work::none || type == "Expand" || type == "Tile" || is_scaling
@@ -185,7 +186,7 @@ class KernelFinder {
     std::optional<OperatorId> scores;
     grow({&op(last).inputs[weights_input], 1}, [&](OperatorId id) {
       if (result_.is_mask_[op(id).outputs[0]]) return Verdict::leave;
-      has_softmax = has_softmax || op(id).type_name == "Softmax";
+      has_softmax = has_softmax || op(id).known_type() == "Softmax";
       if (is_light(op(id))) return Verdict::take;
       if (!has_softmax || scores || !multiplies_activations(id)) return Verdict::leave;
       scores = id;
@@ -203,7 +204,7 @@ class KernelFinder {
 
   // Exporters write it as a copy of an expert's matrix for each token, and a product with that.
   bool is_expert_product(OperatorId id) const {
-    if (stacked_weights_of(graph_, op(id))) return op(id).type_name == kExpertMatMul;
+    if (stacked_weights_of(graph_, op(id))) return op(id).known_type() == kExpertMatMul;
     return is_product(op(id)) && std::ranges::any_of(op(id).inputs, [&](TensorId input) {
              const Tensor& matrices = root_of(input);
              return matrices.kind == TensorKind::result &&
@@ -290,10 +291,10 @@ bool KernelList::absorbs(Dataflow::Read read) const {
 }
 
 std::optional<std::uint32_t> stacked_weights_of(const Graph& graph, const Operator& op) {
-  if (op.type_name == kExpertMatMul) return 1;
-  const bool picks_matrices = op.type_name == "Gather"
+  if (op.known_type() == kExpertMatMul) return 1;
+  const bool picks_matrices = op.known_type() == "Gather"
                                   ? graph.attribute_of(op, "axis", 0) == 0
-                                  : op.type_name == "GatherND" &&
+                                  : op.known_type() == "GatherND" &&
                                         graph.attribute_of(op, "batch_dims", 0) == 0 &&
                                         graph.tensors()[op.inputs[1]].shape.back() == 1;
   if (!picks_matrices) return std::nullopt;

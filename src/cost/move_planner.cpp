@@ -4,7 +4,6 @@
 #include <queue>
 
 #include "cost/limits.h"
-#include "cost/portable.h"
 
 namespace shardwright {
 

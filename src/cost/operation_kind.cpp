@@ -106,7 +106,7 @@ class KindBuilder {
                              loops_over(member.inputs[2], member.outputs[0])};
     } else if (op.type->work == Work::contraction && op.inputs.size() > 1) {
       arithmetic.products.push_back(
-          loops_over(member.inputs[op.type_name == kExpertMatMul ? 0 : 1], member.outputs[0]));
+          loops_over(member.inputs[op.known_type() == kExpertMatMul ? 0 : 1], member.outputs[0]));
     } else {
       return;
     }
@@ -164,7 +164,7 @@ class KindBuilder {
       if (op.type->work != Work::contraction) return;
       const Rule::Dimension first = factors_of({member.inputs.data(), 1});
       const Rule::Dimension second = factors_of({&member.inputs[1], 1});
-      const bool is_first = op.type_name == kExpertMatMul || first.size() < second.size();
+      const bool is_first = op.known_type() == kExpertMatMul || first.size() < second.size();
       const Rule::Dimension read = loops_over({is_first ? first : second}, {experts.tokens});
       if (rows.insert(read).second) experts.activations.push_back(read);
       if (&op != &last_) experts.activations.push_back(factors_of(member.outputs));
@@ -176,7 +176,7 @@ class KindBuilder {
 
   void add_alignment() {
     kind_.is_matmul = kind_.work == Work::contraction &&
-                      mindspore::traits_of(last_.type_name).family == mindspore::Family::matmul;
+                      mindspore::traits_of(last_.known_type()).family == mindspore::Family::matmul;
     for (std::size_t i = 0; kind_.is_matmul && analysis_.options.aligns_slices && i < 2; ++i) {
       const Shape& shape = graph_.tensors()[last_.inputs[i]].shape;
       std::ranges::copy(matrix_dimensions(shape, kind_.rule, composed_.members[0].inputs[i]),

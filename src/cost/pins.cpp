@@ -62,7 +62,9 @@ std::vector<Layout> Pins::layouts_of(TensorId root, const Shape& sizes) const {
   const Tensor& tensor = graph_.tensors()[pin.tensor];
   std::vector<Layout> contiguous;
   std::vector<Layout> others;
-  for (const Layout& layout : all_layouts(sizes, mesh_, false, kMostCandidates)) {
+  const std::vector<Layout> layouts = all_layouts(sizes, mesh_, false, kMostCandidates);
+  expect_few_candidates(layouts.size(), tensor.shape, mesh_);
+  for (const Layout& layout : layouts) {
     const auto dimensions =
         parts_by_dimension(tensor.shape, views_.of(pin.tensor),
                            from_root(layout, dataflow_.alias_of(pin.tensor).root_dimensions));

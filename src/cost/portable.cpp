@@ -29,21 +29,13 @@ bool is_portable(const NodeKind& kind, const Candidate& candidate, const Mesh& m
 
 }  // namespace
 
-bool is_even(const Shape& shape, const Layout& layout, const Mesh& mesh) {
-  for (Layout::Role dimension = 0; dimension < std::ssize(shape); ++dimension) {
-    if (shape[dimension] % mesh.size_of(layout.axes_of(dimension)) != 0) return false;
-  }
-  return true;
-}
-
 void keep_portable(const NodeKind& kind, const Mesh& mesh, std::vector<Candidate>& candidates) {
   const auto dropped = std::erase_if(
       candidates, [&](const Candidate& one) { return !is_portable(kind, one, mesh); });
   if (dropped == 0 || !candidates.empty()) return;
   throw InputError(
       fmt::format("a --pin or a --set leaves a tensor of shape {} only layouts that are not "
-                  "portable on the mesh {}; "
-                  "cut it evenly, or leave out --portable",
+                  "portable on the mesh {}; cut it evenly, or leave out --portable",
                   to_string(kind.operands.back().view), mesh.to_string()));
 }
 

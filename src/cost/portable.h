@@ -4,9 +4,6 @@
 
 namespace shardwright {
 
-// Whether every dimension is cut into equal pieces.
-bool is_even(const Shape& shape, const Layout& layout, const Mesh& mesh);
-
 // Leaves those whose tensors are cut evenly, into one contiguous piece for each dimension, with a
 // weight's optimizer state laid out as the weight is. Throws an InputError if the options allow
 // none.

@@ -151,11 +151,9 @@ bool splits_evenly(const TimeModel& model, std::span<const Strategy> strategies)
     const NodeKind& kind = model.step().kind_of(node);
     if (kind.arithmetic.products.empty()) continue;
     const Layout& loops = model.candidates_of(node)[strategies[node]].loops;
-    for (Layout::Role factor = 0; factor < std::ssize(kind.rule.factors); ++factor) {
-      if (kind.rule.factors[factor].size % model.deployment().mesh.size_of(loops.axes_of(factor)) !=
-          0)
-        return false;
-    }
+    Shape sizes;
+    for (const Rule::Factor& factor : kind.rule.factors) sizes.push_back(factor.size);
+    if (!is_even(sizes, loops, model.deployment().mesh)) return false;
   }
   return true;
 }

@@ -30,7 +30,7 @@ void Schedule::find_layers_to_recompute(const Analysis& analysis) {
     const Operator& last = analysis.last_of(kernel);
     if (!analysis.dataflow.has_backward(last)) continue;
     const auto layer =
-        last.type_name == kCrossEntropy ? std::nullopt : named[kernel.members.back()];
+        last.known_type() == kCrossEntropy ? std::nullopt : named[kernel.members.back()];
     if (layer && layer != current) layers_.push_back({step});
     current = layer;
     if (!layer) continue;

@@ -106,7 +106,7 @@ class StepGraphBuilder {
   bool is_followed() const {
     const Tensor& tensor = graph_.tensors()[tensor_];
     return analysis_.options.follows_elementwise && tensor.kind == TensorKind::result &&
-           mindspore::traits_of(graph_.operators()[tensor.producer].type_name).leads;
+           mindspore::traits_of(graph_.operators()[tensor.producer].known_type()).leads;
   }
 
   NodeId add_node(NodeKind kind, std::uint32_t subject) {

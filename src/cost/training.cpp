@@ -69,4 +69,8 @@ Recompute recompute_named(std::string_view name) {
   throw InputError(fmt::format("--recompute must be auto, never or always, not '{}'", name));
 }
 
+std::string_view name_of(Phase phase) {
+  return phase == Phase::training ? "training" : "inference";
+}
+
 }  // namespace shardwright

@@ -39,4 +39,6 @@ std::string_view name_of(Recompute recompute);
 // Throws an InputError.
 Recompute recompute_named(std::string_view name);
 
+std::string_view name_of(Phase phase);
+
 }  // namespace shardwright

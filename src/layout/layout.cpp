@@ -20,6 +20,13 @@ bool can_split(std::span<const std::int64_t> shape, const Layout& layout, const 
   return true;
 }
 
+bool is_even(std::span<const std::int64_t> shape, const Layout& layout, const Mesh& mesh) {
+  for (Layout::Role dimension = 0; dimension < std::ssize(shape); ++dimension) {
+    if (shape[dimension] % mesh.size_of(layout.axes_of(dimension)) != 0) return false;
+  }
+  return true;
+}
+
 std::optional<AxisSet> merge_parts(std::span<const SplitPart> parts, const Mesh& mesh) {
   if (parts.size() == 1) return parts[0].axes;
   AxisSet merged = 0;
@@ -57,7 +64,8 @@ std::vector<Layout> all_layouts(std::span<const std::int64_t> shape, const Mesh&
   for (std::size_t axis = 0; axis < mesh.axis_count(); ++axis) {
     if (!contains(mesh.axes_above_one(), axis)) continue;
     const std::size_t count_before = layouts.size();
-    for (Layout::Role role = Layout::kPartial; role < std::ssize(shape); ++role) {
+    for (Layout::Role role = Layout::kPartial;
+         role < std::ssize(shape) && role <= Layout::kLastRole; ++role) {
       if (role >= 0 ? shape[role] < 2 : role == Layout::kCopies || !with_partial_sums) continue;
       for (std::size_t i = 0; i < count_before; ++i) {
         const Layout layout = layouts[i].with(only(axis), role);

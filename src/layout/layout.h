@@ -18,6 +18,7 @@ class Layout {
   using Role = int;
   static constexpr Role kCopies = -1;
   static constexpr Role kPartial = -2;
+  static constexpr Role kLastRole = 253;  // What a byte holds beside those two.
 
   Role role_of(std::size_t axis) const { return roles_[axis] + kPartial; }
 
@@ -29,7 +30,7 @@ class Layout {
     return result;
   }
 
-  // Of a dimension or kPartial. (For kCopies it would also name axes that the mesh lacks.)
+  // For kCopies, these include axes that the mesh lacks.
   AxisSet axes_of(Role role) const {
     AxisSet axes = 0;
     for (std::size_t axis = 0; axis < roles_.size(); ++axis) {
@@ -65,6 +66,9 @@ std::int64_t piece_elements(std::span<const std::int64_t> shape, const Layout& l
 // Whether no dimension is cut into more pieces than it has elements.
 bool can_split(std::span<const std::int64_t> shape, const Layout& layout, const Mesh& mesh);
 
+// Whether every dimension is cut into equal pieces.
+bool is_even(std::span<const std::int64_t> shape, const Layout& layout, const Mesh& mesh);
+
 // One of the parts that make up a dimension, and the axes that split it.
 struct SplitPart {
   std::int64_t size = 1;
@@ -80,7 +84,7 @@ std::vector<std::vector<SplitPart>> parts_by_dimension(std::span<const std::int6
                                                        const Layout& layout);
 
 // Every layout that `can_split` accepts, with or without partial sums. The first is all copies.
-// Stops early, with one more than `limit`, if there are more.
+// Dimensions past kLastRole stay whole. Stops early, with one more than `limit`, if there are more.
 std::vector<Layout> all_layouts(std::span<const std::int64_t> shape, const Mesh& mesh,
                                 bool with_partial_sums, std::size_t limit);
 

@@ -30,7 +30,7 @@ Rule quantise_in_blocks(const Call& call, std::int64_t block_size) {
 }  // namespace
 
 Rule elementwise(const Call& call, std::size_t fewest_inputs, std::size_t most_inputs) {
-  call.input(fewest_inputs - 1);
+  for (std::size_t i = 0; i < fewest_inputs; ++i) call.input(i);
   if (call.inputs.size() > most_inputs) {
     throw InputError(fmt::format("it takes at most {} inputs; correct the graph", most_inputs));
   }

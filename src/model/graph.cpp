@@ -102,8 +102,7 @@ void Graph::infer(Operator& op, std::vector<std::string> output_names,
     throw InputError(
         "there is no rule for this type of operator, and the shapes of its results are not known; "
         "use the types that docs/inputs.md lists, or record the shapes (in ONNX as value_info, "
-        "with "
-        "a --dim for each new name) to have it run whole on every device");
+        "with a --dim for each new name) to have it run whole on every device");
   }
   Call call{{}, attributes, output_names.size()};
   for (const TensorId id : op.inputs) {
@@ -155,14 +154,16 @@ std::vector<std::string> Graph::warnings() const {
   for (const Operator& op : operators_) {
     if (op.type == &unknown_operator_type()) ++counts[op.type_name];
   }
-  if (counts.empty()) return {};
+  if (counts.empty()) return warnings_;
   std::vector<std::string> types;
   for (const auto& entry : counts)
     types.push_back(fmt::format("{} ({})", entry.first, entry.second));
-  return {fmt::format(
+  std::vector<std::string> all = warnings_;
+  all.push_back(fmt::format(
       "no rule applies to these operators, so every device runs them whole: {}; to have them "
       "sharded, export them as standard operators with static shapes",
-      fmt::join(types, ", "))};
+      fmt::join(types, ", ")));
+  return all;
 }
 
 }  // namespace shardwright

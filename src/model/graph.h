@@ -27,6 +27,11 @@ struct Operator {
   RuleId rule = 0;  // It has an operand for each input and output.
   std::uint32_t attributes = 0;
   OperatorNotes notes = {};
+
+  // Empty if no rule applied: its operands then need not be what its type's name promises.
+  std::string_view known_type() const {
+    return type == &unknown_operator_type() ? std::string_view() : type_name;
+  }
 };
 
 // A model's forward pass. Every tensor has a known shape, and operators come after their inputs.
@@ -49,6 +54,7 @@ class Graph {
 
   void add_output(TensorId tensor) { outputs_.push_back(tensor); }
   void replace_output(std::size_t index, TensorId tensor) { outputs_[index] = tensor; }
+  void add_warning(std::string text) { warnings_.push_back(std::move(text)); }
 
   const std::vector<Tensor>& tensors() const { return tensors_; }
   const std::vector<Operator>& operators() const { return operators_; }
@@ -68,6 +74,7 @@ class Graph {
   std::vector<Tensor> tensors_;
   std::vector<Operator> operators_;
   std::vector<TensorId> outputs_;
+  std::vector<std::string> warnings_;
   Interner<Rule> rules_;
   Interner<Attributes::Values> attributes_;
 };

@@ -121,6 +121,12 @@ class Linker {
   }
 
   void add(Node& node) {
+    if (node.type_name == kCrossEntropy) {
+      throw InputError(
+          fmt::format("operator '{}': the type {} is that of the loss which training appends; "
+                      "remove it, or use SoftmaxCrossEntropyLoss",
+                      node.name, node.type_name));
+    }
     if (!node.bodies.empty()) return naming_node(node, [&] { take_branch(node); });
     if (node.type_name == "SplitToSequence") {
       node = naming_node(node, [&] { return lists_.as_split(node, call_of(node)); });

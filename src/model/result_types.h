@@ -16,7 +16,7 @@ enum class ResultType : std::uint8_t {
   int32,
   int64,
   float32,
-  attribute,           // An ONNX code under "to", "dtype" or "output_datatype", or else float32.
+  attribute,           // An ONNX code in an attribute such as "to" or "dtype", or else float32.
   attribute_or_input,  // The same, or else that of input 0.
   index_and_value,     // A single output is the value.
   value_and_index,

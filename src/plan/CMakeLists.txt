@@ -21,4 +21,4 @@ shardwright_component(plan
     timeline.cpp
     traffic.cpp
   USES cost partition
-  PRIVATE shardwright_fusion)
+  PRIVATE shardwright_fusion Boost::headers TBB::tbb)

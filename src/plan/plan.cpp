@@ -23,8 +23,4 @@ std::string_view name_of(Status status) {
   return kNames[static_cast<std::size_t>(status)];
 }
 
-std::string_view name_of(Phase phase) {
-  return phase == Phase::training ? "training" : "inference";
-}
-
 }  // namespace shardwright

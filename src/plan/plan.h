@@ -254,6 +254,5 @@ struct Plan {
 std::vector<AxisNames> axis_names(const Layout& layout, std::size_t rank, const Mesh& mesh);
 
 std::string_view name_of(Status status);
-std::string_view name_of(Phase phase);
 
 }  // namespace shardwright

@@ -1,8 +1,10 @@
 #include "plan/sharding.h"
 
 #include <fmt/format.h>
+#include <tbb/concurrent_unordered_map.h>
 #include <tbb/parallel_for.h>
 
+#include "base/lazy.h"
 #include "plan/entries.h"
 #include "shardwright/error.h"
 
@@ -97,8 +99,8 @@ class Describer {
     const std::optional<NodeId> node = producer == kNoOperator ? std::nullopt : kernel_of(producer);
     if (!node) return std::nullopt;
     const Kernel& kernel = analysis_.kernels.all()[*node];
-    const KernelRule composed = analysis_.rule_of(kernel);
-    const auto index = std::ranges::find(kernel.members, producer) - kernel.members.begin();
+    const KernelRule& composed = inner_rules_[*node].get([&] { return analysis_.rule_of(kernel); });
+    const auto index = std::ranges::lower_bound(kernel.members, producer) - kernel.members.begin();
     const Rule::Operand& made =
         composed.members[index].outputs[alias.root - graph_.operators()[producer].outputs[0]];
     Rule::Operand seen = made;
@@ -143,6 +145,8 @@ class Describer {
   const Analysis& analysis_;
   const Graph& graph_;
   const Mesh& mesh_;
+  // A kernel may hold thousands of Transposes, and its rule is as long as it is.
+  mutable tbb::concurrent_unordered_map<NodeId, Lazy<KernelRule>> inner_rules_;
 };
 
 // The losses come after all of the input's operators.

@@ -83,13 +83,14 @@ void write_fusion(const Fusion& fusion, TextWriter& out) {
       fusion.algorithm == 0 ? "" : fmt::format("by MindSpore's algorithm {}", fusion.algorithm));
   if (!fusion.exposure) return;
   const Fusion::Exposure& exposed = *fusion.exposure;
-  const auto gain_over = [&](double other) {
+  const auto gain_over = [&](double other) -> std::string {
+    if (std::abs(other - exposed.fused) <= 1e-9 * other) return "no difference";
     return fmt::format("{} {}", seconds_text(std::abs(other - exposed.fused)),
                        other >= exposed.fused ? "gained" : "lost");
   };
   out.figure("  left exposed", seconds_text(exposed.fused), "predicted, after the backward pass");
   out.figure("  without fusion", seconds_text(exposed.unfused), gain_over(exposed.unfused));
-  out.figure("  in 25 MB buckets", seconds_text(exposed.bucketed), gain_over(exposed.bucketed));
+  out.figure("  in 25 MiB buckets", seconds_text(exposed.bucketed), gain_over(exposed.bucketed));
 }
 
 void write_weights(const ModelPlan& model, TextWriter& out) {

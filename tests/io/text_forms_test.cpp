@@ -38,8 +38,9 @@ json::value with_keys_reversed(json::value value) {
 
 // Of a text in ASCII.
 std::vector<std::string> other_forms_of(const std::string& text) {
-  const std::u16string narrow = u"\uFEFF" + std::u16string(text.begin(), text.end());
-  const std::u32string wide = U"\uFEFF" + std::u32string(text.begin(), text.end());
+  std::u16string narrow = u"\uFEFF";
+  std::ranges::copy(text, std::back_inserter(narrow));
+  const std::u32string wide(narrow.begin(), narrow.end());
   const std::regex whole_number(R"(([\[ =:][0-9]+)(?=[,\]}\n]))");
   std::vector<std::string> forms{"\xEF\xBB\xBF" + text,
                                  boost::replace_all_copy(text, "\n", "\r\n"),

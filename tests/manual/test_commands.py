@@ -45,7 +45,11 @@ class Manual(unittest.TestCase):
     def shell(self, command):
         environment = os.environ | {"PATH": f"{self.folder}/build:{os.environ['PATH']}"}
         process = subprocess.run(
-            ["bash", "-ec", command], cwd=self.folder, env=environment, capture_output=True, text=True
+            ["bash", "-ec", command],
+            cwd=self.folder,
+            env=environment,
+            capture_output=True,
+            text=True,
         )
         self.assertEqual(process.returncode, 0, f"{command}\n{process.stderr}")
         return process.stdout
@@ -78,7 +82,9 @@ class Manual(unittest.TestCase):
     def test_the_python_page_runs(self):
         self.enter_new_folder()
         page = (REPOSITORY / "docs/python.md").read_text()
-        (self.folder / "page.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.S)))
+        (self.folder / "page.py").write_text(
+            "".join(re.findall(r"```python\n(.*?)```", page, re.S))
+        )
         self.shell(
             f"SHARDWRIGHT_PROGRAM=build/shardwright PYTHONPATH='{REPOSITORY}/python' "
             f"'{sys.executable}' -B page.py"

@@ -63,7 +63,9 @@ class Installation(unittest.TestCase):
             (["export", "--to", ""], ["dtensor", "jax", "onnx", "mindspore"]),
             (["solve", "--phase", "inference", "m"], []),
         ):
-            self.assertEqual(self.output_of("bash", "-c", complete, script, *words).split(), expected)
+            self.assertEqual(
+                self.output_of("bash", "-c", complete, script, *words).split(), expected
+            )
 
     def test_fish_completes_choices(self):
         script = self.share / "fish/vendor_completions.d/shardwright.fish"

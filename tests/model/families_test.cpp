@@ -225,5 +225,11 @@ TEST_F(FamiliesTest, RefusalsNameTheFileAndTheKey) {
   }
 }
 
+TEST_F(FamiliesTest, QuantisationIsWarnedOf) {
+  EXPECT_THAT(example("gpt2").warnings(), testing::IsEmpty());
+  EXPECT_THAT(example("gpt2", R"("quantization_config": {"bits": 4})").warnings(),
+              testing::ElementsAre(testing::HasSubstr("unquantised")));
+}
+
 }  // namespace
 }  // namespace shardwright

@@ -43,10 +43,10 @@ TEST_F(TrafficTest, FusionExposesLessThanNoneOrBuckets) {
   const json::value& fusion = plan.at("fusion");
   EXPECT_LT(number(fusion.at("exposed_seconds")), number(fusion.at("exposed_seconds_unfused")));
   EXPECT_LT(number(fusion.at("exposed_seconds")),
-            number(fusion.at("exposed_seconds_in_25mb_buckets")));
+            number(fusion.at("exposed_seconds_in_25mib_buckets")));
   EXPECT_EQ(named(plan.at("parameters"), "h.23.w").at("fusion_group"), 1);
   EXPECT_EQ(named(plan.at("parameters"), "h.0.w").at("fusion_group"), fusion.at("groups"));
-  EXPECT_THAT(summary, ContainsRegex("25 MB buckets.*gained"));
+  EXPECT_THAT(summary, ContainsRegex("25 MiB buckets.*gained"));
   EXPECT_THAT(error_after([](json::value& changed) {
                 changed.at_pointer("/parameters/0/fusion_group") = 99;
               }),

@@ -1,6 +1,8 @@
 """The package without any framework."""
 
+import gzip
 import json
+import os
 import subprocess
 import tempfile
 import unittest
@@ -59,6 +61,38 @@ class Solving(unittest.TestCase):
         graph.write_text(json.dumps(MLP))
         self.assertEqual(shardwright.Plan.load(path), plan)
         subprocess.run([program_path(), "check", graph, path], check=True, capture_output=True)
+
+    def test_a_plan_loads_from_any_form_of_its_text(self):
+        plan = shardwright.solve(MLP, mesh="a=2,b=4")
+        text = json.dumps(plan.document, indent=1, ensure_ascii=False).replace("\n", "\r\n")
+        reals = text.replace('"size": 4', '"size": 0.4e1')
+        self.assertNotEqual(reals, text)
+        path = self.folder / "plan"
+        for data in (
+            text.encode("utf-8-sig"),
+            text.encode("utf-16"),
+            gzip.compress(reals.encode()),
+        ):
+            path.write_bytes(data)
+            self.assertEqual(shardwright.Plan.load(path), plan)
+            self.assertEqual(str(shardwright.Plan.load(path).mesh), "{'a': 2, 'b': 4}")
+        for data, cause in [
+            (b"[" * 100_000, "nested too deep"),
+            (gzip.compress(b" " * 20_000_000), "100 times its size"),
+            (gzip.compress(text.encode())[:50], "damaged"),
+            (b'{"cost": 1, "cost": 2}', "two different values"),
+        ]:
+            path.write_bytes(data)
+            with self.assertRaisesRegex(shardwright.InputError, cause):
+                shardwright.Plan.load(path)
+
+    def test_saving_to_a_pipe_leaves_it_a_pipe(self):
+        plan, path = shardwright.solve(MLP, devices=2), self.folder / "pipe"
+        os.mkfifo(path)
+        reader = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        self.addCleanup(os.close, reader)
+        plan.save(path)
+        self.assertEqual(json.loads(os.read(reader, 1 << 16)), plan.document)
 
     def test_failures_and_warnings_become_those_of_python(self):
         with self.assertRaisesRegex(shardwright.InputError, "matches no"):

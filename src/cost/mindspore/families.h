@@ -53,7 +53,7 @@ struct Traits {
   std::size_t data_inputs = kAll;  // Later inputs are attributes, such as axes or a shape.
 };
 
-// Of a type that has a rule.
+// A type that MindSpore does not list is priced by its rule.
 const Traits& traits_of(std::string_view type_name);
 std::string_view mindspore_name_of(std::string_view type_name);
 

@@ -114,7 +114,7 @@ void apply_family(NodeKind& kind) {
 }
 
 Family family_of(const Graph& graph, const Operator& op) {
-  const Family family = traits_of(op.type_name).family;
+  const Family family = traits_of(op.known_type()).family;
   if (family != Family::gather) return family;
   const Tensor& table = graph.tensors()[op.inputs[0]];
   const bool has_formulas = table.type.is_float && table.shape.size() <= 2 &&
@@ -130,7 +130,8 @@ std::size_t gather_axis_of(const Graph& graph, const Operator& op) {
 
 NodeKind kind_of_operator(const Graph& graph, const Operator& op) {
   const Rule& rule = graph.rule_of(op);
-  const std::size_t data_inputs = std::min(traits_of(op.type_name).data_inputs, op.inputs.size());
+  const std::size_t data_inputs =
+      std::min(traits_of(op.known_type()).data_inputs, op.inputs.size());
   NodeKind kind{family_of(graph, op), {}, {}, {}};
   const Rule::Operand grid = kind.family == Family::reshape
                                  ? Rule::Operand()
@@ -151,7 +152,7 @@ NodeKind kind_of_operator(const Graph& graph, const Operator& op) {
   if (op.notes.strategy && kind.family == Family::reshape) {
     throw InputError("a Reshape takes its layouts from its neighbours; remove its strategy");
   }
-  if (op.type_name != "Cast") kind.pin = op.notes.strategy;
+  if (op.known_type() != "Cast") kind.pin = op.notes.strategy;
   return kind;
 }
 

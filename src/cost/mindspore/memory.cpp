@@ -49,8 +49,8 @@ bool MemoryRules::any_involved(const Operator& op, std::size_t first, std::size_
 }
 
 bool MemoryRules::keeps_input(const Operator& op, std::size_t input) const {
-  const bool is_any_involved = any_involved(op, 0, Traits::kAll);
-  switch (traits_of(op.type_name).keeping) {
+  const bool is_any_involved = wiring_.is_involved(op.outputs.front());
+  switch (traits_of(op.known_type()).keeping) {
     case Keeping::factors:
       return input < 2 && any_involved(op, 1 - input, 2 - input);
     case Keeping::inputs:
@@ -72,11 +72,11 @@ bool MemoryRules::keeps_input(const Operator& op, std::size_t input) const {
 }
 
 bool MemoryRules::keeps_outputs(const Operator& op) const {
-  switch (traits_of(op.type_name).keeping) {
+  switch (traits_of(op.known_type()).keeping) {
     case Keeping::output:
     case Keeping::everything:
     case Keeping::layer_norm:
-      return any_involved(op, 0, Traits::kAll);
+      return wiring_.is_involved(op.outputs.front());
     case Keeping::divisor:
     case Keeping::power:
       return any_involved(op, 1, 2);

@@ -47,7 +47,7 @@ class NodeGraphBuilder {
   }
 
   bool is_reshape(OperatorId id) const {
-    return traits_of(graph_.operators()[id].type_name).family == Family::reshape;
+    return traits_of(graph_.operators()[id].known_type()).family == Family::reshape;
   }
 
   NodeKind kind_of(OperatorId id) const {
@@ -69,7 +69,7 @@ class NodeGraphBuilder {
   }
 
   std::uint32_t add_menu(const NodeKind& kind, std::vector<Placement> placements) {
-    Menu menu{kind.family, {}, {}};
+    Menu menu;
     const std::size_t input_count = kind.family == Family::reshape ? 0 : kind.inputs.size();
     std::vector<std::vector<LayoutId>> ports(input_count + kind.outputs.size());
     for (Placement& placement : placements) {
@@ -88,14 +88,20 @@ class NodeGraphBuilder {
     return menus_[kind] = add_menu(kind, list_placements(kind, devices_, options_));
   }
 
+  // Remembered, since each of a reader's thousands of inputs may come from a Reshape.
+  std::uint32_t menu_of_reader(OperatorId id) {
+    if (const auto known = reader_menus_.find(id); known != reader_menus_.end())
+      return known->second;
+    return reader_menus_[id] =
+               naming([&] { return text_of(id); }, [&] { return menu_of(kind_of(id)); });
+  }
+
   // The layouts in which its first reader can take it. Another Reshape can take any.
   std::optional<LayoutListId> wanted_layouts(TensorId reshaped) {
     const std::vector<Wiring::Read>& reads = wiring_.reads_of(reshaped);
     for (const Wiring::Read& read : reads) {
       if (is_reshape(read.reader)) continue;
-      const std::uint32_t menu = naming([&] { return text_of(read.reader); },
-                                        [&] { return menu_of(kind_of(read.reader)); });
-      return result_.menus[menu].ports[read.input];
+      return result_.menus[menu_of_reader(read.reader)].ports[read.input];
     }
     if (reads.empty()) return std::nullopt;
     const std::uint32_t menu = menu_of(kind_of_holder(graph_.tensors()[reshaped]));
@@ -155,7 +161,8 @@ class NodeGraphBuilder {
 
   bool leads(const NodeGraph::Node& node) const {
     return node.op == kNoOperator || is_reshape(node.op) ||
-           (options_.follows_elementwise && traits_of(graph_.operators()[node.op].type_name).leads);
+           (options_.follows_elementwise &&
+            traits_of(graph_.operators()[node.op].known_type()).leads);
   }
 
   void connect(NodeId reader, std::uint32_t input, const Operand& operand) {
@@ -203,6 +210,7 @@ class NodeGraphBuilder {
   OperatorId current_ = 0;
   std::unordered_map<GridLayout, LayoutId, boost::hash<GridLayout>> layout_ids_;
   std::map<NodeKind, std::uint32_t> menus_;
+  std::unordered_map<OperatorId, std::uint32_t> reader_menus_;
   std::map<std::pair<Operand, std::optional<LayoutListId>>, std::uint32_t> reshape_menus_;
   NodeGraph result_;
 };

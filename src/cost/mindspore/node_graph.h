@@ -18,7 +18,6 @@ using LayoutListId = std::uint32_t;  // Of one operand's layouts under all of a 
 // The strategies of all nodes of one kind. A Reshape's are the layouts of its output: its input
 // lies as its producer leaves it, and the edge between them carries its price.
 struct Menu {
-  Family family = Family::by_rule;
   std::vector<Candidate> candidates;
   std::vector<LayoutListId> ports;  // The data inputs, and then the outputs.
 };
