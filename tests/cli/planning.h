@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include "cli/program.h"
 #include "cli/solving.h"
 
@@ -19,9 +21,9 @@ inline std::string layout_of(const json::value& tensor) {
   std::vector<std::string> dimensions;
   for (const json::value& axes : tensor.at("layout").as_array()) {
     const auto names = json::value_to<std::vector<std::string>>(axes);
-    dimensions.push_back(names.empty() ? "_" : boost::join(names, "+"));
+    dimensions.push_back(names.empty() ? "_" : fmt::format("{}", fmt::join(names, "+")));
   }
-  return boost::join(dimensions, ",");
+  return fmt::format("{}", fmt::join(dimensions, ","));
 }
 
 // Those whose names end so. There must be some.

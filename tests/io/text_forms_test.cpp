@@ -98,7 +98,8 @@ TEST_F(TextForms, GiveTheSameModelClusterOptionsAndVerdict) {
 TEST_F(TextForms, KeepANameInAnyScriptWhereverAPieceEnds) {
   for (std::size_t blanks = ByteSource::kPieceBytes / 2 - 12; blanks < ByteSource::kPieceBytes / 2;
        ++blanks) {
-    const std::u16string text = u"\uFEFF" + std::u16string(blanks, ' ') + u"[\"重み😀é\"]";
+    std::u16string text = u"\uFEFF";
+    text.append(blanks, ' ').append(u"[\"重み😀é\"]");
     const std::string bytes = bytes_in_order<char16_t>(text, false);
     InputFile file(view_bytes(bytes));
     EXPECT_EQ(parse_json(file, bytes.size()), json::array({"重み😀é"}));
