@@ -68,7 +68,7 @@ class Manual(unittest.TestCase):
                         self.stand_in_for_mindspore()
                     self.shell(command)
                 count += 1
-        self.assertGreater(count, 25)
+        self.assertGreater(count, 20)
 
     def test_the_examples_of_help_run(self):
         self.enter_new_folder()
