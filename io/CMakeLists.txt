@@ -40,7 +40,7 @@ shardwright_component(io
     unzipping.cpp
     wire_reader.cpp
   USES base model problem partition plan
-  PRIVATE Boost::json HDF5::HDF5 Iconv::Iconv ZLIB::ZLIB onnx_proto protobuf::libprotobuf)
+  PRIVATE Boost::json HDF5::HDF5 Iconv::Iconv ZLIB::ZLIB ONNX::onnx_proto protobuf::libprotobuf)
 
 # Its private state has a type of its own file, which GCC takes amiss in an included source.
 set_source_files_properties(hdf5_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -34,7 +34,7 @@ void expect_only_keys(const JsonField& object, std::initializer_list<std::string
   for (const auto& member : object.members()) {
     if (std::ranges::find(keys, member.first) != keys.end()) continue;
     throw InputError(fmt::format("{} is not a field of a cluster; remove it, or use one of {}",
-                                 member.second.path(), fmt::join(keys, ", ")));
+                                 member.second.path(), fmt::join(keys.begin(), keys.end(), ", ")));
   }
 }
 

@@ -37,7 +37,7 @@ void expect_keys(const JsonField& field, std::initializer_list<std::string_view>
   for (const auto& member : field.members()) {
     if (member.first == "note" || std::ranges::count(keys, member.first) > 0) continue;
     throw InputError(fmt::format("{} is not a known field; use {} or note", member.second.path(),
-                                 fmt::join(keys, ", ")));
+                                 fmt::join(keys.begin(), keys.end(), ", ")));
   }
 }
 

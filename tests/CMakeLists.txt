@@ -61,7 +61,8 @@ add_executable(unit_tests
   search/kernels_test.cpp
   search/presolve_test.cpp)
 target_link_libraries(unit_tests PRIVATE
-  test_support shardwright_session shardwright_cli Boost::json onnx_proto GTest::gtest_main)
+  test_support shardwright_session shardwright_cli Boost::json ONNX::onnx_proto protobuf::libprotobuf
+  GTest::gtest_main)
 target_link_libraries(unit_tests PRIVATE shardwright_calibration shardwright_fusion fuzzed_readers HDF5::HDF5)
 target_compile_definitions(unit_tests PRIVATE
   SHARDWRIGHT_PROGRAM="$<TARGET_FILE:shardwright>" SHARDWRIGHT_LAUNCHER="${launcher_text}")

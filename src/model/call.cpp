@@ -86,7 +86,7 @@ std::string_view Call::word(std::string_view attribute,
   const std::string_view given = text(attribute, *choices.begin());
   if (std::ranges::count(choices, given) > 0) return given;
   throw InputError(fmt::format("'{}' is no kind of {}; use one of {}", given, attribute,
-                               fmt::join(choices, ", ")));
+                               fmt::join(choices.begin(), choices.end(), ", ")));
 }
 
 std::int64_t Call::integer(std::string_view attribute, std::int64_t fallback) const {
