@@ -8,7 +8,7 @@
 namespace shardwright {
 namespace {
 
-const ConfigFamily& family_named(const std::string& model_type) {
+const ConfigFamily& family_named(std::string_view model_type) {
   std::vector<std::string_view> known;
   for (const ConfigFamily& family : config_families()) {
     if (family.model_type == model_type) return family;
@@ -29,7 +29,8 @@ const ConfigFamily& family_named(const std::string& model_type) {
 }  // namespace
 
 TransformerConfig read_transformer_config(const JsonField& document) {
-  const ConfigFamily& family = family_named(document["model_type"].text());
+  const std::string model_type = document["model_type"].text();
+  const ConfigFamily& family = family_named(model_type);
   TransformerConfig config = family.read(ConfigFields(document, family.defaults));
   for (const std::string_view key : {"torch_dtype", "dtype"}) {
     const auto field = document.find(key);

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/unknown_field_set.h>
 
+#include <stdexcept>
 #include <string>
 
 namespace shardwright {
@@ -11,7 +12,8 @@ using Message = google::protobuf::UnknownFieldSet;
 
 inline std::string encoded(const Message& message) {
   std::string bytes;
-  message.SerializeToString(&bytes);
+  if (!message.SerializeToString(&bytes))
+    throw std::length_error("a message is too long for protobuf");
   return bytes;
 }
 

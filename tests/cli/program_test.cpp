@@ -119,7 +119,8 @@ TEST_F(ProgramTest, KeepsAUsersNamesAsText) {
 TEST_F(ProgramTest, AFailedRunLeavesAnEarlierPlanAndTheInputIntact) {
   write("plan.json", "earlier");
   EXPECT_EQ(run(0, "solve missing.onnx --mesh x=2 -o plan.json").status, 2);
-  EXPECT_THAT(run(0, "solve plan.json --mesh x=2 -o plan.json").errors, HasSubstr("is the input itself"));
+  EXPECT_THAT(run(0, "solve plan.json --mesh x=2 -o plan.json").errors,
+              HasSubstr("is the input itself"));
   EXPECT_EQ(bytes_of(path("plan.json")), "earlier");
 }
 
