@@ -43,7 +43,7 @@ complete -o default -F _shardwright shardwright
 }
 
 std::string zsh_specification(const Flag& flag) {
-  const std::string start =
+  std::string start =
       fmt::format("{}--{}[{}]", flag.is_repeatable ? "*" : "", flag.name, flag.help);
   if (flag.value.empty()) return start;
   if (!flag.choices.empty()) return fmt::format("{}:{}:({})", start, flag.value, flag.choices);

@@ -4,7 +4,7 @@
 namespace shardwright {
 namespace {
 
-// Each of these once crashed its reader, or tripped a sanitizer.
+// Each of these once stopped the fuzzer.
 TEST(FuzzFindings, AreReadOrRefused) {
   int count = 0;
   for (const auto& entry :

@@ -6,6 +6,12 @@
 #include "fuzz/readers.h"
 #include "shardwright/error.h"
 
+// HDF5 1.10 loses the memory of an object header whose checksum is wrong.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::visibility("default")]] const char* __lsan_default_suppressions() {
+  return "leak:libhdf5";
+}
+
 // scripts/fuzz names the reader.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   static const tbb::global_control one_thread(tbb::global_control::max_allowed_parallelism, 1);

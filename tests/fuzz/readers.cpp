@@ -2,6 +2,7 @@
 
 #include "io/checkpoint_header.h"
 #include "io/cluster_file.h"
+#include "io/config_reader.h"
 #include "io/input.h"
 #include "io/layout_files.h"
 #include "io/limits.h"
@@ -32,6 +33,15 @@ FuzzedReader input_reader(const std::map<std::string, std::int64_t>& dimensions 
     const CostModel model = bytes.size() % 2 == 0 ? CostModel::time : CostModel::mindspore;
     if (auto* graph = std::get_if<Graph>(&input)) price_if_small(std::move(*graph), model);
   };
+}
+
+// A config of many thousand layers is sound, and takes the fuzzer for a hang.
+void read_any_config(std::string_view bytes) {
+  constexpr std::size_t kMostLayers = 64;
+  InputFile file(view_bytes(bytes));
+  const boost::json::value document = parse_json(file, kMostSettingsBytes);
+  if (read_transformer_config(JsonField(document)).layers.size() > kMostLayers) return;
+  input_reader({{"batch", 2}, {"sequence", 8}})(bytes);
 }
 
 // What one command refuses, the next must still survive.
@@ -75,12 +85,12 @@ void read_any_checkpoint(std::string_view bytes) {
 }  // namespace
 
 const std::map<std::string, FuzzedReader>& fuzzed_readers() {
-  // The first four differ in the samples that they start from.
+  // The first three differ in the samples that they start from.
   static const std::map<std::string, FuzzedReader> readers{
       {"graph", input_reader()},
       {"onnx", input_reader()},
       {"contest", input_reader()},
-      {"config", input_reader({{"batch", 2}, {"sequence", 8}})},
+      {"config", read_any_config},
       {"cluster", file_reader([](InputFile& file) {
          read_cluster(JsonField(parse_json(file, kMostSettingsBytes)));
        })},
