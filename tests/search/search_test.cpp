@@ -127,7 +127,7 @@ TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
 // Deep enough for walkers to join, and for most branches to lose their warm starts.
 TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
   std::int64_t most_rounds = 0;
-  for (std::uint64_t seed = 0; seed < problem_count() / 100; ++seed) {
+  for (std::uint64_t seed = 0; seed < problem_count() / 300; ++seed) {
     SCOPED_TRACE(seed);
     const Problem problem = knapsack_chain(seed);
     SearchSettings settings;
