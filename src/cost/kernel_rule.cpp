@@ -173,21 +173,19 @@ class Composer {
   // Reads of one tensor share an input if they always want the same piece.
   std::uint32_t add_input(Dataflow::Read read, const Rule::Operand& as_read) {
     Rule& rule = result_.rule;
-    const auto is_whole = [&](const Rule::Dimension& dimension) {
-      return std::ranges::none_of(dimension,
-                                  [&](FactorId id) { return rule.factors[id].is_splittable; });
-    };
-    const auto are_alike = [&](const Rule::Dimension& one, const Rule::Dimension& other) {
-      return one == other || (is_whole(one) && is_whole(other));
-    };
+    const auto is_splittable = [&](FactorId id) { return rule.factors[id].is_splittable; };
     Rule::Operand operand = in_root_order(as_read, alias_of(read));
-    const auto [first, last] = inputs_by_root_.equal_range(alias_of(read).root);
-    for (auto known = first; known != last; ++known) {
-      if (std::ranges::equal(rule.inputs[known->second], operand, are_alike)) return known->second;
+    Rule::Operand piece = operand;
+    for (Rule::Dimension& dimension : piece) {
+      if (std::ranges::none_of(dimension, is_splittable)) dimension.clear();
     }
-    result_.first_reads.push_back(read);
-    rule.inputs.push_back(std::move(operand));
-    return inputs_by_root_.emplace(alias_of(read).root, rule.inputs.size() - 1)->second;
+    const auto [entry, is_new] =
+        inputs_by_piece_.try_emplace({alias_of(read).root, std::move(piece)}, rule.inputs.size());
+    if (is_new) {
+      result_.first_reads.push_back(read);
+      rule.inputs.push_back(std::move(operand));
+    }
+    return entry->second;
   }
 
   const Kernel& kernel_;
@@ -196,7 +194,7 @@ class Composer {
   const Dataflow& dataflow_;
   FactorForest forest_;
   std::map<TensorId, Rule::Operand> made_inside_;
-  std::multimap<TensorId, std::uint32_t> inputs_by_root_;
+  std::map<std::pair<TensorId, Rule::Operand>, std::uint32_t> inputs_by_piece_;
   KernelRule result_;
 };
 
