@@ -87,6 +87,16 @@ add_executable(mpi_tests
   search/search_test.cpp
   search/shapes_test.cpp)
 target_link_libraries(mpi_tests PRIVATE test_support shardwright_session)
+cmake_host_system_information(RESULT cpus QUERY NUMBER_OF_LOGICAL_CORES)
 foreach(ranks IN ITEMS 1 2 3)
+  if(NOT launcher_version MATCHES "HYDRA")
+    set(cpus_held 1)
+  elseif(ranks GREATER cpus)
+    # MPICH never yields while it waits, so millions of exchanges would each take a time slice.
+    continue()
+  else()
+    set(cpus_held ${ranks})
+  endif()
   add_test(NAME mpi_tests.${ranks}_ranks COMMAND ${launcher} ${ranks} $<TARGET_FILE:mpi_tests>)
+  set_tests_properties(mpi_tests.${ranks}_ranks PROPERTIES PROCESSORS ${cpus_held})
 endforeach()

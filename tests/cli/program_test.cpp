@@ -44,9 +44,9 @@ TEST_F(ProgramTest, GivesTheSamePlanOverTcp) {
 
 TEST_F(ProgramTest, WarnsIfMpirunLeavesCpusIdle) {
   const auto errors_with = [&](std::string_view binding, std::string_view options) {
-    return shell(fmt::format(
-                     "mpirun --allow-run-as-root -n 1 --bind-to {} time {} solve {} --mesh x=2 {}",
-                     binding, word(SHARDWRIGHT_PROGRAM), word(kMlp), options))
+    return shell(fmt::format("OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
+                             "mpirun -n 1 --bind-to {} time {} solve {} --mesh x=2 {}",
+                             binding, word(SHARDWRIGHT_PROGRAM), word(kMlp), options))
         .errors;
   };
   const bool has_cpus_to_spare = count_cpus(Communicator()).usable > 1;
