@@ -65,7 +65,10 @@ target_link_libraries(unit_tests PRIVATE
   GTest::gtest_main)
 target_link_libraries(unit_tests PRIVATE shardwright_calibration shardwright_fusion fuzzed_readers HDF5::HDF5)
 target_compile_definitions(unit_tests PRIVATE
+  $<$<BOOL:${SHARDWRIGHT_SANITIZE}>:SHARDWRIGHT_SANITIZED>
   SHARDWRIGHT_PROGRAM="$<TARGET_FILE:shardwright>" SHARDWRIGHT_LAUNCHER="${launcher_text}")
+# Optimising them would take longer than running them.
+target_compile_options(unit_tests PRIVATE -O0)
 add_dependencies(unit_tests shardwright)
 gtest_discover_tests(unit_tests DISCOVERY_TIMEOUT 60)
 

@@ -22,7 +22,7 @@ std::string field_header(int number, std::uint64_t length) {
 class Limits : public Program<FileTest> {
  protected:
   // The address sanitizer reserves terabytes.
-#ifdef __SANITIZE_ADDRESS__
+#ifdef SHARDWRIGHT_SANITIZED
   static constexpr std::string_view kCap = "true";
 #else
   static constexpr std::string_view kCap = "ulimit -v 2000000";
