@@ -15,7 +15,7 @@ constexpr double kHighestWorth = 0x1p72;
 
 Multipliers::Multipliers(const SearchSpace& space, double typical_cost)
     : limit_bytes_(space.limit_bytes()),
-      typical_total_((typical_cost + 1) / limit_bytes_),
+      typical_total_(std::min(typical_cost + 1, kHighestWorth) / limit_bytes_),
       per_step_(space.headroom.size(),
                 typical_total_ / static_cast<double>(space.headroom.size())) {}
 

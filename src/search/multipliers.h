@@ -10,7 +10,8 @@ namespace shardwright {
 // The price of memory at each step, as it is adjusted from round to round.
 class Multipliers {
  public:
-  // At first the prices are even, and the whole limit is worth about `typical_cost`.
+  // At first the prices are even, and the whole limit is worth about `typical_cost`. That
+  // may be infinite, as a bound is where every plan is forbidden.
   Multipliers(const SearchSpace& space, double typical_cost);
 
   // Multiplies each price by exp(excess / width), slowed so that the fullest step's changes by a
