@@ -13,6 +13,15 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using Tag = hn::CappedTag<float, kPadding>;
 
+// In every lane. Highway's emulated vectors would make a finite number of an infinite minimum.
+template <class AnyTag>
+HWY_INLINE hn::Vec<AnyTag> least_lane(AnyTag tag, hn::Vec<AnyTag> values) {
+#if HWY_TARGET == HWY_EMU128
+  if (hn::AllTrue(tag, hn::Eq(values, hn::Set(tag, kInfinity)))) return values;
+#endif
+  return hn::MinOfLanes(tag, values);
+}
+
 void add_scaled(const float* base, float scale, const float* addend, std::size_t count,
                 float* out) {
   const Tag tag;
@@ -85,7 +94,7 @@ float send_message(const float* belief, float share, const float* incoming, Matr
       last > 0 ? hn::LoadU(tag, out + last) : least_of_narrow(offer, matrix), infinity);
   auto least = tail;
   for (std::size_t j = 0; j < last; j += lanes) least = hn::Min(least, hn::LoadU(tag, out + j));
-  least = hn::MinOfLanes(tag, least);
+  least = least_lane(tag, least);
   const auto offset = hn::IfThenZeroElse(hn::Eq(least, infinity), least);
   for (std::size_t j = 0; j < last; j += lanes) {
     hn::StoreU(hn::Sub(hn::LoadU(tag, out + j), offset), tag, out + j);
@@ -121,7 +130,7 @@ void least_sums(const Rows* tables, std::size_t table_count, std::size_t width,
   for (std::size_t row = 0; row < row_count; ++row) {
     auto least = hn::IfThenElse(in_row, sum_at(row, last), hn::Set(tag, kInfinity));
     for (std::size_t i = 0; i < last; i += hn::Lanes(tag)) least = hn::Min(least, sum_at(row, i));
-    out[row] = hn::GetLane(hn::MinOfLanes(tag, least));
+    out[row] = hn::GetLane(least_lane(tag, least));
   }
 }
 
