@@ -23,7 +23,7 @@ dependencies:
   - gtest
   - gmock
   - benchmark
-  - python>=3.11
+  - python>=3.11,<3.14  # The tests' Python packages have wheels for these.
   - pip
   - time
   - zsh
