@@ -5,7 +5,7 @@ project(shardwright VERSION 0.1.0 LANGUAGES C CXX
 option(SHARDWRIGHT_TESTS "Build the tests and benchmarks" OFF)
 option(SHARDWRIGHT_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(SHARDWRIGHT_FUZZ "Build the fuzzers, with the sanitizers; needs Clang" OFF)
-option(CMAKE_UNITY_BUILD "Compile each folder as one unit, which takes a third of the time" ON)
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit, so that its headers are parsed once" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -71,11 +71,11 @@ install_frameworks() {
   cp scripts/framework-requirements.txt "$prefix/installed.txt"
 }
 
-# One compiler for each core, as far as there is 1.5 GB of memory for each.
+# One compiler for each core, as far as there is 2 GB of memory for each.
 job_count() {
   local cores by_memory
   cores=$(nproc)
-  by_memory=$(awk '/^MemAvailable:/ { print int($2 / 1500000) }' /proc/meminfo)
+  by_memory=$(awk '/^MemAvailable:/ { print int($2 / 2000000) }' /proc/meminfo)
   echo $((by_memory < 1 ? 1 : by_memory < cores ? by_memory : cores))
 }
 
