@@ -13,7 +13,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     program = parser.parse_args().build.absolute() / "kernels_bench"
-    options = ["--benchmark_format=json", "--benchmark_min_time=0.1", "--benchmark_repetitions=5"]
+    options = ["--benchmark_format=json", "--benchmark_min_time=0.1", "--benchmark_repetitions=10"]
+    # A slow spell of the machine must not fall on all repetitions of one side of a ratio.
+    options.append("--benchmark_enable_random_interleaving=true")
     report = json.loads(subprocess.check_output([program, *options]))
     runs = [run for run in report["benchmarks"] if run["run_type"] == "iteration"]
 
