@@ -18,6 +18,7 @@ def main() -> None:
     options.append("--benchmark_enable_random_interleaving=true")
     report = json.loads(subprocess.check_output([program, *options]))
     runs = [run for run in report["benchmarks"] if run["run_type"] == "iteration"]
+    runs.sort(key=lambda run: (run["family_index"], run["per_family_instance_index"]))
 
     def best(name: str, unit: str) -> float:
         return float(max(run[f"{unit}_per_second"] for run in runs if run["name"] == name))
