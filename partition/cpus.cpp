@@ -23,16 +23,18 @@ cpu_set_t mask_of(pid_t process) {
   return mask;
 }
 
+// Of Open MPI's or MPICH's mpirun, which can be told not to bind.
 bool is_rank(pid_t process) {
   std::ifstream variables(fmt::format("/proc/{}/environ", process));
   std::string variable;
   while (getline(variables, variable, '\0')) {
-    if (variable.starts_with("OMPI_COMM_WORLD_RANK=")) return true;
+    if (variable.starts_with("OMPI_COMM_WORLD_RANK=") || variable.starts_with("MPI_LOCALRANKID="))
+      return true;
   }
   return false;
 }
 
-// Open MPI's daemon, past any wrapper scripts.
+// The daemon of mpirun, past any wrapper scripts.
 pid_t launcher() {
   pid_t process = getppid();
   while (is_rank(process)) {
