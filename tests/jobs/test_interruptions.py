@@ -33,6 +33,17 @@ def solve(ranks, *options):
     return [*launcher, PROGRAM, "solve", *PROBLEM, *options]
 
 
+def ranks_below(parent):
+    """MPICH's mpirun starts them through a proxy."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for children in Path(f"/proc/{parent}/task").glob("*/children"):
+            for pid in map(int, children.read_text().split()):
+                if Path(f"/proc/{pid}/comm").read_text() == "shardwright\n":
+                    yield pid
+                else:
+                    yield from ranks_below(pid)
+
+
 class Watched:
     """A run whose progress goes to a terminal, where it comes ten times a second."""
 
@@ -67,8 +78,7 @@ class Watched:
         return self
 
     def ranks(self):
-        lists = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        return [int(pid) for children in lists for pid in children.read_text().split()]
+        return list(ranks_below(self.process.pid))
 
     def finish(self):
         try:
