@@ -16,6 +16,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# A static library need not wait for those that it uses, so all of them compile side by side.
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 # The shared library exports only what include/shardwright marks.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -31,8 +33,8 @@ include(cmake/dependencies.cmake)
 include(cmake/components.cmake)
 add_subdirectory(include)
 foreach(folder IN ITEMS
-    src/base src/options src/model src/layout src/problem src/cost src/fusion partition src/search src/plan
-    src/calibration io src/api src/cli)
+    src/base src/problem partition src/search src/model src/layout src/hardware src/cost src/plan
+    src/mindspore src/launchers src/planner src/calibration io src/api src/cli)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/install.cmake)

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "machine.h"
-#include "search/kernels.h"
 #include "search/random.h"
+#include "search/simd/kernels.h"
 
 // Each kernel on square tables, for nodes with few and with many strategies. The names are
 // KERNEL/STRATEGIES/CASE; kernels.py turns the rates into ratios. In the cases "scalar" and "cache"

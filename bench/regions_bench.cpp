@@ -1,7 +1,7 @@
 // Searches a model in its regions and then in one piece, for equal rounds. Prints both as JSON.
 #include <fmt/format.h>
 
-#include "api/workload.h"
+#include "api/request/instance.h"
 #include "cli/arguments.h"
 #include "search/search.h"
 

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "api/posed.h"
-#include "api/workload.h"
+#include "api/request/instance.h"
 #include "cli/arguments.h"
+#include "planner/formulation.h"
 
 namespace shardwright {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <boost/json/serialize.hpp>
 
-#include "io/config_reader.h"
-#include "io/contest_reader.h"
-#include "io/graph_reader.h"
+#include "io/graph/contest_reader.h"
+#include "io/graph/graph_reader.h"
+#include "io/huggingface/config_reader.h"
 #include "io/limits.h"
-#include "io/onnx_reader.h"
+#include "io/onnx/onnx_reader.h"
 
 namespace shardwright {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <variant>
 
-#include "io/input_file.h"
-#include "model/graph.h"
+#include "io/stream/input_file.h"
+#include "model/graph/graph.h"
 #include "problem/problem.h"
 
 namespace shardwright {

@@ -22,48 +22,29 @@ target_link_libraries(test_support PUBLIC shardwright_io shardwright_search fmt:
 
 add_subdirectory(fuzz)
 
-add_executable(unit_tests
-  calibration/calibration_test.cpp
-  cli/arguments_test.cpp
-  cli/checkpoint_test.cpp
-  cli/choices_test.cpp
-  cli/export_test.cpp
-  cli/odd_graphs_test.cpp
-  cli/paths_test.cpp
-  cli/program_test.cpp
-  cli/questions_test.cpp
-  cli/reported_cases_test.cpp
-  cost/kernels_test.cpp
-  cost/mindspore_cases_test.cpp
-  cost/mindspore_model_test.cpp
-  cost/move_simulation_test.cpp
-  cost/network_test.cpp
-  cost/time_model_test.cpp
-  fusion/by_depth_test.cpp
-  fusion/overlap_test.cpp
-  fuzz/findings_test.cpp
-  io/cluster_test.cpp
-  io/input_test.cpp
-  io/limits_test.cpp
-  io/output_file_test.cpp
-  io/text_forms_test.cpp
-  layout/layout_test.cpp
-  layout/redistribution_simulation_test.cpp
-  layout/redistribution_test.cpp
-  model/families_test.cpp
-  model/graph_test.cpp
-  options/effects_test.cpp
-  options/options_test.cpp
-  partition/cpus_test.cpp
-  plan/plan_test.cpp
-  plan/traffic_test.cpp
-  problem/problem_test.cpp
-  search/kernels_test.cpp
-  search/presolve_test.cpp)
+set(mpi_test_sources
+  api/session_test.cpp
+  partition/communicator_test.cpp
+  partition/regions_test.cpp
+  search/dominance_test.cpp
+  search/elimination_test.cpp
+  search/resuming_test.cpp
+  search/search_test.cpp
+  search/shapes_test.cpp)
+file(GLOB_RECURSE unit_test_sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS *_test.cpp)
+list(REMOVE_ITEM unit_test_sources ${mpi_test_sources})
+
+add_executable(unit_tests ${unit_test_sources})
+# One unit for each folder, so that they compile side by side.
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS unit_test_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 target_link_libraries(unit_tests PRIVATE
   test_support shardwright_session shardwright_cli Boost::json ONNX::onnx_proto protobuf::libprotobuf
   GTest::gtest_main)
-target_link_libraries(unit_tests PRIVATE shardwright_calibration shardwright_fusion fuzzed_readers HDF5::HDF5)
+target_link_libraries(unit_tests PRIVATE shardwright_calibration fuzzed_readers HDF5::HDF5)
 target_compile_definitions(unit_tests PRIVATE
   $<$<BOOL:${SHARDWRIGHT_SANITIZE}>:SHARDWRIGHT_SANITIZED>
   SHARDWRIGHT_PROGRAM="$<TARGET_FILE:shardwright>" SHARDWRIGHT_LAUNCHER="${launcher_text}")
@@ -79,16 +60,7 @@ target_link_libraries(two_meshes PRIVATE shardwright::shardwright)
 add_executable(dump_rules rules/dump_rules.cpp)
 target_link_libraries(dump_rules PRIVATE shardwright_io fmt::fmt)
 
-add_executable(mpi_tests
-  support/mpi_main.cpp
-  api/session_test.cpp
-  partition/communicator_test.cpp
-  partition/regions_test.cpp
-  search/dominance_test.cpp
-  search/elimination_test.cpp
-  search/resuming_test.cpp
-  search/search_test.cpp
-  search/shapes_test.cpp)
+add_executable(mpi_tests support/mpi_main.cpp ${mpi_test_sources})
 target_link_libraries(mpi_tests PRIVATE test_support shardwright_session)
 cmake_host_system_information(RESULT cpus QUERY NUMBER_OF_LOGICAL_CORES)
 foreach(ranks IN ITEMS 1 2 3)

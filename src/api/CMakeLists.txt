@@ -1,26 +1,4 @@
-shardwright_component(api
-  SOURCES
-    calibrate.cpp
-    check.cpp
-    checkpointer.cpp
-    export.cpp
-    export_mindspore.cpp
-    frontier.cpp
-    inspect.cpp
-    options.cpp
-    posed.cpp
-    progress.cpp
-    recipes.cpp
-    report.cpp
-    reshard.cpp
-    shortfall.cpp
-    solve.cpp
-    survey.cpp
-    trials.cpp
-    validate.cpp
-    workload.cpp
-  USES io search
-  PRIVATE shardwright_calibration)
+shardwright_component(api EXCEPT session.cpp USES io planner PRIVATE shardwright_calibration)
 target_link_libraries(shardwright_api PUBLIC MPI::MPI_CXX)
 
 # The program and the tests link the session statically, with all that lies behind it.

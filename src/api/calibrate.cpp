@@ -4,9 +4,9 @@
 
 #include "base/printable.h"
 #include "calibration/measure_cluster.h"
-#include "io/cluster_file.h"
-#include "io/output_file.h"
-#include "plan/text.h"
+#include "io/settings/cluster_file.h"
+#include "io/stream/output_file.h"
+#include "plan/text/text.h"
 
 namespace shardwright {
 namespace {

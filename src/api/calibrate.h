@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "partition/communicator.h"
+#include "partition/mpi/communicator.h"
 
 namespace shardwright {
 

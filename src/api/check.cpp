@@ -5,9 +5,9 @@
 #include "api/commands.h"
 #include "base/printable.h"
 #include "io/input.h"
-#include "io/input_file.h"
-#include "io/plan_file.h"
-#include "plan/text.h"
+#include "io/plan/plan_file.h"
+#include "io/stream/input_file.h"
+#include "plan/text/text.h"
 
 namespace shardwright {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "io/input_file.h"
+#include "io/stream/input_file.h"
 #include "plan/plan.h"
 
 namespace shardwright {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/checkpoint_store.h"
+#include "io/checkpoint/checkpoint_store.h"
 #include "search/search.h"
 #include "shardwright/options.h"
 

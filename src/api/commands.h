@@ -1,7 +1,7 @@
 #pragma once
 
-#include "api/workload.h"
-#include "io/plan_file.h"
+#include "api/request/instance.h"
+#include "io/plan/plan_file.h"
 #include "shardwright/shardwright.h"
 
 namespace shardwright {

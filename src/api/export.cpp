@@ -5,12 +5,12 @@
 #include "api/commands.h"
 #include "api/export_mindspore.h"
 #include "base/printable.h"
-#include "io/input_file.h"
-#include "io/layout_files.h"
-#include "io/onnx_annotations.h"
-#include "io/output_file.h"
-#include "io/plan_file.h"
-#include "plan/text.h"
+#include "io/export/layout_files.h"
+#include "io/export/onnx_annotations.h"
+#include "io/plan/plan_file.h"
+#include "io/stream/input_file.h"
+#include "io/stream/output_file.h"
+#include "plan/text/text.h"
 
 namespace shardwright {
 namespace {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "base/printable.h"
-#include "io/input_file.h"
-#include "io/strategy_file.h"
-#include "plan/mindspore_names.h"
-#include "plan/text.h"
+#include "io/export/strategy_file.h"
+#include "io/stream/input_file.h"
+#include "mindspore/plan/names.h"
+#include "plan/text/text.h"
 
 namespace shardwright {
 namespace {

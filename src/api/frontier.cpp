@@ -8,10 +8,10 @@
 #include "api/commands.h"
 #include "base/clock.h"
 #include "base/printable.h"
-#include "io/output_file.h"
-#include "io/plan_file.h"
-#include "plan/summary.h"
-#include "plan/text.h"
+#include "io/plan/plan_file.h"
+#include "io/stream/output_file.h"
+#include "plan/text/summary.h"
+#include "plan/text/text.h"
 
 namespace shardwright {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "partition/communicator.h"
+#include "partition/mpi/communicator.h"
 #include "shardwright/shardwright.h"
 
 namespace shardwright {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/printable.h"
-#include "plan/text.h"
+#include "plan/text/text.h"
 
 namespace shardwright {
 

@@ -1,8 +1,8 @@
 #include "api/report.h"
 
 #include "base/printable.h"
-#include "io/output_file.h"
-#include "io/report_page.h"
+#include "io/report/report_page.h"
+#include "io/stream/output_file.h"
 
 namespace shardwright {
 

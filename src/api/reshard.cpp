@@ -7,11 +7,11 @@
 #include <charconv>
 
 #include "base/printable.h"
-#include "io/cluster_file.h"
+#include "io/settings/cluster_file.h"
 #include "layout/layout_text.h"
-#include "options/remarks.h"
+#include "mindspore/options/remarks.h"
 #include "plan/entries.h"
-#include "plan/text.h"
+#include "plan/text/text.h"
 
 namespace shardwright {
 namespace {

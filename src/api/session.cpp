@@ -1,5 +1,5 @@
 #include "api/commands.h"
-#include "partition/mpi_session.h"
+#include "partition/mpi/mpi_session.h"
 
 namespace shardwright {
 namespace {

@@ -4,17 +4,17 @@
 
 #include "api/checkpointer.h"
 #include "api/commands.h"
-#include "api/options.h"
 #include "api/progress.h"
-#include "api/survey.h"
-#include "api/validate.h"
+#include "api/request/options.h"
+#include "api/request/validate.h"
 #include "base/printable.h"
 #include "io/input.h"
-#include "io/output_file.h"
-#include "io/plan_file.h"
-#include "partition/cpus.h"
+#include "io/plan/plan_file.h"
+#include "io/stream/output_file.h"
+#include "partition/mpi/cpus.h"
 #include "plan/make_plan.h"
-#include "plan/summary.h"
+#include "plan/text/summary.h"
+#include "planner/survey.h"
 
 namespace shardwright {
 namespace {

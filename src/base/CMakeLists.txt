@@ -1,2 +1,2 @@
-shardwright_component(base SOURCES checksum.cpp numbers.cpp)
+shardwright_component(base)
 target_include_directories(shardwright_base SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cost/cluster.h"
-#include "partition/collective_trial.h"
+#include "hardware/cluster.h"
+#include "partition/mpi/collective_trial.h"
 
 namespace shardwright {
 

@@ -6,12 +6,12 @@
 #include <charconv>
 #include <cmath>
 
-#include "api/options.h"
+#include "api/request/options.h"
 #include "base/numbers.h"
 #include "cli/completion.h"
 #include "cli/parsed_arguments.h"
 #include "cost/training.h"
-#include "io/options_reader.h"
+#include "io/settings/options_reader.h"
 
 namespace shardwright {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <boost/algorithm/string/erase.hpp>
 
-#include "cost/cluster.h"
+#include "hardware/cluster.h"
 #include "shardwright/error.h"
 
 namespace shardwright {

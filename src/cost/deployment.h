@@ -1,9 +1,9 @@
 #pragma once
 
-#include "cost/cluster.h"
 #include "cost/training.h"
+#include "hardware/cluster.h"
 #include "layout/mesh.h"
-#include "options/option_values.h"
+#include "mindspore/options/option_values.h"
 #include "problem/problem.h"
 #include "shardwright/options.h"
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "layout/mesh.h"
-#include "model/tensor.h"
+#include "model/graph/tensor.h"
 #include "shardwright/error.h"
 
 namespace shardwright {

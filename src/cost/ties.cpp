@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/disjoint_sets.h"
-#include "model/repetition.h"
+#include "model/analysis/repetition.h"
 
 namespace shardwright {
 namespace {

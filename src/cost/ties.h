@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "model/graph.h"
-#include "options/option_values.h"
+#include "mindspore/options/option_values.h"
+#include "model/graph/graph.h"
 #include "problem/problem.h"
 
 namespace shardwright {

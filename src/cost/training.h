@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "model/tensor.h"
+#include "model/graph/tensor.h"
 #include "shardwright/options.h"
 
 namespace shardwright {

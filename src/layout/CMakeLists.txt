@@ -1,11 +1,2 @@
-shardwright_component(layout
-  SOURCES
-    grid_layout.cpp
-    layout.cpp
-    layout_text.cpp
-    mesh.cpp
-    move.cpp
-    redistribution.cpp
-    redistribution_cost.cpp
-    unification.cpp)
+shardwright_component(layout)
 target_link_libraries(shardwright_layout PUBLIC Boost::headers)

@@ -6,9 +6,9 @@
 #include <variant>
 #include <vector>
 
-#include "cost/mindspore/record.h"
-#include "cost/time_model.h"
-#include "plan/breakdown.h"
+#include "cost/time/time_model.h"
+#include "mindspore/model/record.h"
+#include "plan/time/breakdown.h"
 #include "problem/elimination_counts.h"
 #include "shardwright/status.h"
 

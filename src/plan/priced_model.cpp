@@ -2,15 +2,15 @@
 
 #include <cmath>
 
-#include "cost/mindspore/source.h"
-#include "cost/model_source.h"
-#include "plan/gradient_groups.h"
-#include "plan/mindspore_accounts.h"
-#include "plan/mindspore_sharding.h"
-#include "plan/sharding.h"
-#include "plan/time_profile.h"
-#include "plan/timeline.h"
-#include "plan/traffic.h"
+#include "cost/time/model_source.h"
+#include "mindspore/model/source.h"
+#include "mindspore/plan/accounts.h"
+#include "mindspore/plan/sharding.h"
+#include "plan/time/describe_sharding.h"
+#include "plan/time/gradient_groups.h"
+#include "plan/time/routing.h"
+#include "plan/time/time_profile.h"
+#include "plan/time/timeline.h"
 #include "shardwright/error.h"
 
 namespace shardwright {

@@ -1,2 +1,2 @@
-shardwright_component(problem SOURCES evaluate.cpp source.cpp table_pool.cpp tied_source.cpp USES base)
+shardwright_component(problem USES base)
 target_link_libraries(shardwright_problem PUBLIC Boost::headers)

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/clock.h"
-#include "partition/communicator.h"
+#include "partition/mpi/communicator.h"
 
 namespace shardwright {
 

@@ -2,7 +2,7 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "search/round_down.h"
+#include "search/bound/round_down.h"
 
 namespace shardwright {
 namespace {

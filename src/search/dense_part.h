@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "problem/groups.h"
-#include "search/kernels.h"
-#include "search/prices.h"
+#include "search/bound/memory_prices.h"
+#include "search/simd/kernels.h"
 
 namespace shardwright {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "search/portable_math.h"
+#include "search/simd/portable_math.h"
 
 namespace shardwright {
 

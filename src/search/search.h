@@ -5,7 +5,7 @@
 #include "problem/elimination_counts.h"
 #include "problem/solution.h"
 #include "problem/source.h"
-#include "search/crew.h"
+#include "search/tree/branch_and_bound.h"
 
 namespace shardwright {
 

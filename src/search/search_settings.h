@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "search/deadline.h"
-#include "search/reduction.h"
+#include "search/presolve/presolved_problem.h"
 
 namespace shardwright {
 

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <vector>
 
-#include "partition/regions.h"
+#include "partition/regions/regions.h"
 #include "search/deadline.h"
 #include "search/dense_part.h"
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "search/record.h"
+#include "search/archive_group.h"
 #include "search/search_space.h"
 
 namespace shardwright {

@@ -1,7 +1,7 @@
 #include "calibration/matrix_product.h"
 #include "calibration/measure_cluster.h"
 #include "cli/program.h"
-#include "cost/network.h"
+#include "hardware/network.h"
 
 namespace shardwright {
 namespace {

@@ -1,7 +1,7 @@
 #include <random>
 
 #include "cli/program.h"
-#include "io/checkpoint_file.h"
+#include "io/checkpoint/checkpoint_file.h"
 
 namespace shardwright {
 namespace {

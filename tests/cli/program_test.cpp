@@ -1,6 +1,6 @@
 #include "cli/program.h"
 
-#include "partition/cpus.h"
+#include "partition/mpi/cpus.h"
 
 namespace shardwright {
 namespace {

@@ -6,7 +6,7 @@
 #include <boost/json.hpp>
 
 #include "cli/arguments.h"
-#include "model/tensor.h"
+#include "model/graph/tensor.h"
 #include "support/files.h"
 
 // Small graphs, solved in this process from a command line.

@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "cost/model_source.h"
-#include "plan/breakdown.h"
-#include "plan/sharding.h"
+#include "cost/time/model_source.h"
+#include "plan/time/breakdown.h"
+#include "plan/time/describe_sharding.h"
 #include "problem/evaluate.h"
 #include "search/random.h"
 #include "support/files.h"

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "fuzz/readers.h"
-#include "io/checkpoint_file.h"
-#include "io/raw_file.h"
+#include "io/checkpoint/checkpoint_file.h"
+#include "io/stream/raw_file.h"
 #include "search/search.h"
 #include "support/knapsack_chain.h"
 

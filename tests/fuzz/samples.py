@@ -29,7 +29,7 @@ def graphs():
         {"name": "w", "shape": [4, 4, 4, 4], "parameter": True},
         {"name": "i", "shape": [4], "dtype": "int64"},
     ]
-    for name in set(re.findall(r'"([A-Z]\w+)"', source_text("src/model/operator_types.cpp"))):
+    for name in set(re.findall(r'"([A-Z]\w+)"', source_text("src/model/ops/operator_types.cpp"))):
         for inputs in (["x"], ["x", "w"], ["x", "i", "w"]):
             operator = {"name": "y", "type": name, "inputs": inputs, "attrs": {}}
             yield {"tensors": tensors, "operators": [operator]}
@@ -39,7 +39,7 @@ def graphs():
 def configs():
     config = json.loads((REPOSITORY / "examples/llama-3-8b.json").read_text())
     config |= {"num_hidden_layers": 1, "n_layer": 1, "num_local_experts": 2, "sliding_window": 4}
-    for name in set(re.findall(r'\{"([a-z]\w+)",', source_text("io/config_families.cpp"))):
+    for name in set(re.findall(r'\{"([a-z]\w+)",', source_text("io/huggingface/config_families.cpp"))):
         yield config | {"model_type": name}
 
 

@@ -1,5 +1,5 @@
 #include "cli/program.h"
-#include "io/cluster_file.h"
+#include "io/settings/cluster_file.h"
 
 namespace shardwright {
 namespace {

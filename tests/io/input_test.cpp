@@ -2,7 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include "io/input_file.h"
+#include "io/stream/input_file.h"
 #include "problem/evaluate.h"
 #include "support/files.h"
 #include "support/models.h"

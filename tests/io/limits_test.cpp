@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "cli/program.h"
-#include "io/checkpoint_header.h"
-#include "io/hdf5_file.h"
+#include "io/checkpoint/checkpoint_header.h"
+#include "io/checkpoint/hdf5_file.h"
 
 namespace shardwright {
 namespace {

@@ -1,4 +1,4 @@
-#include "io/output_file.h"
+#include "io/stream/output_file.h"
 
 #include "support/files.h"
 

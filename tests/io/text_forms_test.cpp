@@ -2,10 +2,10 @@
 #include <regex>
 
 #include "cli/program.h"
-#include "io/cluster_file.h"
 #include "io/input.h"
-#include "io/options_reader.h"
-#include "io/plan_file.h"
+#include "io/plan/plan_file.h"
+#include "io/settings/cluster_file.h"
+#include "io/settings/options_reader.h"
 #include "support/models.h"
 
 namespace shardwright {

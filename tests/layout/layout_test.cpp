@@ -1,7 +1,7 @@
 #include <map>
 #include <set>
 
-#include "layout/move.h"
+#include "layout/resharding.h"
 #include "support/files.h"
 
 namespace shardwright {

@@ -1,6 +1,6 @@
-#include "model/named_graph.h"
-#include "model/repetition.h"
-#include "model/views.h"
+#include "model/analysis/repetition.h"
+#include "model/analysis/views.h"
+#include "model/import/named_graph.h"
 #include "support/files.h"
 
 namespace shardwright {

@@ -1,4 +1,4 @@
-#include "partition/communicator.h"
+#include "partition/mpi/communicator.h"
 
 #include <numeric>
 

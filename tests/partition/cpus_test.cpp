@@ -1,4 +1,4 @@
-#include "partition/cpus.h"
+#include "partition/mpi/cpus.h"
 
 #include "support/files.h"
 

@@ -1,4 +1,4 @@
-#include "partition/regions.h"
+#include "partition/regions/regions.h"
 
 #include <gmock/gmock.h>
 

@@ -9,7 +9,7 @@
 #include <iostream>
 #include <sstream>
 
-#include "io/onnx_reader.h"
+#include "io/onnx/onnx_reader.h"
 #include "shardwright/error.h"
 
 namespace shardwright {

@@ -2,11 +2,11 @@
 
 #include <numeric>
 
-#include "search/certificate.h"
-#include "search/choice.h"
-#include "search/presolve.h"
-#include "search/round_down.h"
-#include "search/star_elimination.h"
+#include "search/bound/dual_bound.h"
+#include "search/bound/round_down.h"
+#include "search/elimination/star_elimination.h"
+#include "search/evaluated_assignment.h"
+#include "search/presolve/presolve.h"
 #include "support/small_problems.h"
 
 namespace shardwright {

@@ -1,11 +1,11 @@
-#include "search/kernels.h"
+#include "search/simd/kernels.h"
 
 #include <gmock/gmock.h>
 
 #include <array>
 
+#include "search/bound/round_down.h"
 #include "search/random.h"
-#include "search/round_down.h"
 
 namespace shardwright {
 namespace {

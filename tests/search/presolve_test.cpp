@@ -1,4 +1,4 @@
-#include "search/presolve.h"
+#include "search/presolve/presolve.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "io/checkpoint_file.h"
+#include "io/checkpoint/checkpoint_file.h"
 #include "search/search.h"
 #include "support/files.h"
 #include "support/knapsack_chain.h"

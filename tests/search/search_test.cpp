@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "search/prices.h"
+#include "search/bound/memory_prices.h"
 #include "support/knapsack_chain.h"
 #include "support/small_problems.h"
 

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "search/elimination.h"
+#include "search/elimination/elimination.h"
 #include "search/search.h"
 #include "support/small_problems.h"
 

@@ -4,8 +4,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "io/input_file.h"
 #include "io/limits.h"
+#include "io/stream/input_file.h"
 
 namespace shardwright {
 

@@ -1,6 +1,6 @@
 #include "support/models.h"
 
-#include "cost/model_source.h"
+#include "cost/time/model_source.h"
 #include "io/input.h"
 #include "search/search.h"
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "cost/time_model.h"
+#include "cost/time/time_model.h"
 
 namespace shardwright {
 

@@ -3,8 +3,8 @@
 
 #include <cstdio>
 
-#include "partition/communicator.h"
-#include "partition/mpi_session.h"
+#include "partition/mpi/communicator.h"
+#include "partition/mpi/mpi_session.h"
 
 namespace {
 

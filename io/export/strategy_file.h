@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+
+#include "io/stream/input_file.h"
+#include "mindspore/plan/strategies.h"
+
+// The files from which MindSpore loads strategies.
+namespace shardwright::mindspore {
+
+std::vector<KeyedStrategy> read_strategy_json(InputFile& file);
+
+// One form serves for operators' strategies and for a strategy checkpoint.
+void write_strategy_json(const std::vector<KeyedStrategy>& entries,
+                         const std::filesystem::path& path);
+void write_strategy_protobuf(const std::vector<KeyedStrategy>& entries,
+                             const std::filesystem::path& path);
+
+}  // namespace shardwright::mindspore

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "io/json/json.h"
+
+namespace shardwright {
+
+// A config.json, with its family's defaults for absent keys. As in transformers, a key that is
+// null does not get its default: it switches something off.
+class ConfigFields {
+ public:
+  // `defaults` is a JSON object.
+  ConfigFields(const JsonField& document, std::string_view defaults);
+
+  std::optional<JsonField> find(std::string_view key) const { return JsonField(merged_).find(key); }
+  JsonField operator[](std::string_view key) const { return JsonField(merged_)[key]; }
+  // Transformers knows some keys by a second name, which then wins.
+  std::string_view spelling(std::string_view key, std::string_view alias) const {
+    return find(alias) ? alias : key;
+  }
+
+  bool flag(std::string_view key) const;  // False if it is absent.
+  std::int64_t size(std::string_view key) const;
+  std::optional<std::int64_t> find_size(std::string_view key) const;
+  std::int64_t count(std::string_view key) const;  // It may be 0, and is if it is absent.
+
+ private:
+  boost::json::value merged_;
+};
+
+}  // namespace shardwright

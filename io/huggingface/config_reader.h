@@ -1,0 +1,11 @@
+#pragma once
+
+#include "io/json/json.h"
+#include "model/transformer/transformer.h"
+
+namespace shardwright {
+
+// A Hugging Face config.json of one of the families in config_families.cpp.
+TransformerConfig read_transformer_config(const JsonField& document);
+
+}  // namespace shardwright

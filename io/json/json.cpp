@@ -1,0 +1,103 @@
+#include "io/json/json.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/serializer.hpp>
+
+namespace shardwright {
+
+namespace json = boost::json;
+
+bool is_utf8(std::string_view text) {
+  boost::system::error_code error;
+  json::parse(json::serialize(json::string_view(text)), error);
+  return !error;
+}
+
+void JsonField::reject(std::string_view expected) const {
+  std::array<char, 40> quote{};
+  json::serializer serializer;
+  serializer.reset(value_);
+  std::string found(serializer.read(quote.data(), quote.size()));
+  if (!serializer.done()) found = value_->is_object() ? "an object" : "something else";
+  throw InputError(fmt::format("{} must be {}, but is {}", path_.empty() ? "the document" : path_,
+                               expected, found));
+}
+
+std::string JsonField::path_of(std::string_view key) const {
+  return fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key);
+}
+
+std::optional<JsonField> JsonField::find(std::string_view key) const {
+  if (!value_->is_object()) reject("an object");
+  const json::value* member = value_->get_object().if_contains(key);
+  if (member == nullptr || member->is_null()) return std::nullopt;
+  return JsonField(*member, path_of(key));
+}
+
+JsonField JsonField::operator[](std::string_view key) const {
+  if (std::optional<JsonField> member = find(key)) return *member;
+  throw InputError(fmt::format("{} is missing; add it", path_of(key)));
+}
+
+std::vector<std::pair<std::string, JsonField>> JsonField::members() const {
+  if (!value_->is_object()) reject("an object");
+  std::vector<std::pair<std::string, JsonField>> result;
+  for (const json::key_value_pair& member : value_->get_object()) {
+    result.emplace_back(member.key(), JsonField(member.value(), path_of(member.key())));
+  }
+  return result;
+}
+
+std::vector<JsonField> JsonField::elements() const {
+  if (!value_->is_array()) reject("a list");
+  std::vector<JsonField> result;
+  for (const json::value& element : value_->get_array()) {
+    result.emplace_back(element, fmt::format("{}[{}]", path_, result.size()));
+  }
+  return result;
+}
+
+std::string JsonField::text() const {
+  if (!value_->is_string()) reject("a string");
+  return std::string(value_->get_string());
+}
+
+bool JsonField::flag() const {
+  if (!value_->is_bool()) reject("true or false");
+  return value_->get_bool();
+}
+
+double JsonField::number() const {
+  if (!value_->is_number()) reject("a number");
+  return value_->to_number<double>();
+}
+
+std::int64_t JsonField::integer() const {
+  boost::system::error_code error;
+  const auto result = value_->to_number<std::int64_t>(error);
+  if (error) reject("a whole number");
+  return result;
+}
+
+std::int64_t JsonField::positive_integer() const {
+  if (integer() <= 0) reject("a whole number of 1 or more");
+  return integer();
+}
+
+std::vector<std::int64_t> JsonField::integers() const {
+  std::vector<std::int64_t> result;
+  for (const JsonField& element : elements()) result.push_back(element.integer());
+  return result;
+}
+
+std::vector<std::string> JsonField::texts() const {
+  std::vector<std::string> result;
+  for (const JsonField& element : elements()) result.push_back(element.text());
+  return result;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,259 @@
+#include "io/onnx/onnx_inlining.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "io/onnx/onnx_nodes.h"
+#include "io/onnx/onnx_parameters.h"
+#include "io/onnx/onnx_tensor.h"
+
+namespace shardwright {
+namespace {
+
+using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+
+constexpr std::size_t kDeepestCall = 64;
+constexpr std::size_t kMostInlinedNodes = 1'000'000;
+
+class UniqueNames {
+ public:
+  void reserve(const std::string& name) { uses_.try_emplace(name, 1); }
+
+  std::string like(const std::string& wish) {
+    std::string name = wish;
+    while (!uses_.try_emplace(name, 1).second) name = fmt::format("{}_{}", wish, ++uses_[wish]);
+    return name;
+  }
+
+ private:
+  std::unordered_map<std::string, std::size_t> uses_;
+};
+
+// What names mean in the model's graph, in one call of a function, or in a branch.
+struct Scope {
+  std::int64_t opset = 0;
+  std::string prefix = {};  // Empty in the model's graph, whose names stay as they are.
+  std::string module_path = {};
+  std::unordered_map<std::string, std::string> tensors = {};
+  AttributeProtos arguments = {};
+  const Scope* outer = nullptr;  // Of a branch.
+
+  std::string tensor(const std::string& name) const {
+    if (prefix.empty() || name.empty()) return name;
+    if (const auto entry = tensors.find(name); entry != tensors.end()) return entry->second;
+    return outer != nullptr ? outer->tensor(name) : prefix + name;
+  }
+};
+
+std::string type_name_of(const std::string& domain, const std::string& name) {
+  return is_standard_domain(domain) ? name : fmt::format("{}.{}", domain, name);
+}
+
+std::string name_of(const onnx::NodeProto& proto) {
+  if (!proto.name().empty()) return proto.name();
+  const auto named = std::ranges::find_if_not(proto.output(), &std::string::empty);
+  return named == proto.output().end() ? proto.op_type() : *named;
+}
+
+// A reference to an attribute that the caller left out leaves this one out too.
+AttributeProtos attributes_in(const Scope& scope, const onnx::NodeProto& proto) {
+  AttributeProtos attributes;
+  for (const onnx::AttributeProto& attribute : proto.attribute()) {
+    if (attribute.ref_attr_name().empty()) {
+      attributes[attribute.name()] = &attribute;
+    } else if (scope.arguments.contains(attribute.ref_attr_name())) {
+      attributes[attribute.name()] = scope.arguments.at(attribute.ref_attr_name());
+    }
+  }
+  return attributes;
+}
+
+[[noreturn]] void reject(const NamedGraph::Node& node, std::string_view complaint) {
+  throw InputError(fmt::format("operator '{}' ({}): {}", node.name, node.type_name, complaint));
+}
+
+class Inliner {
+ public:
+  explicit Inliner(const OnnxModel& model) : model_(model) {
+    for (const OnnxFunction& function : model.functions) {
+      const std::string name = type_name_of(function.proto.domain(), function.proto.name());
+      if (find_operator_type(name) == nullptr) functions_[name] = &function;
+    }
+    for (const auto& input : model.graph.input()) tensor_names_.reserve(input.name());
+    for (const auto& weight : model.graph.initializer()) tensor_names_.reserve(weight.name());
+    for (const onnx::NodeProto& node : model.graph.node()) {
+      node_names_.reserve(name_of(node));
+      for (const std::string& output : node.output()) tensor_names_.reserve(output);
+    }
+  }
+
+  NamedGraph run() {
+    NamedGraph graph = graph_from(model_.graph, {model_.opset});
+    graph.declarations = std::move(declarations_);
+    return graph;
+  }
+
+ private:
+  NamedGraph graph_from(const onnx::GraphProto& proto, Scope scope) {
+    NamedGraph graph;
+    const bool has_external_weights = std::ranges::any_of(proto.initializer(), is_external);
+    for (const onnx::TensorProto& weight : proto.initializer()) {
+      define(weight.name(), scope);
+      Tensor& tensor =
+          graph.sources.emplace_back(constant_from(weight, scope.tensor(weight.name())));
+      if (may_be_trained(weight, tensor, has_external_weights)) tensor.kind = TensorKind::parameter;
+    }
+    add_nodes(proto.node(), scope, graph);
+    for (const onnx::ValueInfoProto& value : proto.value_info()) declare(value, scope);
+    for (const onnx::ValueInfoProto& output : proto.output()) {
+      declare(output, scope);
+      graph.outputs.push_back(scope.tensor(output.name()));
+    }
+    return graph;
+  }
+
+  void define(const std::string& name, Scope& scope) {
+    if (scope.prefix.empty() || name.empty() || scope.tensors.contains(name)) return;
+    scope.tensors[name] = tensor_names_.like(scope.prefix + name);
+  }
+
+  void declare(const onnx::ValueInfoProto& value, const Scope& scope) {
+    if (auto entry = declaration_from(value)) {
+      declarations_.add(scope.tensor(value.name()), std::move(*entry));
+    }
+  }
+
+  void add_nodes(const Nodes& protos, Scope& scope, NamedGraph& graph) {
+    for (const onnx::NodeProto& proto : protos) {
+      for (const std::string& output : proto.output()) define(output, scope);
+    }
+    for (const onnx::NodeProto& proto : protos) {
+      NamedGraph::Node node = outline_of(proto, scope);
+      const AttributeProtos attributes = attributes_in(scope, proto);
+      if (const auto function = functions_.find(node.type_name); function != functions_.end()) {
+        add_call(node, *function->second, attributes, scope.opset, graph);
+      } else if (node.type_name == "Constant") {
+        graph.sources.push_back(constant_of(node, attributes));
+      } else {
+        add_bodies(attributes, scope, node);
+        graph.nodes.push_back(with_attributes(std::move(node), attributes, scope.opset));
+      }
+    }
+  }
+
+  NamedGraph::Node outline_of(const onnx::NodeProto& proto, const Scope& scope) {
+    NamedGraph::Node node{
+        name_of(proto), type_name_of(proto.domain(), proto.op_type()), {}, {}, {}};
+    if (!scope.prefix.empty()) {
+      node.name = node_names_.like(scope.prefix + node.name);
+      if (++inlined_count_ > kMostInlinedNodes) {
+        reject(node, "the model's functions expand to over a million operators; plan a part of it");
+      }
+    }
+    for (const std::string& input : proto.input()) node.inputs.push_back(scope.tensor(input));
+    for (const std::string& output : proto.output()) node.outputs.push_back(scope.tensor(output));
+    while (!node.outputs.empty() && node.outputs.back().empty()) node.outputs.pop_back();
+    // The caller knows better in which layer this is.
+    node.notes.scope = scope.module_path.empty() ? proto.doc_string() : scope.module_path;
+    return node;
+  }
+
+  static Tensor constant_of(const NamedGraph::Node& node, const AttributeProtos& attributes) {
+    if (node.outputs.size() != 1) reject(node, "it needs exactly one output; export it again");
+    try {
+      return constant_from(attributes, node.outputs[0]);
+    } catch (const InputError& error) {
+      reject(node, error.what());
+    }
+  }
+
+  static NamedGraph::Node with_attributes(NamedGraph::Node node, const AttributeProtos& attributes,
+                                          std::int64_t opset) {
+    try {
+      node.attributes = attributes_from(node.type_name, attributes, opset);
+    } catch (const InputError& error) {
+      reject(node, error.what());
+    }
+    return node;
+  }
+
+  // Other bodies than an If's stay empty, since their node is refused if it is ever reached.
+  void add_bodies(const AttributeProtos& attributes, const Scope& scope, NamedGraph::Node& node) {
+    if (node.type_name != "If") {
+      const auto is_body = [](const auto& entry) { return entry.second->has_g(); };
+      if (std::ranges::any_of(attributes, is_body)) node.bodies.emplace_back();
+      return;
+    }
+    descend(node);
+    for (const std::string name : {"then_branch", "else_branch"}) {
+      if (!attributes.contains(name)) reject(node, fmt::format("'{}' is missing; add it", name));
+      node.bodies.push_back(graph_from(
+          attributes.at(name)->g(),
+          {scope.opset, node.name + "/", node.notes.scope, {}, scope.arguments, &scope}));
+    }
+    --depth_;
+  }
+
+  void descend(const NamedGraph::Node& node) {
+    if (++depth_ <= kDeepestCall) return;
+    // The name holds every call on the way here.
+    reject({node.name.substr(0, node.name.find('/', 1)), node.type_name, {}, {}, {}},
+           fmt::format("calls and branches nest more than {} deep; remove the recursion",
+                       kDeepestCall));
+  }
+
+  void add_call(const NamedGraph::Node& call, const OnnxFunction& function,
+                const AttributeProtos& arguments, std::int64_t opset, NamedGraph& graph) {
+    const onnx::FunctionProto& proto = function.proto;
+    if (std::ssize(call.inputs) > proto.input_size() ||
+        std::ssize(call.outputs) > proto.output_size()) {
+      reject(call, "it has more inputs or outputs than its function; correct the graph");
+    }
+    Scope scope{opset, call.name + "/", call.notes.scope, {}, arguments};
+    for (const onnx::OperatorSetIdProto& imported : proto.opset_import()) {
+      if (is_standard_domain(imported.domain())) scope.opset = imported.version();
+    }
+    for (const onnx::AttributeProto& value : function.defaults) {
+      scope.arguments.try_emplace(value.name(), &value);
+    }
+    for (int i = 0; i < proto.input_size(); ++i) {
+      scope.tensors[proto.input(i)] = i < std::ssize(call.inputs) ? call.inputs[i] : "";
+    }
+    connect_outputs(call, proto, scope, graph);
+    descend(call);
+    add_nodes(proto.node(), scope, graph);
+    --depth_;
+    for (const onnx::ValueInfoProto& value : function.value_info) declare(value, scope);
+  }
+
+  // The body writes straight to the call's outputs, unless it returns an input or one tensor twice.
+  void connect_outputs(const NamedGraph::Node& call, const onnx::FunctionProto& function,
+                       Scope& scope, NamedGraph& graph) {
+    for (int i = 0; i < std::ssize(call.outputs); ++i) {
+      const std::string& output = call.outputs[i];
+      if (output.empty() || scope.tensors.try_emplace(function.output(i), output).second) continue;
+      graph.nodes.push_back({node_names_.like(scope.prefix + function.output(i)),
+                             "Identity",
+                             {scope.tensor(function.output(i))},
+                             {output},
+                             {},
+                             {},
+                             call.notes});
+    }
+  }
+
+  const OnnxModel& model_;
+  std::unordered_map<std::string, const OnnxFunction*> functions_;
+  UniqueNames tensor_names_;
+  UniqueNames node_names_;
+  Declarations declarations_;
+  std::size_t depth_ = 0;
+  std::size_t inlined_count_ = 0;
+};
+
+}  // namespace
+
+NamedGraph inline_functions(const OnnxModel& model) { return Inliner(model).run(); }
+
+}  // namespace shardwright

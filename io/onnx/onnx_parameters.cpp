@@ -1,0 +1,74 @@
+#include "io/onnx/onnx_parameters.h"
+
+#include <unordered_set>
+
+namespace shardwright {
+namespace {
+
+// From this input on, an operator's inputs are not trained.
+std::size_t first_untrained_input(std::string_view type_name) {
+  static const std::map<std::string_view, std::size_t> firsts{{"BatchNormalization", 3},
+                                                              {"DequantizeLinear", 1},
+                                                              {"NegativeLogLikelihoodLoss", 2},
+                                                              {"OneHot", 1},
+                                                              {"QuantizeLinear", 1},
+                                                              {"Resize", 1},
+                                                              {"RotaryEmbedding", 1},
+                                                              {"STFT", 1},
+                                                              {"SoftmaxCrossEntropyLoss", 2},
+                                                              {"Upsample", 1}};
+  const auto entry = firsts.find(type_name);
+  return entry == firsts.end() ? SIZE_MAX : entry->second;
+}
+
+// Nodes come after their inputs, so going backwards follows a setting through its copies.
+void find_untrained(const NamedGraph& graph, std::unordered_set<std::string>& untrained) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (const NamedGraph& body : node->bodies) find_untrained(body, untrained);
+    const std::string& type = node->type_name;
+    const bool copies_untrained = (type == "Identity" || type == "Cast" || type == "Concat") &&
+                                  !node->outputs.empty() && untrained.contains(node->outputs[0]);
+    const std::size_t first = copies_untrained ? 0 : first_untrained_input(type);
+    for (std::size_t i = first; i < node->inputs.size(); ++i) untrained.insert(node->inputs[i]);
+  }
+}
+
+void settle(NamedGraph& graph, const std::unordered_set<std::string>& untrained) {
+  for (Tensor& source : graph.sources) {
+    if (source.kind != TensorKind::parameter) continue;
+    if (untrained.contains(source.name)) {
+      source.kind = TensorKind::constant;
+    } else {
+      source.reals.reset();
+      source.pattern = {};
+    }
+  }
+  for (NamedGraph::Node& node : graph.nodes) {
+    for (NamedGraph& body : node.bodies) settle(body, untrained);
+  }
+}
+
+}  // namespace
+
+bool is_external(const onnx::TensorProto& proto) {
+  return proto.data_location() == onnx::TensorProto::EXTERNAL;
+}
+
+bool may_be_trained(const onnx::TensorProto& proto, const Tensor& tensor,
+                    bool has_external_weights) {
+  // Where weights are external, a tensor this large that is not was folded from constants.
+  constexpr std::int64_t kExternalFromBytes = 1024;
+  const std::int64_t count = element_count(tensor.shape);
+  const bool is_folded =
+      has_external_weights && !is_external(proto) && count * tensor.type.bytes > kExternalFromBytes;
+  return tensor.type.is_float && count > 1 && !is_folded && !tensor.pattern.above_diagonal &&
+         !tensor.name.ends_with("inv_freq");
+}
+
+void settle_parameters(NamedGraph& graph) {
+  std::unordered_set<std::string> untrained;
+  find_untrained(graph, untrained);
+  settle(graph, untrained);
+}
+
+}  // namespace shardwright

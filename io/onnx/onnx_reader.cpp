@@ -1,0 +1,93 @@
+#include "io/onnx/onnx_reader.h"
+
+#include <fmt/format.h>
+
+#include <unordered_set>
+
+#include "io/json/json.h"
+#include "io/onnx/onnx_inlining.h"
+#include "io/onnx/onnx_nodes.h"
+#include "io/onnx/onnx_parameters.h"
+#include "model/import/masked_assignment.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+Tensor input_from(const onnx::ValueInfoProto& input, DimensionBindings& dimensions) {
+  const std::string user = fmt::format("input '{}'", input.name());
+  const std::optional<Declarations::Entry> declared = declaration_from(input);
+  if (!declared || std::ranges::any_of(declared->sizes, &std::string::empty)) {
+    throw InputError(
+        fmt::format("{} is not a tensor whose every dimension has a size or a name; {}", user,
+                    "export the model with example inputs"));
+  }
+  Tensor tensor{input.name(), {}, kFloat32, TensorKind::input};
+  for (const auto& dimension : input.type().tensor_type().shape().dim()) {
+    tensor.shape.push_back(dimension.has_dim_value()
+                               ? dimension.dim_value()
+                               : dimensions.size_of(dimension.dim_param(), user));
+  }
+  try {
+    tensor.type = element_type_of_onnx_code(declared->type_code);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", user, error.what()));
+  }
+  return tensor;
+}
+
+// Exporters are careless with the names of sizes, so only a shape without any is checked.
+void note_shape(const onnx::ValueInfoProto& value, DimensionBindings& dimensions,
+                NamedGraph& graph) {
+  const onnx::TypeProto::Tensor& type = value.type().tensor_type();
+  Shape shape;
+  for (const auto& dimension : type.shape().dim()) {
+    if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
+      shape.push_back(dimension.dim_value());
+    } else if (const std::optional<std::int64_t> size = dimensions.find(dimension.dim_param())) {
+      graph.declarations.bind(dimension.dim_param(), *size);
+    }
+  }
+  if (type.has_shape() && std::ssize(shape) == type.shape().dim_size()) {
+    graph.declared_shapes[value.name()] = std::move(shape);
+  }
+}
+
+// Names go into the plan, which is JSON.
+void expect_text_names(const NamedGraph& graph) {
+  const auto expect_text = [](const std::string& name) {
+    if (!is_utf8(name)) {
+      throw InputError(fmt::format("the name '{}' is not UTF-8; rename it", name));
+    }
+  };
+  for (const Tensor& source : graph.sources) expect_text(source.name);
+  for (const NamedGraph::Node& node : graph.nodes) {
+    expect_text(node.name);
+    expect_text(node.type_name);
+    std::ranges::for_each(node.bodies, expect_text_names);
+    std::ranges::for_each(node.outputs, expect_text);
+  }
+}
+
+}  // namespace
+
+NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions) {
+  const OnnxModel model = parse_onnx_without_weights(file);
+  NamedGraph graph = inline_functions(model);
+  rewrite_masked_assignments(graph);
+  settle_parameters(graph);
+  std::unordered_set<std::string> initializers;
+  for (const onnx::TensorProto& proto : model.graph.initializer())
+    initializers.insert(proto.name());
+  for (const onnx::ValueInfoProto& input : model.graph.input()) {
+    if (!initializers.contains(input.name()))
+      graph.sources.push_back(input_from(input, dimensions));
+  }
+  for (const auto& [name, size] : dimensions.sizes()) graph.declarations.bind(name, size);
+  for (const auto& value : model.graph.value_info()) note_shape(value, dimensions, graph);
+  for (const auto& output : model.graph.output()) note_shape(output, dimensions, graph);
+  expect_text_names(graph);
+  return graph;
+}
+
+}  // namespace shardwright

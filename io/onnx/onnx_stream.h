@@ -1,0 +1,33 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <vector>
+
+#include "io/stream/input_file.h"
+
+namespace shardwright {
+
+inline constexpr int kConfigurationsOfModel = 26;  // A field that is newer than some schemas.
+
+// Some schemas are older than a function's default attributes and its value_info. The name of an
+// overload is appended to that of its function, and to the type of each node that calls it.
+struct OnnxFunction {
+  onnx::FunctionProto proto;
+  std::vector<onnx::AttributeProto> defaults;
+  std::vector<onnx::ValueInfoProto> value_info;
+};
+
+// The parts of an ONNX model that planning needs.
+struct OnnxModel {
+  // Its tensors keep their data only if that is small (onnx_tensor.h). A node's doc_string is the
+  // path of its module, if the exporter recorded that.
+  onnx::GraphProto graph;
+  std::vector<OnnxFunction> functions;
+  std::int64_t opset = 0;  // Of the default domain.
+  bool has_shardings = false;
+};
+
+OnnxModel parse_onnx_without_weights(InputFile& file);
+
+}  // namespace shardwright

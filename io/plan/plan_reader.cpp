@@ -1,0 +1,155 @@
+#include <fmt/format.h>
+
+#include <functional>
+#include <utility>
+
+#include "io/json/json.h"
+#include "io/limits.h"
+#include "io/plan/plan_file.h"
+#include "io/settings/cluster_file.h"
+#include "io/settings/options_reader.h"
+#include "io/settings/step_options.h"
+#include "mindspore/options/remarks.h"
+
+namespace shardwright {
+namespace {
+
+auto read_each(const JsonField& list, const auto& read) {
+  std::vector<std::invoke_result_t<decltype(read), const JsonField&>> result;
+  for (const JsonField& element : list.elements()) result.push_back(read(element));
+  return result;
+}
+
+Status read_status(const JsonField& field) {
+  for (const Status status :
+       {Status::optimal, Status::feasible, Status::infeasible, Status::unknown}) {
+    if (field.text() == name_of(status)) return status;
+  }
+  field.reject("optimal, feasible, infeasible or unknown");
+}
+
+std::vector<PlacedTensor> read_tensors(const JsonField& list, std::string_view name_key,
+                                       std::string_view partial_key) {
+  return read_each(list, [&](const JsonField& field) {
+    PlacedTensor tensor{field[name_key].text(),
+                        field["shape"].integers(),
+                        {},
+                        read_each(field["layout"], std::mem_fn(&JsonField::texts)),
+                        {}};
+    if (const auto view = field.find("view")) tensor.view = view->integers();
+    if (const auto partial = field.find(partial_key)) tensor.partial = partial->texts();
+    if (const auto flag = field.find("recomputed")) tensor.is_recomputed = flag->flag();
+    if (const auto matrix = field.find("device_matrix")) {
+      tensor.grid = {matrix->integers(), field["tensor_map"].integers()};
+    }
+    return tensor;
+  });
+}
+
+PlacedOperator read_placed_operator(const JsonField& field) {
+  PlacedOperator op{field["name"].text(), field["type"].text(),
+                    read_each(field["strategy"], std::mem_fn(&JsonField::integers)),
+                    read_tensors(field["inputs"], "tensor", "partial"),
+                    read_tensors(field["outputs"], "tensor", "partial")};
+  if (const auto last = field.find("fused_into")) op.fused_into = last->text();
+  if (const auto flag = field.find("recomputed")) op.is_recomputed = flag->flag();
+  return op;
+}
+
+Deployment read_deployment(const JsonField& document) {
+  const JsonField options = document["options"];
+  const std::string model = options["cost_model"].text();
+  if (model != "time" && model != "mindspore") options["cost_model"].reject("time or mindspore");
+  if (const auto version = options.find("cost_model_version");
+      version && version->integer() != kCostModelVersion) {
+    version->reject(fmt::format("{} for this version of Shardwright", kCostModelVersion));
+  }
+  const std::string phase = options["phase"].text();
+  if (phase != "training" && phase != "inference") options["phase"].reject("training or inference");
+  Deployment deployment;
+  deployment.phase = phase == "training" ? Phase::training : Phase::inference;
+  deployment.memory_limit = document["memory_limit"].integer();
+  if (const auto set = options.find("set")) deployment.options = read_options(*set);
+  if (model == "mindspore") {
+    deployment.cost_model = CostModel::mindspore;
+    deployment.mesh = binary_mesh(options["devices"].integer());
+  } else {
+    deployment.mesh = Mesh(read_each(document["mesh"], [](const JsonField& axis) {
+      return Mesh::Axis{axis["name"].text(), axis["size"].integer()};
+    }));
+    deployment.cluster = read_cluster(options["cluster"]);
+    const StepOptions step = read_step_options(options);
+    if (step.micro_batches == StepOptions::kAuto) options["micro_batches"].reject("1 or more");
+    deployment.micro_batches = step.micro_batches.value_or(1);
+    deployment.recompute = step.recompute.value_or(Recompute::never);
+    deployment.training = training_from(step);
+    deployment.pins = step.pins;
+    deployment.is_portable = step.portable;
+  }
+  expect_valid_fusion(deployment.option_values());
+  return deployment;
+}
+
+void read_model_plan(const JsonField& document, Plan& plan) {
+  plan.cost = document["cost"].number();
+  plan.lower_bound = document["lower_bound"].number();
+  ModelPlan model{read_deployment(document), {}};
+  for (const auto& entry : document["options"]["dimensions"].members()) {
+    model.dimensions[entry.first] = entry.second.positive_integer();
+  }
+  model.sharding = {read_each(document["operators"], read_placed_operator),
+                    read_each(document["losses"], read_placed_operator),
+                    read_tensors(document["tensors"], "name", "gradient_partial"),
+                    read_tensors(document["parameters"], "name", "optimizer_axes")};
+  plan.content = std::move(model);
+}
+
+void read_contest_plan(const JsonField& document, Plan& plan) {
+  plan.cost = document["cost"].integer();
+  plan.lower_bound = document["lower_bound"].integer();
+  ContestPlan contest;
+  if (const auto options = document.find("options")) {
+    contest.memory_option = (*options)["memory"].integer();
+  }
+  contest.strategies = read_each(document["strategies"], [](const JsonField& field) {
+    if (!std::in_range<Strategy>(field.integer())) field.reject("the number of a strategy");
+    return static_cast<Strategy>(field.integer());
+  });
+  plan.content = std::move(contest);
+}
+
+Plan read_document(const JsonField& document) {
+  const auto format = document.find("format");
+  if (!format) throw InputError("this is not a plan; give the file that `solve -o` wrote");
+  if (format->text() != kPlanFormat) {
+    format->reject(fmt::format("\"{}\" for this version of Shardwright", kPlanFormat));
+  }
+  Plan plan;
+  plan.status = read_status(document["status"]);
+  if (!has_plan(plan.status)) {
+    plan.reason = document["reason"].text();
+    return plan;
+  }
+  plan.peak_memory = document["peak_memory"].integer();
+  if (const auto limit = document.find("memory_limit")) plan.memory_limit = limit->integer();
+  if (document.find("mesh")) {
+    read_model_plan(document, plan);
+  } else {
+    read_contest_plan(document, plan);
+  }
+  return plan;
+}
+
+}  // namespace
+
+PlanFile::PlanFile(InputFile& file)
+    : document_(parse_json(file, kMostDocumentBytes)), plan_(read_document(JsonField(document_))) {}
+
+PlanFile PlanFile::open(const std::filesystem::path& path) {
+  return naming_file(path, [&] {
+    InputFile file(path);
+    return PlanFile(file);
+  });
+}
+
+}  // namespace shardwright

@@ -1,0 +1,100 @@
+#include "io/report/report_page.h"
+
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/json.hpp>
+
+#include "base/interner.h"
+#include "io/json/json.h"
+#include "plan/text/folding.h"
+#include "report_parts.h"
+
+namespace shardwright {
+namespace {
+
+namespace json = boost::json;
+
+// A row for each fold. Rows point into one list of the distinct shapes and layouts.
+class TableBuilder {
+ public:
+  void add_weights(const std::vector<PlacedTensor>& weights) {
+    for (const Fold& fold : fold_tensors(weights)) {
+      json::object& row = add_row(fold, weights);
+      row["type"] = "weight";
+      row["outputs"] = numbers_of({&weights[fold.members.front()], 1});
+    }
+  }
+
+  void add_operators(const std::vector<PlacedOperator>& operators) {
+    for (const Fold& fold : fold_operators(operators)) {
+      const PlacedOperator& op = operators[fold.members.front()];
+      json::object& row = add_row(fold, operators);
+      row["type"] = op.type;
+      row["inputs"] = numbers_of(op.inputs);
+      row["outputs"] = numbers_of(op.outputs);
+      if (op.fused_into) row["fused"] = true;
+      if (op.is_recomputed) row["recomputed"] = true;
+    }
+  }
+
+  void move_into(json::object& data) {
+    json::array tensors;
+    for (std::uint32_t id = 0; id < looks_.size(); ++id) {
+      const auto& [shape, layout, partial] = looks_[id];
+      tensors.push_back({{"shape", json::value_from(shape)},
+                         {"layout", json::value_from(layout)},
+                         {"partial", json::value_from(partial)}});
+    }
+    data["looks"] = std::move(tensors);
+    data["rows"] = std::move(rows_);
+  }
+
+ private:
+  json::object& add_row(const Fold& fold, const auto& entries) {
+    json::array members;
+    for (const std::size_t member : fold.members) members.emplace_back(entries[member].name);
+    json::object& row = rows_.emplace_back(json::object{{"name", fold.name}}).as_object();
+    if (members.size() > 1) row["members"] = std::move(members);
+    return row;
+  }
+
+  json::array numbers_of(std::span<const PlacedTensor> tensors) {
+    json::array numbers;
+    for (const PlacedTensor& tensor : tensors) {
+      numbers.push_back(
+          looks_.intern({tensor.view.value_or(tensor.shape), tensor.layout, tensor.partial}));
+    }
+    return numbers;
+  }
+
+  Interner<std::tuple<Shape, std::vector<AxisNames>, AxisNames>> looks_;
+  json::array rows_;
+};
+
+json::object data_of(const PlanFile& file) {
+  constexpr std::array kLongLists{"operators",  "losses", "tensors",
+                                  "parameters", "edges",  "strategies"};
+  json::object data;
+  for (const auto& member : file.document().as_object()) {
+    if (std::ranges::count(kLongLists, member.key()) == 0) data[member.key()] = member.value();
+  }
+  TableBuilder table;
+  if (const auto* model = std::get_if<ModelPlan>(&file.plan().content)) {
+    table.add_weights(model->sharding.parameters);
+    table.add_operators(model->sharding.operators);
+    table.add_operators(model->sharding.losses);
+  }
+  table.move_into(data);
+  return data;
+}
+
+}  // namespace
+
+std::string report_page(const PlanFile& file, std::string_view title) {
+  json::object data = data_of(file);
+  data["title"] = is_utf8(title) ? title : "plan";
+  // Without this character, no name can end the element that holds the data.
+  const std::string text = boost::replace_all_copy(serialize(data), "<", "\\u003c");
+  return std::string(kReportHead) + text + kReportTail;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,202 @@
+#include "io/settings/cluster_file.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/printable.h"
+#include "io/limits.h"
+
+namespace shardwright {
+namespace {
+
+constexpr std::size_t kMostLevels = 8;
+constexpr std::size_t kLongestName = 64;
+constexpr std::int64_t kLeastMemoryBytes = 1024;
+constexpr std::int64_t kMostMemoryBytes = std::int64_t{1} << 50;
+constexpr std::int64_t kMostDevicesOfALevel = 1 << 20;
+
+// Wide enough for any hardware, and narrow enough to catch GB/s, microseconds and percentages.
+struct Range {
+  double least;
+  double most;
+  std::string_view expected;
+};
+constexpr Range kFlopRate{1e6, 1e30, "operations per second from 1e6 to 1e30, such as 989e12"};
+constexpr Range kByteRate{1e6, 1e30, "bytes per second from 1e6 to 1e30, such as 50e9"};
+constexpr Range kDelay{0, 0.5, "seconds from 0 to 0.5, such as 5e-6"};
+constexpr Range kEfficiency{0.001, 1, "a share from 0.001 to 1, such as 0.75"};
+constexpr Range kShare{0, 1, "a share from 0 to 1, such as 0.25"};
+
+void expect_only_keys(const JsonField& object, std::initializer_list<std::string_view> keys) {
+  for (const auto& member : object.members()) {
+    if (std::ranges::find(keys, member.first) != keys.end()) continue;
+    throw InputError(fmt::format("{} is not a field of a cluster; remove it, or use one of {}",
+                                 member.second.path(), fmt::join(keys.begin(), keys.end(), ", ")));
+  }
+}
+
+// A field may be left out only where there is a value to inherit.
+std::optional<JsonField> field_of(const JsonField& object, std::string_view key, bool is_optional) {
+  return is_optional ? object.find(key) : object[key];
+}
+
+void read_number(const std::optional<JsonField>& field, const Range& range, double& number) {
+  if (!field) return;
+  if (!field->value().is_number()) field->reject(range.expected);
+  number = field->number();
+  if (number < range.least || number > range.most) field->reject(range.expected);
+}
+
+std::string read_label(const JsonField& field) {
+  std::string name = field.text();
+  if (name.empty() || name.size() > kLongestName || printable(name) != name) {
+    field.reject(fmt::format("1 to {} printable characters", kLongestName));
+  }
+  return name;
+}
+
+std::int64_t read_memory_bytes(const JsonField& field) {
+  if (!field.value().is_number() || field.number() < kLeastMemoryBytes ||
+      field.number() > kMostMemoryBytes) {
+    field.reject(fmt::format("bytes from {} to {}, such as 85899345920 for 80 GiB",
+                             kLeastMemoryBytes, kMostMemoryBytes));
+  }
+  return field.integer();
+}
+
+// What the level leaves out comes from the base's level of the same name.
+Cluster::Level read_level(const JsonField& object, const std::vector<Cluster::Level>& base) {
+  expect_only_keys(object, {"name", "devices", "bytes_per_second", "latency_seconds"});
+  Cluster::Level level;
+  if (const auto name = object.find("name")) level.name = read_label(*name);
+  const auto namesake = std::ranges::find(base, level.name, &Cluster::Level::name);
+  const bool inherits = namesake != base.end();
+  if (inherits) level = *namesake;
+  if (const auto devices = object.find("devices")) {
+    level.devices = devices->positive_integer();
+    if (level.devices > kMostDevicesOfALevel) {
+      devices->reject(fmt::format("at most {}", kMostDevicesOfALevel));
+    }
+  }
+  read_number(field_of(object, "bytes_per_second", inherits), kByteRate, level.bytes_per_second);
+  read_number(field_of(object, "latency_seconds", inherits), kDelay, level.latency_seconds);
+  return level;
+}
+
+void expect_nested(const JsonField& object, std::int64_t devices, std::int64_t inner_devices,
+                   bool is_last) {
+  const auto refuse = [&](const std::string& cause) {
+    throw InputError(fmt::format("{} {}", object.path(), cause));
+  };
+  if (is_last == (devices != Cluster::kAllDevices)) {
+    refuse(is_last ? fmt::format("joins {} devices, but the last level must join all; leave out "
+                                 "\"devices\", or add a level after it",
+                                 devices)
+                   : "joins all devices, but is not the last level; add \"devices\" to it");
+  }
+  if (!is_last && inner_devices > 0 && (devices == inner_devices || devices % inner_devices != 0)) {
+    refuse(fmt::format("joins {} devices; give a larger multiple of the {} of the level before it",
+                       devices, inner_devices));
+  }
+}
+
+std::vector<Cluster::Level> read_levels(const JsonField& list,
+                                        const std::vector<Cluster::Level>& base) {
+  const std::vector<JsonField> objects = list.elements();
+  if (objects.empty() || objects.size() > kMostLevels) {
+    list.reject(fmt::format("a list of 1 to {} levels", kMostLevels));
+  }
+  std::vector<Cluster::Level> levels;
+  for (const JsonField& object : objects) {
+    const std::int64_t inner_devices = levels.empty() ? 0 : levels.back().devices;
+    levels.push_back(read_level(object, base));
+    expect_nested(object, levels.back().devices, inner_devices, levels.size() == objects.size());
+  }
+  return levels;
+}
+
+// Without a base, the assumptions that all presets share still hold.
+Cluster starting_point(const std::optional<JsonField>& base) {
+  if (base) {
+    const std::optional<Cluster> preset = find_cluster_preset(base->text());
+    if (!preset) base->reject("one of " + cluster_preset_names());
+    return *preset;
+  }
+  Cluster cluster = cluster_named("h100");
+  cluster.name = "custom";
+  cluster.levels.clear();
+  return cluster;
+}
+
+JsonObject level_object(const Cluster::Level& level) {
+  JsonObject object;
+  if (!level.name.empty()) object.add("name", level.name);
+  if (level.devices != Cluster::kAllDevices) object.add("devices", level.devices);
+  object.add("bytes_per_second", level.bytes_per_second);
+  return object.add("latency_seconds", level.latency_seconds);
+}
+
+}  // namespace
+
+Cluster read_cluster(const JsonField& document) {
+  if (const auto format = document.find("format"); format && format->text() != kClusterFormat) {
+    format->reject(fmt::format("\"{}\" for this version of Shardwright", kClusterFormat));
+  }
+  expect_only_keys(document, {"format", "base", "name", "memory_bytes", "flops_per_second",
+                              "memory_bytes_per_second", "levels", "launch_seconds", "efficiency",
+                              "exposed_share"});
+  const std::optional<JsonField> base = document.find("base");
+  const auto hardware = [&](auto key) { return field_of(document, key, base.has_value()); };
+  Cluster cluster = starting_point(base);
+  if (const auto name = document.find("name")) cluster.name = read_label(*name);
+  if (const auto bytes = hardware("memory_bytes")) cluster.memory_bytes = read_memory_bytes(*bytes);
+  read_number(hardware("flops_per_second"), kFlopRate, cluster.flops_per_second);
+  read_number(hardware("memory_bytes_per_second"), kByteRate, cluster.memory_bytes_per_second);
+  if (const auto levels = hardware("levels")) cluster.levels = read_levels(*levels, cluster.levels);
+  read_number(document.find("launch_seconds"), kDelay, cluster.launch_seconds);
+  read_number(document.find("efficiency"), kEfficiency, cluster.efficiency);
+  read_number(document.find("exposed_share"), kShare, cluster.exposed_share);
+  return cluster;
+}
+
+JsonObject cluster_object(const Cluster& cluster) {
+  std::vector<JsonObject> levels;
+  std::ranges::transform(cluster.levels, std::back_inserter(levels), level_object);
+  JsonObject object;
+  object.add("format", kClusterFormat).add("name", cluster.name);
+  object.add("memory_bytes", cluster.memory_bytes);
+  object.add("flops_per_second", cluster.flops_per_second);
+  object.add("memory_bytes_per_second", cluster.memory_bytes_per_second);
+  object.add("levels", levels).add("launch_seconds", cluster.launch_seconds);
+  return object.add("efficiency", cluster.efficiency).add("exposed_share", cluster.exposed_share);
+}
+
+bool names_cluster_file(const std::string& option) {
+  return !find_cluster_preset(option) && !option.starts_with('{');
+}
+
+Cluster load_cluster(const std::string& option, const Communicator& ranks) {
+  if (const std::optional<Cluster> preset = find_cluster_preset(option)) return *preset;
+  if (!names_cluster_file(option)) {
+    return naming_file("--cluster", [&] { return read_cluster(JsonField(parse_json(option))); });
+  }
+  if (std::error_code error; ranks.any(!std::filesystem::exists(option, error) && !error)) {
+    throw InputError(fmt::format(
+        "there is no cluster preset '{}' and no such file; check the path, or use one of {}",
+        option, cluster_preset_names()));
+  }
+  return naming_file(option, [&] {
+    InputFile file(option, ranks);
+    return read_cluster(JsonField(parse_json(file, kMostSettingsBytes)));
+  });
+}
+
+std::string cluster_option(const Cluster& cluster) {
+  const bool is_preset = find_cluster_preset(cluster.name) == cluster;
+  return is_preset ? cluster.name : cluster_object(cluster).text();
+}
+
+}  // namespace shardwright

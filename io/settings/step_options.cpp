@@ -1,0 +1,35 @@
+#include "io/settings/step_options.h"
+
+#include "cost/training.h"
+
+namespace shardwright {
+
+JsonObject step_options_object(const StepOptions& step) {
+  JsonObject object;
+  if (step.micro_batches) object.add("micro_batches", *step.micro_batches);
+  if (step.recompute) object.add("recompute", name_of(*step.recompute));
+  if (step.optimizer) object.add("optimizer", *step.optimizer);
+  if (step.precision) object.add("precision", *step.precision);
+  if (step.gradient_precision) object.add("gradient_precision", *step.gradient_precision);
+  if (!step.pins.empty()) object.add("pins", step.pins);
+  if (step.portable) object.add("portable", true);
+  return object;
+}
+
+StepOptions read_step_options(const JsonField& options) {
+  const auto text = [&](std::string_view key) {
+    const std::optional<JsonField> field = options.find(key);
+    return field ? std::optional(field->text()) : std::nullopt;
+  };
+  StepOptions step{{}, {}, text("optimizer"), text("precision"), text("gradient_precision"), {}};
+  if (const auto count = options.find("micro_batches")) {
+    step.micro_batches =
+        count->integer() == StepOptions::kAuto ? StepOptions::kAuto : count->positive_integer();
+  }
+  if (const auto when = text("recompute")) step.recompute = recompute_named(*when);
+  if (const auto pins = options.find("pins")) step.pins = pins->texts();
+  if (const auto flag = options.find("portable")) step.portable = flag->flag();
+  return step;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/checksum.h"
+#include "io/stream/byte_source.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+
+// Returns `work()`, and puts the path in front of any InputError from it.
+auto naming_file(const std::filesystem::path& path, const auto& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw InputError(path.string() + ": " + error.what());
+  }
+}
+
+// A file read once from start to end. On the way it is unzipped, and text is turned into UTF-8
+// without a byte-order mark. Its errors leave the path to `naming_file`.
+class InputFile {
+ public:
+  // Collective, and for a pipe so is reading.
+  explicit InputFile(const std::filesystem::path& path, const Communicator& ranks = {})
+      : InputFile(open_bytes(path, ranks)) {}
+  explicit InputFile(std::unique_ptr<ByteSource> stored);
+
+  // The piece that `next` will return.
+  std::string_view peek() { return content_->peek(); }
+  // Valid until the following call. It is empty at the end.
+  std::string_view next();
+  std::string read_rest(std::uint64_t most_bytes);
+
+  std::uint64_t bytes_read() const { return content_->bytes_given(); }
+  std::uint64_t checksum() const { return checksum_.value(); }
+
+  // For a reader that has kept `held_bytes` of the content so far. Throws if that is more than
+  // `most_bytes`, or out of all proportion to a gzipped file.
+  void expect_room_for(std::uint64_t held_bytes, std::uint64_t most_bytes) const;
+
+ private:
+  const ByteSource* stored_;  // The first stage of `content_`.
+  std::unique_ptr<ByteSource> content_;
+  RunningChecksum checksum_;
+};
+
+}  // namespace shardwright

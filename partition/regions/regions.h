@@ -1,0 +1,97 @@
+#pragma once
+
+#include <tbb/parallel_for.h>
+
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "partition/mpi/communicator.h"
+#include "partition/regions/cut.h"
+#include "problem/source.h"
+
+namespace shardwright {
+
+// A part of a problem. Its nodes are its interior, followed by its boundary: copies of the
+// separators that the interior touches. The whole problem is the sum of its parts.
+struct Part {
+  RegionId id = kSeparator;
+  Problem problem;
+  std::vector<NodeId> boundary;  // Which separator each copy stands for.
+
+  NodeId interior_count() const {
+    return problem.node_count() - static_cast<NodeId>(boundary.size());
+  }
+  static auto fields(auto& self) { return std::tie(self.id, self.problem, self.boundary); }
+};
+
+// A strategy for each node of each part on this rank. Copies agree with their separator.
+using Assignment = std::vector<std::vector<Strategy>>;
+
+// A problem cut into regions and spread over the ranks. A rank holds the regions that it owns,
+// and then one more part, which all ranks hold: the separators and the edges between them.
+// In a region, every edge has an end in the interior.
+class Regions {
+ public:
+  // Collective. Each rank builds only the parts that it holds. Without a count, the problem
+  // decides. With a single region, every rank has all of it, and a communicator of its own.
+  Regions(const ProblemSource& source, std::optional<RegionId> region_count,
+          const Communicator& communicator);
+
+  const Communicator& communicator() const { return communicator_; }
+  RegionId region_count() const { return region_count_; }
+  // What it took to decide on the regions, before they were built.
+  double cutting_seconds() const { return cutting_seconds_; }
+  std::size_t owned_count() const { return parts_.size() - 1; }
+  std::size_t separator_index() const { return owned_count(); }
+
+  // A caller may simplify a part's problem, as long as its boundary stays as it is.
+  std::span<Part> parts() { return parts_; }
+  std::span<const Part> parts() const { return parts_; }
+  const Part& separators() const { return parts_.back(); }
+
+  // Each calls `work(index)` in parallel. Parts are large and uneven, so each is a task of its own.
+  void for_each_owned(const auto& work) const {
+    tbb::parallel_for(std::size_t{0}, owned_count(), work, tbb::simple_partitioner());
+  }
+  void for_each_part(const auto& work) const {
+    tbb::parallel_for(std::size_t{0}, parts_.size(), work, tbb::simple_partitioner());
+  }
+
+  // Collective. The results of `work(index)` for the regions of all ranks, in order of region.
+  auto gather(const auto& work) const {
+    std::vector<std::invoke_result_t<decltype(work), std::size_t>> mine(owned_count());
+    for_each_owned([&](std::size_t index) { mine[index] = work(index); });
+    return communicator_.concatenate(std::move(mine));
+  }
+
+  // The boundary of any region, owned or not.
+  std::span<const NodeId> boundary_of(RegionId region) const { return boundaries_[region]; }
+
+  // Of values for each node of each part: copies the separators' to one owned region's boundary.
+  void copy_boundary(std::size_t index, auto& values) const {
+    NodeId node = parts_[index].interior_count();
+    for (const NodeId separator : parts_[index].boundary) {
+      values[index][node++] = values.back()[separator];
+    }
+  }
+
+  // Collective. All parts as one problem: the separators, then each region's interior.
+  Problem assemble() const;
+  // Collective. Spreads strategies for the assembled problem over the parts.
+  Assignment distribute(std::span<const Strategy> assembled) const;
+  // Collective. Turns strategies for the parts, as they were built, into those of the source.
+  std::vector<Strategy> collect(const Assignment& assignment) const;
+
+ private:
+  Communicator communicator_;
+  RegionId region_count_ = 0;
+  double cutting_seconds_ = 0;
+  std::vector<RegionId> region_of_;  // For each node of the source.
+  std::vector<NodeId> order_;        // In which the source's nodes were dealt to the parts.
+  std::vector<std::vector<NodeId>> boundaries_;
+  std::vector<Part> parts_;
+};
+
+}  // namespace shardwright

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "cost/deployment.h"
+#include "cost/step/kernel_rule.h"
+#include "cost/step/kinds.h"
+
+namespace shardwright {
+
+// What the time model finds out about a graph before it has any strategies.
+struct Analysis {
+  Analysis(const Graph& model, const Deployment& setting)
+      : graph(model),
+        deployment(setting),
+        options(setting.option_values()),
+        views(graph),
+        batching(graph, views),
+        dataflow(graph, views, deployment.phase),
+        pins(deployment.pins, graph, dataflow, views, deployment.mesh),
+        kernels(graph, dataflow, pins) {}
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+
+  KernelRule rule_of(const Kernel& kernel) const {
+    return compose(kernel, graph, views, dataflow, kernels);
+  }
+  const Operator& last_of(const Kernel& kernel) const {
+    return graph.operators()[kernel.members.back()];
+  }
+  TensorId root_of(Dataflow::Read read) const {
+    return dataflow.root_of(graph.operators()[read.reader].inputs[read.operand]);
+  }
+
+  const Graph& graph;
+  const Deployment& deployment;
+  OptionValues options;
+  Views views;
+  Batching batching;
+  Dataflow dataflow;
+  Pins pins;
+  KernelList kernels;
+};
+
+}  // namespace shardwright

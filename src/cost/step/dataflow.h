@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "layout/layout.h"
+#include "model/analysis/views.h"
+#include "model/graph/graph.h"
+#include "shardwright/options.h"
+
+namespace shardwright {
+
+// Which operators really run, which tensors they read, and what training needs of them.
+// A Transpose does not run: its readers read its input, with the dimensions in another order.
+class Dataflow {
+ public:
+  struct Alias {
+    TensorId root = kNoTensor;
+    // The root's view dimension for each of this tensor's. Empty if this is the root.
+    std::vector<Layout::Role> root_dimensions = {};
+  };
+  struct Read {
+    OperatorId reader = 0;
+    std::uint32_t operand = 0;
+  };
+
+  Dataflow(const Graph& graph, const Views& views, Phase phase);
+
+  bool runs(const Operator& op) const;
+  const Alias& alias_of(TensorId tensor) const { return aliases_[tensor]; }
+  TensorId root_of(TensorId tensor) const { return aliases_[tensor].root; }
+  // Of a root, in the order of the operators.
+  const std::vector<Read>& reads_of(TensorId root) const { return reads_[root]; }
+  bool is_output(TensorId root) const { return is_output_[root]; }
+
+  bool has_gradient(TensorId tensor) const { return has_gradient_[aliases_[tensor].root]; }
+  bool has_backward(const Operator& op) const {
+    return has_backward_[graph_.tensors()[op.outputs.front()].producer];
+  }
+  // Whether its backward pass needs an operand. Inputs count first, then outputs.
+  bool keeps(const Operator& op, std::size_t operand) const;
+
+ private:
+  void alias_transpose(OperatorId id);
+  void find_gradients();
+
+  const Graph& graph_;
+  const Views& views_;
+  std::vector<Alias> aliases_;
+  std::vector<std::vector<Read>> reads_;
+  std::vector<bool> is_output_;
+  std::vector<bool> has_gradient_;
+  std::vector<bool> has_backward_;
+};
+
+// A layout of a root as one of its alias.
+Layout from_root(const Layout& layout, const std::vector<Layout::Role>& root_dimensions);
+
+}  // namespace shardwright

@@ -1,0 +1,42 @@
+#include "cost/step/execution_order.h"
+
+#include "model/analysis/repetition.h"
+
+namespace shardwright {
+
+Schedule::Schedule(const Analysis& analysis)
+    : forward_step_count_(std::max<Step>(analysis.kernels.all().size(), 1)),
+      step_count_(forward_step_count_),
+      layer_numbers_(analysis.kernels.all().size()),
+      backward_steps_(layer_numbers_.size()) {
+  if (analysis.deployment.phase != Phase::training) return;
+  if (analysis.deployment.recompute != Recompute::never) find_layers_to_recompute(analysis);
+  for (auto kernel = static_cast<Step>(backward_steps_.size()); kernel-- > 0;) {
+    if (const Span* layer = layer_of(kernel); layer != nullptr && layer->end == kernel + 1) {
+      layers_[*layer_numbers_[kernel]].replay_begin = step_count_;
+      step_count_ += layer->end - layer->first;
+    }
+    backward_steps_[kernel] = step_count_++;
+  }
+}
+
+// What has no backward pass, such as the positions that the first layer happens to work out for
+// all, is not recomputed.
+void Schedule::find_layers_to_recompute(const Analysis& analysis) {
+  const std::vector<std::optional<Layer>> named = find_layers(analysis.graph);
+  std::optional<Layer> current;
+  for (Step step = 0; step < layer_numbers_.size(); ++step) {
+    const Kernel& kernel = analysis.kernels.all()[step];
+    const Operator& last = analysis.last_of(kernel);
+    if (!analysis.dataflow.has_backward(last)) continue;
+    const auto layer =
+        last.known_type() == kCrossEntropy ? std::nullopt : named[kernel.members.back()];
+    if (layer && layer != current) layers_.push_back({step});
+    current = layer;
+    if (!layer) continue;
+    layers_.back().end = step + 1;
+    layer_numbers_[step] = layers_.size() - 1;
+  }
+}
+
+}  // namespace shardwright

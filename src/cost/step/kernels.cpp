@@ -1,0 +1,308 @@
+#include "cost/step/kernels.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+namespace shardwright {
+namespace {
+
+bool is_light(const Operator& op) {
+  const Work work = op.type->work;
+  return work == Work::none || (work == Work::streaming && op.known_type() != kCrossEntropy) ||
+         op.known_type() == "Slice";
+}
+
+bool is_product(const Operator& op) {
+  return op.inputs.size() == 2 &&
+         (op.known_type().ends_with("MatMul") || op.known_type() == "Einsum");
+}
+
+// As the sum in a loss does. Inside a chain it could not leave a partial sum, so the batch would
+// stay whole.
+bool reduces_batch(const Graph& graph, const Operator& op) {
+  if (!op.known_type().starts_with("Reduce")) return false;
+  const Rule& rule = graph.rule_of(op);
+  const auto first =
+      std::ranges::find_if(rule.inputs[0], [](const Rule::Dimension& one) { return !one.empty(); });
+  return first != rule.inputs[0].end() && std::ranges::count(rule.outputs[0], *first) == 0;
+}
+
+// What follows from positions and a few numbers for each token, without any weight.
+std::vector<bool> find_masks(const Graph& graph) {
+  std::vector<bool> is_mask;
+  for (const Tensor& tensor : graph.tensors()) {
+    is_mask.push_back(tensor.kind == TensorKind::constant ||
+                      (tensor.kind == TensorKind::input && tensor.shape.size() <= 2) ||
+                      (tensor.kind == TensorKind::result &&
+                       std::ranges::all_of(graph.operators()[tensor.producer].inputs,
+                                           [&](TensorId id) { return is_mask[id]; })));
+  }
+  return is_mask;
+}
+
+// The operators at which two different activations meet. A chain ends there, or its backward pass
+// would need both in place of their result.
+std::vector<bool> find_junctions(const Graph& graph) {
+  const std::vector<Tensor>& tensors = graph.tensors();
+  std::vector<TensorId> origins(tensors.size());
+  for (TensorId id = 0; id < origins.size(); ++id) origins[id] = id;
+  std::vector<bool> is_junction;
+  for (const Operator& op : graph.operators()) {
+    TensorId origin = kNoTensor;
+    bool has_two = false;
+    for (const TensorId id : op.inputs) {
+      const bool is_activation =
+          tensors[id].kind == TensorKind::result || tensors[id].kind == TensorKind::input;
+      if (!is_activation ||
+          2 * element_count(tensors[id].shape) < element_count(tensors[op.outputs[0]].shape))
+        continue;
+      has_two = has_two || (origin != kNoTensor && origin != origins[id]);
+      origin = origins[id];
+    }
+    is_junction.push_back(has_two);
+    if (has_two || origin == kNoTensor || !is_light(op)) continue;
+    for (const TensorId id : op.outputs) origins[id] = origin;
+  }
+  return is_junction;
+}
+
+}  // namespace
+
+// Goes backwards. Each operator that no kernel has taken starts one, which grows towards the
+// inputs.
+class KernelFinder {
+ public:
+  KernelFinder(const Dataflow& dataflow, const Pins& pins, KernelList& result)
+      : graph_(result.graph_),
+        dataflow_(dataflow),
+        pins_(pins),
+        result_(result),
+        is_junction_(find_junctions(graph_)),
+        last_members_(graph_.operators().size(), kNoOperator) {}
+
+  void run() {
+    for (auto id = static_cast<OperatorId>(last_members_.size()); id-- > 0;) {
+      if (last_members_[id] != kNoOperator || !dataflow_.runs(op(id)) || only_builds_masks(id))
+        continue;
+      members_ = {id};
+      last_members_[id] = id;
+      const Kernel::Sort sort = grow_kernel(id);
+      std::ranges::sort(members_);
+      if (Kernel* view = sort == Kernel::Sort::attention ? view_after(id) : nullptr) {
+        members_.push_back(view->members.back());
+        *view = {sort, members_};
+      } else {
+        result_.kernels_.push_back({sort, members_});
+      }
+    }
+    std::ranges::reverse(result_.kernels_);
+  }
+
+ private:
+  // `end` takes an operator, but nothing before it.
+  enum class Verdict : std::uint8_t { leave, take, end };
+  using Judge = std::function<Verdict(OperatorId)>;
+
+  const Operator& op(OperatorId id) const { return graph_.operators()[id]; }
+  const Tensor& root_of(TensorId id) const { return graph_.tensors()[dataflow_.root_of(id)]; }
+
+  bool is_only_read_by(OperatorId id, const auto& is_allowed) const {
+    return std::ranges::all_of(op(id).outputs, [&](TensorId output) {
+      return !dataflow_.is_output(output) && !pins_.holds(output) &&
+             std::ranges::all_of(dataflow_.reads_of(output), is_allowed);
+    });
+  }
+
+  // Attention and the next projection keep the same result, though a reshape lies between them.
+  Kernel* view_after(OperatorId id) {
+    const std::vector<Dataflow::Read>& reads = dataflow_.reads_of(op(id).outputs[0]);
+    if (reads.size() != 1) return nullptr;
+    const OperatorId reader = reads[0].reader;
+    if (op(reader).known_type() != "Reshape" || last_members_[reader] != reader ||
+        !is_only_read_by(id, [&](Dataflow::Read read) { return read.reader == reader; })) {
+      return nullptr;
+    }
+    return &*std::ranges::lower_bound(result_.kernels_, reader, std::greater(),
+                                      [](const Kernel& kernel) { return kernel.members.back(); });
+  }
+
+  bool only_builds_masks(OperatorId id) const {
+    const TensorId result = op(id).outputs[0];
+    return result_.is_mask_[result] && !dataflow_.reads_of(result).empty() &&
+           is_only_read_by(id, [&](Dataflow::Read read) {
+             return last_members_[read.reader] == kNoOperator || result_.absorbs(read);
+           });
+  }
+
+  // Later producers come first, so all readers of a tensor have been judged before its producer.
+  void grow(std::span<const TensorId> start, const Judge& judge) {
+    std::set<OperatorId> waiting;
+    const auto add = [&](std::span<const TensorId> tensors) {
+      for (const TensorId id : tensors) {
+        if (root_of(id).kind == TensorKind::result) waiting.insert(root_of(id).producer);
+      }
+    };
+    const auto is_inside = [&](Dataflow::Read read) {
+      return last_members_[read.reader] == members_[0];
+    };
+    for (add(start); !waiting.empty();) {
+      const OperatorId id = waiting.extract(std::prev(waiting.end())).value();
+      if (last_members_[id] != kNoOperator || !is_only_read_by(id, is_inside)) continue;
+      const Verdict verdict = judge(id);
+      if (verdict == Verdict::leave) continue;
+      members_.push_back(id);
+      last_members_[id] = members_[0];
+      if (verdict == Verdict::take) add(op(id).inputs);
+    }
+  }
+
+  void start_again() {
+    for (; members_.size() > 1; members_.pop_back()) last_members_[members_.back()] = kNoOperator;
+  }
+
+  // Views, repetitions and scalings of a product's operands. A Split would make one loop of the
+  // queries and the keys.
+  void take_preparations(std::span<const TensorId> operands) {
+    grow(operands, [&](OperatorId id) {
+      if (op(id).outputs.size() > 1) return Verdict::leave;
+      const std::string_view type = op(id).known_type();
+      const bool is_scaling =
+          (type == "Mul" || type == "Div") && element_count(root_of(op(id).inputs[1]).shape) == 1;
+      return op(id).type->work == Work::none || type == "Expand" || type == "Tile" || is_scaling
+                 ? Verdict::take
+                 : Verdict::leave;
+    });
+  }
+
+  bool multiplies_activations(OperatorId id) const {
+    return is_product(op(id)) && std::ranges::none_of(op(id).inputs, [&](TensorId input) {
+             return root_of(input).kind == TensorKind::parameter;
+           });
+  }
+
+  bool grow_attention(OperatorId last, std::size_t weights_input) {
+    bool has_softmax = false;
+    std::optional<OperatorId> scores;
+    grow({&op(last).inputs[weights_input], 1}, [&](OperatorId id) {
+      if (result_.is_mask_[op(id).outputs[0]]) return Verdict::leave;
+      has_softmax = has_softmax || op(id).known_type() == "Softmax";
+      if (is_light(op(id))) return Verdict::take;
+      if (!has_softmax || scores || !multiplies_activations(id)) return Verdict::leave;
+      scores = id;
+      return Verdict::end;
+    });
+    if (!scores) {
+      start_again();
+      return false;
+    }
+    for (const OperatorId id : members_) result_.reads_scores_[id] = is_light(op(id));
+    take_preparations(std::array{op(*scores).inputs[0], op(*scores).inputs[1],
+                                 op(last).inputs[1 - weights_input]});
+    return true;
+  }
+
+  // Exporters write it as a copy of an expert's matrix for each token, and a product with that.
+  bool is_expert_product(OperatorId id) const {
+    if (stacked_weights_of(graph_, op(id))) return op(id).known_type() == kExpertMatMul;
+    return is_product(op(id)) && std::ranges::any_of(op(id).inputs, [&](TensorId input) {
+             const Tensor& matrices = root_of(input);
+             return matrices.kind == TensorKind::result &&
+                    stacked_weights_of(graph_, op(matrices.producer)) &&
+                    op(matrices.producer).type->work == Work::lookup &&
+                    is_only_read_by(matrices.producer,
+                                    [&](Dataflow::Read read) { return read.reader == id; });
+           });
+  }
+
+  void grow_experts(OperatorId last) {
+    std::vector<OperatorId> products{last};
+    grow(op(last).inputs, [&](OperatorId id) {
+      if (!is_expert_product(id))
+        return is_light(op(id)) && root_of(op(id).outputs[0]).type.is_float ? Verdict::take
+                                                                            : Verdict::leave;
+      products.push_back(id);
+      return Verdict::end;
+    });
+    if (products.size() == 1) start_again();
+    std::vector<TensorId> operands;
+    for (const OperatorId id : products)
+      std::ranges::copy(op(id).inputs, std::back_inserter(operands));
+    grow(operands, [&](OperatorId id) {
+      return op(id).type->work == Work::lookup && stacked_weights_of(graph_, op(id))
+                 ? Verdict::end
+                 : Verdict::leave;
+    });
+    take_preparations(operands);
+  }
+
+  Kernel::Sort grow_kernel(OperatorId last) {
+    if (op(last).type->work == Work::attention) {
+      result_.reads_scores_[last] = true;
+      take_preparations(std::span(op(last).inputs).first(3));
+      return Kernel::Sort::attention;
+    }
+    if (is_expert_product(last)) {
+      grow_experts(last);
+      return Kernel::Sort::experts;
+    }
+    if (multiplies_activations(last) && (grow_attention(last, 0) || grow_attention(last, 1))) {
+      return Kernel::Sort::attention;
+    }
+    if (is_light(op(last)) && op(last).type->work != Work::none) {
+      grow(op(last).inputs, [&](OperatorId id) {
+        return is_light(op(id)) && !is_junction_[id] && !reduces_batch(graph_, op(id))
+                   ? Verdict::take
+                   : Verdict::leave;
+      });
+    }
+    return members_.size() > 1 ? Kernel::Sort::chain : Kernel::Sort::single;
+  }
+
+  const Graph& graph_;
+  const Dataflow& dataflow_;
+  const Pins& pins_;
+  KernelList& result_;
+  std::vector<bool> is_junction_;
+  std::vector<OperatorId> last_members_;  // Of each operator's kernel.
+  std::vector<OperatorId> members_;       // Of the kernel that is growing, from its last one.
+};
+
+KernelList::KernelList(const Graph& graph, const Dataflow& dataflow, const Pins& pins)
+    : graph_(graph),
+      numbers_(graph.operators().size()),
+      reads_scores_(numbers_.size()),
+      is_mask_(find_masks(graph)) {
+  KernelFinder(dataflow, pins, *this).run();
+  for (std::uint32_t number = 0; number < kernels_.size(); ++number) {
+    for (const OperatorId member : kernels_[number].members) numbers_[member] = number;
+  }
+}
+
+bool KernelList::absorbs(Dataflow::Read read) const {
+  constexpr std::int64_t kMostImmediateElements = 8;
+  constexpr std::uint32_t kMaskOfAttention = 3;
+  const Operator& op = graph_.operators()[read.reader];
+  const Tensor& tensor = graph_.tensors()[op.inputs[read.operand]];
+  if (tensor.kind == TensorKind::constant && element_count(tensor.shape) <= kMostImmediateElements)
+    return true;
+  return reads_scores_[read.reader] && is_mask_[op.inputs[read.operand]] &&
+         (op.type->work != Work::attention || read.operand == kMaskOfAttention);
+}
+
+std::optional<std::uint32_t> stacked_weights_of(const Graph& graph, const Operator& op) {
+  if (op.known_type() == kExpertMatMul) return 1;
+  const bool picks_matrices = op.known_type() == "Gather"
+                                  ? graph.attribute_of(op, "axis", 0) == 0
+                                  : op.known_type() == "GatherND" &&
+                                        graph.attribute_of(op, "batch_dims", 0) == 0 &&
+                                        graph.tensors()[op.inputs[1]].shape.back() == 1;
+  if (!picks_matrices) return std::nullopt;
+  const Tensor& table = graph.tensors()[op.inputs[0]];
+  const Tensor& choices = graph.tensors()[op.inputs[1]];
+  const bool is_routed = choices.kind != TensorKind::constant && element_count(choices.shape) > 1;
+  if (table.kind == TensorKind::parameter && table.shape.size() == 3 && is_routed) return 0;
+  return std::nullopt;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cost/step/dataflow.h"
+#include "cost/strategies/pins.h"
+
+namespace shardwright {
+
+// Operators that run as one. Only the last one's results reach memory.
+struct Kernel {
+  enum class Sort : std::uint8_t {
+    single,
+    chain,  // Of elementwise operators, reductions and views: a norm, a rotation, an activation.
+    attention,  // Two products around a softmax, with what prepares their operands.
+    experts,    // Products with each token's own weights, and what lies between them.
+  };
+
+  Sort sort = Sort::single;
+  std::vector<OperatorId> members;  // In the order of the graph.
+};
+
+// The kernels that people really run, found in a graph that spells them out.
+class KernelList {
+ public:
+  KernelList(const Graph& graph, const Dataflow& dataflow, const Pins& pins);
+
+  // In the order of their last members. An operator that only builds a mask is in none.
+  const std::vector<Kernel>& all() const { return kernels_; }
+  std::optional<std::uint32_t> number_of(OperatorId member) const { return numbers_[member]; }
+  // Whether a member does without this input: a mask that attention works out as it goes, or a
+  // constant that is part of the kernel's code.
+  bool absorbs(Dataflow::Read read) const;
+
+ private:
+  friend class KernelFinder;
+
+  const Graph& graph_;
+  std::vector<Kernel> kernels_;
+  std::vector<std::optional<std::uint32_t>> numbers_;  // For each operator.
+  std::vector<bool> reads_scores_;                     // Likewise.
+  std::vector<bool> is_mask_;                          // For each tensor.
+};
+
+// The operand of an expert's product or lookup that stacks the weights of all experts.
+std::optional<std::uint32_t> stacked_weights_of(const Graph& graph, const Operator& op);
+
+}  // namespace shardwright

@@ -1,0 +1,255 @@
+#include "cost/step/operation_kind.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "mindspore/model/families.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+using Member = KernelRule::Member;
+
+Rule::Dimension loops_over(const Rule::Operand& one, const Rule::Operand& other) {
+  return factors_of(std::array{one, other});
+}
+
+// The factors of a shape's last two dimensions, which a view may have taken apart.
+std::vector<Rule::Dimension> matrix_dimensions(const Shape& shape, const Rule& rule,
+                                               const Rule::Operand& view) {
+  std::vector<Rule::Dimension> dimensions;
+  auto part = view.rbegin();
+  for (auto size = shape.rbegin(); size != shape.rend() && dimensions.size() < 2; ++size) {
+    Rule::Dimension& factors = dimensions.emplace_back(*part++);
+    for (; rule.size_of(factors) < *size; ++part) {
+      factors.insert(factors.end(), part->begin(), part->end());
+    }
+  }
+  return dimensions;
+}
+
+class KindBuilder {
+ public:
+  KindBuilder(const Analysis& analysis, const Kernel& kernel, const KernelRule& composed)
+      : analysis_(analysis),
+        graph_(analysis.graph),
+        dataflow_(analysis.dataflow),
+        kernel_(kernel),
+        composed_(composed),
+        last_(analysis.last_of(kernel)) {}
+
+  NodeKind run() {
+    kind_.rule = composed_.rule;
+    kind_.is_fused = kernel_.members.size() > 1;
+    kind_.work = kernel_.sort == Kernel::Sort::chain ? Work::streaming : last_.type->work;
+    add_operands();
+    mark_what_is_kept();
+    for_each_member([&](const Operator& op, const Member& member) { add_arithmetic(op, member); });
+    if (kernel_.sort == Kernel::Sort::attention) make_attention();
+    if (kernel_.sort == Kernel::Sort::experts) make_experts();
+    if (kernel_.sort == Kernel::Sort::single) add_alignment();
+    mark_factors();
+    if (analysis_.deployment.micro_batches > 1) cut_batch();
+    return std::move(kind_);
+  }
+
+ private:
+  void for_each_member(const auto& visit) const {
+    for (std::size_t i = 0; i < kernel_.members.size(); ++i) {
+      visit(graph_.operators()[kernel_.members[i]], composed_.members[i]);
+    }
+  }
+
+  std::span<Operand> outputs() { return std::span(kind_.operands).last(last_.outputs.size()); }
+
+  void add_operands() {
+    for (const Dataflow::Read read : composed_.first_reads) {
+      Operand& input =
+          kind_.operands.emplace_back(held_operand(analysis_, analysis_.root_of(read)));
+      input.has_gradient = input.has_gradient && dataflow_.has_backward(last_);
+      input.pinned.clear();
+    }
+    for (const TensorId id : last_.outputs) kind_.operands.push_back(held_operand(analysis_, id));
+  }
+
+  // A kernel's backward pass works out again what it needs from inside, so it keeps where that came
+  // from.
+  void mark_what_is_kept() {
+    for (std::size_t i = 0; i < last_.outputs.size(); ++i) {
+      outputs()[i].is_kept = dataflow_.keeps(last_, last_.inputs.size() + i);
+    }
+    std::set<TensorId> needed;
+    for (std::size_t index = kernel_.members.size(); index-- > 0;) {
+      const Operator& op = graph_.operators()[kernel_.members[index]];
+      const bool is_redone =
+          &op != &last_ &&
+          (dataflow_.keeps(op, op.inputs.size()) ||
+           std::ranges::any_of(op.outputs, [&](TensorId id) { return needed.contains(id); }));
+      for (std::size_t i = 0; i < op.inputs.size(); ++i) {
+        if (!is_redone && !dataflow_.keeps(op, i)) continue;
+        if (const auto input = composed_.members[index].kernel_inputs[i]) {
+          kind_.operands[*input].is_kept = true;
+        } else {
+          needed.insert(dataflow_.root_of(op.inputs[i]));
+        }
+      }
+    }
+  }
+
+  // A convolution's input has spatial loops of its own, which those of its weight and result cover.
+  void add_arithmetic(const Operator& op, const Member& member) {
+    Arithmetic& arithmetic = kind_.arithmetic;
+    if (op.type->work == Work::attention) {
+      arithmetic.products = {loops_over(member.inputs[0], member.inputs[1]),
+                             loops_over(member.inputs[2], member.outputs[0])};
+    } else if (op.type->work == Work::contraction && op.inputs.size() > 1) {
+      arithmetic.products.push_back(
+          loops_over(member.inputs[op.known_type() == kExpertMatMul ? 0 : 1], member.outputs[0]));
+    } else {
+      return;
+    }
+    arithmetic.element_bytes =
+        analysis_.deployment.training.bytes_of(graph_.tensors()[op.inputs[0]].type);
+    if (!dataflow_.has_backward(op)) return;
+    arithmetic.backward_passes = (dataflow_.has_gradient(op.inputs[0]) ? 1 : 0) +
+                                 (dataflow_.has_gradient(op.inputs[1]) ? 1 : 0);
+  }
+
+  // Its backward pass computes the scores again. A split sequence is taken to be dealt out so that
+  // all devices have early and late queries, as ring attention does.
+  void make_attention() {
+    constexpr double kBackwardPasses = 2.5;
+    kind_.work = Work::attention;
+    const bool has_backward = dataflow_.has_backward(last_);
+    kind_.arithmetic.backward_passes = has_backward ? kBackwardPasses : 0;
+    for (Operand& operand : kind_.operands) operand.is_kept = has_backward;
+    bool is_causal = false;
+    double window = 0;
+    for_each_member([&](const Operator& op, const Member&) {
+      is_causal = is_causal || graph_.attribute_of(op, "is_causal", 0) != 0;
+      window = std::max(window, static_cast<double>(graph_.attribute_of(op, "window", 0)));
+      for (const TensorId id : op.inputs)
+        is_causal = is_causal || graph_.tensors()[id].is_causal_mask;
+    });
+    if (!is_causal) return;
+    const auto length = static_cast<double>(analysis_.batching.sequence_length());
+    const double reach = window > 0 && window < length ? window / length : 1;
+    kind_.arithmetic.unmasked_share = reach - reach * reach / 2;
+  }
+
+  void make_experts() {
+    Experts& experts = kind_.experts.emplace();
+    std::vector<Rule::Operand> stacks;
+    for_each_member([&](const Operator& op, const Member& member) {
+      const std::optional<std::uint32_t> input = stacked_weights_of(graph_, op);
+      if (!input) return;
+      experts.count = graph_.tensors()[op.inputs[*input]].shape[0];
+      experts.stacked_inputs.push_back(member.kernel_inputs[*input].value());
+      stacks.push_back(member.inputs[*input]);
+      kind_.rule.forbid_splitting(stacks.back()[0]);
+    });
+    std::ranges::set_difference(factors_of(kind_.rule.outputs), factors_of(stacks),
+                                std::back_inserter(experts.tokens));
+    // Every device that had a part of the result's width would need all that comes before.
+    if (stacks.size() > 1) {
+      Rule::Dimension width;
+      std::ranges::set_difference(factors_of(kind_.rule.outputs), experts.tokens,
+                                  std::back_inserter(width));
+      kind_.rule.forbid_splitting(width);
+    }
+    std::set<Rule::Dimension> rows;  // Several products may read the same.
+    for_each_member([&](const Operator& op, const Member& member) {
+      if (op.type->work != Work::contraction) return;
+      const Rule::Dimension first = factors_of({member.inputs.data(), 1});
+      const Rule::Dimension second = factors_of({&member.inputs[1], 1});
+      const bool is_first = op.known_type() == kExpertMatMul || first.size() < second.size();
+      const Rule::Dimension read = loops_over({is_first ? first : second}, {experts.tokens});
+      if (rows.insert(read).second) experts.activations.push_back(read);
+      if (&op != &last_) experts.activations.push_back(factors_of(member.outputs));
+    });
+    // The tokens are kept as they arrive at their experts, among the activations.
+    for (Operand& input : kind_.operands)
+      input.is_kept = input.is_kept && (input.is_weight || !input.has_gradient);
+  }
+
+  void add_alignment() {
+    kind_.is_matmul = kind_.work == Work::contraction &&
+                      mindspore::traits_of(last_.known_type()).family == mindspore::Family::matmul;
+    for (std::size_t i = 0; kind_.is_matmul && analysis_.options.aligns_slices && i < 2; ++i) {
+      const Shape& shape = graph_.tensors()[last_.inputs[i]].shape;
+      std::ranges::copy(matrix_dimensions(shape, kind_.rule, composed_.members[0].inputs[i]),
+                        std::back_inserter(kind_.aligned));
+    }
+  }
+
+  void mark_factors() {
+    kind_.marks.resize(kind_.rule.factors.size());
+    for_each_member([&](const Operator& op, const Member& member) {
+      for (std::size_t i = 0; i < op.inputs.size(); ++i) {
+        analysis_.batching.mark_factors(op.inputs[i], member.inputs[i], kind_.marks);
+      }
+      for (std::size_t i = 0; i < op.outputs.size(); ++i) {
+        analysis_.batching.mark_factors(op.outputs[i], member.outputs[i], kind_.marks);
+      }
+    });
+  }
+
+  void cut_batch() {
+    const std::int64_t count = analysis_.deployment.micro_batches;
+    Rule& rule = kind_.rule;
+    bool is_possible = true;
+    for (FactorId id = 0; id < rule.factors.size(); ++id) {
+      if ((kind_.marks[id] & Batching::kBatch) == 0) continue;
+      is_possible =
+          is_possible && rule.factors[id].is_splittable && rule.factors[id].size % count == 0;
+      rule.factors[id].size /= count;
+    }
+    for (std::size_t i = 0; i < kind_.operands.size(); ++i) {
+      const Rule::Operand& factors =
+          i < rule.inputs.size() ? rule.inputs[i] : rule.outputs[i - rule.inputs.size()];
+      is_possible = is_possible && rule.shape_of(factors) == kind_.operands[i].view;
+    }
+    if (is_possible) return;
+    throw InputError(fmt::format(
+        "operator '{}' ({}) cannot run on 1/{} of the batch at a time; give --micro-batches 1",
+        last_.name, last_.type_name, count));
+  }
+
+  const Analysis& analysis_;
+  const Graph& graph_;
+  const Dataflow& dataflow_;
+  const Kernel& kernel_;
+  const KernelRule& composed_;
+  const Operator& last_;
+  NodeKind kind_;
+};
+
+}  // namespace
+
+NodeKind kind_of_operation(const Analysis& analysis, const Kernel& kernel,
+                           const KernelRule& composed) {
+  return KindBuilder(analysis, kernel, composed).run();
+}
+
+Operand held_operand(const Analysis& analysis, TensorId root) {
+  const Tensor& tensor = analysis.graph.tensors()[root];
+  Operand operand{analysis.batching.micro_view(root, analysis.deployment.micro_batches),
+                  analysis.deployment.training.bytes_of(tensor.type),
+                  analysis.dataflow.has_gradient(root)};
+  operand.is_weight = tensor.kind == TensorKind::parameter;
+  if (operand.is_weight && operand.view != analysis.views.of(root)) {
+    throw InputError(fmt::format(
+        "the weight '{}' has a part for each example of the batch; give --micro-batches 1",
+        tensor.name));
+  }
+  operand.pinned = analysis.pins.layouts_of(root, operand.view);
+  if (!analysis.deployment.is_portable) return operand;
+  for (const auto& parts : parts_by_dimension(tensor.shape, analysis.views.of(root), Layout())) {
+    operand.part_counts.push_back(static_cast<std::uint8_t>(parts.size()));
+  }
+  return operand;
+}
+
+}  // namespace shardwright

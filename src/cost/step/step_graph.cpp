@@ -1,0 +1,288 @@
+#include "cost/step/step_graph.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "cost/step/execution_order.h"
+#include "cost/step/operation_kind.h"
+#include "mindspore/model/families.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+using Place = StepGraph::Place;
+
+// A node that needs a tensor, and when.
+struct Use {
+  Place place;
+  Step begin = 0;
+  Step end = 0;
+  std::optional<Step> gradient_step;      // When it sends the tensor's gradient back.
+  const Schedule::Span* layer = nullptr;  // With which it can be recomputed.
+  Dataflow::Read read = {};
+};
+
+template <class What>
+void add_holding(std::vector<Holding<What>>& holdings, Holding<What> holding) {
+  if (holding.begin < holding.end) holdings.push_back(holding);
+}
+
+// What a layer makes for itself alone is dropped at its end if it is recomputed, and made again.
+template <class What>
+void add_activation(std::vector<Holding<What>>& holdings, What what, Step begin, Step end,
+                    const Schedule::Span* layer) {
+  const auto add = [&](Step from, Step to, When when) {
+    add_holding(holdings, {from, to, what, MemoryKind::activations, when});
+  };
+  if (layer == nullptr || begin > layer->end) return add(begin, end, When::always);
+  add(begin, std::min(end, layer->end), When::always);
+  if (end <= layer->end)
+    return add(layer->replay_step(begin), layer->replay_step(end), When::if_recomputed);
+  add(layer->end, layer->replay_step(begin), When::if_stored);
+  add(layer->replay_step(begin), end, When::always);
+}
+
+class StepGraphBuilder {
+ public:
+  explicit StepGraphBuilder(const Analysis& analysis)
+      : analysis_(analysis),
+        graph_(analysis.graph),
+        schedule_(analysis),
+        reads_(graph_.tensors().size()) {}
+
+  StepGraph run() {
+    const std::int64_t batch = analysis_.batching.batch_size();
+    if (const std::int64_t count = analysis_.deployment.micro_batches; batch % count != 0) {
+      throw InputError(fmt::format(
+          "a batch of {} cannot be cut into {} equal micro-batches; give a number that divides it",
+          batch, count));
+    }
+    result_.step_count = schedule_.step_count();
+    result_.places.resize(graph_.tensors().size());
+    for (const Kernel& kernel : analysis_.kernels.all()) add_operation(kernel);
+    result_.kernel_count = static_cast<NodeId>(result_.nodes.size());
+    for (tensor_ = 0; tensor_ < graph_.tensors().size(); ++tensor_) {
+      if (analysis_.dataflow.root_of(tensor_) == tensor_) add_tensor();
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // The number of an operation is also its forward step.
+  void add_operation(const Kernel& kernel) {
+    const KernelRule composed = analysis_.rule_of(kernel);
+    NodeKind kind = kind_of_operation(analysis_, kernel, composed);
+    const Schedule::Span* layer = schedule_.layer_of(result_.nodes.size());
+    kind.can_recompute = layer != nullptr;
+    if (layer != nullptr && layer->first == result_.nodes.size())
+      result_.layer_starts.push_back(layer->first);
+    const NodeId node = add_node(std::move(kind), kernel.members.back());
+    std::uint32_t operand = 0;
+    for (const Dataflow::Read read : composed.first_reads) {
+      reads_[analysis_.root_of(read)].emplace_back(Place{node, operand++}, read);
+    }
+    for (const TensorId id : analysis_.last_of(kernel).outputs)
+      result_.places[id] = {node, operand++};
+    if (kernel.sort == Kernel::Sort::experts)
+      hold_for_experts(use_by_operation({node, operand - 1}));
+  }
+
+  // Their results, and the gradients of those, have a second buffer while they travel.
+  void hold_for_experts(const Use& result) {
+    add_activation(holdings_of(result.place), kExpertActivations, result.begin,
+                   result.gradient_step.value_or(result.begin) + 1, result.layer);
+    add_activation(holdings_of(result.place), result.place.operand, result.begin, result.begin + 1,
+                   result.layer);
+    if (result.gradient_step) {
+      hold_gradient(result, *result.gradient_step);
+      hold({result.place.node, kExpertActivations}, MemoryKind::buffers, *result.gradient_step,
+           *result.gradient_step + 1);
+    }
+  }
+
+  // Whether its readers must take the tensor as its producer leaves it.
+  bool is_followed() const {
+    const Tensor& tensor = graph_.tensors()[tensor_];
+    return analysis_.options.follows_elementwise && tensor.kind == TensorKind::result &&
+           mindspore::traits_of(graph_.operators()[tensor.producer].known_type()).leads;
+  }
+
+  NodeId add_node(NodeKind kind, std::uint32_t subject) {
+    result_.nodes.push_back({result_.node_kinds.intern(std::move(kind)), subject});
+    return static_cast<NodeId>(result_.nodes.size() - 1);
+  }
+
+  std::vector<Holding<std::uint32_t>>& holdings_of(Place place) {
+    return result_.nodes[place.node].holdings;
+  }
+
+  void hold(Place place, MemoryKind kind, Step begin, Step end, When when = When::always) {
+    add_holding(holdings_of(place), {begin, end, place.operand, kind, when});
+  }
+
+  // An operation's need of its operand, be that an input or an output.
+  Use use_by_operation(Place place) const {
+    const Operand& operand = result_.kind_of(place.node).operands[place.operand];
+    const Step backward = schedule_.backward_step(place.node);
+    return {place, place.node, (operand.is_kept ? backward : place.node) + 1,
+            operand.has_gradient ? std::optional(backward) : std::nullopt,
+            schedule_.layer_of(place.node)};
+  }
+
+  void add_tensor() {
+    own_layer_ = nullptr;
+    std::vector<Use> reads;
+    for (const auto& [place, read] : reads_[tensor_]) {
+      Use& use = reads.emplace_back(use_by_operation(place));
+      use.read = read;
+      if (use.gradient_step) hold_gradient(use, *use.gradient_step);
+    }
+    switch (graph_.tensors()[tensor_].kind) {
+      case TensorKind::constant:
+        // Each reader has the piece that it needs, from the start.
+        for (const Use& read : reads) hold(read.place, MemoryKind::inputs, 0, result_.step_count);
+        break;
+      case TensorKind::input:
+        add_input(reads);
+        break;
+      case TensorKind::parameter:
+        add_parameter(reads);
+        break;
+      case TensorKind::result:
+        if (result_.places[tensor_]) add_result(reads);
+        break;
+    }
+  }
+
+  Place add_holder(NodeRole role, const std::vector<Use>& reads) {
+    NodeKind kind{role, {held_operand(analysis_, tensor_)}, own_layer_ != nullptr};
+    for (std::size_t i = 0; i < kind.operands[0].view.size(); ++i) {
+      kind.marks.push_back(analysis_.batching.marks_of(tensor_, i));
+    }
+    kind.gradient_count =
+        std::ranges::count_if(reads, [](const Use& use) { return use.gradient_step.has_value(); });
+    return result_.places[tensor_].emplace(Place{add_node(std::move(kind), tensor_), 0});
+  }
+
+  void add_input(const std::vector<Use>& reads) {
+    const Place holder = add_holder(NodeRole::tensor, reads);
+    hold(holder, MemoryKind::inputs, 0, result_.step_count);
+    for (const Use& read : reads) connect(holder, result_.step_count, read);
+  }
+
+  // A gathered weight is freed after use, and gathered again if the backward pass needs it. That
+  // second copy also serves a recomputation.
+  void add_parameter(const std::vector<Use>& reads) {
+    const Place holder = add_holder(NodeRole::parameter, reads);
+    hold(holder, MemoryKind::weights, 0, result_.step_count);
+    if (analysis_.dataflow.has_gradient(tensor_)) {
+      hold({holder.node, kWeightGradient}, MemoryKind::gradients, 0, result_.step_count);
+      hold({holder.node, kOptimizerState}, MemoryKind::optimizer, 0, result_.step_count);
+    }
+    for (const Use& read : reads) {
+      StepGraph::Link& edge = add_edge(holder, read);
+      if (read.end == read.begin + 1) continue;
+      edge.holdings.push_back({read.end - 1, read.end, EdgeBuffer::forward_peak});
+      if (read.layer == nullptr) continue;
+      add_holding(edge.holdings,
+                  {read.layer->replay_step(read.begin) + 1, read.end - 1, EdgeBuffer::forward_peak,
+                   MemoryKind::buffers, When::if_recomputed});
+    }
+  }
+
+  void add_result(const std::vector<Use>& reads) {
+    Use producer = use_by_operation(*result_.places[tensor_]);
+    const bool is_output = analysis_.dataflow.is_output(tensor_);
+    if (!is_output &&
+        std::ranges::all_of(reads, [&](const Use& read) { return read.layer == producer.layer; })) {
+      own_layer_ = producer.layer;
+    }
+    if (reads.size() > 1 || is_output || analysis_.pins.holds(tensor_)) {
+      connect(producer.place, producer.end, add_shared_result(producer, reads));
+    } else {
+      for (const Use& read : reads) {
+        producer.end = std::max(producer.end, read.begin + 1);
+        connect(producer.place, producer.end, read);
+        if (read.gradient_step) hold_gradient(producer, *read.gradient_step + 1);
+      }
+    }
+    add_activation(holdings_of(producer.place), producer.place.operand, producer.begin,
+                   producer.end, own_layer_);
+  }
+
+  // A node of its own, so that one move and one saved copy serve all readers.
+  Use add_shared_result(const Use& producer, const std::vector<Use>& reads) {
+    Use holder{add_holder(NodeRole::tensor, reads), producer.begin, producer.begin + 1,
+               producer.gradient_step, own_layer_};
+    Step gradient_begin = result_.step_count;
+    if (analysis_.dataflow.is_output(tensor_)) {
+      holder.end = schedule_.forward_step_count();
+      gradient_begin = holder.end;
+    }
+    for (const Use& read : reads) {
+      holder.end = std::max(holder.end, read.end);
+      if (read.gradient_step) gradient_begin = std::min(gradient_begin, *read.gradient_step + 1);
+    }
+    for (const Use& read : reads) connect(holder.place, holder.end, read);
+    hold_gradient(holder, gradient_begin);
+    return holder;
+  }
+
+  void hold_gradient(const Use& use, Step begin) {
+    if (use.gradient_step) hold(use.place, MemoryKind::buffers, begin, *use.gradient_step + 1);
+  }
+
+  // While the source has the tensor, until `source_end`, the reader needs a copy only if it was
+  // moved. After that it has to hold the tensor in any case, be it only to recompute its layer.
+  void connect(Place source, Step source_end, const Use& use) {
+    StepGraph::Link& edge = add_edge(source, use);
+    const Step replay_end = use.layer == nullptr ? 0 : use.layer->replay_step(use.begin) + 1;
+    const bool can_move_again = own_layer_ != nullptr || source_end >= replay_end;
+    add_activation(edge.holdings, EdgeBuffer::moved_copy, use.begin + 1,
+                   std::min(source_end, use.end), can_move_again ? use.layer : nullptr);
+    add_activation(holdings_of(use.place), use.place.operand, source_end, use.end, own_layer_);
+    if (can_move_again) return;
+    hold(use.place, MemoryKind::activations, std::max(source_end, use.end), replay_end,
+         When::if_recomputed);
+  }
+
+  StepGraph::Link& add_edge(Place source, const Use& use) {
+    const KindId kind = result_.edge_kinds.intern(
+        {result_.nodes[source.node].kind, source.operand, result_.nodes[use.place.node].kind,
+         use.place.operand, is_followed(), own_layer_ != nullptr});
+    StepGraph::Link edge{kind, source.node, use.place.node, tensor_, use.read};
+    edge.holdings.push_back({use.begin, use.begin + 1, EdgeBuffer::forward_peak});
+    if (use.layer != nullptr) {
+      const Step replay = use.layer->replay_step(use.begin);
+      edge.holdings.push_back(
+          {replay, replay + 1, EdgeBuffer::forward_peak, MemoryKind::buffers, When::if_recomputed});
+    }
+    if (use.gradient_step) {
+      edge.holdings.push_back(
+          {*use.gradient_step, *use.gradient_step + 1, EdgeBuffer::backward_peak});
+    }
+    return result_.edges.emplace_back(std::move(edge));
+  }
+
+  const Analysis& analysis_;
+  const Graph& graph_;
+  Schedule schedule_;
+  std::vector<std::vector<std::pair<Place, Dataflow::Read>>> reads_;  // Of each root tensor.
+  TensorId tensor_ = 0;                                               // That is being added.
+  const Schedule::Span* own_layer_ = nullptr;  // If that tensor is made and read in one layer only.
+  StepGraph result_;
+};
+
+}  // namespace
+
+std::string_view name_of(MemoryKind kind) {
+  constexpr std::array<std::string_view, kMemoryKindCount> kNames{
+      "weights", "gradients", "optimizer", "activations", "inputs", "buffers"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+StepGraph build_step_graph(const Analysis& analysis) { return StepGraphBuilder(analysis).run(); }
+
+}  // namespace shardwright

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/interner.h"
+#include "cost/step/analysis.h"
+#include "problem/problem.h"
+
+namespace shardwright {
+
+enum class MemoryKind : std::uint8_t {
+  weights,
+  gradients,  // Of the weights.
+  optimizer,
+  activations,
+  inputs,   // And constants.
+  buffers,  // Of moves, and the gradients of activations.
+};
+inline constexpr std::size_t kMemoryKindCount = 6;
+std::string_view name_of(MemoryKind kind);
+
+// By whether a node is recomputed; for an edge, its reader.
+enum class When : std::uint8_t { always, if_stored, if_recomputed };
+
+constexpr bool applies(When when, bool is_recomputed) {
+  return when != (is_recomputed ? When::if_stored : When::if_recomputed);
+}
+
+// Something that is in memory during the steps [begin, end).
+template <class What>
+struct Holding {
+  Step begin = 0;
+  Step end = 0;
+  What what{};
+  MemoryKind kind = MemoryKind::buffers;
+  When when = When::always;
+};
+
+// A node holds a piece of one of its operands, or one of these.
+inline constexpr std::uint32_t kOptimizerState = std::numeric_limits<std::uint32_t>::max();
+inline constexpr std::uint32_t kWeightGradient = kOptimizerState - 1;
+inline constexpr std::uint32_t kExpertActivations = kOptimizerState - 2;
+
+// What an edge holds. Each is nothing if both ends agree on the layout.
+enum class EdgeBuffer : std::uint8_t { forward_peak, moved_copy, backward_peak };
+inline constexpr std::size_t kEdgeBufferCount = 3;
+
+// One step of training or inference as the nodes and edges of a problem, with the lifetime of all
+// that they hold, but no strategies yet. The first nodes are the kernels.
+struct StepGraph {
+  struct Node {
+    KindId kind = 0;
+    std::uint32_t subject = 0;  // A tensor, or a kernel's last operator.
+    std::vector<Holding<std::uint32_t>> holdings = {};
+  };
+  struct Link {
+    KindId kind = 0;
+    NodeId source = 0;
+    NodeId reader = 0;
+    TensorId tensor = 0;
+    Dataflow::Read read;  // If the reader is an operation: the first of its members to read it.
+    std::vector<Holding<EdgeBuffer>> holdings = {};
+  };
+  // An operand of a node.
+  struct Place {
+    NodeId node = 0;
+    std::uint32_t operand = 0;
+  };
+
+  Interner<NodeKind> node_kinds;
+  Interner<EdgeKind> edge_kinds;
+  std::vector<Node> nodes;
+  std::vector<Link> edges;
+  Step step_count = 0;
+  NodeId kernel_count = 0;
+  std::vector<NodeId> layer_starts;  // Of those that can be recomputed.
+  // For each root tensor but the constants: where its readers find it.
+  std::vector<std::optional<Place>> places;
+
+  const NodeKind& kind_of(NodeId node) const { return node_kinds[nodes[node].kind]; }
+};
+
+StepGraph build_step_graph(const Analysis& analysis);
+
+}  // namespace shardwright

@@ -1,0 +1,89 @@
+#include "cost/strategies/pins.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include "cost/limits.h"
+#include "layout/layout_text.h"
+
+namespace shardwright {
+
+Pins::Pins(const std::vector<std::string>& texts, const Graph& graph, const Dataflow& dataflow,
+           const Views& views, const Mesh& mesh)
+    : graph_(graph), dataflow_(dataflow), views_(views), mesh_(mesh) {
+  for (const std::string& text : texts) {
+    try {
+      add(text);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("--pin '{}': {}", text, error.what()));
+    }
+  }
+}
+
+void Pins::add(const std::string& text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals == std::string::npos)
+    throw InputError("write GLOB=LAYOUT, as in '*.weight=data+model,_'");
+  const std::string glob = text.substr(0, equals);
+  AxisSet taken = 0;
+  const std::vector<AxisSet> dimensions = parse_dimensions(text.substr(equals + 1), mesh_, taken);
+  bool has_match = false;
+  std::vector<const Tensor*> misfits;
+  for (TensorId id = 0; id < graph_.tensors().size(); ++id) {
+    const Tensor& tensor = graph_.tensors()[id];
+    const TensorId root = dataflow_.root_of(id);
+    const bool is_named = tensor.name == glob || fnmatch(glob.c_str(), tensor.name.c_str(), 0) == 0;
+    if (!is_named || graph_.tensors()[root].kind == TensorKind::constant) continue;
+    if (suits_rank(dimensions, tensor.shape.size())) {
+      by_root_[root] = {text, id, dimensions};
+      has_match = true;
+    } else {
+      misfits.push_back(&tensor);
+    }
+  }
+  if (misfits.empty() && has_match) return;
+  if (misfits.empty()) {
+    throw InputError("it matches no weight, input or result; a plan file lists their names");
+  }
+  const std::string example =
+      fmt::format("'{}' has the shape {}", misfits[0]->name, to_string(misfits[0]->shape));
+  if (!has_match)
+    throw InputError(example + "; write one entry for each dimension, with _ for whole");
+  warnings_.push_back(
+      fmt::format("--pin '{}' skips {} of another rank: {}", text, misfits.size(), example));
+}
+
+// Where a view takes a dimension apart, one contiguous cut may be impossible. Then any part will
+// do.
+std::vector<Layout> Pins::layouts_of(TensorId root, const Shape& sizes) const {
+  const auto entry = by_root_.find(root);
+  if (entry == by_root_.end()) return {};
+  const Pin& pin = entry->second;
+  const Tensor& tensor = graph_.tensors()[pin.tensor];
+  std::vector<Layout> contiguous;
+  std::vector<Layout> others;
+  const std::vector<Layout> layouts = all_layouts(sizes, mesh_, false, kMostCandidates);
+  expect_few_candidates(layouts.size(), tensor.shape, mesh_);
+  for (const Layout& layout : layouts) {
+    const auto dimensions =
+        parts_by_dimension(tensor.shape, views_.of(pin.tensor),
+                           from_root(layout, dataflow_.alias_of(pin.tensor).root_dimensions));
+    bool meets = true;
+    bool is_contiguous = true;
+    for (std::size_t i = 0; i < dimensions.size(); ++i) {
+      AxisSet axes = 0;
+      for (const SplitPart& part : dimensions[i]) axes |= part.axes;
+      meets = meets && axes == pin.dimensions[i];
+      is_contiguous = is_contiguous && merge_parts(dimensions[i], mesh_);
+    }
+    if (meets) (is_contiguous ? contiguous : others).push_back(layout);
+  }
+  if (!contiguous.empty()) return contiguous;
+  if (!others.empty()) return others;
+  throw InputError(fmt::format(
+      "--pin '{}' cuts a dimension of '{}' {} into more pieces than it has elements; use fewer "
+      "axes",
+      pin.text, tensor.name, to_string(sizes == views_.of(root) ? tensor.shape : sizes)));
+}
+
+}  // namespace shardwright

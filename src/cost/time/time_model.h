@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "base/lazy.h"
+#include "cost/deployment.h"
+#include "cost/step/step_graph.h"
+#include "cost/strategies/candidates.h"
+#include "cost/ties.h"
+#include "cost/time/edge_costs.h"
+
+namespace shardwright {
+
+// For training it appends a cross-entropy to each output whose name contains "logits".
+std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase);
+
+// The `time` cost model: predicted seconds per step, and bytes per device. Candidates and prices
+// are worked out when first asked for, so a rank pays only for its own regions. Thread-safe.
+class TimeModel {
+ public:
+  // The graph has its losses.
+  TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment);
+  TimeModel(Graph graph, const Deployment& deployment)
+      : TimeModel(with_losses(std::move(graph), deployment.phase), deployment) {}
+  TimeModel(const TimeModel&) = delete;
+  TimeModel& operator=(const TimeModel&) = delete;
+
+  const Deployment& deployment() const { return deployment_; }
+  const Network& network() const { return network_; }
+  const Graph& graph() const { return *graph_; }
+  const Analysis& analysis() const { return analysis_; }
+  const StepGraph& step() const { return step_; }
+  const Ties& ties() const { return ties_; }
+  // That of its operator or tensor.
+  const std::string& name_of(NodeId node) const;
+  bool trains_anything() const;
+  bool can_recompute() const { return !step_.layer_starts.empty(); }
+  // Of its largest mixture; 1 without any.
+  std::int64_t expert_count() const;
+  // Why no plan exists, if the options leave an operator without a strategy.
+  std::optional<std::string> obstacle() const;
+
+  const std::vector<Candidate>& candidates(KindId node_kind) const;
+  const std::vector<Candidate>& candidates_of(NodeId node) const {
+    return candidates(step_.nodes[node].kind);
+  }
+  const EdgePrices& edge_prices(KindId edge_kind) const;
+
+ private:
+  using TensorSize = std::pair<Shape, int>;  // A view, and the bytes of an element.
+
+  // Of the tensor, and of its gradient.
+  std::array<TensorSize, 2> sizes_carried_by(const EdgeKind& kind) const;
+  const MovePlanner& planner_of(const TensorSize& size) const;
+  EdgePrices price_edge(const EdgeKind& kind) const;
+  void expect_countable_memory() const;
+
+  Deployment deployment_;
+  Network network_;
+  std::shared_ptr<const Graph> graph_;
+  Analysis analysis_;
+  StepGraph step_;
+  Ties ties_;
+  std::vector<Lazy<std::vector<Candidate>>> candidates_;
+  std::vector<Lazy<EdgePrices>> edge_prices_;
+  std::map<TensorSize, Lazy<MovePlanner>> planners_;
+};
+
+inline Bytes bytes_held(const Candidate& candidate, const Holding<std::uint32_t>& holding) {
+  if (!applies(holding.when, candidate.is_recomputed)) return 0;
+  if (holding.what == kOptimizerState) return candidate.optimizer_bytes;
+  if (holding.what == kWeightGradient) return candidate.gradient_bytes;
+  return holding.what == kExpertActivations ? candidate.expert_bytes
+                                            : candidate.ports[holding.what].bytes;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,1 @@
+shardwright_component(hardware USES base layout)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "base/lazy.h"
+#include "hardware/cluster.h"
+#include "layout/resharding.h"
+
+namespace shardwright {
+
+// What one collective moves. `bytes` is the larger of one device's buffers before and after.
+struct Transfer {
+  Collective collective = Collective::local;
+  AxisSet axes = 0;
+  double bytes = 0;
+};
+
+// Prices collectives on a mesh that is laid over a cluster in order. Thread-safe.
+class Network {
+ public:
+  Network(Mesh mesh, Cluster cluster);
+
+  const Mesh& mesh() const { return mesh_; }
+  const Cluster& cluster() const { return cluster_; }
+
+  // Level by level: the members of a group that share a node exchange there, and each then uses its
+  // own link on the next level for its share of the rest, and so on outwards.
+  double seconds(const Transfer& transfer) const;
+  // By each device.
+  double bytes_sent(const Transfer& transfer) const;
+
+ private:
+  // A unit is what one level joins, such as one node or one rack.
+  double most_units_spanned(AxisSet axes, std::int64_t devices_per_unit) const;
+  const std::vector<double>& units_spanned_by_level(AxisSet axes) const;
+
+  Mesh mesh_;
+  Cluster cluster_;
+  std::vector<Lazy<std::vector<double>>> units_spanned_;  // By set of axes.
+};
+
+}  // namespace shardwright

@@ -1,0 +1,1 @@
+shardwright_component(launchers USES plan)

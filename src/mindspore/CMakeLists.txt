@@ -1,0 +1,1 @@
+shardwright_component(mindspore USES plan PRIVATE TBB::tbb)

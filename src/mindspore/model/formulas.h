@@ -1,0 +1,25 @@
+#pragma once
+
+#include "mindspore/model/record.h"
+#include "mindspore/model/strategies.h"
+
+namespace shardwright::mindspore {
+
+// One strategy of a node, and what it costs there.
+struct Candidate {
+  Placement placement;
+  RawCost raw;
+  CostRecord record;
+};
+
+Candidate price_placement(const NodeKind& kind, Placement placement, std::int64_t devices,
+                          const Tariff& tariff);
+
+// Of a Reshape, which is priced as the redistribution that it is. Without its output's memory.
+Candidate price_reshape(const Operand& input, const RedistributionCost& elements,
+                        const GridLayout& from, std::int64_t devices, const Tariff& tariff);
+
+// Whether the devices hold copies of a parameter's slices, whose gradients they must all-reduce.
+bool is_mirrored(const GridLayout& layout, std::int64_t devices);
+
+}  // namespace shardwright::mindspore

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+
+#include <optional>
+
+#include "cost/deployment.h"
+#include "cost/ties.h"
+#include "mindspore/model/formulas.h"
+#include "mindspore/model/node_graph.h"
+
+namespace shardwright::mindspore {
+
+// What happens on an edge under one pair of strategies.
+struct Passage {
+  Redistribution redistribution;
+  // On the way into a Reshape, that operator's own.
+  RawCost raw;
+  CostRecord record;
+};
+
+// MindSpore's cost model on a graph. Thread-safe.
+class Model {
+ public:
+  // Throws an InputError that names the operator.
+  Model(std::shared_ptr<const Graph> graph, const Deployment& deployment);
+  Model(Graph graph, const Deployment& deployment)
+      : Model(std::make_shared<const Graph>(std::move(graph)), deployment) {}
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
+  const Deployment& deployment() const { return deployment_; }
+  std::int64_t devices() const { return deployment_.mesh.device_count(); }
+  const Graph& graph() const { return *graph_; }
+  const Wiring& wiring() const { return wiring_; }
+  const NodeGraph& nodes() const { return nodes_; }
+  const Tariff& tariff() const { return tariff_; }
+  const Ties& ties() const { return ties_; }
+
+  // Of an operator that runs.
+  std::optional<NodeId> node_of(OperatorId op) const;
+  // That of its operator or tensor.
+  const std::string& name_of(NodeId node) const;
+
+  // Nothing, if the pair is forbidden.
+  std::optional<Passage> passage(const EdgeKind& kind, Strategy source, Strategy reader) const;
+
+  // The objective that one unit of the search's cost stands for: a power of two.
+  double objective_per_cost() const { return objective_per_cost_; }
+
+ private:
+  Deployment deployment_;
+  OptionValues options_;
+  Tariff tariff_;
+  std::shared_ptr<const Graph> graph_;
+  Wiring wiring_;
+  NodeGraph nodes_;
+  Ties ties_;
+  double objective_per_cost_ = 1;
+};
+
+}  // namespace shardwright::mindspore

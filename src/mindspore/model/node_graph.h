@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/interner.h"
+#include "cost/deployment.h"
+#include "mindspore/model/formulas.h"
+#include "mindspore/model/wiring.h"
+#include "problem/problem.h"
+
+namespace shardwright::mindspore {
+
+using LayoutId = std::uint32_t;      // Of a normal form.
+using LayoutListId = std::uint32_t;  // Of one operand's layouts under all of a node's strategies.
+
+// The strategies of all nodes of one kind. A Reshape's are the layouts of its output: its input
+// lies as its producer leaves it, and the edge between them carries its price.
+struct Menu {
+  std::vector<Candidate> candidates;
+  std::vector<LayoutListId> ports;  // The data inputs, and then the outputs.
+};
+
+struct EdgeKind {
+  LayoutListId sources = 0;
+  LayoutListId readers = 0;
+  int element_bytes = 0;
+  bool is_boolean = false;   // Then it may not be sent.
+  bool is_identity = false;  // Both ends must have the same layout.
+  bool holds_memory = false;
+  std::optional<Operand> reshaped;  // The input, if the reader is a Reshape.
+
+  auto operator<=>(const EdgeKind&) const = default;
+};
+
+// A model as the nodes and edges of MindSpore's search, in topological order.
+struct NodeGraph {
+  struct Node {
+    OperatorId op = kNoOperator;  // One of these two.
+    TensorId held = kNoTensor;
+    std::uint32_t menu = 0;
+  };
+  struct Link {
+    std::uint32_t kind = 0;
+    NodeId source = 0;
+    NodeId reader = 0;
+    std::uint32_t input = 0;  // Of the reader.
+  };
+  // An output of a node.
+  struct Place {
+    NodeId node = 0;
+    std::uint32_t output = 0;
+  };
+
+  std::vector<Node> nodes;
+  std::vector<Link> edges;  // In the order of their readers.
+  std::vector<Menu> menus;
+  Interner<EdgeKind> edge_kinds;
+  Interner<std::vector<LayoutId>> layout_lists;
+  std::vector<GridLayout> layouts;
+  std::vector<std::optional<Place>> places;  // Of each root tensor that a node has.
+  // Why no plan exists, if one operator or edge is enough to show that.
+  std::optional<std::string> obstacle;
+
+  const Menu& menu_of(NodeId node) const { return menus[nodes[node].menu]; }
+};
+
+NodeGraph build_node_graph(const Graph& graph, const Wiring& wiring, const Deployment& deployment);
+
+}  // namespace shardwright::mindspore

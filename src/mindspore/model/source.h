@@ -1,0 +1,20 @@
+#pragma once
+
+#include "mindspore/model/model.h"
+#include "problem/source.h"
+
+namespace shardwright::mindspore {
+
+// A model without an obstacle as a problem for the search. Costs are rounded down, so that bounds
+// hold for the unrounded model. The model must outlive it.
+class Source final : public ProblemSource {
+ public:
+  explicit Source(const Model& model) : model_(model) {}
+  Skeleton skeleton() const override;
+  std::vector<Problem> build(std::span<const Excerpt> excerpts) const override;
+
+ private:
+  const Model& model_;
+};
+
+}  // namespace shardwright::mindspore

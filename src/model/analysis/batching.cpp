@@ -1,0 +1,83 @@
+#include "model/analysis/batching.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace shardwright {
+
+Batching::Batching(const Graph& graph, const Views& views) : graph_(graph), views_(views) {
+  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
+    first_dimensions_.push_back(first_dimensions_.back() + views.of(id).size());
+  }
+  marks_.resize(first_dimensions_.back());
+  mark_inputs();
+  // Backwards too, since positions and masks are often expanded from constants.
+  const auto count = static_cast<OperatorId>(graph.operators().size());
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (OperatorId id = 0; id < count; ++id) spread_through(id);
+    for (OperatorId id = count; id-- > 0;) has_changed |= spread_through(id);
+  }
+}
+
+void Batching::mark_inputs() {
+  bool is_first = true;
+  for (TensorId id = 0; id < graph_.tensors().size(); ++id) {
+    const Tensor& input = graph_.tensors()[id];
+    if (input.kind != TensorKind::input || input.shape.empty()) continue;
+    const bool has_tokens = input.shape.size() == (input.type.is_float ? 3 : 2);
+    if (std::exchange(is_first, false)) {
+      batch_size_ = input.shape[0];
+      if (has_tokens && !input.type.is_float) sequence_length_ = input.shape[1];
+    }
+    if (input.shape[0] != batch_size_) continue;
+    Marks* const marks = &marks_[first_dimensions_[id]];
+    if (batch_size_ > 1) marks[0] = kBatch;
+    if (has_tokens && views_.of(id)[0] == batch_size_) marks[1] = kSequence;
+  }
+}
+
+void Batching::mark_factors(TensorId tensor, const Rule::Operand& operand,
+                            std::vector<Marks>& factors) const {
+  for (std::size_t i = 0; i < operand.size(); ++i) {
+    const Rule::Dimension& dimension = operand[i];
+    Marks missing = marks_of(tensor, i);
+    for (const FactorId factor : dimension) missing &= ~factors[factor];
+    if (missing == 0 || dimension.empty()) continue;
+    // Where a dimension comes apart, the batch is its major part, and the sequence follows.
+    factors[dimension[0]] |= missing & kBatch;
+    const bool follows = dimension.size() > 1 && (factors[dimension[0]] & kBatch) != 0;
+    factors[dimension[follows ? 1 : 0]] |= missing & kSequence;
+  }
+}
+
+bool Batching::spread_through(OperatorId id) {
+  const Operator& op = graph_.operators()[id];
+  const Rule& rule = views_.rule_of(id);
+  const auto for_each_operand = [&](const auto& visit) {
+    for (std::size_t i = 0; i < op.inputs.size(); ++i) visit(op.inputs[i], rule.inputs[i]);
+    for (std::size_t i = 0; i < op.outputs.size(); ++i) visit(op.outputs[i], rule.outputs[i]);
+  };
+  std::vector<Marks> factors(rule.factors.size());
+  for_each_operand([&](TensorId tensor, auto& operand) { mark_factors(tensor, operand, factors); });
+  bool has_changed = false;
+  for_each_operand([&](TensorId tensor, const Rule::Operand& operand) {
+    for (std::size_t i = 0; i < operand.size(); ++i) {
+      Marks& marks = marks_[first_dimensions_[tensor] + i];
+      for (const FactorId factor : operand[i]) {
+        has_changed |= (factors[factor] & ~marks) != 0;
+        marks |= factors[factor];
+      }
+    }
+  });
+  return has_changed;
+}
+
+Shape Batching::micro_view(TensorId tensor, std::int64_t count) const {
+  Shape view = views_.of(tensor);
+  for (std::size_t i = 0; count > 1 && i < view.size(); ++i) {
+    if ((marks_of(tensor, i) & kBatch) != 0) view[i] /= count;
+  }
+  return view;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,100 @@
+#include "model/analysis/repetition.h"
+
+#include <charconv>
+#include <map>
+
+namespace shardwright {
+namespace {
+
+class LayerFinder {
+ public:
+  explicit LayerFinder(const Graph& graph) : graph_(graph) {}
+
+  std::vector<std::optional<Layer>> run() {
+    for (const Operator& op : graph_.operators()) layers_.push_back(layer_of(op));
+    return std::move(layers_);
+  }
+
+ private:
+  // Of the first number that stands between `before` and one of the characters `after`.
+  std::optional<Layer> find(std::string_view text, std::string_view before,
+                            std::string_view after) {
+    for (std::size_t at = text.find(before); at != text.npos; at = text.find(before, at + 1)) {
+      std::uint64_t number = 0;
+      const auto [end, error] =
+          std::from_chars(text.begin() + at + before.size(), text.end(), number);
+      if (error == std::errc() && end != text.end() && after.find(*end) != after.npos) {
+        return Layer{lists_.intern(text.substr(0, at)), number};
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Layer> layer_in(std::string_view text) {
+    if (const std::optional<Layer> layer = find(text, "-CellList/", "-")) return layer;
+    if (const std::optional<Layer> layer = find(text, ".", "./")) return layer;
+    return find(text, "/", "/");
+  }
+
+  std::optional<Layer> layer_of(const Operator& op) {
+    if (!op.notes.scope.empty()) return layer_in(op.notes.scope);
+    if (const std::optional<Layer> layer = layer_in(op.name)) return layer;
+    for (const TensorId id : op.inputs) {
+      const Tensor& input = graph_.tensors()[id];
+      if (input.kind == TensorKind::parameter) return layer_in(input.name);
+    }
+    for (const TensorId id : op.inputs) {
+      const Tensor& input = graph_.tensors()[id];
+      if (input.kind == TensorKind::result) return layers_[input.producer];
+    }
+    return std::nullopt;
+  }
+
+  const Graph& graph_;
+  Interner<std::string_view> lists_;
+  std::vector<std::optional<Layer>> layers_;
+};
+
+// The first tensor that stands for the same data. Results are filled in later.
+std::vector<TensorId> original_sources(const Graph& graph) {
+  using Look = std::tuple<TensorKind, Shape, int, std::optional<Integers>>;
+  std::map<Look, TensorId> firsts;
+  std::vector<TensorId> originals;
+  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
+    const Tensor& tensor = graph.tensors()[id];
+    const bool is_itself =
+        tensor.kind == TensorKind::parameter || tensor.kind == TensorKind::result;
+    originals.push_back(
+        is_itself ? id
+                  : firsts
+                        .try_emplace(
+                            {tensor.kind, tensor.shape, tensor.type.onnx_code, tensor.values}, id)
+                        .first->second);
+  }
+  return originals;
+}
+
+}  // namespace
+
+std::vector<std::optional<Layer>> find_layers(const Graph& graph) {
+  return LayerFinder(graph).run();
+}
+
+std::vector<OperatorId> find_originals(const Graph& graph) {
+  std::vector<TensorId> original_tensors = original_sources(graph);
+  std::map<std::tuple<std::string_view, RuleId, std::vector<TensorId>>, OperatorId> firsts;
+  std::vector<OperatorId> originals;
+  for (const Operator& op : graph.operators()) {
+    std::vector<TensorId> inputs;
+    for (const TensorId id : op.inputs) inputs.push_back(original_tensors[id]);
+    const OperatorId original =
+        firsts.try_emplace({op.type_name, op.rule, inputs}, originals.size()).first->second;
+    originals.push_back(original);
+    for (std::size_t i = 0; i < op.outputs.size(); ++i) {
+      original_tensors[op.outputs[i]] = graph.operators()[original].outputs[i];
+    }
+  }
+  return originals;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/graph/tensor.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+
+using Integers = std::vector<std::int64_t>;
+using Reals = std::vector<double>;
+
+// An operator's attributes: integers, real numbers or text. A single number is a list of one.
+class Attributes {
+ public:
+  using Values = std::map<std::string, Integers, std::less<>>;
+
+  Attributes(std::initializer_list<Values::value_type> values = {}) : values_(values) {}
+
+  void set(const std::string& name, Integers value) { values_[name] = std::move(value); }
+  void set_reals(const std::string& name, Reals value) { reals_[name] = std::move(value); }
+  void set_text(const std::string& name, std::string value) { texts_[name] = std::move(value); }
+  const Values& values() const { return values_; }
+  // Null if it is absent.
+  const Integers* find(std::string_view name) const;
+  const Reals* find_reals(std::string_view name) const;
+  const std::string* find_text(std::string_view name) const;
+  // Whether a rule has looked at it. If none has, the attribute has no effect.
+  bool was_found(std::string_view name) const { return found_.contains(name); }
+
+ private:
+  template <class Value>
+  using Named = std::map<std::string, Value, std::less<>>;
+
+  template <class Value>
+  const Value* find_in(const Named<Value>& named, std::string_view name) const;
+
+  Values values_;
+  Named<Reals> reals_;
+  Named<std::string> texts_;
+  mutable std::set<std::string, std::less<>> found_;
+};
+
+// Files give "auto_pad" and "pad_mode" as words. This is the number of those that keep the size.
+inline constexpr std::int64_t kSamePadding = 1;
+// Throws an InputError for an unknown word.
+std::int64_t padding_code(std::string_view word);
+
+// The shape of a result depends on values that are not known beforehand.
+class UnknownValues : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+// One use of an operator, as its rule sees it. What is missing or out of range is an InputError.
+struct Call {
+  std::vector<const Tensor*> inputs;  // Null for an optional input that is left out.
+  const Attributes& attributes;
+  std::size_t output_count = 1;
+  std::size_t output = 0;  // The one whose type or values are asked for.
+
+  bool has_input(std::size_t index) const {
+    return index < inputs.size() && inputs[index] != nullptr;
+  }
+  const Tensor& input(std::size_t index) const;
+  const Shape& shape(std::size_t index) const { return input(index).shape; }
+  // Of the first `count` inputs.
+  std::vector<Shape> shapes(std::size_t count) const;
+  const Integers& values(std::size_t index) const;
+  // Integers or real numbers.
+  Reals numbers(std::size_t index) const;
+
+  std::int64_t integer(std::string_view attribute, std::int64_t fallback) const;
+  std::string_view text(std::string_view attribute, std::string_view fallback) const;
+  // One of the choices, by default the first.
+  std::string_view word(std::string_view attribute,
+                        std::initializer_list<std::string_view> choices) const;
+  // Newer versions of ONNX pass as an input what older ones had as an attribute.
+  std::optional<Integers> find_list(std::string_view attribute, std::size_t input_index) const;
+  Integers list(std::string_view attribute, std::size_t input_index) const;
+  std::int64_t single(std::string_view attribute, std::size_t input_index,
+                      std::optional<std::int64_t> fallback = std::nullopt) const;
+  // An attribute that counts from the end if it is negative, among the dimensions of input 0.
+  std::size_t axis(std::int64_t fallback) const;
+};
+
+std::size_t normalise_axis(std::int64_t axis, std::size_t dimension_count);
+// One flag for each dimension.
+std::vector<bool> mark_axes(const Integers& axes, std::size_t dimension_count);
+
+// What a Slice keeps of one dimension.
+struct SliceRange {
+  std::int64_t start = 0;
+  std::int64_t step = 1;
+  std::int64_t count = 0;
+};
+std::vector<SliceRange> slice_ranges(const Call& call);
+
+}  // namespace shardwright

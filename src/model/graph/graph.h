@@ -1,0 +1,82 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/interner.h"
+#include "model/graph/call.h"
+#include "model/graph/rule.h"
+#include "model/ops/operator_types.h"
+
+namespace shardwright {
+
+using RuleId = std::uint32_t;
+
+// What an input file says of an operator, beside what it computes.
+struct OperatorNotes {
+  std::string scope;  // The path of its module, if its name does not hold that.
+  std::optional<std::vector<Shape>> strategy;  // Pieces per dimension of each input, if pinned.
+};
+
+struct Operator {
+  std::string name;
+  std::string type_name;
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+  const OperatorType* type = nullptr;
+  RuleId rule = 0;  // It has an operand for each input and output.
+  std::uint32_t attributes = 0;
+  OperatorNotes notes = {};
+
+  // Empty if no rule applied: its operands then need not be what its type's name promises.
+  std::string_view known_type() const {
+    return type == &unknown_operator_type() ? std::string_view() : type_name;
+  }
+};
+
+// A model's forward pass. Every tensor has a known shape, and operators come after their inputs.
+class Graph {
+ public:
+  // An input, a parameter or a constant.
+  TensorId add_tensor(Tensor tensor);
+
+  // Works out the shapes and types of the outputs, and their values if they are small and do not
+  // depend on the data. kNoTensor stands for an optional input that is left out, and an empty name
+  // for such an output. Throws an InputError that names the operator.
+  const Operator& add_operator(std::string name, std::string type_name,
+                               std::vector<TensorId> inputs, std::vector<std::string> output_names,
+                               const Attributes& attributes = {}, OperatorNotes notes = {});
+
+  // One that no rule describes, and whose results are therefore given. Nothing of it is split.
+  const Operator& add_unknown_operator(std::string name, std::string type_name,
+                                       std::vector<TensorId> inputs, std::vector<Tensor> results,
+                                       OperatorNotes notes = {});
+
+  void add_output(TensorId tensor) { outputs_.push_back(tensor); }
+  void replace_output(std::size_t index, TensorId tensor) { outputs_[index] = tensor; }
+  void add_warning(std::string text) { warnings_.push_back(std::move(text)); }
+
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+  const std::vector<Operator>& operators() const { return operators_; }
+  const std::vector<TensorId>& outputs() const { return outputs_; }
+  const Rule& rule_of(const Operator& op) const { return rules_[op.rule]; }
+  // One of the single numbers among its attributes.
+  std::int64_t attribute_of(const Operator& op, std::string_view name, std::int64_t fallback) const;
+  std::int64_t parameter_count() const;
+  // What the user should know of how the model was read.
+  std::vector<std::string> warnings() const;
+
+ private:
+  void infer(Operator& op, std::vector<std::string> output_names, const Attributes& attributes);
+  void attach(Operator& op, Rule rule, std::vector<Tensor> results);
+  std::string describe(const Operator& op) const;
+
+  std::vector<Tensor> tensors_;
+  std::vector<Operator> operators_;
+  std::vector<TensorId> outputs_;
+  std::vector<std::string> warnings_;
+  Interner<Rule> rules_;
+  Interner<Attributes::Values> attributes_;
+};
+
+}  // namespace shardwright

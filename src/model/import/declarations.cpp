@@ -1,0 +1,72 @@
+#include "model/import/declarations.h"
+
+#include <fmt/format.h>
+
+#include "model/import/size_expression.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+std::optional<std::int64_t> size_in(const std::map<std::string, std::int64_t>& sizes,
+                                    const std::string& name) {
+  const auto entry = sizes.find(name);
+  return entry == sizes.end() ? std::nullopt : std::optional(entry->second);
+}
+
+}  // namespace
+
+void Declarations::learn_from(const Tensor& tensor) {
+  const auto entry = entries_.find(tensor.name);
+  if (entry == entries_.end() || entry->second.sizes.size() != tensor.shape.size()) return;
+  for (std::size_t i = 0; i < tensor.shape.size(); ++i) {
+    const std::string& name = entry->second.sizes[i];
+    // Some exporters write a question mark for every size that they do not know.
+    if (name.find_first_not_of("?0123456789") != std::string::npos) bind(name, tensor.shape[i]);
+  }
+}
+
+std::optional<Shape> Declarations::shape_of(const std::string& tensor) const {
+  const auto entry = entries_.find(tensor);
+  if (entry == entries_.end()) return std::nullopt;
+  Shape shape;
+  for (const std::string& text : entry->second.sizes) {
+    const std::optional<std::int64_t> size =
+        evaluate_size(text, [&](const std::string& name) { return size_in(sizes_, name); });
+    if (!size) return std::nullopt;
+    shape.push_back(*size);
+  }
+  return shape;
+}
+
+ElementType Declarations::type_of(const std::string& tensor, const ElementType& fallback) const {
+  const std::int64_t code = entries_.at(tensor).type_code;
+  return code == 0 ? fallback : element_type_of_onnx_code(code);
+}
+
+DimensionBindings::DimensionBindings(std::map<std::string, std::int64_t> sizes)
+    : sizes_(std::move(sizes)), unused_(sizes_) {}
+
+std::optional<std::int64_t> DimensionBindings::find(const std::string& name) {
+  return evaluate_size(name, [&](const std::string& symbol) {
+    unused_.erase(symbol);
+    return size_in(sizes_, symbol);
+  });
+}
+
+std::int64_t DimensionBindings::size_of(const std::string& name, std::string_view user) {
+  if (const std::optional<std::int64_t> size = find(name)) return *size;
+  const bool is_formula = name.find_first_of("+-*/%(") != std::string::npos;
+  throw InputError(
+      fmt::format("the dimension '{0}' of {1} is unbound; give its size with --dim {2}{0}{2}=N{3}",
+                  name, user, is_formula ? "'" : "",
+                  is_formula ? ", or give each name in it a size that makes it whole" : ""));
+}
+
+void DimensionBindings::expect_all_used() const {
+  if (unused_.empty()) return;
+  throw InputError(fmt::format("there is no symbolic dimension '{0}'; remove or correct --dim {0}",
+                               unused_.begin()->first));
+}
+
+}  // namespace shardwright

@@ -1,0 +1,151 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "model/ops/operator_rules.h"
+#include "model/ops/rule_parts.h"
+#include "shardwright/error.h"
+
+namespace shardwright::rules {
+namespace {
+
+Rule product_of(const Call& call, std::size_t input_count) {
+  const bool has_rows = call.shape(0).size() != 1;
+  const bool has_columns = call.shape(1).size() != 1;
+  const std::string_view left = call.integer("transpose_a", 0) != 0 ? "*km" : "*mk";
+  const std::string_view right = call.integer("transpose_b", 0) != 0 ? "*nk" : "*kn";
+  return rule_from_signature(
+      fmt::format("{},{}->*{}{}", has_rows ? left : "k", has_columns ? right : "k",
+                  has_rows ? "m" : "", has_columns ? "n" : ""),
+      call.shapes(input_count));
+}
+
+// An einsum equation with a label for each dimension. Those of an ellipsis are negative, and count
+// from its end, so that they sort first and are broadcast as NumPy does.
+class Equation {
+ public:
+  using Labels = std::vector<int>;
+
+  explicit Equation(const Call& call) : text_(call.text("equation", "")) {
+    if (text_.empty()) throw InputError("'equation' is missing; give it as an attribute");
+    std::erase(text_, ' ');
+    const std::size_t arrow = std::min(text_.find("->"), text_.size());
+    for (std::size_t start = 0; start <= arrow;) {
+      const std::size_t end = std::min(text_.find(',', start), arrow);
+      expect(inputs.size() < call.inputs.size(), "has more terms than there are inputs");
+      add_input(text_.substr(start, end - start), call.shape(inputs.size()).size());
+      start = end + 1;
+    }
+    expect(inputs.size() == call.inputs.size(), "has fewer terms than there are inputs");
+    output = arrow < text_.size() ? labels_of(text_.substr(arrow + 2), longest_ellipsis_)
+                                  : implicit_output();
+    for (const int label : output) {
+      expect(uses_.contains(label) && std::ranges::count(output, label) == 1,
+             "has a letter in its result that is new or repeated");
+    }
+  }
+
+  std::vector<Labels> inputs;
+  Labels output;
+
+ private:
+  void expect(bool is_sound, std::string_view complaint) const {
+    if (is_sound) return;
+    throw InputError(fmt::format("the equation '{}' {}; correct it", text_, complaint));
+  }
+
+  Labels labels_of(std::string_view term, int ellipsis_length) const {
+    Labels labels;
+    const std::size_t ellipsis = term.find("...");
+    for (std::size_t i = 0; i < term.size(); ++i) {
+      if (i == ellipsis) {
+        for (int label = -ellipsis_length; label < 0; ++label) labels.push_back(label);
+        i += 2;
+        continue;
+      }
+      const char letter = term[i];
+      expect((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z'),
+             "has something other than letters and one ellipsis in a term");
+      labels.push_back(letter);
+    }
+    return labels;
+  }
+
+  void add_input(std::string_view term, std::size_t rank) {
+    const auto ellipsis_length =
+        static_cast<int>(rank) - static_cast<int>(labels_of(term, 0).size());
+    inputs.push_back(labels_of(term, ellipsis_length));
+    expect(inputs.back().size() == rank, "has a term that does not suit its input's dimensions");
+    longest_ellipsis_ = std::max(longest_ellipsis_, ellipsis_length);
+    for (const int label : inputs.back()) ++uses_[label];
+  }
+
+  Labels implicit_output() const {
+    Labels labels;
+    for (const auto& entry : uses_) {
+      if (entry.first < 0 || entry.second == 1) labels.push_back(entry.first);
+    }
+    return labels;
+  }
+
+  std::string text_;
+  std::map<int, int> uses_;
+  int longest_ellipsis_ = 0;
+};
+
+}  // namespace
+
+Rule matmul(const Call& call) { return product_of(call, call.inputs.size()); }
+
+// Inputs 2 and 3 are zero points: one for all, or one for each row and column.
+Rule integer_matmul(const Call& call) {
+  Rule rule = product_of(call, 2);
+  for (std::size_t side = 0; side < 2; ++side) {
+    Rule::Operand full = rule.inputs[side];
+    const Shape shape = call.has_input(2 + side) ? call.shape(2 + side) : Shape();
+    if (side == 0 && shape.size() == 1 && full.size() > 1) full.pop_back();
+    rule.inputs.push_back(broadcast_operand(rule, full, shape));
+  }
+  return rule;
+}
+
+// From version 29 of ONNX, input 0 may have any number of dimensions.
+Rule gemm(const Call& call) {
+  const bool has_rows = call.shape(0).size() != 1;
+  const std::string_view left = call.integer("transA", 0) != 0 ? "*km" : "*mk";
+  Rule rule = rule_from_signature(
+      fmt::format("{},{}->{}", has_rows ? left : "k", call.integer("transB", 0) != 0 ? "nk" : "kn",
+                  has_rows ? "*mn" : "n"),
+      call.shapes(2));
+  broadcast_other_inputs(call, rule.outputs[0], rule);
+  return rule;
+}
+
+Rule expert_matmul(const Call& call) { return rule_from_signature("*k,Enk,*->*n", call.shapes(3)); }
+
+Rule einsum(const Call& call) {
+  const Equation equation(call);
+  Rule rule;
+  std::map<int, Rule::Dimension> loops;
+  for (std::size_t input = 0; input < call.inputs.size(); ++input) {
+    const Equation::Labels& labels = equation.inputs[input];
+    Rule::Operand operand(labels.size());
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      const std::int64_t size = call.shape(input)[i];
+      if (size == 1) continue;
+      Rule::Dimension& loop = loops[labels[i]];
+      if (loop.empty()) loop = rule.splittable(size);
+      expect_shapes(rule.size_of(loop) == size, "a letter of the equation has two sizes");
+      // A diagonal.
+      if (std::ranges::count(labels, labels[i]) > 1) rule.forbid_splitting(loop);
+      operand[i] = loop;
+    }
+    rule.inputs.push_back(std::move(operand));
+  }
+  Rule::Operand& output = rule.outputs.emplace_back();
+  for (const int label : equation.output) output.push_back(loops[label]);
+  return rule;
+}
+
+}  // namespace shardwright::rules

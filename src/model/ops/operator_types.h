@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "model/graph/rule.h"
+#include "model/import/folding.h"
+#include "model/ops/result_types.h"
+
+namespace shardwright {
+
+// What an operator spends its time on.
+enum class Work : std::uint8_t {
+  none,         // A view of its input.
+  streaming,    // Reading each operand once.
+  lookup,       // Reading as much of input 0 as it writes.
+  contraction,  // One multiply-add for each combination of the factors of input 1 and the result.
+  attention,    // Two contractions, whose scores never reach memory.
+  opaque,       // Heavy or unknown. Priced as streaming, but a kernel of its own: never fused.
+};
+
+// What the backward pass needs of the forward pass.
+enum class Keeps : std::uint8_t {
+  nothing,
+  fixed_inputs,  // Those without a gradient, such as indices and conditions.
+  factors,       // The first two inputs are multiplied: each, for the gradient of the other.
+  inputs,
+  output,
+  everything,
+};
+
+// All that Shardwright knows of one type of operator.
+struct OperatorType {
+  std::string_view names;  // Separated by spaces: ONNX's, then MindSpore's where it differs.
+  Rule (*rule)(const Call&) = nullptr;
+  Work work = Work::streaming;
+  Keeps keeps = Keeps::nothing;
+  folds::Values (*fold)(const Call&, const Shape&) = nullptr;
+  ResultType result_type = ResultType::promoted;
+};
+
+// Null for a name without a rule.
+const OperatorType* find_operator_type(std::string_view name);
+// The same, for an operator whose work depends on how many inputs it has.
+const OperatorType* find_operator_type(std::string_view name, std::size_t input_count);
+std::vector<std::string_view> operator_type_names();
+
+// Stands in for a type without a rule. Every device runs such an operator whole.
+const OperatorType& unknown_operator_type();
+
+// The loss that training appends to logits. No input file has it.
+inline constexpr std::string_view kCrossEntropy = "shardwright.CrossEntropy";
+
+// Of rows [..., k], stacked weights [experts, n, k] and each row's expert [...]: rows [..., n].
+inline constexpr std::string_view kExpertMatMul = "shardwright.ExpertMatMul";
+
+}  // namespace shardwright

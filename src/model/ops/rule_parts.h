@@ -1,0 +1,34 @@
+#pragma once
+
+#include "model/graph/call.h"
+#include "model/graph/rule.h"
+
+// What the rules of several families of operators are made of.
+namespace shardwright::rules {
+
+inline constexpr std::size_t kFirstSpatial = 2;  // After the batch and the channels.
+
+inline std::ptrdiff_t offset(std::size_t index) { return static_cast<std::ptrdiff_t>(index); }
+
+// The output has the shape of input 0, and all its factors.
+Rule like_first_input(const Call& call);
+// The same, with these axes whole.
+Rule along_axes(const Call& call, const Integers& axes);
+// Nothing is read; every device can make its own piece.
+Rule generated(const Shape& shape);
+
+// Adds the inputs that the rule has not covered yet, as broadcast to `full`, which must not be one
+// of its inputs.
+void broadcast_other_inputs(const Call& call, const Rule::Operand& full, Rule& rule);
+// Makes an axis of input 0 whole, and gives it this size in output 0.
+void resize_axis(Rule& rule, std::size_t axis, std::int64_t size);
+Rule::Operand with_whole_sizes(Rule& rule, Rule::Operand leading, const Shape& sizes);
+// Major first. Throws an InputError if the product is too large.
+Rule::Dimension joined(const Rule& rule, std::initializer_list<Rule::Dimension> parts);
+
+// The sizes after the batch and the channels. Throws an InputError if there are none.
+Shape spatial_part(const Shape& shape);
+// Throws an InputError with this complaint unless the shapes match.
+void expect_shapes(bool match, std::string_view complaint);
+
+}  // namespace shardwright::rules

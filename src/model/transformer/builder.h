@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/transformer/transformer.h"
+
+namespace shardwright::decoder {
+
+// A decoder's graph while it is built, with the small steps that all families share.
+// A result is named after its operator.
+class Builder {
+ public:
+  Builder(const TransformerConfig& config, std::int64_t batch, std::int64_t sequence)
+      : config_(config), batch_(batch), sequence_(sequence) {}
+
+  const TransformerConfig& config() const { return config_; }
+  std::int64_t batch() const { return batch_; }
+  std::int64_t sequence() const { return sequence_; }
+  std::int64_t width_of(TensorId x) const { return graph_.tensors()[x].shape.back(); }
+
+  TensorId tokens();
+  TensorId weight(std::string name, Shape shape);
+  TensorId constant(std::string name, Shape shape, ElementType type);
+
+  TensorId apply(const std::string& name, std::string_view type, std::vector<TensorId> inputs,
+                 const Attributes& attributes = {});
+  // It has one result, "name.part", for each part.
+  std::vector<TensorId> apply_for_parts(const std::string& name, std::string_view type, TensorId x,
+                                        const std::vector<std::string>& parts,
+                                        const Attributes& attributes);
+
+  // All along the last dimension.
+  std::vector<TensorId> split(const std::string& name, TensorId x,
+                              const std::vector<std::string>& parts, const Integers& widths);
+  TensorId rms_norm(const std::string& name, TensorId x);
+  TensorId add_bias(const std::string& name, TensorId x);
+  TensorId linear(const std::string& name, TensorId x, std::int64_t width, bool has_bias);
+
+  // From [batch, sequence, heads * width] to [batch, heads, sequence, width].
+  TensorId to_heads(const std::string& name, TensorId x, std::int64_t head_count);
+  // Causal attention of such heads, which are then merged again.
+  TensorId attend(const std::string& name, TensorId queries, TensorId keys, TensorId values,
+                  std::optional<std::int64_t> window);
+
+  // The last call.
+  Graph finish_with_logits(TensorId x, TensorId embedding_table);
+
+ private:
+  TensorId swap_sequence_and_heads(const std::string& name, TensorId x);
+
+  const TransformerConfig& config_;
+  std::int64_t batch_;
+  std::int64_t sequence_;
+  Graph graph_;
+};
+
+}  // namespace shardwright::decoder

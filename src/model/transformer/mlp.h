@@ -1,0 +1,12 @@
+#pragma once
+
+#include "model/transformer/builder.h"
+
+namespace shardwright::decoder {
+
+TensorId gated_mlp(Builder& net, const std::string& name, TensorId x, std::int64_t width);
+
+// A router, the gated MLPs that it chooses among, and any shared one.
+TensorId mixture_of_experts(Builder& net, const std::string& name, TensorId x);
+
+}  // namespace shardwright::decoder

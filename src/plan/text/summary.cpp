@@ -1,0 +1,169 @@
+#include "plan/text/summary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/printable.h"
+#include "plan/entries.h"
+#include "plan/text/folding.h"
+#include "plan/text/text.h"
+#include "plan/text/time_summary.h"
+
+namespace shardwright {
+namespace {
+
+std::string_view ties_text(const OptionValues& options) {
+  if (!options.ties_clones) return "--tie-layers (dp_algo_single_loop)";
+  return options.ties_layers ? "dp_algo_single_loop and multi_subgraphs" : "multi_subgraphs";
+}
+
+void write_setting(const ModelPlan& model, TextWriter& out) {
+  const Deployment& deployment = model.deployment;
+  std::string dimensions;
+  for (const auto& entry : model.dimensions) {
+    dimensions += fmt::format(", {}={}", entry.first, entry.second);
+  }
+  const std::int64_t devices = deployment.mesh.device_count();
+  const std::string where =
+      deployment.cost_model == CostModel::time
+          ? fmt::format("{} ({})", plural(devices, deployment.cluster.name + " device"),
+                        deployment.mesh.to_string())
+          : plural(devices, "device") + ", by MindSpore's cost model";
+  out.line(printable(fmt::format("{} on {}{}",
+                                 deployment.phase == Phase::training ? "Training" : "Inference",
+                                 where, dimensions)));
+  if (model.tied_count > 0) {
+    out.line(fmt::format("{} tied to others, by {}; the bound holds for plans with these ties",
+                         plural(model.tied_count, "choice"),
+                         ties_text(deployment.option_values())));
+  }
+  if (!deployment.pins.empty()) {
+    out.line(printable(fmt::format("Pinned {}; the bound holds for plans that keep {}",
+                                   fmt::join(deployment.pins, ", then "),
+                                   deployment.pins.size() == 1 ? "it" : "them")));
+  }
+  if (deployment.is_portable)
+    out.line("Portable layouts only; the bound holds for plans with those");
+  if (model.sharding.operators.empty()) return;
+  std::int64_t parameters = 0;
+  for (const PlacedTensor& weight : model.sharding.parameters) {
+    parameters += element_count(weight.shape);
+  }
+  out.line(fmt::format("{}, {}", plural(std::ssize(model.sharding.operators), "operator"),
+                       plural(parameters, "parameter")));
+}
+
+void write_record(const Plan& plan, const ModelPlan& model, TextWriter& out) {
+  const mindspore::CostRecord& whole = std::get<Records>(model.account).whole;
+  const OptionValues options = model.deployment.option_values();
+  const bool is_training = model.deployment.phase == Phase::training;
+  out.figure("Objective", number_text(to_double(plan.cost)));
+  out.figure("  computation", number_text(whole.computation),
+             fmt::format("bytes, times alpha = {}", options.alpha));
+  out.figure("  communication",
+             number_text(is_training ? whole.communication_with_partial_para
+                                     : whole.communication_forward),
+             fmt::format("bytes, times beta = {}", options.beta));
+  write_bound(plan, CostModel::mindspore, out);
+  out.line();
+  write_peak("Memory with reuse", plan, out);
+  if (!is_training) return;
+  out.figure("Gradients all-reduced",
+             bytes_text(whole.communication - whole.communication_without_parameter),
+             fmt::format("of which gamma = {} counts above", options.gamma));
+}
+
+void write_fusion(const Fusion& fusion, TextWriter& out) {
+  out.line();
+  out.figure(
+      "Gradients fused into", plural(fusion.group_count(), "group"),
+      fusion.algorithm == 0 ? "" : fmt::format("by MindSpore's algorithm {}", fusion.algorithm));
+  if (!fusion.exposure) return;
+  const Fusion::Exposure& exposed = *fusion.exposure;
+  const auto gain_over = [&](double other) -> std::string {
+    if (std::abs(other - exposed.fused) <= 1e-9 * other) return "no difference";
+    return fmt::format("{} {}", seconds_text(std::abs(other - exposed.fused)),
+                       other >= exposed.fused ? "gained" : "lost");
+  };
+  out.figure("  left exposed", seconds_text(exposed.fused), "predicted, after the backward pass");
+  out.figure("  without fusion", seconds_text(exposed.unfused), gain_over(exposed.unfused));
+  out.figure("  in 25 MiB buckets", seconds_text(exposed.bucketed), gain_over(exposed.bucketed));
+}
+
+void write_weights(const ModelPlan& model, TextWriter& out) {
+  constexpr std::size_t kMostRows = 40;
+  const std::vector<Fold> groups = fold_tensors(model.sharding.parameters);
+  if (groups.empty()) return;
+  const bool has_optimizer =
+      model.deployment.phase == Phase::training && model.deployment.cost_model == CostModel::time;
+  std::vector<std::vector<std::string>> rows{
+      {"Weight", "Shape", "Stored as", has_optimizer ? "Optimizer also over" : ""}};
+  for (const Fold& group : std::span(groups).first(std::min(groups.size(), kMostRows))) {
+    const PlacedTensor& weight = model.sharding.parameters[group.members.front()];
+    rows.push_back({printable(group.name), to_string(weight.view.value_or(weight.shape)),
+                    printable(layout_text(weight.layout)),
+                    printable(fmt::format("{}", fmt::join(weight.partial, "+")))});
+  }
+  out.line();
+  out.table(rows);
+  if (groups.size() > kMostRows) {
+    out.line(fmt::format("... and {} more, which the plan file lists", groups.size() - kMostRows));
+  }
+}
+
+void write_model_figures(const Plan& plan, const ModelPlan& model, TextWriter& out) {
+  if (std::holds_alternative<Breakdown>(model.account)) {
+    write_step(plan, model, out);
+  } else {
+    write_record(plan, model, out);
+  }
+  if (model.fusion) write_fusion(*model.fusion, out);
+  write_weights(model, out);
+}
+
+void write_contest_figures(const Plan& plan, TextWriter& out) {
+  out.figure("Cost", amount_text(plan.cost, CostModel::time));
+  write_bound(plan, CostModel::time, out);
+  out.figure("Peak memory", count_text(plan.peak_memory),
+             plan.memory_limit == kNoMemoryLimit
+                 ? "no limit"
+                 : fmt::format("of the limit of {}", count_text(plan.memory_limit)));
+}
+
+void write_run(const Run& run, TextWriter& out) {
+  if (run.nodes_costed.empty()) return;  // Nothing was searched.
+  out.line();
+  if (run.first_round > 0)
+    out.line(fmt::format("Resumed after round {}", count_text(run.first_round)));
+  out.line(fmt::format("{} in {:.1f} s: {} on {} with {} each", plural(run.rounds, "round"),
+                       run.seconds, plural(run.regions, "region"),
+                       plural(std::ssize(run.nodes_costed), "rank"),
+                       plural(run.threads, "thread")));
+}
+
+}  // namespace
+
+std::string summarise(const Plan& plan) {
+  TextWriter out;
+  const auto* model = std::get_if<ModelPlan>(&plan.content);
+  if (model != nullptr) {
+    write_setting(*model, out);
+    out.line();
+  }
+  if (!has_plan(plan.status)) {
+    out.line(fmt::format("No plan ({}): {}.", name_of(plan.status), printable(plan.reason)));
+  } else if (model == nullptr) {
+    write_contest_figures(plan, out);
+  } else {
+    write_model_figures(plan, *model, out);
+  }
+  if (model != nullptr && model->deployment.cost_model == CostModel::time)
+    write_alternatives(plan, *model, out);
+  write_run(plan.run, out);
+  return out.text();
+}
+
+}  // namespace shardwright

@@ -1,0 +1,49 @@
+#include "plan/time/routing.h"
+
+#include <tbb/parallel_for.h>
+
+namespace shardwright {
+
+Routing find_routes(const TimeModel& model, std::span<const Strategy> strategies,
+                    const Communicator& ranks) {
+  const StepGraph& step = model.step();
+  Routing routing;
+  Interner<std::tuple<KindId, Strategy, Strategy>> distinct;
+  for (const StepGraph::Link& edge : step.edges) {
+    routing.routes_by_edge.push_back(
+        distinct.intern({edge.kind, strategies[edge.source], strategies[edge.reader]}));
+  }
+  const Communicator::Share share = ranks.share_of(distinct.size());
+  std::vector<TimedRoute> mine(share.last - share.first);
+  tbb::parallel_for(share.first, share.last, [&](std::size_t id) {
+    const auto [kind_id, source, reader] = distinct[id];
+    const EdgeKind& kind = step.edge_kinds[kind_id];
+    const EdgePrices& prices = model.edge_prices(kind_id);
+    mine[id - share.first] = {step.node_kinds[kind.source].operands[kind.source_operand].view,
+                              prices.value_steps(source, reader),
+                              prices.gradient_steps(source, reader)};
+  });
+  routing.routes = ranks.concatenate(std::move(mine));
+  return routing;
+}
+
+Traffic describe_traffic(const TimeModel& model, const Routing& routing) {
+  const StepGraph& step = model.step();
+  Traffic traffic{{}, {routing.routes.begin(), routing.routes.end()}};
+  for (EdgeId id = 0; id < step.edges.size(); ++id) {
+    if (routing.of(id).value.empty() && routing.of(id).gradient.empty()) continue;
+    const StepGraph::Link& edge = step.edges[id];
+    PlacedEdge placed{model.graph().tensors()[edge.tensor].name,
+                      {},
+                      {},
+                      edge.read.operand,
+                      routing.routes_by_edge[id]};
+    if (edge.source < step.kernel_count) placed.from = model.name_of(edge.source);
+    if (edge.reader < step.kernel_count)
+      placed.to = model.graph().operators()[edge.read.reader].name;
+    traffic.edges.push_back(std::move(placed));
+  }
+  return traffic;
+}
+
+}  // namespace shardwright

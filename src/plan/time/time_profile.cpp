@@ -1,0 +1,84 @@
+#include "plan/time/time_profile.h"
+
+#include "model/analysis/repetition.h"
+
+namespace shardwright {
+namespace {
+
+// Returns the stretch of each node. Outside the layers, each product starts one.
+std::vector<std::size_t> add_stretches(const TimeModel& model, StepProfile& profile) {
+  const StepGraph& step = model.step();
+  const std::vector<std::optional<Layer>> layers = find_layers(model.graph());
+  std::vector<std::size_t> stretches(step.nodes.size());
+  std::optional<Layer> current;
+  for (NodeId kernel = 0; kernel < step.kernel_count; ++kernel) {
+    const std::optional<Layer>& layer = layers[step.nodes[kernel].subject];
+    if (kernel == 0 || layer != current ||
+        (!layer && !step.kind_of(kernel).arithmetic.products.empty())) {
+      profile.stretches.push_back(
+          {model.name_of(kernel), layer ? std::optional(layer->number) : std::nullopt});
+    }
+    current = layer;
+    stretches[kernel] = profile.stretches.size() - 1;
+  }
+  if (profile.stretches.empty()) profile.stretches.emplace_back();
+  for (const StepGraph::Link& edge : step.edges) {
+    const auto [kernel, held] = std::minmax(edge.source, edge.reader);
+    if (held >= step.kernel_count) stretches[held] = stretches[kernel];
+  }
+  return stretches;
+}
+
+// Shares out what is counted of some transfers in proportion to their whole times.
+class Sharer {
+ public:
+  void add(const Transfer& transfer, double seconds) {
+    seconds_[static_cast<std::size_t>(transfer.collective)] += seconds;
+    total_ += seconds;
+  }
+  void share(double counted_seconds, StepProfile& profile) const {
+    for (std::size_t i = 0; total_ > 0 && i < kCollectiveCount; ++i) {
+      profile.seconds_by_collective[i] += counted_seconds * seconds_[i] / total_;
+    }
+  }
+
+ private:
+  std::array<double, kCollectiveCount> seconds_{};
+  double total_ = 0;
+};
+
+}  // namespace
+
+StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strategies,
+                         const Routing& routing) {
+  StepProfile profile;
+  const std::vector<std::size_t> stretches = add_stretches(model, profile);
+  for (NodeId node = 0; node < strategies.size(); ++node) {
+    const Candidate& chosen = model.candidates_of(node)[strategies[node]];
+    profile.stretches[stretches[node]].compute_seconds += chosen.compute_seconds;
+    profile.stretches[stretches[node]].communication_seconds += chosen.communication_seconds;
+    Sharer sharer;
+    for (const Transfer& transfer : chosen.transfers)
+      sharer.add(transfer, model.network().seconds(transfer));
+    sharer.share(chosen.communication_seconds, profile);
+  }
+  for (EdgeId id = 0; id < model.step().edges.size(); ++id) {
+    if (routing.of(id).value.empty() && routing.of(id).gradient.empty()) continue;
+    const StepGraph::Link& edge = model.step().edges[id];
+    const EdgePrices& prices = model.edge_prices(edge.kind);
+    const double seconds = prices.at(strategies[edge.source], strategies[edge.reader]).seconds;
+    profile.stretches[stretches[std::min(edge.source, edge.reader)]].communication_seconds +=
+        seconds;
+    Sharer sharer;
+    for (const EdgePrices::Trip& trip :
+         prices.trips(strategies[edge.source], strategies[edge.reader])) {
+      for (const Transfer& transfer : trip.transfers) {
+        sharer.add(transfer, static_cast<double>(trip.count) * model.network().seconds(transfer));
+      }
+    }
+    sharer.share(seconds, profile);
+  }
+  return profile;
+}
+
+}  // namespace shardwright

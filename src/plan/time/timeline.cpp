@@ -1,0 +1,151 @@
+#include "plan/time/timeline.h"
+
+#include <deque>
+
+namespace shardwright {
+namespace {
+
+constexpr std::size_t kGathersAhead = 8;  // About a layer's weights.
+
+// In seconds.
+struct Pass {
+  double gather = 0;  // Before it can start.
+  double work = 0;
+  double reduction = 0;  // After it.
+};
+
+double play(std::span<const Pass> passes) {
+  double now = 0;
+  double stream_free = 0;
+  std::deque<double> arrivals;
+  auto unfetched = passes.begin();
+  for (const Pass& pass : passes) {
+    for (; unfetched != passes.end() && arrivals.size() < kGathersAhead; ++unfetched) {
+      if (unfetched->gather == 0) continue;
+      stream_free = std::max(stream_free, now) + unfetched->gather;
+      arrivals.push_back(stream_free);
+    }
+    if (pass.gather > 0) {
+      now = std::max(now, arrivals.front());
+      arrivals.pop_front();
+    }
+    now += pass.work;
+    if (pass.reduction > 0) stream_free = std::max(stream_free, now) + pass.reduction;
+  }
+  return std::max(now, stream_free);
+}
+
+double seconds_of(const std::vector<PlannedStep>& steps) {
+  double seconds = 0;
+  for (const PlannedStep& step : steps) seconds += step.seconds;
+  return seconds;
+}
+
+class Simulator {
+ public:
+  Simulator(const TimeModel& model, std::span<const Strategy> strategies, const Routing& routing)
+      : model_(model),
+        step_(model.step()),
+        strategies_(strategies),
+        each_(2 * std::size_t{step_.kernel_count}),
+        once_(each_.size()),
+        has_updated_(step_.nodes.size()) {
+    for (NodeId node = 0; node < step_.kernel_count; ++node) add_kernel(node);
+    for (EdgeId id = 0; id < step_.edges.size(); ++id) add_edge(step_.edges[id], routing.of(id));
+  }
+
+  Pace run() const {
+    std::vector<Pass> last = each_;
+    Pace timeline;
+    const auto count = static_cast<double>(model_.deployment().micro_batches);
+    timeline.communication_seconds = count * waiting_seconds_;
+    double compute_seconds = -count * waiting_seconds_;
+    for (std::size_t i = 0; i < last.size(); ++i) {
+      last[i].gather += once_[i].gather;
+      last[i].reduction += once_[i].reduction;
+      timeline.communication_seconds +=
+          count * (each_[i].gather + each_[i].reduction) + once_[i].gather + once_[i].reduction;
+      compute_seconds += count * each_[i].work;
+    }
+    const double seconds = (count - 1) * play(each_) + play(last);
+    timeline.exposed_seconds =
+        std::clamp(seconds - compute_seconds, 0.0, timeline.communication_seconds);
+    return timeline;
+  }
+
+ private:
+  const Candidate& chosen(NodeId node) const {
+    return model_.candidates_of(node)[strategies_[node]];
+  }
+  std::size_t backward(NodeId kernel) const { return each_.size() - 1 - kernel; }
+
+  void wait(std::size_t pass, double seconds) {
+    each_[pass].work += seconds;
+    waiting_seconds_ += seconds;
+  }
+
+  void add_kernel(NodeId node) {
+    const Candidate& own = chosen(node);
+    each_[node].work = own.pass.forward;
+    each_[backward(node)].work = own.pass.backward + (own.is_recomputed ? own.pass.forward : 0);
+    const double moves =
+        own.communication_seconds / static_cast<double>(model_.deployment().micro_batches);
+    const double forward = own.communication_seconds / static_cast<double>(own.transfer_count);
+    wait(node, forward);
+    wait(backward(node), moves - forward);
+  }
+
+  void add_edge(const StepGraph::Link& edge, const TimedRoute& route) {
+    const NodeId kernel = edge.reader < step_.kernel_count ? edge.reader : edge.source;
+    const auto trips =
+        model_.edge_prices(edge.kind).trips(strategies_[edge.source], strategies_[edge.reader]);
+    const std::int64_t count = model_.deployment().micro_batches;
+    const double forward = seconds_of(route.value);
+    const double again = trips[0].count > count ? forward : 0;
+    if (step_.kind_of(edge.source).role != NodeRole::parameter) {
+      wait(kernel, forward);
+      wait(backward(kernel), again + seconds_of(route.gradient));
+      if (kernel == edge.source && edge.reader >= step_.kernel_count)
+        each_[backward(kernel)].work += chosen(edge.reader).pass.backward;
+      return;
+    }
+    each_[kernel].gather += forward;
+    each_[backward(kernel)].gather += again;
+    (trips[1].count == count ? each_ : once_)[backward(kernel)].reduction +=
+        seconds_of(route.gradient);
+    // A weight's first reader needs the updated values, and is the last to add to the gradient.
+    if (has_updated_[edge.source]) return;
+    has_updated_[edge.source] = true;
+    for (const Transfer& transfer : chosen(edge.source).transfers) {
+      const bool is_gather = transfer.collective == Collective::all_gather;
+      (is_gather ? once_[kernel].gather : once_[backward(kernel)].reduction) +=
+          model_.network().seconds(transfer);
+    }
+  }
+
+  const TimeModel& model_;
+  const StepGraph& step_;
+  std::span<const Strategy> strategies_;
+  // Forward and then backward: for each micro-batch, and what comes on top once in a step.
+  std::vector<Pass> each_;
+  std::vector<Pass> once_;
+  std::vector<bool> has_updated_;
+  double waiting_seconds_ = 0;  // Of the work in one micro-batch.
+};
+
+}  // namespace
+
+Pace describe_pace(const TimeModel& model, std::span<const Strategy> strategies,
+                   const Routing& routing) {
+  Pace pace = Simulator(model, strategies, routing).run();
+  const Batching& batching = model.analysis().batching;
+  pace.examples = batching.batch_size();
+  pace.tokens = batching.sequence_length() > 1 ? pace.examples * batching.sequence_length() : 0;
+  for (const NodeId first : model.step().layer_starts) {
+    ++pace.layers;
+    if (model.candidates_of(first)[strategies[first]].is_recomputed) ++pace.recomputed_layers;
+  }
+  return pace;
+}
+
+}  // namespace shardwright

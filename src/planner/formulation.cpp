@@ -1,0 +1,53 @@
+#include "planner/formulation.h"
+
+#include <cmath>
+
+namespace shardwright {
+
+SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions& search) {
+  SearchSettings settings;
+  settings.drop_dominated = values_of(problem.mindspore, problem.cost_model).drops_dominated;
+  settings.gap = search.gap;
+  settings.rounds = search.rounds;
+  settings.seed = search.seed;
+  if (search.epsilon) {
+    settings.widest_shortlist = static_cast<Strategy>(
+        std::min<double>(std::ceil(1 / *search.epsilon), settings.widest_shortlist));
+  }
+  return settings;
+}
+
+Posed::Posed(const PricedModel& model) : untied_(&model.source()) { tie(model.ties()); }
+
+Posed::Posed(const TimeModel& model, Bytes memory_limit, Menu menu)
+    : variation_(std::in_place, model, memory_limit, std::move(menu)), untied_(&*variation_) {
+  tie(model.ties());
+}
+
+std::unique_ptr<Posed> relaxed(const TimeModel& model) {
+  return std::make_unique<Posed>(model, kNoMemoryLimit, [&model](KindId kind) {
+    const std::vector<Candidate>& candidates = model.candidates(kind);
+    std::vector<Strategy> first_half;
+    for (Strategy strategy = 0; strategy < candidates.size(); ++strategy) {
+      if (candidates[strategy].is_recomputed == candidates[0].is_recomputed)
+        first_half.push_back(strategy);
+    }
+    return first_half;
+  });
+}
+
+void Posed::tie(const Ties& ties) {
+  if (!ties.groups().empty()) tied_.emplace(*untied_, ties.groups());
+}
+
+Solution Posed::in_model(Solution solution) const {
+  if (!has_plan(solution.status)) return solution;
+  // A checkpoint of another build may hold any numbers.
+  if (solution.strategies.size() != source().skeleton().node_count)
+    throw std::logic_error("a solution has the wrong size");
+  if (tied_) solution.strategies = tied_->untie(solution.strategies);
+  if (variation_) solution.strategies = variation_->in_model(std::move(solution.strategies));
+  return solution;
+}
+
+}  // namespace shardwright

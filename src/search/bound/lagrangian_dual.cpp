@@ -1,0 +1,173 @@
+#include "search/bound/lagrangian_dual.h"
+
+#include <cmath>
+
+#include "search/bound/dual_bound.h"
+#include "search/simd/portable_math.h"
+#include "search/tree/narrowing.h"
+#include "search/tree/splitting.h"
+
+// The numbers here were chosen by trial on contest problems and transformers. No result's truth
+// depends on them.
+namespace shardwright {
+namespace {
+
+constexpr int kSweepsPerMove = 3;
+constexpr int kMovesPerRound = 3;
+constexpr std::size_t kRoundingsKept = 9;
+
+// A bound has stalled if so many rounds have closed no more than this share of the gap.
+struct Patience {
+  std::size_t rounds = 0;
+  double share_of_gap = 0;
+};
+
+// What the root gains, every branch inherits.
+Patience patience_at(const Branch& branch) {
+  return branch.depth == 0 ? Patience{10, 0.01} : Patience{4, 0.05};
+}
+
+// Collective.
+bool edges_hold_memory(const SearchSpace& space) {
+  return space.sum_over_parts(
+             [&](std::size_t part) { return space.parts[part].problem().edge_memory.size(); }) > 0;
+}
+
+template <class Value>
+void remember(Value value, std::size_t count, std::vector<Value>& latest) {
+  if (latest.size() == count) latest.erase(latest.begin());
+  latest.push_back(std::move(value));
+}
+
+}  // namespace
+
+Guide::Guide(const SearchSpace& space, double overflow_share)
+    : space_(space),
+      overflow_share_(overflow_share),
+      relaxation_(space),
+      branch_{.allowed = StrategySet(space), .start = {}},
+      prices_(space, 0) {}
+
+void Guide::start() {
+  sweep_at(relaxation_.prices(), 2 * kSweepsPerMove);
+  raise_bound(Certificate(relaxation_).lower_bound());
+  prices_ = Multipliers(space_, lower_bound());
+  if (rounding_.is_plan()) {
+    prices_.scale(0);  // The limit does not seem to bind.
+  } else if (edges_hold_memory(space_)) {
+    start_with_one_price();
+  }
+}
+
+// Each priced step makes the sweeps add up the tables of the edges that hold memory then. So only
+// the fullest is priced at first, and about as low as it has to be.
+void Guide::start_with_one_price() {
+  constexpr int kMostTries = 4;
+  constexpr double kFall = 0.2;
+  const std::size_t fullest = std::ranges::max_element(rounding_.excess) - rounding_.excess.begin();
+  if (fullest == rounding_.excess.size()) return;
+  prices_.gather_on(fullest);
+  for (int i = 0; i < kMostTries && !space_.is_out_of_time(); ++i) {
+    prices_.scale(kFall);
+    sweep_at(Prices(prices_.per_step()), kSweepsPerMove);
+    if (rounding_.excess[fullest] > 0) return prices_.scale(1 / std::sqrt(kFall));
+  }
+}
+
+void Guide::persist(const Record& record) {
+  relaxation_.persist(record);
+  branch_.persist(record / "branch", Need::optional);
+  rounding_.persist(record / "rounding");
+  prices_.persist(record);
+  record.number("age", history_.age);
+  record.by_step("drift", history_.drift, Need::optional);
+  record.assignments("roundings", history_.roundings, kRoundingsKept);
+  record.array("best_bounds", history_.best_bounds, patience_at(branch_).rounds);
+}
+
+void Guide::enter(Branch branch, Random random) {
+  relaxation_.set_messages(std::move(branch.start.messages));
+  prices_.assign(std::move(branch.start.prices));
+  branch_ = std::move(branch);
+  drop_oversized_strategies(space_, branch_.allowed);
+  // Some branches need prices far from their parent's, and others need them to keep still.
+  history_ = {};
+  history_.age = random.log_uniform(10, 300);
+}
+
+void Guide::sweep_at(Prices prices, int sweep_count) {
+  relaxation_.set_costs(std::move(prices), branch_.allowed);
+  for (int i = 1; i < sweep_count && !space_.is_out_of_time(); ++i) relaxation_.sweep();
+  rounding_ = evaluate_choice(space_, relaxation_.sweep_and_round());
+}
+
+void Guide::look_at(const Multipliers& prices) {
+  sweep_at(Prices(prices.per_step()), kSweepsPerMove);
+  raise_bound(Certificate(relaxation_).lower_bound());
+}
+
+// Near the best prices, roundings leap between too much memory and too little. Following each leap
+// would give the messages no time to catch up.
+void Guide::move_prices() {
+  constexpr double kWeightOfLatest = 0.3;
+  std::vector<double>& drift = history_.drift;
+  if (drift.empty()) drift.assign(rounding_.excess.begin(), rounding_.excess.end());
+  for (std::size_t step = 0; step < drift.size(); ++step) {
+    drift[step] += kWeightOfLatest * (static_cast<double>(rounding_.excess[step]) - drift[step]);
+  }
+  constexpr double kFirstMove = 0.7;
+  constexpr double kMovesToSlowDown = 10;
+  constexpr double kSlowingPower = 0.7;
+  const double pace = portable::pow(1 + history_.age / kMovesToSlowDown, -kSlowingPower);
+  prices_.adjust(drift, overflow_share_ / pace, kFirstMove * pace);
+}
+
+void Guide::settle(bool has_plan) {
+  for (int move = 0; move < kMovesPerRound; ++move) {
+    sweep_at(Prices(prices_.per_step()), kSweepsPerMove);
+    remember(rounding_.strategies, kRoundingsKept, history_.roundings);
+    if (has_plan) ++history_.age;
+    move_prices();
+    if (space_.is_out_of_time()) break;
+  }
+  const double bound = Certificate(relaxation_).lower_bound();
+  raise_bound(bound);
+  std::vector<double>& best = history_.best_bounds;
+  remember(best.empty() ? bound : std::max(bound, best.back()), patience_at(branch_).rounds, best);
+}
+
+bool Guide::has_stalled(WideCost cutoff) const {
+  const Patience patience = patience_at(branch_);
+  const std::vector<double>& best = history_.best_bounds;
+  if (best.size() < patience.rounds) return false;
+  // Without a plan the cutoff says nothing about the way that is left.
+  const double gap = std::min(static_cast<double>(cutoff) - lower_bound(), lower_bound() + 1);
+  return best.back() - best.front() <= patience.share_of_gap * std::max(gap, 0.0);
+}
+
+// Returns the bound of each strategy.
+StrategyValues Guide::drop_strategies(WideCost cutoff) {
+  const Certificate certificate(relaxation_);
+  StrategyValues bounds(space_.parts.size());
+  space_.regions.for_each_part(
+      [&](std::size_t part) { bounds[part] = certificate.bound_by_strategy(part); });
+  drop_dear_strategies(bounds, cutoff, branch_.allowed);
+  return bounds;
+}
+
+void Guide::narrow(WideCost cutoff) {
+  drop_strategies(cutoff);
+  sweep_at(relaxation_.prices(), 1);
+}
+
+std::vector<Branch> Guide::split(WideCost cutoff, Random random) {
+  const StrategyValues bounds = drop_strategies(cutoff);
+  std::vector<Branch> children =
+      split_branch(branch_, relaxation_, history_.roundings, bounds, random);
+  // Without children the branch is down to one choice, which the next rounding finds.
+  if (children.empty()) sweep_at(relaxation_.prices(), 1);
+  for (Branch& child : children) child.start = {relaxation_.messages(), prices_.per_step()};
+  return children;
+}
+
+}  // namespace shardwright

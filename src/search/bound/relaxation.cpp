@@ -1,0 +1,211 @@
+#include "search/bound/relaxation.h"
+
+#include <algorithm>
+
+namespace shardwright {
+
+// Walks over the nodes of one part. `own_costs` is what each has before this part's messages.
+class Relaxation::Visitor {
+ public:
+  Visitor(Relaxation& relaxation, std::size_t part, const Floats& own_costs)
+      : part_(relaxation.space_.parts[part]),
+        degrees_(relaxation.space_.degrees[part]),
+        prices_(relaxation.prices_),
+        state_(relaxation.states_[part]),
+        messages_(relaxation.messages_[part].data()),
+        own_costs_(own_costs),
+        offer_(part_.greatest_padded_width()) {}
+
+  void go_forward(NodeId node_count) {
+    for (NodeId node = 0; node < node_count; ++node) {
+      if (part_.arcs_to_later(node).empty()) continue;
+      update_belief(node);
+      send(node, part_.arcs_to_later(node));
+    }
+  }
+
+  void go_back(NodeId node_count, std::vector<Strategy>* rounding) {
+    for (NodeId node = node_count; node-- > 0;) {
+      if (rounding != nullptr) (*rounding)[node] = best_given_later(node, *rounding);
+      update_belief(node);
+      send(node, part_.arcs_to_earlier(node));
+    }
+  }
+
+  void update_belief(NodeId node) { add_up(node, part_.slots_of(node)); }
+
+  void send(NodeId node, std::span<const DensePart::Arc> arcs) {
+    if (arcs.empty()) return;
+    const float* belief = belief_of(node);
+    // A node shares its belief among the chains through it: one for each edge on its busier side.
+    const float share =
+        1 / static_cast<float>(std::max(degrees_[node].earlier, degrees_[node].later));
+    for (const DensePart::Arc& arc : arcs) {
+      float* message = messages_ + arc.slot * kPadding;
+      kernels_.send_message(belief, share, message,
+                            part_.priced_rows(arc, 0, arc.height, prices_, scratch_), offer_.data(),
+                            message);
+    }
+  }
+
+  float* belief_of(NodeId node) { return &state_.beliefs[part_.padded_start_of(node)]; }
+
+ private:
+  void add_up(NodeId node, std::span<const Slot> slots) {
+    kernels_.add_messages(&own_costs_[part_.padded_start_of(node)], messages_, slots,
+                          part_.strategy_count(node), belief_of(node));
+  }
+
+  Strategy best_given_later(NodeId node, const std::vector<Strategy>& chosen) {
+    add_up(node, part_.slots_of(node).first(part_.arcs_to_earlier(node).size()));
+    float* scores = belief_of(node);
+    const Strategy count = part_.strategy_count(node);
+    for (const DensePart::Arc& arc : part_.arcs_to_later(node)) {
+      const Matrix row =
+          part_.priced_rows(arc.reversed(node), chosen[arc.target], 1, prices_, scratch_);
+      kernels_.add_scaled(scores, 1, row.values, count, scores);
+    }
+    const Strategy best = place_of_least({scores, count});
+    if (scores[best] != kInfinity) return best;
+    update_belief(node);  // A dead end: go by the messages alone.
+    return place_of_least({scores, count});
+  }
+
+  const Kernels& kernels_ = best_kernels();
+  const DensePart& part_;
+  std::span<const Degree> degrees_;
+  const Prices& prices_;
+  State& state_;
+  float* messages_;
+  const Floats& own_costs_;
+  Floats offer_;
+  Floats scratch_;
+};
+
+Relaxation::Relaxation(const SearchSpace& space)
+    : space_(space),
+      prices_(std::vector<double>(space.headroom.size())),
+      messages_(space.parts.size()),
+      former_messages_(space.parts.size()),
+      states_(space.parts.size()) {
+  space.regions.for_each_part([&](std::size_t index) {
+    const DensePart& part = space.parts[index];
+    states_[index].own_costs.resize(part.padded_start_of(part.node_count()));
+    states_[index].beliefs.resize(part.padded_start_of(part.node_count()));
+    messages_[index].resize(part.message_size());
+    former_messages_[index].resize(part.message_size());
+  });
+  set_costs(prices_, StrategySet(space));
+}
+
+// A float has few digits, so it gets only what a strategy costs more than its node's cheapest.
+void Relaxation::set_costs(Prices prices, const StrategySet& allowed) {
+  prices_ = std::move(prices);
+  space_.regions.for_each_part([&](std::size_t index) {
+    const DensePart& part = space_.parts[index];
+    std::vector<double> scratch(part.greatest_padded_width());
+    for (NodeId node = 0; node < part.node_count(); ++node) {
+      const std::size_t first = part.first_of(node);
+      const std::span costs(scratch.data(), part.strategy_count(node));
+      part.price_node(node, prices_, costs);
+      double least = std::numeric_limits<double>::max();
+      for (std::size_t i = 0; i < costs.size(); ++i) {
+        if (!allowed.contains(index, first + i)) costs[i] = kInfinity;
+        least = std::min(least, costs[i]);
+      }
+      float* own = &states_[index].own_costs[part.padded_start_of(node)];
+      for (const double cost : costs) *own++ = static_cast<float>(cost - least);
+    }
+  });
+}
+
+std::vector<double> Relaxation::priced_nodes(std::size_t part) const {
+  const DensePart& dense = space_.parts[part];
+  std::vector<double> all(dense.first_of(dense.node_count()));
+  for (NodeId node = 0; node < dense.node_count(); ++node) {
+    const std::span costs(&all[dense.first_of(node)], dense.strategy_count(node));
+    dense.price_node(node, prices_, costs);
+    const float* own = &states_[part].own_costs[dense.padded_start_of(node)];
+    for (double& cost : costs) cost = *own++ == kInfinity ? kInfinity : cost;
+  }
+  return all;
+}
+
+void Relaxation::set_messages(Messages messages) {
+  former_messages_ = messages;
+  messages_ = std::move(messages);
+}
+
+void Relaxation::persist(const Record& record) {
+  record.by_part("messages", messages_, &DensePart::message_size);
+  record.by_part("former_messages", former_messages_, &DensePart::message_size);
+}
+
+// Left to themselves, messages creep in one direction for hundreds of sweeps. So before each sweep
+// they go on by most of their last change, as in Nesterov's method.
+void Relaxation::push_on(std::size_t part) {
+  constexpr float kInertia = 0.8F;
+  best_kernels().extrapolate(kInertia, messages_[part].size(), former_messages_[part].data(),
+                             messages_[part].data());
+}
+
+// What the separators cost by themselves, and in each region.
+Floats Relaxation::separator_costs(std::span<const Floats> boundary_beliefs) const {
+  const DensePart& separators = space_.parts.back();
+  Floats costs = states_.back().own_costs;
+  for (RegionId region = 0; region < boundary_beliefs.size(); ++region) {
+    const float* belief = boundary_beliefs[region].data();
+    for (const NodeId separator : space_.regions.boundary_of(region)) {
+      float* sums = &costs[separators.padded_start_of(separator)];
+      best_kernels().add_scaled(sums, 1, belief, separators.strategy_count(separator), sums);
+      belief += padded(separators.strategy_count(separator));
+    }
+  }
+  return costs;
+}
+
+void Relaxation::pass_messages(Assignment* rounding) {
+  const Regions& regions = space_.regions;
+  const Floats costs = separator_costs(regions.gather([&](std::size_t index) {
+    const Part& part = regions.parts()[index];
+    push_on(index);
+    Visitor visitor(*this, index, states_[index].own_costs);
+    visitor.go_forward(part.interior_count());
+    for (NodeId node = part.interior_count(); node < part.problem.node_count(); ++node) {
+      visitor.update_belief(node);
+    }
+    const Floats& beliefs = states_[index].beliefs;
+    return Floats(beliefs.data() + space_.parts[index].padded_start_of(part.interior_count()),
+                  beliefs.data() + beliefs.size());
+  }));
+
+  push_on(regions.separator_index());
+  Visitor separators(*this, regions.separator_index(), costs);
+  separators.go_forward(regions.separators().problem.node_count());
+  separators.go_back(regions.separators().problem.node_count(),
+                     rounding != nullptr ? &rounding->back() : nullptr);
+
+  regions.for_each_owned([&](std::size_t index) {
+    const Part& part = regions.parts()[index];
+    const DensePart& dense = space_.parts[index];
+    Visitor visitor(*this, index, states_[index].own_costs);
+    NodeId node = part.interior_count();
+    for (const NodeId separator : part.boundary) {
+      std::copy_n(separators.belief_of(separator), dense.strategy_count(node),
+                  visitor.belief_of(node));
+      visitor.send(node, dense.arcs_to_earlier(node));
+      ++node;
+    }
+    if (rounding != nullptr) regions.copy_boundary(index, *rounding);
+    visitor.go_back(part.interior_count(), rounding != nullptr ? &(*rounding)[index] : nullptr);
+  });
+}
+
+Assignment Relaxation::sweep_and_round() {
+  Assignment rounding;
+  for (const Part& part : space_.regions.parts()) rounding.emplace_back(part.problem.node_count());
+  pass_messages(&rounding);
+  return rounding;
+}
+
+}  // namespace shardwright

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "problem/profile.h"
+#include "search/archive_group.h"
+#include "search/search_space.h"
+
+namespace shardwright {
+
+// What a forbidden node or edge adds to the cost of a Choice: more than all allowed ones together.
+inline constexpr WideCost kViolation = WideCost{1} << 96;
+
+// Strategies for all nodes, allowed or not, with their totals over all ranks.
+struct Choice {
+  Assignment strategies;
+  WideCost cost = 0;
+  Profile excess;  // Memory used less the headroom, at each step.
+
+  bool is_allowed() const { return cost < kViolation; }
+  bool is_plan() const { return is_allowed() && peak_of(excess) <= 0; }
+
+  void persist(const Record& record) {
+    record.assignment("strategies", strategies);
+    record.number("cost", cost);
+    record.by_step("excess", excess);
+  }
+};
+
+// Collective.
+Choice evaluate_choice(const SearchSpace& space, Assignment strategies);
+
+}  // namespace shardwright

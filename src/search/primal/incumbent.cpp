@@ -1,0 +1,57 @@
+#include "search/primal/incumbent.h"
+
+#include <utility>
+
+#include "search/primal/selection.h"
+
+namespace shardwright {
+namespace {
+
+// Collective. No choice of allowed strategies costs more, so a bound above it proves there is none.
+WideCost dearest_choice(const SearchSpace& space) {
+  return space.sum_over_parts([&](std::size_t index) {
+    const Problem& problem = space.parts[index].problem();
+    std::vector<Cost> largest(problem.tables.size());
+    for (TableId id = 0; id < largest.size(); ++id) {
+      for (const Cost cost : problem.tables[id]) {
+        if (cost != kForbidden) largest[id] = std::max(largest[id], cost);
+      }
+    }
+    WideCost total = 0;
+    for (const TableId costs : problem.node_costs) total += largest[costs];
+    for (const Edge& edge : problem.edges) total += largest[edge.costs];
+    return total;
+  });
+}
+
+}  // namespace
+
+Incumbent::Incumbent(const SearchSpace& space) : space_(&space), dearest_(dearest_choice(space)) {}
+
+void Incumbent::combine_with(const Choice& other, const Prices& prices) {
+  if (other.is_plan() && (!plan_ || other.cost < plan_->cost)) {
+    const std::optional<Choice> former = std::exchange(plan_, other);
+    if (former) take_from(former->strategies, prices);
+  } else if (plan_) {
+    take_from(other.strategies, prices);
+  }
+}
+
+void Incumbent::persist(const Record& record) {
+  if (!record.has("plan", plan_)) return;
+  plan_->persist(record);
+  record.expect(plan_->is_plan() && plan_->cost >= 0 && plan_->cost <= dearest_, "plan");
+}
+
+void Incumbent::merge(Assignment other) {
+  // With even prices, the memory that a piece takes is judged by size and duration alone.
+  const Prices even(std::vector<double>(space_->headroom.size(), 1));
+  combine_with(evaluate_choice(*space_, std::move(other)), even);
+}
+
+void Incumbent::take_from(const Assignment& other, const Prices& prices) {
+  const Difference difference(space_->regions, plan_->strategies, other);
+  difference.apply(select_within_limit(difference.pieces(), plan_->excess, prices), *plan_);
+}
+
+}  // namespace shardwright

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "search/evaluated_assignment.h"
+
+namespace shardwright {
+
+// The best plan so far. It always fits, and never gets dearer. Making and changing it are
+// collective.
+class Incumbent {
+ public:
+  explicit Incumbent(const SearchSpace& space);
+
+  const std::optional<Choice>& plan() const { return plan_; }
+  // Only plans that cost less are of interest.
+  WideCost cutoff() const { return plan_ ? plan_->cost : dearest_ + 1; }
+
+  // Keeps the better of the two as a whole, and then whatever is better in the other.
+  void combine_with(const Choice& other, const Prices& prices);
+  // The same for a plan that was found without regard to any prices here.
+  void merge(Assignment other);
+  // Takes the pieces of other strategies that improve the plan, which must exist.
+  void take_from(const Assignment& other, const Prices& prices);
+
+  void persist(const Record& record);
+
+ private:
+  const SearchSpace* space_;
+  WideCost dearest_;
+  std::optional<Choice> plan_;
+};
+
+}  // namespace shardwright

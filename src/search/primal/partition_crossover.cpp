@@ -1,0 +1,204 @@
+#include "search/primal/partition_crossover.h"
+
+#include "base/disjoint_sets.h"
+
+namespace shardwright {
+namespace {
+
+constexpr std::uint32_t kUnchanged = std::numeric_limits<std::uint32_t>::max();
+
+// The pieces as far as one part sees them.
+struct Fragments {
+  struct Event {
+    std::uint32_t fragment = 0;
+    Step step = 0;
+    Bytes bytes = 0;  // By which the change in memory rises from this step on.
+  };
+
+  std::vector<WideCost> costs;
+  std::vector<Event> events;
+  std::vector<std::uint32_t> of_boundary;
+
+  static auto fields(auto& self) { return std::tie(self.costs, self.events, self.of_boundary); }
+};
+
+WideCost widen(Cost cost) { return cost == kForbidden ? kViolation : cost; }
+
+// Numbers the connected sets of changed nodes, and returns how many there are.
+std::uint32_t label_changes(const Problem& problem, std::span<const Strategy> from,
+                            std::span<const Strategy> to, std::vector<std::uint32_t>& labels) {
+  DisjointSets sets(problem.node_count());
+  for (const Edge& edge : problem.edges) {
+    if (from[edge.first] != to[edge.first] && from[edge.second] != to[edge.second]) {
+      sets.unite(edge.first, edge.second);
+    }
+  }
+  std::uint32_t count = 0;
+  labels.assign(problem.node_count(), kUnchanged);
+  for (NodeId node = 0; node < problem.node_count(); ++node) {
+    if (from[node] != to[node]) {
+      labels[node] = sets.find(node) == node ? count++ : labels[sets.find(node)];
+    }
+  }
+  return count;
+}
+
+// Sorts the events, and leaves at most one for each fragment and step.
+void merge_events(std::vector<Fragments::Event>& events) {
+  const auto key = [](const Fragments::Event& event) {
+    return std::uint64_t{event.fragment} << 32 | event.step;
+  };
+  std::ranges::sort(events, {}, key);
+  std::size_t count = 0;
+  for (const Fragments::Event& event : events) {
+    if (count > 0 && key(events[count - 1]) == key(event)) {
+      events[count - 1].bytes += event.bytes;
+    } else {
+      events[count++] = event;
+    }
+  }
+  events.resize(count);
+}
+
+Fragments find_fragments(const Part& part, std::span<const Strategy> from,
+                         std::span<const Strategy> to, std::vector<std::uint32_t>& labels) {
+  const Problem& problem = part.problem;
+  Fragments fragments;
+  fragments.costs.resize(label_changes(problem, from, to, labels));
+  fragments.of_boundary.assign(labels.begin() + part.interior_count(), labels.end());
+  const auto label_of = [&](const Edge& edge) {
+    return std::min(labels[edge.first], labels[edge.second]);
+  };
+  const auto add_cost = [&](std::uint32_t label, TableId table, auto before, auto after) {
+    const Table costs = problem.tables[table];
+    fragments.costs[label] += widen(costs[after]) - widen(costs[before]);
+  };
+  const auto add_memory = [&](std::uint32_t label, const MemoryTerm& term, auto before,
+                              auto after) {
+    const Bytes change = problem.tables[term.bytes][after] - problem.tables[term.bytes][before];
+    if (change == 0) return;
+    fragments.events.push_back({label, term.begin, change});
+    fragments.events.push_back({label, term.end, -change});
+  };
+
+  for (NodeId node = 0; node < problem.node_count(); ++node) {
+    if (labels[node] == kUnchanged) continue;
+    add_cost(labels[node], problem.node_costs[node], from[node], to[node]);
+  }
+  for (const Edge& edge : problem.edges) {
+    if (label_of(edge) == kUnchanged) continue;
+    add_cost(label_of(edge), edge.costs, problem.entry_of(edge, from), problem.entry_of(edge, to));
+  }
+  for (const MemoryTerm& term : problem.node_memory) {
+    if (labels[term.owner] == kUnchanged) continue;
+    add_memory(labels[term.owner], term, from[term.owner], to[term.owner]);
+  }
+  for (const MemoryTerm& term : problem.edge_memory) {
+    const Edge& edge = problem.edges[term.owner];
+    if (label_of(edge) == kUnchanged) continue;
+    add_memory(label_of(edge), term, problem.entry_of(edge, from), problem.entry_of(edge, to));
+  }
+  merge_events(fragments.events);
+  return fragments;
+}
+
+// The piece of each fragment. Fragments that share a separator are one piece. The last part is the
+// separators' own, and `starts` says where each part's fragments begin in a common numbering.
+std::vector<std::uint32_t> join_fragments(const Regions& regions, std::span<const Fragments> parts,
+                                          std::span<const std::uint32_t> starts) {
+  DisjointSets sets(starts.back());
+  for (RegionId region = 0; region < regions.region_count(); ++region) {
+    const std::span<const NodeId> boundary = regions.boundary_of(region);
+    for (std::size_t i = 0; i < boundary.size(); ++i) {
+      if (parts[region].of_boundary[i] == kUnchanged) continue;
+      sets.unite(starts[region] + parts[region].of_boundary[i],
+                 starts[regions.region_count()] + parts.back().of_boundary[boundary[i]]);
+    }
+  }
+  std::vector<std::uint32_t> pieces(starts.back());
+  std::uint32_t count = 0;
+  for (std::uint32_t fragment = 0; fragment < pieces.size(); ++fragment) {
+    pieces[fragment] = sets.find(fragment) == fragment ? count++ : pieces[sets.find(fragment)];
+  }
+  return pieces;
+}
+
+std::vector<Piece> sum_fragments(std::span<const Fragments> parts,
+                                 std::span<const std::uint32_t> starts,
+                                 std::span<const std::uint32_t> piece_of) {
+  std::vector<Piece> pieces(piece_of.empty() ? 0 : std::ranges::max(piece_of) + 1);
+  std::vector<Fragments::Event> events;
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    const auto of_part = piece_of.subspan(starts[part]);
+    for (std::size_t i = 0; i < parts[part].costs.size(); ++i) {
+      pieces[of_part[i]].cost += parts[part].costs[i];
+    }
+    for (const Fragments::Event& event : parts[part].events) {
+      events.push_back({of_part[event.fragment], event.step, event.bytes});
+    }
+  }
+  merge_events(events);
+  Bytes level = 0;  // Back at zero after each piece's last event.
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    level += events[i].bytes;
+    if (level == 0) continue;
+    pieces[events[i].fragment].memory.push_back({events[i].step, events[i + 1].step, level});
+  }
+  return pieces;
+}
+
+}  // namespace
+
+void Piece::add_to(Profile& profile, Bytes sign) const {
+  for (const Stretch stretch : memory) {
+    const Bytes change = sign * stretch.bytes;
+    for (std::size_t step = stretch.begin; step < stretch.end; ++step) profile[step] += change;
+  }
+}
+
+Bytes Piece::bytes_at(Step step) const {
+  const auto stretch = std::ranges::upper_bound(memory, step, {}, &Stretch::end);
+  return stretch != memory.end() && stretch->begin <= step ? stretch->bytes : 0;
+}
+
+Difference::Difference(const Regions& regions, const Assignment& from, const Assignment& to)
+    : to_(to), piece_of_(regions.parts().size()) {
+  const auto fragments_of = [&](std::size_t index) {
+    return find_fragments(regions.parts()[index], from[index], to[index], piece_of_[index]);
+  };
+  std::vector<Fragments> parts = regions.gather(fragments_of);
+  parts.push_back(fragments_of(regions.separator_index()));
+  std::vector<std::uint32_t> starts{0};
+  for (const Fragments& part : parts) {
+    starts.push_back(starts.back() + static_cast<std::uint32_t>(part.costs.size()));
+  }
+
+  const std::vector<std::uint32_t> piece_of_fragment = join_fragments(regions, parts, starts);
+  pieces_ = sum_fragments(parts, starts, piece_of_fragment);
+  for (std::size_t index = 0; index < piece_of_.size(); ++index) {
+    const std::uint32_t start = starts[std::min(regions.parts()[index].id, regions.region_count())];
+    for (std::uint32_t& label : piece_of_[index]) {
+      if (label != kUnchanged) label = piece_of_fragment[start + label];
+    }
+  }
+}
+
+void Difference::apply(const std::vector<bool>& is_taken, Choice& choice) const {
+  ProfileBuilder change(static_cast<Step>(choice.excess.size()));
+  for (std::size_t i = 0; i < pieces_.size(); ++i) {
+    if (!is_taken[i]) continue;
+    choice.cost += pieces_[i].cost;
+    for (const Piece::Stretch& stretch : pieces_[i].memory) {
+      change.add(stretch.begin, stretch.end, stretch.bytes);
+    }
+  }
+  std::ranges::transform(choice.excess, change.build(), choice.excess.begin(), std::plus{});
+  for (std::size_t part = 0; part < piece_of_.size(); ++part) {
+    for (NodeId node = 0; node < piece_of_[part].size(); ++node) {
+      const std::uint32_t piece = piece_of_[part][node];
+      if (piece != kUnchanged && is_taken[piece]) choice.strategies[part][node] = to_[part][node];
+    }
+  }
+}
+
+}  // namespace shardwright

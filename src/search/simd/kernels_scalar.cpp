@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "search/simd/kernels.h"
+
+namespace shardwright {
+namespace {
+
+void add_scaled(const float* base, float scale, const float* addend, std::size_t count,
+                float* out) {
+  for (std::size_t i = 0; i < count; ++i) out[i] = base[i] + scale * addend[i];
+}
+
+void add_messages(const float* own, const float* messages, std::span<const Slot> slots,
+                  std::size_t count, float* out) {
+  std::copy_n(own, count, out);
+  for (const Slot slot : slots) {
+    for (std::size_t i = 0; i < count; ++i) out[i] += messages[slot * kPadding + i];
+  }
+}
+
+float send_message(const float* belief, float share, const float* incoming, Matrix matrix,
+                   float* offer, float* out) {
+  for (std::size_t i = 0; i < matrix.height; ++i) {
+    offer[i] = belief[i] == kInfinity ? kInfinity : share * belief[i] - incoming[i];
+  }
+  std::fill_n(out, matrix.width, kInfinity);
+  for (std::size_t i = 0; i < matrix.height; ++i) {
+    for (std::size_t j = 0; j < matrix.width; ++j) {
+      out[j] = std::min(out[j], offer[i] + matrix.values[i * matrix.width + j]);
+    }
+  }
+  const float least = *std::min_element(out, out + matrix.width);
+  if (least == kInfinity) return least;
+  for (std::size_t j = 0; j < matrix.width; ++j) out[j] -= least;
+  return least;
+}
+
+void extrapolate(float inertia, std::size_t count, float* former, float* values) {
+  for (std::size_t i = 0; i < count; ++i) {
+    const float change = values[i] - std::exchange(former[i], values[i]);
+    if (std::abs(change) < kInfinity) values[i] += inertia * change;
+  }
+}
+
+void least_sums(const Rows* tables, std::size_t table_count, std::size_t width,
+                std::size_t row_count, double* out) {
+  for (std::size_t row = 0; row < row_count; ++row) {
+    double least = kInfinity;
+    for (std::size_t i = 0; i < width; ++i) {
+      double sum = 0;
+      for (std::size_t t = 0; t < table_count; ++t) {
+        sum += tables[t].first[row * tables[t].stride + i];
+      }
+      least = std::min(least, sum);
+    }
+    out[row] = least;
+  }
+}
+
+}  // namespace
+
+Kernels scalar_kernels() {
+  return {"scalar", add_scaled, add_messages, send_message, extrapolate, least_sums};
+}
+
+}  // namespace shardwright

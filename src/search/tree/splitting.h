@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "search/random.h"
+#include "search/tree/branch.h"
+
+namespace shardwright {
+
+// Collective. Parts a branch in two, at a node on which the roundings of its relaxation disagree.
+// The first child has the strategy that most of them take. `bounds` are those of each strategy.
+// There are no children if no node has a choice left.
+std::vector<Branch> split_branch(const Branch& branch, const Relaxation& relaxation,
+                                 std::span<const Assignment> roundings,
+                                 const StrategyValues& bounds, Random random);
+
+}  // namespace shardwright
