@@ -9,13 +9,13 @@
 int main(int argc, char** argv) try {
   using namespace shardwright;
   const auto request = std::get<SolveRequest>(parse_command_line({argv + 1, argv + argc}).command);
-  const Workload workload(request.input, request.problem);
-  const std::unique_ptr<PricedModel> model = workload.price(workload.setups().front());
+  const Instance instance(request.input, request.problem);
+  const std::unique_ptr<PricedModel> model = instance.price(instance.setups().front());
   for (const std::optional<RegionId> count : {std::optional<RegionId>(), {1}}) {
     SearchSettings settings;
     settings.rounds = request.search.rounds.value();
     settings.seed = request.search.seed;
-    settings.reduction.region_count = count;
+    settings.presolve.region_count = count;
     const SearchResult result = search(model->source(), settings, Communicator());
     fmt::print("{{\"regions\": {}, \"cost\": {}}}\n", result.statistics.region_count,
                result.solution.cost);

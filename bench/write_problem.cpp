@@ -49,8 +49,8 @@ void print(const Problem& problem) {
 int main(int argc, char** argv) try {
   using namespace shardwright;
   const auto request = std::get<SolveRequest>(parse_command_line({argv + 1, argv + argc}).command);
-  const Workload workload(request.input, request.problem);
-  const std::unique_ptr<PricedModel> model = workload.price(workload.setups().at(0));
+  const Instance instance(request.input, request.problem);
+  const std::unique_ptr<PricedModel> model = instance.price(instance.setups().at(0));
   if (model->timed() == nullptr) throw InputError("this needs the time cost model");
   print(build_whole(relaxed(*model->timed())->source()));
 } catch (const std::exception& error) {

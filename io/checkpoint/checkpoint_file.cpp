@@ -123,7 +123,7 @@ std::uint64_t checksum_share(const RawFile& file, const Communicator& ranks) {
 Buffer seal_for(const RawFile& file, const Communicator& ranks) {
   std::vector<std::uint64_t> shares;
   ranks.fail_together([&] { shares.push_back(checksum_share(file, ranks)); });
-  shares = ranks.concatenate(std::move(shares));
+  shares = ranks.all_gather(std::move(shares));
   const std::string line = fmt::format("A Shardwright checkpoint in HDF5, with checksum {:016x}\n",
                                        std::reduce(shares.begin(), shares.end()));
   Buffer seal(kSealBytes);
@@ -176,12 +176,12 @@ void write_checkpoint(const fs::path& path, const CheckpointHeader& header,
   };
   Measurer measurer;
   persist_all(measurer);
-  const std::vector<Column> columns = ranks.concatenate(measurer.columns());
+  const std::vector<Column> columns = ranks.all_gather(measurer.columns());
   std::vector<std::uint64_t> starts;
   ranks.fail_together([&] {
     if (ranks.rank() == 0) starts = lay_out(path, header, columns);
   });
-  starts = ranks.concatenate(std::move(starts));
+  starts = ranks.all_gather(std::move(starts));
   Offsets offsets;
   for (std::size_t i = 0; i < columns.size(); ++i) offsets[columns[i].name] = starts[i];
 

@@ -200,9 +200,10 @@ class ProblemBuilder {
     std::vector<std::int64_t> distinct = times;
     std::ranges::sort(distinct);
     distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-    problem_.step_count = static_cast<Step>(distinct.size());
+    problem_.step_count = static_cast<TimePoint>(distinct.size());
     const auto step_of = [&](std::size_t i) {
-      return static_cast<Step>(std::ranges::lower_bound(distinct, times[i]) - distinct.begin());
+      return static_cast<TimePoint>(std::ranges::lower_bound(distinct, times[i]) -
+                                    distinct.begin());
     };
 
     WideCost most_memory = 0;

@@ -60,7 +60,7 @@ JsonObject parameter_object(const ModelPlan& plan, std::size_t index) {
   return object;
 }
 
-JsonObject route_object(const TimedRoute& route, const Mesh& mesh) {
+JsonObject route_object(const ReshardingPath& route, const Mesh& mesh) {
   const auto step_objects = [&](const std::vector<PlannedStep>& steps) {
     std::vector<JsonObject> objects;
     for (const PlannedStep& step : steps) {
@@ -89,7 +89,7 @@ JsonObject step_object(const RedistributionStep& step) {
   return object.add("device_axis", step.device_axis).add("group", step.group);
 }
 
-JsonObject route_object(const PricedRoute& route, const Mesh& /*mesh*/) {
+JsonObject route_object(const RedistributionPath& route, const Mesh& /*mesh*/) {
   const auto layout_object = [](const GridLayout& layout) {
     JsonObject object;
     object.add("device_matrix", layout.device_matrix).add("tensor_map", layout.tensor_map);
@@ -152,14 +152,16 @@ JsonObject breakdown_object(const Breakdown& breakdown) {
       .add("memory", memory_object(breakdown.memory));
 }
 
-JsonObject pace_object(const Pace& pace, const Breakdown& breakdown, const Deployment& deployment) {
+JsonObject throughput_object(const Throughput& throughput, const Breakdown& breakdown,
+                             const Deployment& deployment) {
   JsonObject object;
-  object.add("examples_per_second", per_second(pace.examples, breakdown));
-  if (pace.tokens > 0) object.add("tokens_per_second", per_second(pace.tokens, breakdown));
+  object.add("examples_per_second", per_second(throughput.examples, breakdown));
+  if (throughput.tokens > 0)
+    object.add("tokens_per_second", per_second(throughput.tokens, breakdown));
   object.add("model_flops_utilisation", flops_utilisation(breakdown, deployment));
-  object.add("layers_recomputed", pace.recomputed_layers);
-  object.add("simulated_communication_seconds", pace.communication_seconds);
-  return object.add("simulated_exposed_seconds", pace.exposed_seconds);
+  object.add("layers_recomputed", throughput.recomputed_layers);
+  object.add("simulated_communication_seconds", throughput.communication_seconds);
+  return object.add("simulated_exposed_seconds", throughput.exposed_seconds);
 }
 
 JsonObject uniform_object(const UniformPlan& plan) {
@@ -177,7 +179,7 @@ JsonObject uniform_object(const UniformPlan& plan) {
   return object.add("fits", plan.fits).add("breakdown", breakdown_object(plan.breakdown));
 }
 
-JsonObject setup_object(const RankedSetup& setup) {
+JsonObject configuration_object(const RankedConfiguration& setup) {
   JsonObject object;
   object.add("mesh", setup.mesh)
       .add("micro_batches", setup.micro_batches)
@@ -187,16 +189,17 @@ JsonObject setup_object(const RankedSetup& setup) {
   return object;
 }
 
-JsonObject shortfall_object(const Shortfall& shortfall) {
+JsonObject infeasibility_object(const InfeasibilityReport& infeasibility) {
   std::vector<JsonObject> largest;
-  for (const Holder& one : shortfall.largest)
+  for (const Holder& one : infeasibility.largest)
     largest.push_back(JsonObject().add("name", one.name).add("bytes", one.bytes));
   JsonObject object;
-  object.add("least_memory", shortfall.least_memory);
-  if (shortfall.proved_too_little > 0) object.add("proved_too_little", shortfall.proved_too_little);
-  return object.add("memory", memory_object(shortfall.memory))
+  object.add("least_memory", infeasibility.least_memory);
+  if (infeasibility.proved_too_little > 0)
+    object.add("proved_too_little", infeasibility.proved_too_little);
+  return object.add("memory", memory_object(infeasibility.memory))
       .add("largest", largest)
-      .add("pins", shortfall.pins);
+      .add("pins", infeasibility.pins);
 }
 
 JsonObject stretch_object(const StepProfile::Stretch& stretch) {
@@ -258,7 +261,7 @@ void emit_setting(const ModelPlan& plan, FieldSink& sink) {
 }
 
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink) {
-  if (plan.shortfall) sink.field("shortfall", shortfall_object(*plan.shortfall).text());
+  if (plan.infeasibility) sink.field("shortfall", infeasibility_object(*plan.infeasibility).text());
   if (plan.recipe) sink.field("recipe", uniform_object(*plan.recipe).text());
   if (!plan.baselines.empty()) {
     sink.list("baselines", plan.baselines.size(),
@@ -276,7 +279,7 @@ void emit_alternatives(const ModelPlan& plan, FieldSink& sink) {
   }
   if (!plan.setups.empty()) {
     sink.list("meshes", plan.setups.size(),
-              [&](std::size_t i) { return setup_object(plan.setups[i]).text(); });
+              [&](std::size_t i) { return configuration_object(plan.setups[i]).text(); });
   }
 }
 
@@ -288,9 +291,10 @@ void emit_choices(const ModelPlan& plan, FieldSink& sink) {
   } else {
     sink.field("breakdown", breakdown_object(std::get<Breakdown>(plan.account)).text());
   }
-  if (plan.pace)
-    sink.field("pace",
-               pace_object(*plan.pace, std::get<Breakdown>(plan.account), plan.deployment).text());
+  if (plan.throughput)
+    sink.field("pace", throughput_object(*plan.throughput, std::get<Breakdown>(plan.account),
+                                         plan.deployment)
+                           .text());
   if (plan.profile) emit_profile(*plan.profile, sink);
   if (plan.fusion) sink.field("fusion", fusion_object(*plan.fusion).text());
   sink.list("operators", sharding.operators.size(), [&](std::size_t i) {

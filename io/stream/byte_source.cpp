@@ -52,7 +52,7 @@ class SharedBytes final : public ByteSource {
     ranks_.fail_together([&] {
       if (pipe_) mine = pipe_->next();
     });
-    piece_ = ranks_.concatenate(std::vector<char>(mine.begin(), mine.end()));
+    piece_ = ranks_.all_gather(std::vector<char>(mine.begin(), mine.end()));
     return {piece_.data(), piece_.size()};
   }
 

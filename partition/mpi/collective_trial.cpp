@@ -14,7 +14,7 @@ CollectiveTrial::CollectiveTrial(const Communicator& ranks, Reach reach)
     : group_(std::make_unique<Group>()) {
   const std::vector<int> neighbours = ranks.on_this_machine(ranks.rank());
   const auto count = static_cast<int>(neighbours.size());
-  const int first_count = ranks.concatenate(std::vector{count}).front();
+  const int first_count = ranks.all_gather(std::vector{count}).front();
   if (ranks.any(count != first_count || neighbours.back() - neighbours.front() + 1 != count)) {
     throw InputError(
         "each machine needs the same number of ranks, numbered in a row; give mpirun --map-by "

@@ -49,7 +49,7 @@ Buffer Communicator::exchange(std::span<const std::byte> outgoing, int to, int f
 
 // Bruck's algorithm: in each stage a rank doubles what it knows of the ranks after it. So it sends
 // log2(ranks) messages, where MPI_Allgatherv needs all sizes first and may then go round a ring.
-std::vector<Buffer> Communicator::all_gather(Buffer mine) const {
+std::vector<Buffer> Communicator::all_gather_bytes(Buffer mine) const {
   std::vector<Buffer> known;
   known.push_back(std::move(mine));
   for (int distance = 1; distance < size_; distance *= 2) {
@@ -77,7 +77,7 @@ Buffer Communicator::gather_on_machine(std::span<const std::byte> mine) const {
   return all;
 }
 
-void Communicator::sum(std::span<std::int64_t> values) const {
+void Communicator::all_reduce_sum(std::span<std::int64_t> values) const {
   if (size_ == 1) return;
   const std::size_t piece = std::max<std::size_t>(1, max_message_bytes_ / sizeof(std::int64_t));
   while (!values.empty()) {
@@ -90,7 +90,7 @@ void Communicator::sum(std::span<std::int64_t> values) const {
 
 bool Communicator::any(bool mine) const {
   std::int64_t count = mine ? 1 : 0;
-  sum({&count, 1});
+  all_reduce_sum({&count, 1});
   return count > 0;
 }
 
@@ -101,7 +101,7 @@ void Communicator::fail_together(const std::function<void()>& work) const {
   } catch (const InputError& error) {
     messages.emplace_back(error.what());
   }
-  messages = concatenate(std::move(messages));
+  messages = all_gather(std::move(messages));
   if (!messages.empty()) throw InputError(messages.front());
 }
 

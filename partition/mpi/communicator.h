@@ -34,10 +34,10 @@ class Communicator {
 
   // Every rank's values, joined in the order of the ranks.
   template <class T>
-  std::vector<T> concatenate(std::vector<T> mine) const;
+  std::vector<T> all_gather(std::vector<T> mine) const;
 
   // Of `count` work items, this rank owns those in [first, last): a run that follows the run of the
-  // rank before. So their results, concatenated, are in order.
+  // rank before. So their results, gathered, are in order.
   struct Share {
     std::size_t first = 0;
     std::size_t last = 0;
@@ -47,7 +47,7 @@ class Communicator {
   }
 
   // Adds up the ranks' values, element by element.
-  void sum(std::span<std::int64_t> values) const;
+  void all_reduce_sum(std::span<std::int64_t> values) const;
   bool any(bool mine) const;
 
   // Runs `work`. If it throws an InputError on any rank, all throw it. It may communicate only as
@@ -62,7 +62,7 @@ class Communicator {
   [[noreturn]] void abort(int exit_status) const;
 
  private:
-  std::vector<Buffer> all_gather(Buffer mine) const;
+  std::vector<Buffer> all_gather_bytes(Buffer mine) const;
   Buffer exchange(std::span<const std::byte> outgoing, int to, int from) const;
   Buffer gather_on_machine(std::span<const std::byte> mine) const;
 
@@ -73,11 +73,11 @@ class Communicator {
 };
 
 template <class T>
-std::vector<T> Communicator::concatenate(std::vector<T> mine) const {
+std::vector<T> Communicator::all_gather(std::vector<T> mine) const {
   if (size_ == 1) return mine;
   Buffer packed;
   pack(mine, packed);
-  const std::vector<Buffer> buffers = all_gather(std::move(packed));
+  const std::vector<Buffer> buffers = all_gather_bytes(std::move(packed));
   std::vector<T> all;
   for (int rank = 0; rank < size_; ++rank) {
     std::vector<T> theirs;

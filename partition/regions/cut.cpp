@@ -21,14 +21,14 @@ namespace {
 // balance around it, so it is set aside.
 constexpr std::size_t kHubDegree = 48;
 
-Groups<NodeId> neighbours_of(const Skeleton& skeleton) {
+Groups<NodeId> neighbours_of(const Topology& topology) {
   std::vector<std::pair<NodeId, NodeId>> pairs;
-  for (const Skeleton::Link& edge : skeleton.edges) {
+  for (const Topology::Link& edge : topology.edges) {
     if (edge.first != edge.second) pairs.emplace_back(std::minmax(edge.first, edge.second));
   }
   std::ranges::sort(pairs);
   pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
-  return {skeleton.node_count, [&](const auto& add) {
+  return {topology.node_count, [&](const auto& add) {
             for (const auto& pair : pairs) {
               add(pair.first, pair.second);
               add(pair.second, pair.first);
@@ -37,11 +37,11 @@ Groups<NodeId> neighbours_of(const Skeleton& skeleton) {
 }
 
 // The work at each node, scaled so that the sum suits METIS's 32-bit integers.
-std::vector<idx_t> node_weights(const Skeleton& skeleton, const std::vector<bool>& is_hub) {
+std::vector<idx_t> node_weights(const Topology& topology, const std::vector<bool>& is_hub) {
   constexpr double kWorkOfAnyEdge = 100;
   constexpr double kTotalWeight = 1e8;
-  std::vector<double> work(skeleton.node_count);
-  for (const Skeleton::Link& edge : skeleton.edges) {
+  std::vector<double> work(topology.node_count);
+  for (const Topology::Link& edge : topology.edges) {
     const double edge_work = kWorkOfAnyEdge + static_cast<double>(edge.work);
     if (!is_hub[edge.first]) work[edge.first] += edge_work * (is_hub[edge.second] ? 2 : 1);
     if (!is_hub[edge.second]) work[edge.second] += edge_work * (is_hub[edge.first] ? 2 : 1);
@@ -68,11 +68,11 @@ std::vector<RegionId> scattered_ids(RegionId count) {
 }
 
 // Balanced parts with few edges between them, were it not for the hubs.
-std::vector<RegionId> balanced_parts(const Skeleton& skeleton, const Groups<NodeId>& neighbours,
+std::vector<RegionId> balanced_parts(const Topology& topology, const Groups<NodeId>& neighbours,
                                      const std::vector<bool>& is_hub, RegionId part_count) {
   std::vector<idx_t> offsets{0};
   std::vector<idx_t> adjacent;
-  for (NodeId node = 0; node < skeleton.node_count; ++node) {
+  for (NodeId node = 0; node < topology.node_count; ++node) {
     for (const NodeId other : neighbours[node]) {
       if (!is_hub[node] && !is_hub[other]) adjacent.push_back(static_cast<idx_t>(other));
     }
@@ -85,10 +85,10 @@ std::vector<RegionId> balanced_parts(const Skeleton& skeleton, const Groups<Node
   options[METIS_OPTION_SEED] = 1;
   // Tries, of which the smallest cut is kept. On a large graph they would delay the first plan.
   constexpr NodeId kLargeGraph = 20'000;
-  options[METIS_OPTION_NCUTS] = skeleton.node_count < kLargeGraph ? 4 : 1;
-  std::vector<idx_t> weights = node_weights(skeleton, is_hub);
-  std::vector<idx_t> parts(skeleton.node_count);
-  auto node_count = static_cast<idx_t>(skeleton.node_count);
+  options[METIS_OPTION_NCUTS] = topology.node_count < kLargeGraph ? 4 : 1;
+  std::vector<idx_t> weights = node_weights(topology, is_hub);
+  std::vector<idx_t> parts(topology.node_count);
+  auto node_count = static_cast<idx_t>(topology.node_count);
   auto parts_wanted = static_cast<idx_t>(part_count);
   idx_t constraint_count = 1;
   idx_t edges_cut = 0;
@@ -149,26 +149,26 @@ void return_needless_separators(const Groups<NodeId>& neighbours, std::vector<Re
 // Separators are solved on every rank, so regions multiply slowly: with the root of the size. Each
 // has its own copy of the tables that it shares with others, so where few are shared there are
 // more.
-RegionId default_region_count(const Skeleton& skeleton) {
+RegionId default_region_count(const Topology& topology) {
   constexpr double kFewestKindsPerRegion = 128;
-  const double root = std::sqrt(skeleton.node_count);
+  const double root = std::sqrt(topology.node_count);
   const double count = std::clamp(
-      static_cast<double>(skeleton.edge_kind_count) / kFewestKindsPerRegion, root / 8, root / 2);
+      static_cast<double>(topology.edge_kind_count) / kFewestKindsPerRegion, root / 8, root / 2);
   return std::bit_floor(std::max<RegionId>(static_cast<RegionId>(count), 1));
 }
 
-std::vector<RegionId> cut_into_regions(const Skeleton& skeleton, RegionId region_count) {
-  const RegionId part_count = std::min(region_count, skeleton.node_count / 2);
-  std::vector<RegionId> regions(skeleton.node_count);
+std::vector<RegionId> cut_into_regions(const Topology& topology, RegionId region_count) {
+  const RegionId part_count = std::min(region_count, topology.node_count / 2);
+  std::vector<RegionId> regions(topology.node_count);
   if (part_count <= 1) return regions;
 
-  const Groups<NodeId> neighbours = neighbours_of(skeleton);
-  std::vector<bool> is_hub(skeleton.node_count);
-  for (NodeId node = 0; node < skeleton.node_count; ++node) {
+  const Groups<NodeId> neighbours = neighbours_of(topology);
+  std::vector<bool> is_hub(topology.node_count);
+  for (NodeId node = 0; node < topology.node_count; ++node) {
     is_hub[node] = neighbours[node].size() > kHubDegree;
   }
-  regions = balanced_parts(skeleton, neighbours, is_hub, part_count);
-  for (NodeId node = 0; node < skeleton.node_count; ++node) {
+  regions = balanced_parts(topology, neighbours, is_hub, part_count);
+  for (NodeId node = 0; node < topology.node_count; ++node) {
     if (is_hub[node]) regions[node] = kSeparator;
   }
   cover_crossing_edges(neighbours, regions);
@@ -176,9 +176,9 @@ std::vector<RegionId> cut_into_regions(const Skeleton& skeleton, RegionId region
   return regions;
 }
 
-std::size_t widest_boundary(const Skeleton& skeleton, std::span<const RegionId> regions) {
+std::size_t widest_boundary(const Topology& topology, std::span<const RegionId> regions) {
   std::map<RegionId, std::set<NodeId>> boundaries;
-  for (const Skeleton::Link& edge : skeleton.edges) {
+  for (const Topology::Link& edge : topology.edges) {
     if (regions[edge.first] < regions[edge.second])
       boundaries[regions[edge.first]].insert(edge.second);
     if (regions[edge.second] < regions[edge.first])

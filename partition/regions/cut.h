@@ -13,12 +13,12 @@ using RegionId = std::uint32_t;
 inline constexpr RegionId kSeparator = std::numeric_limits<RegionId>::max();
 
 // How many regions suit a problem. It never depends on the ranks, so neither does the plan.
-RegionId default_region_count(const Skeleton& skeleton);
+RegionId default_region_count(const Topology& topology);
 
 // The region of each node, or kSeparator. No edge joins two regions; a region may be empty.
-std::vector<RegionId> cut_into_regions(const Skeleton& skeleton, RegionId region_count);
+std::vector<RegionId> cut_into_regions(const Topology& topology, RegionId region_count);
 
 // The most separators that any one region of such a cut touches.
-std::size_t widest_boundary(const Skeleton& skeleton, std::span<const RegionId> regions);
+std::size_t widest_boundary(const Topology& topology, std::span<const RegionId> regions);
 
 }  // namespace shardwright

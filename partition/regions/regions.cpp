@@ -9,69 +9,69 @@
 namespace shardwright {
 namespace {
 
-// One excerpt for each region, and a last one for the separators.
+// One subgraph for each region, and a last one for the separators.
 struct Division {
-  std::vector<Excerpt> excerpts;
+  std::vector<Subgraph> subgraphs;
   std::vector<std::vector<NodeId>> boundaries;
 };
 
 // The order of the nodes within their parts. Hubs come last, where the search decides them first.
-std::vector<NodeId> hubs_last(const Skeleton& skeleton) {
+std::vector<NodeId> hubs_last(const Topology& topology) {
   constexpr std::size_t kOrdinaryDegree = 8;  // Up to this, nodes keep the order of the graph.
-  std::vector<std::size_t> degrees(skeleton.node_count);
-  for (const Skeleton::Link& edge : skeleton.edges) {
+  std::vector<std::size_t> degrees(topology.node_count);
+  for (const Topology::Link& edge : topology.edges) {
     ++degrees[edge.first];
     ++degrees[edge.second];
   }
-  std::vector<NodeId> order(skeleton.node_count);
+  std::vector<NodeId> order(topology.node_count);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](NodeId node) {
     return std::pair(std::max<std::size_t>(degrees[node], kOrdinaryDegree),
-                     skeleton.stages.empty() ? 0 : skeleton.stages[node]);
+                     topology.sweep_order.empty() ? 0 : topology.sweep_order[node]);
   });
   return order;
 }
 
-Division divide(const Skeleton& skeleton, std::span<const NodeId> order,
+Division divide(const Topology& topology, std::span<const NodeId> order,
                 std::span<const RegionId> region_of, RegionId count) {
-  Division division{std::vector<Excerpt>(count + 1), std::vector<std::vector<NodeId>>(count + 1)};
+  Division division{std::vector<Subgraph>(count + 1), std::vector<std::vector<NodeId>>(count + 1)};
   const auto part_of = [&](NodeId node) { return std::min(region_of[node], count); };
-  std::vector<NodeId> position(skeleton.node_count);
+  std::vector<NodeId> position(topology.node_count);
   for (const NodeId node : order) {
-    Excerpt& excerpt = division.excerpts[part_of(node)];
-    position[node] = excerpt.charged_count++;
-    excerpt.nodes.push_back(node);
+    Subgraph& subgraph = division.subgraphs[part_of(node)];
+    position[node] = subgraph.charged_count++;
+    subgraph.nodes.push_back(node);
   }
-  for (EdgeId id = 0; id < skeleton.edges.size(); ++id) {
-    const Skeleton::Link& edge = skeleton.edges[id];
+  for (EdgeId id = 0; id < topology.edges.size(); ++id) {
+    const Topology::Link& edge = topology.edges[id];
     const RegionId part = std::min(part_of(edge.first), part_of(edge.second));
-    division.excerpts[part].edges.push_back({id, edge.first, edge.second});
+    division.subgraphs[part].edges.push_back({id, edge.first, edge.second});
   }
 
   for (RegionId part = 0; part <= count; ++part) {
-    Excerpt& excerpt = division.excerpts[part];
+    Subgraph& subgraph = division.subgraphs[part];
     std::unordered_map<NodeId, NodeId> copies;
     const auto localise = [&](NodeId node) {
       if (part_of(node) == part) return position[node];
-      const auto [copy, is_new] = copies.try_emplace(node, excerpt.nodes.size());
+      const auto [copy, is_new] = copies.try_emplace(node, subgraph.nodes.size());
       if (is_new) {
-        excerpt.nodes.push_back(node);
+        subgraph.nodes.push_back(node);
         division.boundaries[part].push_back(position[node]);
       }
       return copy->second;
     };
-    for (Excerpt::Link& edge : excerpt.edges) {
+    for (Subgraph::Link& edge : subgraph.edges) {
       edge.first = localise(edge.first);
       edge.second = localise(edge.second);
     }
   }
-  division.boundaries[count].resize(division.excerpts[count].nodes.size());
+  division.boundaries[count].resize(division.subgraphs[count].nodes.size());
   std::iota(division.boundaries[count].begin(), division.boundaries[count].end(), 0);
   return division;
 }
 
 // Adds a region to a problem whose first nodes are the separators.
-void append(const Part& part, Problem& whole) {
+void append(const RegionProblem& part, Problem& whole) {
   TableCopier copy(part.problem.tables, whole.tables);
   std::vector<NodeId> ids;
   for (NodeId node = 0; node < part.interior_count(); ++node) {
@@ -102,36 +102,36 @@ void append(const Part& part, Problem& whole) {
 Regions::Regions(const ProblemSource& source, std::optional<RegionId> region_count,
                  const Communicator& communicator) {
   const Clock::time_point start = Clock::now();
-  const Skeleton skeleton = source.skeleton();
+  const Topology topology = source.topology();
   // Cut up, a stored problem would only have its shared tables copied and presolved many times.
-  region_count_ = region_count.value_or(source.is_stored() ? 1 : default_region_count(skeleton));
+  region_count_ = region_count.value_or(source.is_stored() ? 1 : default_region_count(topology));
   if (region_count_ > 1) communicator_ = communicator;
   // One rank cuts, since METIS draws on a C library's random numbers that nodes may not share.
-  if (communicator_.rank() == 0) region_of_ = cut_into_regions(skeleton, region_count_);
-  region_of_ = communicator_.concatenate(std::move(region_of_));
-  order_ = hubs_last(skeleton);
-  Division division = divide(skeleton, order_, region_of_, region_count_);
+  if (communicator_.rank() == 0) region_of_ = cut_into_regions(topology, region_count_);
+  region_of_ = communicator_.all_gather(std::move(region_of_));
+  order_ = hubs_last(topology);
+  Division division = divide(topology, order_, region_of_, region_count_);
   boundaries_ = std::move(division.boundaries);
 
   const Communicator::Share share = communicator_.share_of(region_count_);
-  std::vector<Excerpt> excerpts;
+  std::vector<Subgraph> subgraphs;
   for (auto id = static_cast<RegionId>(share.first); id < share.last; ++id) {
     parts_.push_back({id, {}, boundaries_[id]});
-    excerpts.push_back(std::move(division.excerpts[id]));
+    subgraphs.push_back(std::move(division.subgraphs[id]));
   }
   parts_.push_back({kSeparator, {}, boundaries_.back()});
-  excerpts.push_back(std::move(division.excerpts.back()));
+  subgraphs.push_back(std::move(division.subgraphs.back()));
 
   cutting_seconds_ = seconds_since(start);
   communicator.fail_together([&] {
-    std::vector<Problem> problems = source.build(excerpts);
+    std::vector<Problem> problems = source.build(subgraphs);
     for (std::size_t i = 0; i < parts_.size(); ++i) parts_[i].problem = std::move(problems[i]);
   });
 }
 
 Problem Regions::assemble() const {
   Problem whole = separators().problem;
-  for (const Part& part : gather([&](std::size_t index) { return parts_[index]; })) {
+  for (const RegionProblem& part : gather([&](std::size_t index) { return parts_[index]; })) {
     append(part, whole);
   }
   return whole;

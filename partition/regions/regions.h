@@ -15,7 +15,7 @@ namespace shardwright {
 
 // A part of a problem. Its nodes are its interior, followed by its boundary: copies of the
 // separators that the interior touches. The whole problem is the sum of its parts.
-struct Part {
+struct RegionProblem {
   RegionId id = kSeparator;
   Problem problem;
   std::vector<NodeId> boundary;  // Which separator each copy stands for.
@@ -47,9 +47,9 @@ class Regions {
   std::size_t separator_index() const { return owned_count(); }
 
   // A caller may simplify a part's problem, as long as its boundary stays as it is.
-  std::span<Part> parts() { return parts_; }
-  std::span<const Part> parts() const { return parts_; }
-  const Part& separators() const { return parts_.back(); }
+  std::span<RegionProblem> parts() { return parts_; }
+  std::span<const RegionProblem> parts() const { return parts_; }
+  const RegionProblem& separators() const { return parts_.back(); }
 
   // Each calls `work(index)` in parallel. Parts are large and uneven, so each is a task of its own.
   void for_each_owned(const auto& work) const {
@@ -63,7 +63,7 @@ class Regions {
   auto gather(const auto& work) const {
     std::vector<std::invoke_result_t<decltype(work), std::size_t>> mine(owned_count());
     for_each_owned([&](std::size_t index) { mine[index] = work(index); });
-    return communicator_.concatenate(std::move(mine));
+    return communicator_.all_gather(std::move(mine));
   }
 
   // The boundary of any region, owned or not.
@@ -91,7 +91,7 @@ class Regions {
   std::vector<RegionId> region_of_;  // For each node of the source.
   std::vector<NodeId> order_;        // In which the source's nodes were dealt to the parts.
   std::vector<std::vector<NodeId>> boundaries_;
-  std::vector<Part> parts_;
+  std::vector<RegionProblem> parts_;
 };
 
 }  // namespace shardwright

@@ -10,9 +10,9 @@ inline constexpr double kDefaultSeconds = 60;
 
 Report run_solve(const SolveRequest& request, const Communicator& ranks);
 // For a request without a checkpoint. Only rank 0's plan names the layouts. The input is read
-// into `workload`, unless an earlier call has done that.
+// into `instance`, unless an earlier call has done that.
 Plan find_plan(const SolveRequest& request, const Communicator& ranks,
-               std::optional<Workload>& workload);
+               std::optional<Instance>& instance);
 
 // The rest run on one rank.
 Report run_inspect(InspectRequest request);

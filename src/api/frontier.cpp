@@ -49,11 +49,11 @@ class Tracer {
     if (!has_plan(plans[0].status)) return plans;
     const auto warn = std::exchange(request_.on_warning, {});
     const auto most = static_cast<double>(plans[0].peak_memory);
-    const std::optional<Shortfall> shortfall =
-        std::get<ModelPlan>(within(1, kShareOfAnEnd).content).shortfall;
-    if (!shortfall && warn && ranks_.rank() == 0)
+    const std::optional<InfeasibilityReport> infeasibility =
+        std::get<ModelPlan>(within(1, kShareOfAnEnd).content).infeasibility;
+    if (!infeasibility && warn && ranks_.rank() == 0)
       warn("time ran out before any smaller plan was found; give a longer --time-limit");
-    const double least = shortfall ? static_cast<double>(shortfall->least_memory) : most;
+    const double least = infeasibility ? static_cast<double>(infeasibility->least_memory) : most;
     for (int point = 1; point < point_count_ && least < most; ++point) {
       const double limit =
           most * std::pow(least / most, static_cast<double>(point) / (point_count_ - 1));
@@ -75,11 +75,11 @@ class Tracer {
     if (seconds_)
       request_.search.time_limit_seconds =
           std::max(share * (*seconds_ - seconds_since(start_)), kLeastSeconds);
-    return find_plan(request_, ranks_, workload_);
+    return find_plan(request_, ranks_, instance_);
   }
 
   Plan within(Bytes limit, double share_of_time) {
-    workload_->limit_memory(limit);
+    instance_->limit_memory(limit);
     return solve_with_share(share_of_time);
   }
 
@@ -98,7 +98,7 @@ class Tracer {
   const Clock::time_point start_ = Clock::now();
   std::optional<double> seconds_;
   SolveRequest request_;
-  std::optional<Workload> workload_;
+  std::optional<Instance> instance_;
   int point_count_;
   const Communicator& ranks_;
 };
@@ -119,7 +119,7 @@ std::string table_of(const std::vector<Plan>& plans,
          slowdown_text(to_double(plan.cost), to_double(plans[0].cost)),
          fmt::format("{:.2f}%", 100 * gap_between(plan.cost, plan.lower_bound)),
          printable(model.deployment.mesh.to_string()), count_text(model.deployment.micro_batches),
-         count_text(model.pace.value().recomputed_layers),
+         count_text(model.throughput.value().recomputed_layers),
          folder ? printable(path_in(*folder, rows.size() - 1).string()) : ""});
   }
   TextWriter out;

@@ -29,28 +29,28 @@ std::string describe(const CheckpointHeader& header) {
 }
 
 // The survey comes to the same problem as it did before the search.
-Plan plan_of(const Workload& workload, const SearchIdentity& identity, const Solution& solution) {
-  if (const Problem* problem = workload.contest_problem()) {
-    return make_plan(*problem, workload.options().memory_limit_bytes, solution);
+Plan plan_of(const Instance& instance, const SearchIdentity& identity, const Solution& solution) {
+  if (const Problem* problem = instance.contest_problem()) {
+    return make_plan(*problem, instance.options().memory_limit_bytes, solution);
   }
   SearchOptions search;
   search.seed = identity.seed;
   search.epsilon = identity.epsilon;
-  const Survey survey(workload, settings_from(identity.problem, search), Communicator());
+  const Survey survey(instance, settings_from(identity.problem, search), Communicator());
   return survey.plan_from(solution);
 }
 
 Plan best_plan(const CheckpointFile& file, const InspectRequest& request) {
   const CheckpointHeader& header = file.header();
-  const Workload workload(*request.input, header.identity.problem);
-  if (workload.input_checksum() != header.identity.input_checksum) {
+  const Instance instance(*request.input, header.identity.problem);
+  if (instance.input_checksum() != header.identity.input_checksum) {
     throw InputError(
         fmt::format("{}: {}", request.checkpoint.string(), other_input_complaint(header)));
   }
   Solution solution = header.standing;
   solution.strategies = naming_file(request.checkpoint, [&] { return file.plan(); });
   try {
-    Plan plan = plan_of(workload, header.identity, solution);
+    Plan plan = plan_of(instance, header.identity, solution);
     plan.run.seconds = header.seconds;
     plan.run.rounds = plan.run.first_round = header.rounds;
     return plan;

@@ -95,7 +95,7 @@ std::string reshard_by_time(const ReshardRequest& request, const Shape& shape, i
       naming_option("partial", request.partial_axes.value_or(""), [&](const std::string& given) {
         return parse_axes(given, network.mesh(), source_axes, false);
       });
-  const MovePlanner planner(shape, element_bytes, network);
+  const ReshardingPlanner planner(shape, element_bytes, network);
   return timed_steps_text(
       planner.steps(planner.id_of(from.with(partial, Layout::kPartial)), planner.id_of(to)),
       shape.size(), network);
@@ -144,14 +144,14 @@ void write_price(const RedistributionCost& cost, int element_bytes, const Option
   out.table({{"In elements", "forward", "backward", "computation", "memory"},
              {"", fmt::to_string(cost.forward), fmt::to_string(cost.backward),
               fmt::to_string(cost.computation), fmt::to_string(cost.memory)}});
-  const mindspore::Tariff tariff(options);
-  mindspore::CostRecord record = tariff.edge_record(cost, element_bytes);
+  const mindspore::CostWeights cost_weights(options);
+  mindspore::CostRecord record = cost_weights.edge_record(cost, element_bytes);
   record.memory_with_reuse = cost.memory;
   Rows rows{{"As an edge's record", ""}};
   for (const auto& field : mindspore::kRecordFields) {
     rows.push_back({std::string(field.first), fmt::to_string(record.*field.second)});
   }
-  rows.push_back({"objective", fmt::to_string(tariff.objective(record))});
+  rows.push_back({"objective", fmt::to_string(cost_weights.objective(record))});
   out.line();
   out.table(rows);
 }

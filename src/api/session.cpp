@@ -9,7 +9,7 @@ Report on_first_rank(const Communicator& ranks, const std::function<Report()>& r
   ranks.fail_together([&] {
     if (ranks.rank() == 0) report = run();
   });
-  report.status = ranks.concatenate(std::vector{report.status}).front();
+  report.status = ranks.all_gather(std::vector{report.status}).front();
   return report;
 }
 

@@ -22,8 +22,8 @@ namespace {
 class Solver {
  public:
   Solver(const SolveRequest& request, const Communicator& ranks, int threads,
-         std::optional<Workload>& workload)
-      : request_(request), ranks_(ranks), threads_(threads), workload_(workload) {}
+         std::optional<Instance>& instance)
+      : request_(request), ranks_(ranks), threads_(threads), instance_(instance) {}
 
   // Nothing, if the search was saved and left unfinished.
   std::optional<Plan> run() {
@@ -32,8 +32,9 @@ class Solver {
     // A search can be resumed only from the end of a whole round.
     if (!checkpointer_) settings.deadline = Deadline(end_of_time(), request_.stop_request);
     pose(settings);
-    if (const auto obstacle = survey_ ? survey_->model().obstacle() : std::nullopt) {
-      return finish({{Status::infeasible, {}, 0, 0, *obstacle}, {}});
+    if (const auto infeasibility_reason =
+            survey_ ? survey_->model().infeasibility_reason() : std::nullopt) {
+      return finish({{Status::infeasible, {}, 0, 0, *infeasibility_reason}, {}});
     }
     std::optional<Search> search(std::in_place, survey_ ? survey_->problem().source() : *contest_,
                                  settings, ranks_);
@@ -78,25 +79,25 @@ class Solver {
     if (request_.checkpoint) {
       checkpointer_.emplace(*request_.checkpoint, ranks_, [this](auto& text) { warn(text); });
     }
-    if (!workload_) workload_.emplace(request_.input, request_.problem, ranks_);
-    for (const std::string& warning : workload_->warnings()) warn(warning);
+    if (!instance_) instance_.emplace(request_.input, request_.problem, ranks_);
+    for (const std::string& warning : instance_->warnings()) warn(warning);
     reading_seconds_ = seconds_since(start_);
   }
 
   void pose(const SearchSettings& settings) {
     const Clock::time_point start = Clock::now();
     if (checkpointer_) {
-      checkpointer_->claim_for(request_.input.filename(), {workload_->input_checksum(),
-                                                           workload_->options(),
+      checkpointer_->claim_for(request_.input.filename(), {instance_->input_checksum(),
+                                                           instance_->options(),
                                                            request_.search.seed,
                                                            request_.search.epsilon,
                                                            {}});
     }
-    if (const Problem* problem = workload_->contest_problem()) {
+    if (const Problem* problem = instance_->contest_problem()) {
       contest_.emplace(*problem);
       return;
     }
-    survey_.emplace(*workload_, settings, ranks_,
+    survey_.emplace(*instance_, settings, ranks_,
                     [this](const std::string& setup, const Solution& standing) {
                       report_progress(standing, 0, kSecondsPerCost, setup);
                     });
@@ -176,8 +177,8 @@ class Solver {
   Plan finish(const SearchResult& result) const {
     const Clock::time_point start = Clock::now();
     Plan plan = survey_ ? survey_->plan_from(result.solution)
-                        : make_plan(*workload_->contest_problem(),
-                                    workload_->options().memory_limit_bytes, result.solution);
+                        : make_plan(*instance_->contest_problem(),
+                                    instance_->options().memory_limit_bytes, result.solution);
     const SearchStatistics& statistics = result.statistics;
     plan.run = {total_seconds(),
                 statistics.rounds,
@@ -211,7 +212,7 @@ class Solver {
   const SolveRequest& request_;
   const Communicator& ranks_;
   int threads_;
-  std::optional<Workload>& workload_;
+  std::optional<Instance>& instance_;
   std::optional<Checkpointer> checkpointer_;
   // One of these two has the problem.
   std::optional<Survey> survey_;
@@ -246,7 +247,7 @@ int choose_threads(const SolveRequest& request, const Communicator& ranks) {
 }
 
 // Calls `work(solver)` on the threads that the request allows.
-auto with_solver(SolveRequest request, const Communicator& ranks, std::optional<Workload>& workload,
+auto with_solver(SolveRequest request, const Communicator& ranks, std::optional<Instance>& instance,
                  const auto& work) {
   ranks.fail_together([&] {
     request.input = input_file_at(request.input);
@@ -261,7 +262,7 @@ auto with_solver(SolveRequest request, const Communicator& ranks, std::optional<
       kLimit, std::max<std::size_t>(threads, tbb::global_control::active_value(kLimit)));
   // A new arena keeps a slot for its caller, so MPI is still called from this thread.
   return tbb::task_arena(threads).execute([&] {
-    Solver solver(request, ranks, threads, workload);
+    Solver solver(request, ranks, threads, instance);
     return work(solver);
   });
 }
@@ -269,8 +270,8 @@ auto with_solver(SolveRequest request, const Communicator& ranks, std::optional<
 }  // namespace
 
 Report run_solve(const SolveRequest& request, const Communicator& ranks) {
-  std::optional<Workload> workload;
-  return with_solver(request, ranks, workload, [&](Solver& solver) {
+  std::optional<Instance> instance;
+  return with_solver(request, ranks, instance, [&](Solver& solver) {
     const std::optional<Plan> plan = solver.run();
     return plan ? Report{plan->status, ranks.rank() == 0 ? summarise(*plan) : ""}
                 : solver.unfinished();
@@ -278,8 +279,8 @@ Report run_solve(const SolveRequest& request, const Communicator& ranks) {
 }
 
 Plan find_plan(const SolveRequest& request, const Communicator& ranks,
-               std::optional<Workload>& workload) {
-  return with_solver(request, ranks, workload, [](Solver& solver) { return solver.run().value(); });
+               std::optional<Instance>& instance) {
+  return with_solver(request, ranks, instance, [](Solver& solver) { return solver.run().value(); });
 }
 
 }  // namespace shardwright

@@ -19,7 +19,7 @@ double seconds_of(const Communicator& ranks, const std::function<void()>& work) 
     ranks.any(false);  // So that all start together.
     const Clock::time_point start = Clock::now();
     for (std::int64_t i = 0; i < count; ++i) work();
-    return std::ranges::max(ranks.concatenate(std::vector{seconds_since(start)}));
+    return std::ranges::max(ranks.all_gather(std::vector{seconds_since(start)}));
   };
   work();  // The first call maps pages and opens connections.
   std::int64_t count = 1;
@@ -79,7 +79,7 @@ Cluster measure_cluster(const Communicator& ranks) {
   const std::int64_t share = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / node.size();
   Cluster cluster;
   cluster.name = "calibrated";
-  cluster.memory_bytes = std::ranges::min(ranks.concatenate(std::vector{share}));
+  cluster.memory_bytes = std::ranges::min(ranks.all_gather(std::vector{share}));
   cluster.flops_per_second =
       2 * float_operations_per_second(ranks);  // It stands for 16-bit elements.
   cluster.memory_bytes_per_second = streamed_bytes_per_second(ranks);

@@ -21,9 +21,9 @@ std::string_view name_of(Collective collective) {
   return kNames[static_cast<std::size_t>(collective)];
 }
 
-std::vector<MoveStep> steps_from(const Layout& layout, std::span<const std::int64_t> shape,
-                                 const Mesh& mesh) {
-  std::vector<MoveStep> steps;
+std::vector<ReshardingStep> steps_from(const Layout& layout, std::span<const std::int64_t> shape,
+                                       const Mesh& mesh) {
+  std::vector<ReshardingStep> steps;
   for (Layout::Role from = Layout::kPartial; from < std::ssize(shape); ++from) {
     const AxisSet holders = layout.axes_of(from) & mesh.axes_above_one();
     for (AxisSet axes = holders; axes != 0; axes = (axes - 1) & holders) {

@@ -15,14 +15,14 @@ inline constexpr std::size_t kCollectiveCount = 5;
 std::string_view name_of(Collective collective);
 
 // One step from a layout to another, taken by each group of devices that differ only along `axes`.
-struct MoveStep {
+struct ReshardingStep {
   Collective collective = Collective::local;
   AxisSet axes = 0;
   Layout result;
 };
 
 // Every step that can be taken from a layout.
-std::vector<MoveStep> steps_from(const Layout& layout, std::span<const std::int64_t> shape,
-                                 const Mesh& mesh);
+std::vector<ReshardingStep> steps_from(const Layout& layout, std::span<const std::int64_t> shape,
+                                       const Mesh& mesh);
 
 }  // namespace shardwright

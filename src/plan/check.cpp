@@ -66,7 +66,8 @@ void check_plan(const Problem& problem, const Plan& plan) {
 }
 
 ModelPlan check_plan(const PricedModel& model, const Plan& plan) {
-  if (const std::optional<std::string> obstacle = model.obstacle()) throw InputError(*obstacle);
+  if (const std::optional<std::string> infeasibility_reason = model.infeasibility_reason())
+    throw InputError(*infeasibility_reason);
   const auto& claimed = std::get<ModelPlan>(plan.content);
   const std::vector<Strategy> strategies = model.recognise(claimed.sharding);
   if (const std::optional<NodeId> node = model.ties().first_breach(strategies)) {

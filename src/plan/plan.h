@@ -60,7 +60,7 @@ struct Sharding {
 };
 
 // The steps that move a tensor under the time model, and those that move its gradient back.
-struct TimedRoute {
+struct ReshardingPath {
   Shape view;
   std::vector<PlannedStep> value;
   std::vector<PlannedStep> gradient;
@@ -69,7 +69,7 @@ struct TimedRoute {
 };
 
 // The same under MindSpore's.
-struct PricedRoute {
+struct RedistributionPath {
   Redistribution redistribution;
   mindspore::CostRecord record;
 };
@@ -86,7 +86,7 @@ struct PlacedEdge {
 // Layers repeat their routes, so each is kept once.
 struct Traffic {
   std::vector<PlacedEdge> edges;
-  std::vector<std::variant<TimedRoute, PricedRoute>> routes;
+  std::vector<std::variant<ReshardingPath, RedistributionPath>> routes;
 };
 
 // Under MindSpore's cost model. With those of the edges they add up to the whole.
@@ -113,7 +113,7 @@ struct Fusion {
 };
 
 // What a step gets done under the time model, and how its communication plays out in a simulation.
-struct Pace {
+struct Throughput {
   std::int64_t examples = 0;
   std::int64_t tokens = 0;  // None if the input is not made of them.
   std::int64_t layers = 0;  // That could be recomputed.
@@ -141,7 +141,7 @@ struct UniformPlan {
 };
 
 // One of the meshes and numbers of micro-batches that were tried.
-struct RankedSetup {
+struct RankedConfiguration {
   std::string mesh;
   std::int64_t micro_batches = 1;
   Status status = Status::unknown;
@@ -151,7 +151,7 @@ struct RankedSetup {
 };
 
 // Why nothing fits.
-struct Shortfall {
+struct InfeasibilityReport {
   Bytes least_memory = 0;       // Under which a plan was found.
   Bytes proved_too_little = 0;  // The most under which none exists, if that is above the limit.
   // Of that plan at its peak.
@@ -191,13 +191,13 @@ struct ModelPlan {
   Traffic traffic = {};
   std::variant<Breakdown, Records> account = {};  // By the cost model.
   std::optional<Fusion> fusion = {};
-  std::optional<Pace> pace = {};
+  std::optional<Throughput> throughput = {};
   std::optional<StepProfile> profile = {};
   // What other searches found.
   std::vector<UniformPlan> baselines = {};
   std::optional<UniformPlan> recipe = {};
-  std::vector<RankedSetup> setups = {};
-  std::optional<Shortfall> shortfall = {};
+  std::vector<RankedConfiguration> setups = {};
+  std::optional<InfeasibilityReport> infeasibility = {};
   std::vector<FrontierPoint> frontier = {};
 };
 

@@ -23,7 +23,9 @@ class PricedByTime final : public PricedModel {
 
   const Deployment& deployment() const override { return model_.deployment(); }
   const TimeModel* timed() const override { return &model_; }
-  std::optional<std::string> obstacle() const override { return model_.obstacle(); }
+  std::optional<std::string> infeasibility_reason() const override {
+    return model_.infeasibility_reason();
+  }
   const ProblemSource& source() const override { return source_; }
   const Ties& ties() const override { return model_.ties(); }
   NodeId node_count() const override { return static_cast<NodeId>(model_.step().nodes.size()); }
@@ -70,7 +72,7 @@ class PricedByTime final : public PricedModel {
       plan.sharding = describe_sharding(model_, strategies);
       plan.traffic = describe_traffic(model_, routing);
       plan.fusion = group_gradients(model_, strategies, routing);
-      plan.pace = describe_pace(model_, strategies, routing);
+      plan.throughput = describe_throughput(model_, strategies, routing);
       plan.profile = profile_time(model_, strategies, routing);
       plan.profile->memory = std::move(memory);
     }
@@ -93,13 +95,15 @@ class PricedByMindSpore final : public PricedModel {
 
   const Deployment& deployment() const override { return model_.deployment(); }
   std::vector<std::string> warnings() const override { return {}; }
-  std::optional<std::string> obstacle() const override { return model_.nodes().obstacle; }
+  std::optional<std::string> infeasibility_reason() const override {
+    return model_.nodes().infeasibility_reason;
+  }
   const ProblemSource& source() const override { return source_; }
   const Ties& ties() const override { return model_.ties(); }
   NodeId node_count() const override { return static_cast<NodeId>(model_.nodes().nodes.size()); }
   std::size_t edge_count() const override { return model_.nodes().edges.size(); }
   std::size_t strategy_count(NodeId node) const override {
-    return model_.nodes().menu_of(node).candidates.size();
+    return model_.nodes().filter_for(node).candidates.size();
   }
   const std::string& name_of(NodeId node) const override { return model_.name_of(node); }
   double cost_unit() const override { return model_.objective_per_cost(); }
@@ -112,7 +116,7 @@ class PricedByMindSpore final : public PricedModel {
     plan.fusion = group_gradients(model_, strategies, accounts.computations);
     plan.traffic = std::move(accounts.traffic);
     plan.account = std::move(accounts.records);
-    return {model_.tariff().objective(whole), accounts.memory};
+    return {model_.cost_weights().objective(whole), accounts.memory};
   }
 
   std::vector<Strategy> recognise(const Sharding& sharding) const override {

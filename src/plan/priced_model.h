@@ -22,7 +22,7 @@ class PricedModel {
   virtual const TimeModel* timed() const { return nullptr; }
   virtual std::vector<std::string> warnings() const = 0;
   // Why no plan exists, if that is plain without a search. Then there is no problem to search.
-  virtual std::optional<std::string> obstacle() const = 0;
+  virtual std::optional<std::string> infeasibility_reason() const = 0;
 
   // With nothing tied yet.
   virtual const ProblemSource& source() const = 0;

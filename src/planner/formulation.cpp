@@ -17,15 +17,15 @@ SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions&
   return settings;
 }
 
-Posed::Posed(const PricedModel& model) : untied_(&model.source()) { tie(model.ties()); }
+Formulation::Formulation(const PricedModel& model) : untied_(&model.source()) { tie(model.ties()); }
 
-Posed::Posed(const TimeModel& model, Bytes memory_limit, Menu menu)
-    : variation_(std::in_place, model, memory_limit, std::move(menu)), untied_(&*variation_) {
+Formulation::Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter)
+    : variation_(std::in_place, model, memory_limit, std::move(filter)), untied_(&*variation_) {
   tie(model.ties());
 }
 
-std::unique_ptr<Posed> relaxed(const TimeModel& model) {
-  return std::make_unique<Posed>(model, kNoMemoryLimit, [&model](KindId kind) {
+std::unique_ptr<Formulation> relaxed(const TimeModel& model) {
+  return std::make_unique<Formulation>(model, kNoMemoryLimit, [&model](KindId kind) {
     const std::vector<Candidate>& candidates = model.candidates(kind);
     std::vector<Strategy> first_half;
     for (Strategy strategy = 0; strategy < candidates.size(); ++strategy) {
@@ -36,14 +36,14 @@ std::unique_ptr<Posed> relaxed(const TimeModel& model) {
   });
 }
 
-void Posed::tie(const Ties& ties) {
+void Formulation::tie(const Ties& ties) {
   if (!ties.groups().empty()) tied_.emplace(*untied_, ties.groups());
 }
 
-Solution Posed::in_model(Solution solution) const {
+Solution Formulation::in_model(Solution solution) const {
   if (!has_plan(solution.status)) return solution;
   // A checkpoint of another build may hold any numbers.
-  if (solution.strategies.size() != source().skeleton().node_count)
+  if (solution.strategies.size() != source().topology().node_count)
     throw std::logic_error("a solution has the wrong size");
   if (tied_) solution.strategies = tied_->untie(solution.strategies);
   if (variation_) solution.strategies = variation_->in_model(std::move(solution.strategies));

@@ -13,13 +13,13 @@ namespace shardwright {
 SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions& search);
 
 // A model, or a variation of it, as a problem with its ties. The model must outlive it.
-class Posed {
+class Formulation {
  public:
-  explicit Posed(const PricedModel& model);
+  explicit Formulation(const PricedModel& model);
   // Under the time model: with another limit, or fewer strategies.
-  Posed(const TimeModel& model, Bytes memory_limit, Menu menu = {});
-  Posed(const Posed&) = delete;
-  Posed& operator=(const Posed&) = delete;
+  Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter = {});
+  Formulation(const Formulation&) = delete;
+  Formulation& operator=(const Formulation&) = delete;
 
   const ProblemSource& source() const { return tied_ ? *tied_ : *untied_; }
   // With one of the model's own strategies for each of its nodes.
@@ -39,6 +39,6 @@ class Posed {
 
 // Without a limit and without a choice of recomputing, which could then only cost time. No plan
 // under any limit beats this problem's optimum.
-std::unique_ptr<Posed> relaxed(const TimeModel& model);
+std::unique_ptr<Formulation> relaxed(const TimeModel& model);
 
 }  // namespace shardwright

@@ -21,10 +21,10 @@ class Prober {
   }
 
   bool fits(const TimeModel& model, Bytes limit) const {
-    return has_plan(Posed(model, limit).solve(settings_, ranks_).status);
+    return has_plan(Formulation(model, limit).solve(settings_, ranks_).status);
   }
 
-  std::optional<Shortfall> run() {
+  std::optional<InfeasibilityReport> run() {
     SearchSettings unhurried = settings_;
     unhurried.deadline = {};
     const Solution fastest = relaxed(model_)->solve(unhurried, ranks_);
@@ -35,10 +35,11 @@ class Prober {
         note(tried->solution, peak_of(tried->solution));
     }
     bisect();
-    Shortfall shortfall{enough_, proved_too_little_, break_down(model_, smallest_, ranks_).memory,
-                        largest_at_peak(model_, smallest_)};
-    shortfall.is_cut_short = settings_.deadline.has_passed(ranks_);
-    return shortfall;
+    InfeasibilityReport infeasibility{enough_, proved_too_little_,
+                                      break_down(model_, smallest_, ranks_).memory,
+                                      largest_at_peak(model_, smallest_)};
+    infeasibility.is_cut_short = settings_.deadline.has_passed(ranks_);
+    return infeasibility;
   }
 
  private:
@@ -54,7 +55,7 @@ class Prober {
   }
 
   bool probe(Bytes limit) {
-    const Solution solution = Posed(model_, limit).solve(settings_, ranks_);
+    const Solution solution = Formulation(model_, limit).solve(settings_, ranks_);
     if (has_plan(solution.status)) note(solution, limit);
     if (solution.status == Status::infeasible)
       proved_too_little_ = std::max(proved_too_little_, limit);
@@ -87,12 +88,12 @@ class Prober {
 };
 
 // One without which there is a plan; or all of them, if only that helps.
-std::vector<std::string> pins_to_blame(const Workload& workload, const Deployment& deployment,
+std::vector<std::string> pins_to_blame(const Instance& instance, const Deployment& deployment,
                                        const Prober& prober) {
   const auto fits_with = [&](std::vector<std::string> pins) {
     Deployment changed = deployment;
     changed.pins = std::move(pins);
-    return prober.fits(*workload.price(changed)->timed(), deployment.memory_limit);
+    return prober.fits(*instance.price(changed)->timed(), deployment.memory_limit);
   };
   if (deployment.pins.empty() || !fits_with({})) return {};
   for (const std::string& pin : deployment.pins) {
@@ -105,30 +106,31 @@ std::vector<std::string> pins_to_blame(const Workload& workload, const Deploymen
 
 }  // namespace
 
-std::optional<Shortfall> measure_shortfall(const Workload& workload, const TimeModel& model,
-                                           const SearchSettings& settings,
-                                           const Communicator& ranks) {
+std::optional<InfeasibilityReport> explain_infeasibility(const Instance& instance,
+                                                         const TimeModel& model,
+                                                         const SearchSettings& settings,
+                                                         const Communicator& ranks) {
   Prober prober(model, settings, ranks);
-  std::vector<std::string> pins = pins_to_blame(workload, model.deployment(), prober);
-  std::optional<Shortfall> shortfall = prober.run();
-  if (shortfall) shortfall->pins = std::move(pins);
-  return shortfall;
+  std::vector<std::string> pins = pins_to_blame(instance, model.deployment(), prober);
+  std::optional<InfeasibilityReport> infeasibility = prober.run();
+  if (infeasibility) infeasibility->pins = std::move(pins);
+  return infeasibility;
 }
 
-std::string shortfall_text(const Shortfall& shortfall, const Plan& plan) {
+std::string infeasibility_text(const InfeasibilityReport& infeasibility, const Plan& plan) {
   const auto text = [](Bytes bytes) { return bytes_text(static_cast<double>(bytes)); };
-  const auto fullest = std::ranges::max_element(shortfall.memory);
+  const auto fullest = std::ranges::max_element(infeasibility.memory);
   std::string reason = fmt::format(
       "{} the memory limit of {}; the least found to suffice is {} (--memory {}), which is {} "
       "more, and {} of it is {}",
       plan.status == Status::infeasible ? "nothing fits" : "no plan was found within",
-      text(plan.memory_limit), text(shortfall.least_memory), shortfall.least_memory,
-      text(shortfall.least_memory - plan.memory_limit), text(*fullest),
-      name_of(static_cast<MemoryKind>(fullest - shortfall.memory.begin())));
-  if (shortfall.is_cut_short) reason += "; time ran out, so less may do";
-  if (shortfall.pins.empty()) return reason;
+      text(plan.memory_limit), text(infeasibility.least_memory), infeasibility.least_memory,
+      text(infeasibility.least_memory - plan.memory_limit), text(*fullest),
+      name_of(static_cast<MemoryKind>(fullest - infeasibility.memory.begin())));
+  if (infeasibility.is_cut_short) reason += "; time ran out, so less may do";
+  if (infeasibility.pins.empty()) return reason;
   return fmt::format("{}; there is a plan without --pin '{}'", reason,
-                     fmt::join(shortfall.pins, "' and --pin '"));
+                     fmt::join(infeasibility.pins, "' and --pin '"));
 }
 
 }  // namespace shardwright

@@ -9,7 +9,7 @@ std::optional<TriedRecipe> price(const TimeModel& model, const NamedRecipe& name
   settings.gap = 1e-4;
   const Recipe& recipe = named.recipe;
   Solution solution =
-      Posed(model, kNoMemoryLimit, menu_of(recipe, model)).solve(settings, Communicator());
+      Formulation(model, kNoMemoryLimit, filter_for(recipe, model)).solve(settings, Communicator());
   if (!has_plan(solution.status)) return std::nullopt;
   const Breakdown breakdown = break_down(model, solution.strategies);
   const Deployment& deployment = model.deployment();

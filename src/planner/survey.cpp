@@ -6,23 +6,24 @@
 
 namespace shardwright {
 
-Survey::Survey(const Workload& workload, const SearchSettings& settings, const Communicator& ranks,
+Survey::Survey(const Instance& instance, const SearchSettings& settings, const Communicator& ranks,
                const TrialReport& report)
-    : workload_(workload), settings_(settings), ranks_(ranks) {
-  if (!workload.is_worth_surveying()) {
-    ranks.fail_together([&] { chosen_ = workload.price(workload.setups().front()); });
-    problem_ = std::make_unique<Posed>(*chosen_);
+    : instance_(instance), settings_(settings), ranks_(ranks) {
+  if (!instance.is_worth_surveying()) {
+    ranks.fail_together([&] { chosen_ = instance.price(instance.setups().front()); });
+    problem_ = std::make_unique<Formulation>(*chosen_);
     return;
   }
-  trials_ = try_setups(workload, settings_, ranks, report);
+  trials_ = try_setups(instance, settings_, ranks, report);
   // Without a plan: one that may yet have one, and then the one that comes nearest to fitting.
   const auto best = std::ranges::min_element(trials_.all, {}, [](const Trial& trial) {
     return std::tuple(cost_of(trial.best), trial.least_peak == kNoMemoryLimit,
                       trial.best.status == Status::infeasible, trial.least_peak);
   });
   chosen_trial_ = best - trials_.all.begin();
-  chosen_ = workload.price(best->deployment);
-  problem_ = best->is_settled ? relaxed(*chosen_->timed()) : std::make_unique<Posed>(*chosen_);
+  chosen_ = instance.price(best->deployment);
+  problem_ =
+      best->is_settled ? relaxed(*chosen_->timed()) : std::make_unique<Formulation>(*chosen_);
 }
 
 Solution Survey::with_known(Solution standing) const {
@@ -46,7 +47,7 @@ Solution Survey::over_all_trials(Solution chosen) const {
 
 void Survey::add_comparisons(const Solution& chosen, ModelPlan& plan) const {
   plan.baselines = trials_.baselines;
-  if (!workload_.has_choice_of_setups()) return;
+  if (!instance_.has_choice_of_setups()) return;
   for (std::size_t i = 0; i < trials_.all.size(); ++i) {
     const Solution& best = i == chosen_trial_ ? chosen : trials_.all[i].best;
     const Deployment& deployment = trials_.all[i].deployment;
@@ -55,7 +56,7 @@ void Survey::add_comparisons(const Solution& chosen, ModelPlan& plan) const {
                            static_cast<double>(best.lower_bound) * kSecondsPerCost,
                            i == chosen_trial_});
   }
-  std::ranges::stable_sort(plan.setups, {}, [](const RankedSetup& setup) {
+  std::ranges::stable_sort(plan.setups, {}, [](const RankedConfiguration& setup) {
     return std::tuple(!setup.is_chosen, !has_plan(setup.status), setup.status == Status::infeasible,
                       has_plan(setup.status) ? setup.cost : setup.lower_bound);
   });
@@ -71,7 +72,7 @@ UniformPlan Survey::best_form_of(const Recipe& recipe, UniformPlan best) const {
     if (other.mesh.to_string() != best.mesh || other.micro_batches <= chosen.micro_batches)
       continue;
     const std::optional<TriedRecipe> tried =
-        try_nearest_recipe(*workload_.price(other)->timed(), recipe);
+        try_nearest_recipe(*instance_.price(other)->timed(), recipe);
     if (tried && tried->figures.fits && is_better(tried->figures, best)) best = tried->figures;
   }
   for (const UniformPlan& baseline : trials_.baselines) {
@@ -83,7 +84,7 @@ UniformPlan Survey::best_form_of(const Recipe& recipe, UniformPlan best) const {
 
 Plan Survey::plan_from(const Solution& of_search) const {
   Solution chosen = with_known(problem_->in_model(of_search));
-  const bool is_compared = !trials_.all.empty() && !workload_.is_very_large();
+  const bool is_compared = !trials_.all.empty() && !instance_.is_very_large();
   std::optional<UniformPlan> nearest;
   if (is_compared && has_plan(chosen.status) && !trials_.baselines.empty()) {
     const Recipe recipe = nearest_recipe(*chosen_->timed(), chosen.strategies);
@@ -92,21 +93,21 @@ Plan Survey::plan_from(const Solution& of_search) const {
       nearest = best_form_of(recipe, tried->figures);
     }
   }
-  Plan plan = make_plan(*chosen_, workload_.options().dimensions, over_all_trials(chosen), ranks_);
+  Plan plan = make_plan(*chosen_, instance_.options().dimensions, over_all_trials(chosen), ranks_);
   auto& content = std::get<ModelPlan>(plan.content);
   add_comparisons(chosen, content);
   content.recipe = nearest;
   if (is_compared && !has_plan(plan.status) &&
       trials_.all[chosen_trial_].least_peak != kNoMemoryLimit) {
-    content.shortfall = measure_shortfall(workload_, *chosen_->timed(), settings_, ranks_);
+    content.infeasibility = explain_infeasibility(instance_, *chosen_->timed(), settings_, ranks_);
   }
-  if (content.shortfall) {
+  if (content.infeasibility) {
     // What is proved of one setup says nothing of the others.
-    Bytes& too_little = content.shortfall->proved_too_little;
-    if (workload_.has_choice_of_setups()) too_little = 0;
+    Bytes& too_little = content.infeasibility->proved_too_little;
+    if (instance_.has_choice_of_setups()) too_little = 0;
     if (trials_.least_state > plan.memory_limit)
       too_little = std::max(too_little, trials_.least_state - 1);
-    plan.reason = shortfall_text(*content.shortfall, plan);
+    plan.reason = infeasibility_text(*content.infeasibility, plan);
   }
   return plan;
 }

@@ -11,11 +11,11 @@ namespace shardwright {
 class Survey {
  public:
   // Throws an InputError on all ranks.
-  Survey(const Workload& workload, const SearchSettings& settings, const Communicator& ranks,
+  Survey(const Instance& instance, const SearchSettings& settings, const Communicator& ranks,
          const TrialReport& report = {});
 
   const PricedModel& model() const { return *chosen_; }
-  const Posed& problem() const { return *problem_; }
+  const Formulation& problem() const { return *problem_; }
 
   // The search's standing on the chosen setup, with what is known apart from it.
   Solution with_known(Solution standing) const;
@@ -27,13 +27,13 @@ class Survey {
   UniformPlan best_form_of(const Recipe& recipe, UniformPlan best) const;
   void add_comparisons(const Solution& chosen, ModelPlan& plan) const;
 
-  const Workload& workload_;
+  const Instance& instance_;
   SearchSettings settings_;
   Communicator ranks_;
   Trials trials_;  // None if there is nothing to survey.
   std::size_t chosen_trial_ = 0;
   std::unique_ptr<PricedModel> chosen_;
-  std::unique_ptr<Posed> problem_;
+  std::unique_ptr<Formulation> problem_;
 };
 
 }  // namespace shardwright

@@ -16,12 +16,12 @@ constexpr double kCloseEnough = 0.002;
 
 class TrialRunner {
  public:
-  TrialRunner(const Workload& workload, const SearchSettings& settings, const Communicator& ranks,
+  TrialRunner(const Instance& instance, const SearchSettings& settings, const Communicator& ranks,
               const TrialReport& report)
-      : workload_(workload), settings_(settings), ranks_(ranks), report_(report) {}
+      : instance_(instance), settings_(settings), ranks_(ranks), report_(report) {}
 
   Trials run() {
-    for (const Deployment& setup : workload_.setups()) {
+    for (const Deployment& setup : instance_.setups()) {
       if (trials_.empty() || !is_out_of_time()) {
         add(setup);
       } else {
@@ -33,7 +33,7 @@ class TrialRunner {
     });
     if (is_too_large()) {
       add_smallest_setups();
-    } else if (workload_.has_choice_of_setups()) {
+    } else if (instance_.has_choice_of_setups()) {
       look_at_each();
       search_the_best_first();
     }
@@ -43,7 +43,7 @@ class TrialRunner {
  private:
   bool is_out_of_time() const { return settings_.deadline.has_passed(ranks_); }
   bool is_too_large() const {
-    return result_.least_state > workload_.setups().front().memory_limit;
+    return result_.least_state > instance_.setups().front().memory_limit;
   }
 
   Solution too_large() const {
@@ -64,7 +64,7 @@ class TrialRunner {
   }
 
   void report(const Trial& trial) const {
-    if (!report_ || !workload_.has_choice_of_setups()) return;
+    if (!report_ || !instance_.has_choice_of_setups()) return;
     const Deployment& setup = trial.deployment;
     report_(fmt::format("{}, {}", setup.mesh.to_string(), micro_batches_text(setup.micro_batches)),
             trial.best);
@@ -75,11 +75,11 @@ class TrialRunner {
     Trial trial{deployment, nothing_found()};
     try {
       std::unique_ptr<PricedModel> model;
-      ranks_.fail_together([&] { model = workload_.price(deployment); });
+      ranks_.fail_together([&] { model = instance_.price(deployment); });
       batch_size_ = model->timed()->analysis().batching.batch_size();
       result_.least_state = least_state_bytes(*model->timed());
-      if (const std::optional<std::string> obstacle = model->obstacle()) {
-        trial.best = {Status::infeasible, {}, 0, 0, *obstacle};
+      if (const std::optional<std::string> infeasibility_reason = model->infeasibility_reason()) {
+        trial.best = {Status::infeasible, {}, 0, 0, *infeasibility_reason};
         trial.has_been_seen = true;
       } else {
         bound(*model->timed(), trial);
@@ -103,8 +103,8 @@ class TrialRunner {
 
   // Nothing fits, so all that is left to find out is by how much.
   void add_smallest_setups() {
-    for (const Deployment& setup : workload_.setups()) {
-      if (workload_.chooses_micro_batches() && !is_out_of_time()) add_with(batch_size_, setup);
+    for (const Deployment& setup : instance_.setups()) {
+      if (instance_.chooses_micro_batches() && !is_out_of_time()) add_with(batch_size_, setup);
     }
   }
 
@@ -120,7 +120,7 @@ class TrialRunner {
       trial.best = fastest;
       trial.is_settled = fastest.status == Status::optimal;
     }
-    if (workload_.is_very_large()) return;
+    if (instance_.is_very_large()) return;
     for (const NamedRecipe& recipe : baselines_for(model)) {
       if (is_out_of_time()) return;
       if (const std::optional<TriedRecipe> tried = try_recipe(model, recipe)) note(*tried, trial);
@@ -173,7 +173,7 @@ class TrialRunner {
       const std::size_t index = next - trials_.data();
       const Deployment setup = next->deployment;
       for (const std::int64_t count : next_micro_batch_counts(batch_size_, setup.micro_batches)) {
-        if (workload_.chooses_micro_batches()) add_with(count, setup);
+        if (instance_.chooses_micro_batches()) add_with(count, setup);
       }
       search(trials_[index], kFirstRounds);
     }
@@ -190,16 +190,16 @@ class TrialRunner {
 
   void search(Trial& trial, std::int64_t rounds) {
     if (!leaves_hope(trial)) return;
-    const std::unique_ptr<PricedModel> model = workload_.price(trial.deployment);
-    const Posed posed(*model);
-    for (Search search(posed.source(), settings_for(rounds), ranks_);; search.run_round()) {
-      trial.best = combined(std::move(trial.best), posed.in_model(search.solution()));
+    const std::unique_ptr<PricedModel> model = instance_.price(trial.deployment);
+    const Formulation formulation(*model);
+    for (Search search(formulation.source(), settings_for(rounds), ranks_);; search.run_round()) {
+      trial.best = combined(std::move(trial.best), formulation.in_model(search.solution()));
       if (search.is_finished() || !leaves_hope(trial)) break;
     }
     report(trial);
   }
 
-  const Workload& workload_;
+  const Instance& instance_;
   const SearchSettings& settings_;
   const Communicator& ranks_;
   const TrialReport& report_;
@@ -211,9 +211,9 @@ class TrialRunner {
 
 }  // namespace
 
-Trials try_setups(const Workload& workload, const SearchSettings& settings,
+Trials try_setups(const Instance& instance, const SearchSettings& settings,
                   const Communicator& ranks, const TrialReport& report) {
-  return TrialRunner(workload, settings, ranks, report).run();
+  return TrialRunner(instance, settings, ranks, report).run();
 }
 
 Cost cost_of(const Solution& solution) {

@@ -13,8 +13,8 @@ namespace shardwright {
 
 using NodeId = std::uint32_t;
 using EdgeId = std::uint32_t;
-using Strategy = std::uint32_t;  // An index into one node's strategies.
-using Step = std::uint32_t;      // A moment at which memory is counted.
+using Strategy = std::uint32_t;   // An index into one node's strategies.
+using TimePoint = std::uint32_t;  // A moment at which memory is counted.
 using Bytes = std::int64_t;
 using Cost = std::int64_t;  // Never negative.
 using WideCost = __int128;  // For sums and differences of costs.
@@ -39,8 +39,8 @@ struct Edge {
 // Memory held during the steps [begin, end). `bytes` has the shape of its owner's costs.
 struct MemoryTerm {
   std::uint32_t owner = 0;  // A node or an edge.
-  Step begin = 0;
-  Step end = 0;
+  TimePoint begin = 0;
+  TimePoint end = 0;
   TableId bytes = 0;
 };
 
@@ -52,7 +52,7 @@ struct Problem {
   std::vector<Edge> edges;
   std::vector<MemoryTerm> node_memory;
   std::vector<MemoryTerm> edge_memory;
-  Step step_count = 0;
+  TimePoint step_count = 0;
   Bytes memory_limit = kNoMemoryLimit;
 
   NodeId node_count() const { return static_cast<NodeId>(node_costs.size()); }

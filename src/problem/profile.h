@@ -13,9 +13,9 @@ using Profile = std::vector<Bytes>;
 // Sums intervals into a profile, in constant time for each.
 class ProfileBuilder {
  public:
-  explicit ProfileBuilder(Step step_count) : changes_(std::size_t{step_count} + 1) {}
+  explicit ProfileBuilder(TimePoint step_count) : changes_(std::size_t{step_count} + 1) {}
 
-  void add(Step begin, Step end, Bytes bytes) {
+  void add(TimePoint begin, TimePoint end, Bytes bytes) {
     changes_[begin] += bytes;
     changes_[end] -= bytes;
   }

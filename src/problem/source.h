@@ -8,7 +8,7 @@
 namespace shardwright {
 
 // A problem's graph without its strategies and tables: small enough for every rank to hold.
-struct Skeleton {
+struct Topology {
   struct Link {
     NodeId first = 0;
     NodeId second = 0;
@@ -20,11 +20,11 @@ struct Skeleton {
   std::size_t edge_kind_count = 0;  // Of edges whose tables must be built apart.
   // Sweeps go fastest from producers to consumers. If the nodes are not numbered so, this sorts
   // them.
-  std::vector<std::uint32_t> stages = {};
+  std::vector<std::uint32_t> sweep_order = {};
 };
 
 // Some nodes and edges of a problem, numbered afresh.
-struct Excerpt {
+struct Subgraph {
   struct Link {
     EdgeId id = 0;     // In the whole problem.
     NodeId first = 0;  // Positions in `nodes`.
@@ -43,9 +43,9 @@ class ProblemSource {
   virtual ~ProblemSource() = default;
   // Whether every rank holds all tables anyway.
   virtual bool is_stored() const { return false; }
-  virtual Skeleton skeleton() const = 0;
-  // One problem for each excerpt. They are asked for together so that they can share work.
-  virtual std::vector<Problem> build(std::span<const Excerpt> excerpts) const = 0;
+  virtual Topology topology() const = 0;
+  // One problem for each subgraph. They are asked for together so that they can share work.
+  virtual std::vector<Problem> build(std::span<const Subgraph> subgraphs) const = 0;
 };
 
 // All of it in one piece.
@@ -56,8 +56,8 @@ class StoredProblem final : public ProblemSource {
  public:
   explicit StoredProblem(const Problem& problem) : problem_(problem) {}
   bool is_stored() const override { return true; }
-  Skeleton skeleton() const override;
-  std::vector<Problem> build(std::span<const Excerpt> excerpts) const override;
+  Topology topology() const override;
+  std::vector<Problem> build(std::span<const Subgraph> subgraphs) const override;
 
  private:
   const Problem& problem_;

@@ -5,8 +5,8 @@
 namespace shardwright {
 
 struct TiedSource::Expansion {
-  Excerpt excerpt;                // Of the members.
-  std::vector<NodeId> positions;  // For each of those, that of its group in the tied excerpt.
+  Subgraph subgraph;              // Of the members.
+  std::vector<NodeId> positions;  // For each of those, that of its group in the tied subgraph.
 };
 
 namespace {
@@ -32,64 +32,64 @@ Problem fold(Problem members, const std::vector<NodeId>& positions, std::size_t 
 }  // namespace
 
 TiedSource::TiedSource(const ProblemSource& untied, std::vector<NodeId> groups)
-    : untied_(untied), untied_skeleton_(untied.skeleton()), groups_(std::move(groups)) {
+    : untied_(untied), untied_topology_(untied.topology()), groups_(std::move(groups)) {
   for (NodeId node = 0; node < groups_.size(); ++node) {
     members_.resize(std::max<std::size_t>(members_.size(), groups_[node] + 1));
     members_[groups_[node]].push_back(node);
   }
 }
 
-Skeleton TiedSource::skeleton() const {
-  Skeleton skeleton = untied_skeleton_;
-  skeleton.node_count = static_cast<NodeId>(members_.size());
-  if (!skeleton.stages.empty()) skeleton.stages.resize(members_.size());
-  for (NodeId group = 0; group < skeleton.stages.size(); ++group) {
-    skeleton.stages[group] = untied_skeleton_.stages[members_[group].front()];
+Topology TiedSource::topology() const {
+  Topology topology = untied_topology_;
+  topology.node_count = static_cast<NodeId>(members_.size());
+  if (!topology.sweep_order.empty()) topology.sweep_order.resize(members_.size());
+  for (NodeId group = 0; group < topology.sweep_order.size(); ++group) {
+    topology.sweep_order[group] = untied_topology_.sweep_order[members_[group].front()];
   }
-  for (Skeleton::Link& link : skeleton.edges) {
+  for (Topology::Link& link : topology.edges) {
     link = {groups_[link.first], groups_[link.second], link.work};
   }
-  return skeleton;
+  return topology;
 }
 
 // All members of the charged groups; of the others the first, and those at the ends of edges.
-TiedSource::Expansion TiedSource::expand(const Excerpt& excerpt) const {
+TiedSource::Expansion TiedSource::expand(const Subgraph& subgraph) const {
   Expansion result;
   boost::unordered_flat_map<NodeId, NodeId> numbers;
   const auto add = [&](NodeId member, NodeId position) {
     const auto [entry, is_new] = numbers.try_emplace(member, numbers.size());
     if (is_new) {
-      result.excerpt.nodes.push_back(member);
+      result.subgraph.nodes.push_back(member);
       result.positions.push_back(position);
     }
     return entry->second;
   };
-  for (NodeId position = 0; position < excerpt.charged_count; ++position) {
-    for (const NodeId member : members_[excerpt.nodes[position]]) add(member, position);
+  for (NodeId position = 0; position < subgraph.charged_count; ++position) {
+    for (const NodeId member : members_[subgraph.nodes[position]]) add(member, position);
   }
-  result.excerpt.charged_count = static_cast<NodeId>(numbers.size());
-  for (NodeId position = excerpt.charged_count; position < excerpt.nodes.size(); ++position) {
-    add(members_[excerpt.nodes[position]].front(), position);
+  result.subgraph.charged_count = static_cast<NodeId>(numbers.size());
+  for (NodeId position = subgraph.charged_count; position < subgraph.nodes.size(); ++position) {
+    add(members_[subgraph.nodes[position]].front(), position);
   }
-  for (const Excerpt::Link& link : excerpt.edges) {
-    const Skeleton::Link& ends = untied_skeleton_.edges[link.id];
-    result.excerpt.edges.push_back(
+  for (const Subgraph::Link& link : subgraph.edges) {
+    const Topology::Link& ends = untied_topology_.edges[link.id];
+    result.subgraph.edges.push_back(
         {link.id, add(ends.first, link.first), add(ends.second, link.second)});
   }
   return result;
 }
 
-std::vector<Problem> TiedSource::build(std::span<const Excerpt> excerpts) const {
-  std::vector<Excerpt> untied_excerpts;
+std::vector<Problem> TiedSource::build(std::span<const Subgraph> subgraphs) const {
+  std::vector<Subgraph> untied_subgraphs;
   std::vector<std::vector<NodeId>> positions;
-  for (const Excerpt& excerpt : excerpts) {
-    Expansion expansion = expand(excerpt);
-    untied_excerpts.push_back(std::move(expansion.excerpt));
+  for (const Subgraph& subgraph : subgraphs) {
+    Expansion expansion = expand(subgraph);
+    untied_subgraphs.push_back(std::move(expansion.subgraph));
     positions.push_back(std::move(expansion.positions));
   }
-  std::vector<Problem> problems = untied_.build(untied_excerpts);
+  std::vector<Problem> problems = untied_.build(untied_subgraphs);
   for (std::size_t i = 0; i < problems.size(); ++i) {
-    problems[i] = fold(std::move(problems[i]), positions[i], excerpts[i].nodes.size());
+    problems[i] = fold(std::move(problems[i]), positions[i], subgraphs[i].nodes.size());
   }
   return problems;
 }

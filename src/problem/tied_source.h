@@ -12,18 +12,18 @@ class TiedSource final : public ProblemSource {
   TiedSource(const ProblemSource& untied, std::vector<NodeId> groups);
 
   bool is_stored() const override { return untied_.is_stored(); }
-  Skeleton skeleton() const override;
-  std::vector<Problem> build(std::span<const Excerpt> excerpts) const override;
+  Topology topology() const override;
+  std::vector<Problem> build(std::span<const Subgraph> subgraphs) const override;
 
   // From one strategy for each group to one for each node.
   std::vector<Strategy> untie(std::span<const Strategy> strategies) const;
 
  private:
   struct Expansion;
-  Expansion expand(const Excerpt& excerpt) const;
+  Expansion expand(const Subgraph& subgraph) const;
 
   const ProblemSource& untied_;
-  Skeleton untied_skeleton_;
+  Topology untied_topology_;
   std::vector<NodeId> groups_;
   std::vector<std::vector<NodeId>> members_;
 };

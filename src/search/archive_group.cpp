@@ -6,13 +6,13 @@
 
 namespace shardwright {
 
-void Record::expect(bool is_sound, const std::string& name) const {
+void ArchiveGroup::expect(bool is_sound, const std::string& name) const {
   if (is_sound || !is_loading()) return;
   throw InputError(fmt::format(
       "its '{}' does not suit the problem; choose another checkpoint to start afresh", name));
 }
 
-void Record::number(const std::string& name, WideCost& value) const {
+void ArchiveGroup::number(const std::string& name, WideCost& value) const {
   auto high = static_cast<std::int64_t>(value >> 64);
   auto low = static_cast<std::uint64_t>(value);
   number(name + "_high", high);
@@ -20,13 +20,13 @@ void Record::number(const std::string& name, WideCost& value) const {
   value = WideCost{high} << 64 | low;
 }
 
-std::size_t Record::count(const std::string& name, std::size_t size, std::size_t most) const {
+std::size_t ArchiveGroup::count(const std::string& name, std::size_t size, std::size_t most) const {
   number(name + "_count", size);
   expect(size <= most, name + "_count");
   return size;
 }
 
-void Record::prices(std::vector<double>& values, Need need) const {
+void ArchiveGroup::prices(std::vector<double>& values, Need need) const {
   by_step("prices", values, need);
   // A bound holds only at prices of 0 or more.
   expect(
@@ -34,7 +34,7 @@ void Record::prices(std::vector<double>& values, Need need) const {
       "prices");
 }
 
-void Record::assignment(const std::string& name, Assignment& strategies) const {
+void ArchiveGroup::assignment(const std::string& name, Assignment& strategies) const {
   by_part(name, strategies, &DensePart::node_count);
   if (!is_loading()) return;
   for (std::size_t index = 0; index < strategies.size(); ++index) {
@@ -45,13 +45,13 @@ void Record::assignment(const std::string& name, Assignment& strategies) const {
   }
 }
 
-void Record::assignments(const std::string& name, std::vector<Assignment>& list,
-                         std::size_t most) const {
+void ArchiveGroup::assignments(const std::string& name, std::vector<Assignment>& list,
+                               std::size_t most) const {
   list.resize(count(name, list.size(), most));
   for (Assignment& strategies : list) assignment(name, strategies);
 }
 
-std::string Record::folder_of_part(std::size_t index) const {
+std::string ArchiveGroup::folder_of_part(std::size_t index) const {
   if (index == space_->regions.separator_index()) return "separators/";
   return fmt::format("regions/{}/", space_->regions.parts()[index].id);
 }

@@ -18,12 +18,12 @@ enum class Need : std::uint8_t { required, optional };
 // hold, the first of them saves. Nothing here communicates.
 //
 // A loaded length, count or strategy that does not suit the problem is an InputError.
-class Record {
+class ArchiveGroup {
  public:
-  Record(Archive& archive, const SearchSpace& space) : archive_(&archive), space_(&space) {}
+  ArchiveGroup(Archive& archive, const SearchSpace& space) : archive_(&archive), space_(&space) {}
 
-  Record operator/(const std::string& name) const {
-    Record inner = *this;
+  ArchiveGroup operator/(const std::string& name) const {
+    ArchiveGroup inner = *this;
     inner.folder_ += name + "/";
     return inner;
   }

@@ -99,7 +99,7 @@ void DensePart::link_arcs(std::span<const std::size_t> first_entries) {
   });
 }
 
-void DensePart::price_node(NodeId node, const Prices& prices, std::span<double> costs) const {
+void DensePart::price_node(NodeId node, const MemoryPrices& prices, std::span<double> costs) const {
   std::ranges::transform(problem_.costs_of(node), costs.begin(), to_real<double>);
   for (const MemoryTerm& term : node_memory_[node]) {
     const double price = prices.of(term);
@@ -111,7 +111,7 @@ void DensePart::price_node(NodeId node, const Prices& prices, std::span<double> 
 }
 
 Matrix DensePart::add_priced_memory(const Arc& arc, Strategy first, Matrix rows,
-                                    const Prices& prices, Floats& scratch) const {
+                                    const MemoryPrices& prices, Floats& scratch) const {
   const std::size_t count = std::size_t{rows.height} * rows.width;
   const std::size_t offset = std::size_t{first + (arc.is_reversed ? arc.height : 0)} * arc.width;
   const std::size_t* bytes = memory_entries_[arc.edge].data();

@@ -45,9 +45,9 @@ class DensePart {
   std::size_t greatest_padded_width() const { return greatest_padded_width_; }
 
   // Cost plus priced memory, for each strategy of a node.
-  void price_node(NodeId node, const Prices& prices, std::span<double> costs) const;
+  void price_node(NodeId node, const MemoryPrices& prices, std::span<double> costs) const;
   // The same for `count` rows of an arc's table. The result may lie in `scratch`.
-  Matrix priced_rows(const Arc& arc, Strategy first, Strategy count, const Prices& prices,
+  Matrix priced_rows(const Arc& arc, Strategy first, Strategy count, const MemoryPrices& prices,
                      Floats& scratch) const {
     const Matrix rows{&matrices_[arc.first_entry + std::size_t{first} * arc.width], count,
                       arc.width};
@@ -60,7 +60,7 @@ class DensePart {
   void convert_tables();
   std::size_t add_matrix(TableId table, const Edge& edge);
   void link_arcs(std::span<const std::size_t> first_entries);
-  Matrix add_priced_memory(const Arc& arc, Strategy first, Matrix rows, const Prices& prices,
+  Matrix add_priced_memory(const Arc& arc, Strategy first, Matrix rows, const MemoryPrices& prices,
                            Floats& scratch) const;
 
   const Problem& problem_;

@@ -4,7 +4,7 @@
 
 namespace shardwright {
 
-Choice evaluate_choice(const SearchSpace& space, Assignment strategies) {
+EvaluatedAssignment evaluate_assignment(const SearchSpace& space, Assignment strategies) {
   const Regions& regions = space.regions;
   std::vector<Profile> memory(regions.parts().size());
   const auto cost_of = [&](std::size_t index) {
@@ -20,7 +20,7 @@ Choice evaluate_choice(const SearchSpace& space, Assignment strategies) {
     std::ranges::transform(excess, used, excess.begin(), std::plus{});
   };
   std::for_each(memory.begin(), memory.end() - 1, add);
-  regions.communicator().sum(excess);
+  regions.communicator().all_reduce_sum(excess);
   add(memory.back());
   std::ranges::transform(excess, space.headroom, excess.begin(), std::minus{});
   return {std::move(strategies), cost, std::move(excess)};

@@ -10,7 +10,7 @@ namespace shardwright {
 inline constexpr WideCost kViolation = WideCost{1} << 96;
 
 // Strategies for all nodes, allowed or not, with their totals over all ranks.
-struct Choice {
+struct EvaluatedAssignment {
   Assignment strategies;
   WideCost cost = 0;
   Profile excess;  // Memory used less the headroom, at each step.
@@ -18,14 +18,14 @@ struct Choice {
   bool is_allowed() const { return cost < kViolation; }
   bool is_plan() const { return is_allowed() && peak_of(excess) <= 0; }
 
-  void persist(const Record& record) {
-    record.assignment("strategies", strategies);
-    record.number("cost", cost);
-    record.by_step("excess", excess);
+  void persist(const ArchiveGroup& group) {
+    group.assignment("strategies", strategies);
+    group.number("cost", cost);
+    group.by_step("excess", excess);
   }
 };
 
 // Collective.
-Choice evaluate_choice(const SearchSpace& space, Assignment strategies);
+EvaluatedAssignment evaluate_assignment(const SearchSpace& space, Assignment strategies);
 
 }  // namespace shardwright

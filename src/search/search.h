@@ -51,10 +51,10 @@ class Search {
   SearchSettings settings_;
   Communicator communicator_;
   SearchStatistics statistics_;
-  std::optional<Reduction> reduction_;
+  std::optional<PresolvedProblem> presolved_;
   // Neither exists if presolve has had the last word.
   std::optional<SearchSpace> space_;
-  std::optional<Crew> crew_;
+  std::optional<BranchAndBound> tree_;
 };
 
 struct SearchResult {

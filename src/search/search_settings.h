@@ -19,9 +19,9 @@ struct SearchSettings {
   bool drop_dominated = true;
 
   // Tests change these to reach, with small problems, the paths that large ones take.
-  ReductionSettings reduction;
+  PresolveSettings presolve;
   std::size_t warm_start_budget_bytes = std::size_t{128} << 20;  // For the open branches.
-  // Regions whose messages are larger in all get one walker, short shortlists and no branching.
+  // Regions whose messages are larger in all get one worker, short shortlists and no branching.
   std::size_t largest_branched_bytes = std::size_t{32} << 20;
 };
 

@@ -27,7 +27,7 @@ class StrategySet {
     words_[part][strategy / kWordBits] &= ~(Word{1} << strategy % kWordBits);
   }
 
-  void persist(const Record& record) { record.by_part("allowed", words_, word_count); }
+  void persist(const ArchiveGroup& group) { group.by_part("allowed", words_, word_count); }
   static auto fields(auto& self) { return std::tie(self.words_); }
 
  private:

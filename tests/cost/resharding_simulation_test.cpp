@@ -173,7 +173,7 @@ Shape random_shape(std::mt19937_64& random) {
   return shape;
 }
 
-void run_move(const MovePlanner& planner, Simulation tensor, const Layout& end,
+void run_move(const ReshardingPlanner& planner, Simulation tensor, const Layout& end,
               std::map<std::string_view, int>& counts) {
   const LayoutId start_id = planner.id_of(tensor.layout());
   double seconds = 0;
@@ -189,17 +189,17 @@ void run_move(const MovePlanner& planner, Simulation tensor, const Layout& end,
   }
   EXPECT_EQ(tensor.layout(), end);
   EXPECT_TRUE(tensor.matches_layout());
-  EXPECT_EQ(seconds, planner.moves_from(start_id)[planner.id_of(end)].seconds);
+  EXPECT_EQ(seconds, planner.reshardings_from(start_id)[planner.id_of(end)].seconds);
 }
 
-TEST(MovePlanner, LeavesEverySimulatedDeviceWithItsPiece) {
+TEST(ReshardingPlanner, LeavesEverySimulatedDeviceWithItsPiece) {
   std::mt19937_64 random(1);
   std::map<std::string_view, int> counts;
   for (int tensor = 0; tensor < 600; ++tensor) {
     const Network network = random_network(random);
     const Shape shape = random_shape(random);
     SCOPED_TRACE(network.mesh().to_string() + " " + testing::PrintToString(shape));
-    const MovePlanner planner(shape, kElementBytes, network);
+    const ReshardingPlanner planner(shape, kElementBytes, network);
     const std::vector<Layout> layouts = all_layouts(shape, network.mesh(), true, 1000);
     for (int pair = 0; pair < 10; ++pair) {
       const Layout& start = layouts[random() % layouts.size()];

@@ -235,7 +235,7 @@ TEST_F(ExportedModels, ATensorParallelLlamaLayerMovesFourAllReducesOfItsActivati
     const NodeId operation = std::min(edge.source, edge.reader);
     if (operation < layer_starts[10] || operation >= layer_starts[11]) continue;
     for (const auto& trip :
-         model.edge_prices(edge.kind).trips(chosen[edge.source], chosen[edge.reader])) {
+         model.edge_costs(edge.kind).reshardings(chosen[edge.source], chosen[edge.reader])) {
       std::ranges::copy(trip.transfers, std::back_inserter(transfers));
     }
   }
@@ -269,7 +269,7 @@ TEST_F(ExportedModels, Gpt2SplitsBatchAndSequenceThroughItsMergedDimensionsForFr
       continue;
     }
     if (model.step().kind_of(edge.source).role == NodeRole::parameter) continue;
-    EXPECT_EQ(model.edge_prices(edge.kind).at(chosen[edge.source], chosen[edge.reader]).seconds, 0);
+    EXPECT_EQ(model.edge_costs(edge.kind).at(chosen[edge.source], chosen[edge.reader]).seconds, 0);
   }
 }
 

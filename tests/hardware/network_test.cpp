@@ -53,9 +53,9 @@ TEST(Network, ALevelThatAGroupDoesNotCrossCostsNothing) {
               1 + 300.0 / 100 + 2 * 100 + 200.0 / 1, 1e-9);
 }
 
-TEST(MovePlanner, TakesTheObviousCollectives) {
+TEST(ReshardingPlanner, TakesTheObviousCollectives) {
   const Network network = toy_network("x=4");
-  const MovePlanner planner({8, 8}, 4, network);
+  const ReshardingPlanner planner({8, 8}, 4, network);
   const auto id = [&](Layout::Role role) { return planner.id_of(Layout().with(1, role)); };
   const auto collectives = [&](Layout::Role from, Layout::Role to) {
     std::vector<Collective> result;
@@ -70,15 +70,15 @@ TEST(MovePlanner, TakesTheObviousCollectives) {
   EXPECT_THAT(collectives(0, 1), ElementsAre(Collective::all_to_all));
   EXPECT_THAT(collectives(Layout::kPartial, 1), ElementsAre(Collective::reduce_scatter));
   EXPECT_THAT(collectives(Layout::kPartial, Layout::kCopies), ElementsAre(Collective::all_reduce));
-  EXPECT_EQ(planner.moves_from(id(0))[id(Layout::kCopies)].copy_bytes, 256);
-  EXPECT_EQ(planner.moves_from(id(Layout::kCopies))[id(Layout::kPartial)].peak_bytes, 0);
+  EXPECT_EQ(planner.reshardings_from(id(0))[id(Layout::kCopies)].copy_bytes, 256);
+  EXPECT_EQ(planner.reshardings_from(id(Layout::kCopies))[id(Layout::kPartial)].peak_bytes, 0);
 }
 
-TEST(MovePlanner, CanKeepToEvenLayouts) {
+TEST(ReshardingPlanner, CanKeepToEvenLayouts) {
   const Network network(Mesh::parse("a=2,b=8"), cluster_named("h100"));
   const Shape shape{2, (1 << 24) + 1};
   const auto splits_the_odd_dimension = [&](bool stays_even) {
-    const MovePlanner planner(shape, 4, network, stays_even);
+    const ReshardingPlanner planner(shape, 4, network, stays_even);
     const auto steps =
         planner.steps(planner.id_of(Layout().with(0b01, 0)), planner.id_of(Layout()));
     return std::ranges::any_of(steps,

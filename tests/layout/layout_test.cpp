@@ -90,7 +90,7 @@ TEST(Steps, OnlyExchangeWhatTheGroupAlreadyHas) {
   const std::vector<std::int64_t> shape{12, 12};
   std::set<Collective> seen;
   for (const Layout& layout : all_layouts(shape, mesh, true, 1000)) {
-    for (const MoveStep& step : steps_from(layout, shape, mesh)) {
+    for (const ReshardingStep& step : steps_from(layout, shape, mesh)) {
       ASSERT_EQ(elements_of_group(step.axes, step.result), elements_of_group(step.axes, layout));
       seen.insert(step.collective);
     }

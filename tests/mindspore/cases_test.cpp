@@ -52,7 +52,7 @@ class OperatorCases : public SolvingTest {
                           CostModel::mindspore};
     deployment.options.set("fully_use_devices", fully_uses_devices);
     const mindspore::Model model(read_graph(write("graph.json", net.text())), deployment);
-    return model.nodes().menu_of(0).candidates;
+    return model.nodes().candidate_list_of(0).candidates;
   }
 
   static std::vector<std::string> add_inputs(const json::object& known, Net& net) {

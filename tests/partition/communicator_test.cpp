@@ -20,13 +20,13 @@ TEST(Communicator, ConcatenatesUnevenValuesInPieces) {
   for (int rank = 0; rank < world.size(); ++rank) {
     std::ranges::copy(words_of(rank), std::back_inserter(expected));
   }
-  EXPECT_EQ(world.concatenate(words_of(world.rank())), expected);
+  EXPECT_EQ(world.all_gather(words_of(world.rank())), expected);
 }
 
 TEST(Communicator, ConcatenatesEveryLengthAroundThePieceSize) {
   const Communicator world = Communicator::world(kTinyMessage);
   for (std::size_t length = 0; length < 3 * kTinyMessage; ++length) {
-    EXPECT_EQ(world.concatenate(std::vector(length, 'x')), std::vector(length * world.size(), 'x'));
+    EXPECT_EQ(world.all_gather(std::vector(length, 'x')), std::vector(length * world.size(), 'x'));
   }
 }
 
@@ -34,7 +34,7 @@ TEST(Communicator, SumsInPieces) {
   const Communicator world = Communicator::world(kTinyMessage);
   const std::int64_t size = world.size();
   std::vector<std::int64_t> values{1, world.rank(), std::int64_t{1} << 60};
-  world.sum(values);
+  world.all_reduce_sum(values);
   EXPECT_THAT(values, testing::ElementsAre(size, size * (size - 1) / 2, size << 60));
 }
 
@@ -46,7 +46,7 @@ TEST(Communicator, SharesEveryItemOutOnceAndInOrder) {
     std::iota(mine.begin(), mine.end(), share.first);
     std::vector<std::size_t> all(count);
     std::iota(all.begin(), all.end(), 0);
-    EXPECT_EQ(world.concatenate(mine), all);
+    EXPECT_EQ(world.all_gather(mine), all);
     EXPECT_LE(mine.size(), (count + world.size() - 1) / world.size());
   }
 }

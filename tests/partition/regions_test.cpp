@@ -22,10 +22,10 @@ Problem chain_with_hub(NodeId count) {
 class CountingSource final : public ProblemSource {
  public:
   explicit CountingSource(const Problem& problem) : stored_(problem) {}
-  Skeleton skeleton() const override { return stored_.skeleton(); }
-  std::vector<Problem> build(std::span<const Excerpt> excerpts) const override {
-    for (const Excerpt& excerpt : excerpts) nodes_built += excerpt.charged_count;
-    return stored_.build(excerpts);
+  Topology topology() const override { return stored_.topology(); }
+  std::vector<Problem> build(std::span<const Subgraph> subgraphs) const override {
+    for (const Subgraph& subgraph : subgraphs) nodes_built += subgraph.charged_count;
+    return stored_.build(subgraphs);
   }
 
   mutable NodeId nodes_built = 0;
@@ -36,7 +36,7 @@ class CountingSource final : public ProblemSource {
 
 TEST(Cut, SetsTheHubAsideAndBalancesTheRest) {
   const Problem problem = chain_with_hub(1200);
-  const std::vector<RegionId> regions = cut_into_regions(StoredProblem(problem).skeleton(), 4);
+  const std::vector<RegionId> regions = cut_into_regions(StoredProblem(problem).topology(), 4);
   EXPECT_EQ(regions[0], kSeparator);
   EXPECT_LE(std::ranges::count(regions, kSeparator), 6);
   for (RegionId region = 0; region < 4; ++region) {
@@ -47,7 +47,7 @@ TEST(Cut, SetsTheHubAsideAndBalancesTheRest) {
 TEST(Cut, LeavesNoEdgeBetweenTwoRegions) {
   for (std::uint64_t seed = 0; seed < 500; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
-    const std::vector<RegionId> regions = cut_into_regions(StoredProblem(problem).skeleton(), 3);
+    const std::vector<RegionId> regions = cut_into_regions(StoredProblem(problem).topology(), 3);
     for (const Edge& edge : problem.edges) {
       ASSERT_TRUE(regions[edge.first] == regions[edge.second] ||
                   std::max(regions[edge.first], regions[edge.second]) == kSeparator);

@@ -41,9 +41,9 @@ Problem problem_of(const Chain& chain) {
   for (NodeId node = 0; node < chain.nodes.size(); ++node) {
     std::vector<Cost> costs;
     std::vector<Bytes> bytes;
-    for (const CostRecord& record : chain.nodes[node]) {
-      costs.push_back(record.cost());
-      bytes.push_back(record.memory);
+    for (const CostRecord& group : chain.nodes[node]) {
+      costs.push_back(group.cost());
+      bytes.push_back(group.memory);
     }
     problem.node_costs.push_back(problem.tables.intern(costs));
     problem.node_memory.push_back({node, 0, 1, problem.tables.intern(bytes)});
@@ -62,8 +62,8 @@ Problem problem_of(const Chain& chain) {
 CostList pruned_blindly(CostList list) {
   std::ranges::stable_sort(list, {}, &CostRecord::computation);
   CostList kept;
-  for (const CostRecord& record : list) {
-    if (kept.empty() || record.communication < kept.back().communication) kept.push_back(record);
+  for (const CostRecord& group : list) {
+    if (kept.empty() || group.communication < kept.back().communication) kept.push_back(group);
   }
   return kept;
 }
@@ -75,11 +75,10 @@ std::vector<CostList> merge_into(const Chain& chain, const CostList& node,
   for (std::size_t to = 0; to < node.size(); ++to) {
     CostList sums;
     for (std::size_t from = 0; from < before.size(); ++from) {
-      for (const CostRecord& record : before[from]) {
-        sums.push_back(
-            {record.computation + node[to].computation,
-             record.communication + node[to].communication + chain.move_between(from, to),
-             record.memory + node[to].memory});
+      for (const CostRecord& group : before[from]) {
+        sums.push_back({group.computation + node[to].computation,
+                        group.communication + node[to].communication + chain.move_between(from, to),
+                        group.memory + node[to].memory});
       }
     }
     lists.push_back(pruned_blindly(sums));
@@ -90,16 +89,16 @@ std::vector<CostList> merge_into(const Chain& chain, const CostList& node,
 // MindSpore's search, which looks at the limit only after the last pruning.
 std::optional<Cost> memory_blind_optimum(const Chain& chain) {
   std::vector<CostList> lists;
-  for (const CostRecord& record : chain.nodes.front()) lists.push_back({record});
+  for (const CostRecord& group : chain.nodes.front()) lists.push_back({group});
   for (const CostList& node : std::span(chain.nodes).subspan(1)) {
     lists = merge_into(chain, node, lists);
   }
   CostList pooled;
   for (const CostList& list : lists) pooled.insert(pooled.end(), list.begin(), list.end());
   std::optional<Cost> best;
-  for (const CostRecord& record : pruned_blindly(pooled)) {
-    if (record.memory > chain.memory_limit) continue;
-    best = std::min(best.value_or(kForbidden), record.cost());
+  for (const CostRecord& group : pruned_blindly(pooled)) {
+    if (group.memory > chain.memory_limit) continue;
+    best = std::min(best.value_or(kForbidden), group.cost());
   }
   return best;
 }
@@ -109,7 +108,7 @@ Chain random_chain(std::uint64_t seed) {
   const auto draw = [&] { return static_cast<std::int64_t>(random() % 100); };
   Chain chain{std::vector(5, CostList(3)), draw()};
   for (CostList& node : chain.nodes) {
-    for (CostRecord& record : node) record = {draw(), draw(), draw()};
+    for (CostRecord& group : node) group = {draw(), draw(), draw()};
   }
   return chain;
 }

@@ -16,7 +16,7 @@ namespace {
 struct Spread {
   static Regions cut(const Problem& problem, RegionId count) {
     Regions regions(StoredProblem(problem), count, Communicator::world());
-    for (Part& part : regions.parts()) normalise_edges(part.problem);
+    for (RegionProblem& part : regions.parts()) normalise_edges(part.problem);
     return regions;
   }
 
@@ -27,7 +27,7 @@ struct Spread {
 
   std::vector<Shortlist> every_strategy() const {
     std::vector<Shortlist> shortlists;
-    for (const Part& part : regions.parts()) {
+    for (const RegionProblem& part : regions.parts()) {
       Shortlist& shortlist = shortlists.emplace_back();
       for (NodeId node = 0; node < part.problem.node_count(); ++node) {
         std::vector<Strategy> all(part.problem.strategy_count(node));
@@ -38,10 +38,10 @@ struct Spread {
     return shortlists;
   }
 
-  Prices prices(double scale, Random random) const {
+  MemoryPrices prices(double scale, Random random) const {
     std::vector<double> per_step(headroom.size());
     for (double& price : per_step) price = random.chance(0.5) ? scale * random.uniform() : 0;
-    return Prices(per_step);
+    return MemoryPrices(per_step);
   }
 
   Regions regions;
@@ -109,7 +109,7 @@ TEST(Relaxation, BoundHoldsAtAnyPricesAndDespiteRounding) {
       const double scale = sweep < 3 ? 0 : static_cast<double>(unit);
       relaxation.set_costs(spread.prices(scale, Random(seed + sweep)), StrategySet(spread.space));
       relaxation.sweep();
-      ASSERT_LE(static_cast<WideCost>(std::ceil(Certificate(relaxation).lower_bound())), *optimum)
+      ASSERT_LE(static_cast<WideCost>(std::ceil(DualBound(relaxation).lower_bound())), *optimum)
           << seed;
     }
   }
@@ -120,22 +120,22 @@ std::vector<double> bounds_of(NodeId node, const Spread& spread, const Relaxatio
   const Regions& regions = spread.regions;
   Assignment part_ids;
   Assignment places;
-  for (const Part& part : regions.parts()) {
+  for (const RegionProblem& part : regions.parts()) {
     part_ids.emplace_back(part.problem.node_count(), part.id);
     places.emplace_back(part.problem.node_count());
     std::iota(places.back().begin(), places.back().end(), 0);
   }
   const RegionId part_id = regions.collect(part_ids)[node];
   const NodeId place = regions.collect(places)[node];
-  const Certificate certificate(relaxation);
+  const DualBound dual_bound(relaxation);
   std::vector<double> bounds;
   for (std::size_t index = 0; index < regions.parts().size(); ++index) {
     if (regions.parts()[index].id != part_id) continue;
     const DensePart& part = spread.space.parts[index];
-    const std::vector<double> all = certificate.bound_by_strategy(index);
+    const std::vector<double> all = dual_bound.bound_by_strategy(index);
     bounds.assign(&all[part.first_of(place)], all.data() + part.first_of(place + 1));
   }
-  return regions.communicator().concatenate(bounds);
+  return regions.communicator().all_gather(bounds);
 }
 
 TEST(Relaxation, EachStrategysBoundHoldsForThePlansThatTakeIt) {
@@ -172,13 +172,12 @@ TEST(Relaxation, BoundIsMostlyTightWithoutALimit) {
     Relaxation relaxation(spread.space);
     for (int sweep = 0; sweep < 20; ++sweep) relaxation.sweep();
     ++count;
-    tight_count +=
-        Certificate(relaxation).lower_bound() > static_cast<double>(*optimum - 1) ? 1 : 0;
+    tight_count += DualBound(relaxation).lower_bound() > static_cast<double>(*optimum - 1) ? 1 : 0;
   }
   EXPECT_GT(tight_count, count * 3 / 4);
 }
 
-TEST(Pruning, KeepsTheFavouriteFirstAndNoMoreThanTheWidth) {
+TEST(Neighbourhood, KeepsTheFavouriteFirstAndNoMoreThanTheWidth) {
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
     const Spread spread(problem, 2);
@@ -188,7 +187,7 @@ TEST(Pruning, KeepsTheFavouriteFirstAndNoMoreThanTheWidth) {
     const std::vector<Shortlist> shortlists =
         prune(relaxation, relaxation.prices(), std::array{&rounding}, {width, 1}, Random(seed));
     for (std::size_t part = 0; part < shortlists.size(); ++part) {
-      const Part& own = spread.regions.parts()[part];
+      const RegionProblem& own = spread.regions.parts()[part];
       for (NodeId node = 0; node < own.interior_count(); ++node) {
         const std::span beliefs(relaxation.belief_of(part, node), own.problem.strategy_count(node));
         const std::span<const Strategy> kept = shortlists[part][node];

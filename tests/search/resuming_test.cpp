@@ -27,7 +27,7 @@ class Resuming : public FileTest {
   void hand_over(std::optional<Search>& search, bool is_shared, const ProblemSource& source,
                  const SearchSettings& settings) {
     const std::string name = std::to_string(++file_count_);
-    const std::string first_ranks_file = world_.concatenate(std::vector{path(name).string()})[0];
+    const std::string first_ranks_file = world_.all_gather(std::vector{path(name).string()})[0];
     if (is_shared || world_.rank() == 0) {
       write_checkpoint(
           first_ranks_file, {}, {}, [&](Archive& to) { search->persist(to); },
@@ -48,7 +48,7 @@ class Resuming : public FileTest {
   int file_count_ = 0;
 };
 
-// Deep enough for walkers to join, and for branches to lose their warm starts.
+// Deep enough for workers to join, and for branches to lose their warm starts.
 TEST_F(Resuming, OnOtherRanksTakesTheCourseOfAnUninterruptedSearch) {
   for (std::uint64_t seed = 0; seed < 9; ++seed) {
     SCOPED_TRACE(seed);
@@ -56,7 +56,7 @@ TEST_F(Resuming, OnOtherRanksTakesTheCourseOfAnUninterruptedSearch) {
     const StoredProblem source(problem);
     SearchSettings settings;
     settings.rounds = 200;
-    settings.reduction.region_count = seed % 3 == 0 ? 1 : 2 + seed % 4;
+    settings.presolve.region_count = seed % 3 == 0 ? 1 : 2 + seed % 4;
     if (seed % 2 == 0) settings.warm_start_budget_bytes = 10'000;
     if (seed == 7) settings.largest_branched_bytes = 0;
 

@@ -21,9 +21,9 @@ SearchSettings settings_for(std::uint64_t seed) {
   SearchSettings settings;
   settings.rounds = 6;
   settings.seed = seed;
-  settings.reduction.region_count = 1 + seed % 4;
-  settings.reduction.presolve = seed % 3 != 0;
-  if (seed % 5 < 2) settings.reduction.largest_gathered_size = 0;
+  settings.presolve.region_count = 1 + seed % 4;
+  settings.presolve.is_enabled = seed % 3 != 0;
+  if (seed % 5 < 2) settings.presolve.largest_gathered_size = 0;
   if (seed % 7 == 0) settings.widest_shortlist = 2;
   if (seed % 13 < 4) settings.warm_start_budget_bytes = 0;
   return settings;
@@ -97,7 +97,7 @@ TEST(Search, GivenEnoughRoundsProvesEveryAnswer) {
         small_problem(seed, seed % 9 == 0 ? Limit::impossible : Limit::binding, unit);
     SearchSettings settings = settings_for(seed);
     settings.rounds = 1000;
-    // Half the time the walkers can change nothing, so branching has to find the optimum too.
+    // Half the time the workers can change nothing, so branching has to find the optimum too.
     if (seed % 2 == 0) settings.widest_shortlist = 1;
     const Solution solution =
         search(StoredProblem(problem), settings, Communicator::world()).solution;
@@ -124,7 +124,7 @@ TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
   }
 }
 
-// Deep enough for walkers to join, and for most branches to lose their warm starts.
+// Deep enough for workers to join, and for most branches to lose their warm starts.
 TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
   std::int64_t most_rounds = 0;
   for (std::uint64_t seed = 0; seed < problem_count() / 300; ++seed) {
@@ -133,7 +133,7 @@ TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
     SearchSettings settings;
     settings.seed = seed;
     settings.rounds = 20'000;
-    settings.reduction.region_count = seed % 4 == 3 ? 3 : 1;
+    settings.presolve.region_count = seed % 4 == 3 ? 3 : 1;
     if (seed % 2 == 0) settings.warm_start_budget_bytes = 10'000;
     const SearchResult together = search(StoredProblem(problem), settings, Communicator::world());
     ASSERT_EQ(together.solution.status, Status::optimal);
@@ -141,7 +141,7 @@ TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
     const SearchResult alone = search(StoredProblem(problem), settings, Communicator());
     ASSERT_EQ(together.solution.strategies, alone.solution.strategies);
     ASSERT_EQ(together.statistics.rounds, alone.statistics.rounds);
-    if (settings.reduction.region_count == 1)
+    if (settings.presolve.region_count == 1)
       most_rounds = std::max(most_rounds, alone.statistics.rounds);
   }
   EXPECT_GT(most_rounds, 150);
@@ -193,7 +193,7 @@ TEST(Search, RoundsEvenTheLastSumOfABoundDown) {
         search(StoredProblem(problem), settings_for(seed), Communicator::world()).solution;
     ASSERT_LE(solution.lower_bound, 5 * kLarge + 124);
   }
-  EXPECT_LE(Prices(std::vector{1.0}).bound_from(0x1p60, {1}), 0x1p60 - 128);
+  EXPECT_LE(MemoryPrices(std::vector{1.0}).bound_from(0x1p60, {1}), 0x1p60 - 128);
 }
 
 TEST(Search, ProvesThatFourNodesNeedMoreThanThreeColoursWhateverTheyCost) {

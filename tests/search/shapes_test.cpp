@@ -195,7 +195,7 @@ TEST(Shapes, TheCounterexampleToALossyTriangleCostsOne) {
   EXPECT_GT(expect_exact_elimination(problem).triangle, 0);
   for (const bool presolves : {true, false}) {
     SearchSettings settings;
-    settings.reduction.presolve = presolves;
+    settings.presolve.is_enabled = presolves;
     const Solution solution = solve(problem, settings).solution;
     expect_optimum(problem, solution);
     EXPECT_THAT(solution.strategies, testing::ElementsAre(0, 1, 1, testing::_));
@@ -209,8 +209,8 @@ TEST(Shapes, CountsAreTheSameOnAnyRanks) {
     const StoredProblem source(problem);
     SearchSettings settings;
     settings.rounds = 20;
-    settings.reduction.region_count = 1 + seed % 4;
-    if (seed % 3 == 0) settings.reduction.largest_gathered_size = 0;
+    settings.presolve.region_count = 1 + seed % 4;
+    if (seed % 3 == 0) settings.presolve.largest_gathered_size = 0;
     const SearchStatistics alone = search(source, settings, Communicator()).statistics;
     const SearchStatistics together = search(source, settings, Communicator::world()).statistics;
     ASSERT_EQ(together.eliminations, alone.eliminations) << seed;

@@ -6,7 +6,7 @@
 namespace shardwright {
 namespace {
 
-constexpr Step kSteps = 6;
+constexpr TimePoint kSteps = 6;
 
 struct Totals {
   Cost cost = 0;
@@ -28,7 +28,7 @@ std::optional<Totals> totals_of(const Problem& problem, std::span<const Strategy
   }
   std::vector<Bytes> used(problem.step_count + 1);
   const auto hold = [&](const MemoryTerm& term, std::size_t entry) {
-    for (Step step = term.begin; step < term.end; ++step) {
+    for (TimePoint step = term.begin; step < term.end; ++step) {
       used[step] += problem.tables[term.bytes][entry];
     }
   };
@@ -83,8 +83,8 @@ class Generator {
   MemoryTerm term(std::uint32_t owner, std::size_t size) {
     std::vector<Bytes> bytes(size);
     for (Bytes& value : bytes) value = below(30);
-    const auto begin = static_cast<Step>(below(kSteps));
-    return {owner, begin, static_cast<Step>(begin + 1 + below(kSteps - begin)),
+    const auto begin = static_cast<TimePoint>(below(kSteps));
+    return {owner, begin, static_cast<TimePoint>(begin + 1 + below(kSteps - begin)),
             problem_.tables.intern(bytes)};
   }
 

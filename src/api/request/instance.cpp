@@ -46,7 +46,7 @@ Deployment deployment_of(const ProblemOptions& options, const Communicator& rank
 
 }  // namespace
 
-Workload::Workload(const std::filesystem::path& input, ProblemOptions options,
+Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
                    const Communicator& ranks)
     : input_(input), options_(std::move(options)) {
   // What is quick to find wrong comes before the file, which may be large.
@@ -61,7 +61,7 @@ Workload::Workload(const std::filesystem::path& input, ProblemOptions options,
   options_.mindspore = deployment.options;
 }
 
-void Workload::take(InputFile& file, const Deployment& deployment) {
+void Instance::take(InputFile& file, const Deployment& deployment) {
   Input content = read_input(file, options_.dimensions);
   input_checksum_ = file.checksum();
   auto* graph = std::get_if<Graph>(&content);
@@ -75,17 +75,17 @@ void Workload::take(InputFile& file, const Deployment& deployment) {
   options_.phase = deployment.phase;
 }
 
-void Workload::limit_memory(Bytes limit) {
+void Instance::limit_memory(Bytes limit) {
   options_.memory_limit_bytes = problem_.memory_limit = limit;
   for (Deployment& setup : setups_) setup.memory_limit = limit;
 }
 
-bool Workload::is_very_large() const {
+bool Instance::is_very_large() const {
   constexpr std::size_t kMostOperators = 50'000;
   return graph_->operators().size() > kMostOperators;
 }
 
-void Workload::take_timed_model(Deployment deployment) {
+void Instance::take_timed_model(Deployment deployment) {
   if (!options_.mesh && !options_.devices) {
     throw InputError(
         "a model needs devices; give --devices 256, or a mesh as in --mesh data=32,model=8");
@@ -117,7 +117,7 @@ void Workload::take_timed_model(Deployment deployment) {
   options_.cluster = cluster_option(deployment.cluster);
 }
 
-void Workload::take_mindspore_model(const Deployment& deployment) {
+void Instance::take_mindspore_model(const Deployment& deployment) {
   if (!options_.mesh && !options_.devices) {
     throw InputError("a model needs a number of devices; give one, as in --devices 8");
   }
@@ -135,7 +135,7 @@ void Workload::take_mindspore_model(const Deployment& deployment) {
   options_.devices = deployment.mesh.device_count();
 }
 
-void Workload::take_problem(Problem problem) {
+void Instance::take_problem(Problem problem) {
   if (options_.mesh || options_.cluster || options_.phase || options_.devices ||
       options_.cost_model != CostModel::time) {
     throw InputError(
@@ -151,7 +151,7 @@ void Workload::take_problem(Problem problem) {
   warnings_ = idle_option_warnings(options_.mindspore, std::nullopt);
 }
 
-std::unique_ptr<PricedModel> Workload::price(const Deployment& deployment) const {
+std::unique_ptr<PricedModel> Instance::price(const Deployment& deployment) const {
   return naming_file(input_, [&] { return price_model(graph_, deployment); });
 }
 

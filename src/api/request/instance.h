@@ -9,13 +9,13 @@
 namespace shardwright {
 
 // An input file with the options that make a problem of it: a model or a contest problem.
-class Workload {
+class Instance {
  public:
   // Collective. The options have been reconciled. Throws an InputError on all ranks.
-  Workload(const std::filesystem::path& input, ProblemOptions options,
+  Instance(const std::filesystem::path& input, ProblemOptions options,
            const Communicator& ranks = {});
-  Workload(const Workload&) = delete;
-  Workload& operator=(const Workload&) = delete;
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
 
   void limit_memory(Bytes limit);
 

@@ -4,14 +4,14 @@
 
 namespace shardwright {
 
-Schedule::Schedule(const Analysis& analysis)
-    : forward_step_count_(std::max<Step>(analysis.kernels.all().size(), 1)),
+ExecutionOrder::ExecutionOrder(const Analysis& analysis)
+    : forward_step_count_(std::max<TimePoint>(analysis.kernels.all().size(), 1)),
       step_count_(forward_step_count_),
       layer_numbers_(analysis.kernels.all().size()),
       backward_steps_(layer_numbers_.size()) {
   if (analysis.deployment.phase != Phase::training) return;
   if (analysis.deployment.recompute != Recompute::never) find_layers_to_recompute(analysis);
-  for (auto kernel = static_cast<Step>(backward_steps_.size()); kernel-- > 0;) {
+  for (auto kernel = static_cast<TimePoint>(backward_steps_.size()); kernel-- > 0;) {
     if (const Span* layer = layer_of(kernel); layer != nullptr && layer->end == kernel + 1) {
       layers_[*layer_numbers_[kernel]].replay_begin = step_count_;
       step_count_ += layer->end - layer->first;
@@ -22,10 +22,10 @@ Schedule::Schedule(const Analysis& analysis)
 
 // What has no backward pass, such as the positions that the first layer happens to work out for
 // all, is not recomputed.
-void Schedule::find_layers_to_recompute(const Analysis& analysis) {
+void ExecutionOrder::find_layers_to_recompute(const Analysis& analysis) {
   const std::vector<std::optional<Layer>> named = find_layers(analysis.graph);
   std::optional<Layer> current;
-  for (Step step = 0; step < layer_numbers_.size(); ++step) {
+  for (TimePoint step = 0; step < layer_numbers_.size(); ++step) {
     const Kernel& kernel = analysis.kernels.all()[step];
     const Operator& last = analysis.last_of(kernel);
     if (!analysis.dataflow.has_backward(last)) continue;

@@ -17,24 +17,24 @@ using Place = StepGraph::Place;
 // A node that needs a tensor, and when.
 struct Use {
   Place place;
-  Step begin = 0;
-  Step end = 0;
-  std::optional<Step> gradient_step;      // When it sends the tensor's gradient back.
-  const Schedule::Span* layer = nullptr;  // With which it can be recomputed.
+  TimePoint begin = 0;
+  TimePoint end = 0;
+  std::optional<TimePoint> gradient_step;       // When it sends the tensor's gradient back.
+  const ExecutionOrder::Span* layer = nullptr;  // With which it can be recomputed.
   Dataflow::Read read = {};
 };
 
 template <class What>
-void add_holding(std::vector<Holding<What>>& holdings, Holding<What> holding) {
-  if (holding.begin < holding.end) holdings.push_back(holding);
+void add_live_range(std::vector<LiveRange<What>>& live_ranges, LiveRange<What> live_range) {
+  if (live_range.begin < live_range.end) live_ranges.push_back(live_range);
 }
 
 // What a layer makes for itself alone is dropped at its end if it is recomputed, and made again.
 template <class What>
-void add_activation(std::vector<Holding<What>>& holdings, What what, Step begin, Step end,
-                    const Schedule::Span* layer) {
-  const auto add = [&](Step from, Step to, When when) {
-    add_holding(holdings, {from, to, what, MemoryKind::activations, when});
+void add_activation(std::vector<LiveRange<What>>& live_ranges, What what, TimePoint begin,
+                    TimePoint end, const ExecutionOrder::Span* layer) {
+  const auto add = [&](TimePoint from, TimePoint to, When when) {
+    add_live_range(live_ranges, {from, to, what, MemoryKind::activations, when});
   };
   if (layer == nullptr || begin > layer->end) return add(begin, end, When::always);
   add(begin, std::min(end, layer->end), When::always);
@@ -49,7 +49,7 @@ class StepGraphBuilder {
   explicit StepGraphBuilder(const Analysis& analysis)
       : analysis_(analysis),
         graph_(analysis.graph),
-        schedule_(analysis),
+        order_(analysis),
         reads_(graph_.tensors().size()) {}
 
   StepGraph run() {
@@ -59,7 +59,7 @@ class StepGraphBuilder {
           "a batch of {} cannot be cut into {} equal micro-batches; give a number that divides it",
           batch, count));
     }
-    result_.step_count = schedule_.step_count();
+    result_.step_count = order_.step_count();
     result_.places.resize(graph_.tensors().size());
     for (const Kernel& kernel : analysis_.kernels.all()) add_operation(kernel);
     result_.kernel_count = static_cast<NodeId>(result_.nodes.size());
@@ -74,7 +74,7 @@ class StepGraphBuilder {
   void add_operation(const Kernel& kernel) {
     const KernelRule composed = analysis_.rule_of(kernel);
     NodeKind kind = kind_of_operation(analysis_, kernel, composed);
-    const Schedule::Span* layer = schedule_.layer_of(result_.nodes.size());
+    const ExecutionOrder::Span* layer = order_.layer_of(result_.nodes.size());
     kind.can_recompute = layer != nullptr;
     if (layer != nullptr && layer->first == result_.nodes.size())
       result_.layer_starts.push_back(layer->first);
@@ -91,10 +91,10 @@ class StepGraphBuilder {
 
   // Their results, and the gradients of those, have a second buffer while they travel.
   void hold_for_experts(const Use& result) {
-    add_activation(holdings_of(result.place), kExpertActivations, result.begin,
+    add_activation(live_ranges_of(result.place), kExpertActivations, result.begin,
                    result.gradient_step.value_or(result.begin) + 1, result.layer);
-    add_activation(holdings_of(result.place), result.place.operand, result.begin, result.begin + 1,
-                   result.layer);
+    add_activation(live_ranges_of(result.place), result.place.operand, result.begin,
+                   result.begin + 1, result.layer);
     if (result.gradient_step) {
       hold_gradient(result, *result.gradient_step);
       hold({result.place.node, kExpertActivations}, MemoryKind::buffers, *result.gradient_step,
@@ -114,21 +114,22 @@ class StepGraphBuilder {
     return static_cast<NodeId>(result_.nodes.size() - 1);
   }
 
-  std::vector<Holding<std::uint32_t>>& holdings_of(Place place) {
-    return result_.nodes[place.node].holdings;
+  std::vector<LiveRange<std::uint32_t>>& live_ranges_of(Place place) {
+    return result_.nodes[place.node].live_ranges;
   }
 
-  void hold(Place place, MemoryKind kind, Step begin, Step end, When when = When::always) {
-    add_holding(holdings_of(place), {begin, end, place.operand, kind, when});
+  void hold(Place place, MemoryKind kind, TimePoint begin, TimePoint end,
+            When when = When::always) {
+    add_live_range(live_ranges_of(place), {begin, end, place.operand, kind, when});
   }
 
   // An operation's need of its operand, be that an input or an output.
   Use use_by_operation(Place place) const {
     const Operand& operand = result_.kind_of(place.node).operands[place.operand];
-    const Step backward = schedule_.backward_step(place.node);
+    const TimePoint backward = order_.backward_step(place.node);
     return {place, place.node, (operand.is_kept ? backward : place.node) + 1,
             operand.has_gradient ? std::optional(backward) : std::nullopt,
-            schedule_.layer_of(place.node)};
+            order_.layer_of(place.node)};
   }
 
   void add_tensor() {
@@ -184,11 +185,11 @@ class StepGraphBuilder {
     for (const Use& read : reads) {
       StepGraph::Link& edge = add_edge(holder, read);
       if (read.end == read.begin + 1) continue;
-      edge.holdings.push_back({read.end - 1, read.end, EdgeBuffer::forward_peak});
+      edge.live_ranges.push_back({read.end - 1, read.end, EdgeBuffer::forward_peak});
       if (read.layer == nullptr) continue;
-      add_holding(edge.holdings,
-                  {read.layer->replay_step(read.begin) + 1, read.end - 1, EdgeBuffer::forward_peak,
-                   MemoryKind::buffers, When::if_recomputed});
+      add_live_range(edge.live_ranges,
+                     {read.layer->replay_step(read.begin) + 1, read.end - 1,
+                      EdgeBuffer::forward_peak, MemoryKind::buffers, When::if_recomputed});
     }
   }
 
@@ -208,7 +209,7 @@ class StepGraphBuilder {
         if (read.gradient_step) hold_gradient(producer, *read.gradient_step + 1);
       }
     }
-    add_activation(holdings_of(producer.place), producer.place.operand, producer.begin,
+    add_activation(live_ranges_of(producer.place), producer.place.operand, producer.begin,
                    producer.end, own_layer_);
   }
 
@@ -216,9 +217,9 @@ class StepGraphBuilder {
   Use add_shared_result(const Use& producer, const std::vector<Use>& reads) {
     Use holder{add_holder(NodeRole::tensor, reads), producer.begin, producer.begin + 1,
                producer.gradient_step, own_layer_};
-    Step gradient_begin = result_.step_count;
+    TimePoint gradient_begin = result_.step_count;
     if (analysis_.dataflow.is_output(tensor_)) {
-      holder.end = schedule_.forward_step_count();
+      holder.end = order_.forward_step_count();
       gradient_begin = holder.end;
     }
     for (const Use& read : reads) {
@@ -230,19 +231,19 @@ class StepGraphBuilder {
     return holder;
   }
 
-  void hold_gradient(const Use& use, Step begin) {
+  void hold_gradient(const Use& use, TimePoint begin) {
     if (use.gradient_step) hold(use.place, MemoryKind::buffers, begin, *use.gradient_step + 1);
   }
 
   // While the source has the tensor, until `source_end`, the reader needs a copy only if it was
   // moved. After that it has to hold the tensor in any case, be it only to recompute its layer.
-  void connect(Place source, Step source_end, const Use& use) {
+  void connect(Place source, TimePoint source_end, const Use& use) {
     StepGraph::Link& edge = add_edge(source, use);
-    const Step replay_end = use.layer == nullptr ? 0 : use.layer->replay_step(use.begin) + 1;
+    const TimePoint replay_end = use.layer == nullptr ? 0 : use.layer->replay_step(use.begin) + 1;
     const bool can_move_again = own_layer_ != nullptr || source_end >= replay_end;
-    add_activation(edge.holdings, EdgeBuffer::moved_copy, use.begin + 1,
+    add_activation(edge.live_ranges, EdgeBuffer::moved_copy, use.begin + 1,
                    std::min(source_end, use.end), can_move_again ? use.layer : nullptr);
-    add_activation(holdings_of(use.place), use.place.operand, source_end, use.end, own_layer_);
+    add_activation(live_ranges_of(use.place), use.place.operand, source_end, use.end, own_layer_);
     if (can_move_again) return;
     hold(use.place, MemoryKind::activations, std::max(source_end, use.end), replay_end,
          When::if_recomputed);
@@ -253,14 +254,14 @@ class StepGraphBuilder {
         {result_.nodes[source.node].kind, source.operand, result_.nodes[use.place.node].kind,
          use.place.operand, is_followed(), own_layer_ != nullptr});
     StepGraph::Link edge{kind, source.node, use.place.node, tensor_, use.read};
-    edge.holdings.push_back({use.begin, use.begin + 1, EdgeBuffer::forward_peak});
+    edge.live_ranges.push_back({use.begin, use.begin + 1, EdgeBuffer::forward_peak});
     if (use.layer != nullptr) {
-      const Step replay = use.layer->replay_step(use.begin);
-      edge.holdings.push_back(
+      const TimePoint replay = use.layer->replay_step(use.begin);
+      edge.live_ranges.push_back(
           {replay, replay + 1, EdgeBuffer::forward_peak, MemoryKind::buffers, When::if_recomputed});
     }
     if (use.gradient_step) {
-      edge.holdings.push_back(
+      edge.live_ranges.push_back(
           {*use.gradient_step, *use.gradient_step + 1, EdgeBuffer::backward_peak});
     }
     return result_.edges.emplace_back(std::move(edge));
@@ -268,10 +269,11 @@ class StepGraphBuilder {
 
   const Analysis& analysis_;
   const Graph& graph_;
-  Schedule schedule_;
+  ExecutionOrder order_;
   std::vector<std::vector<std::pair<Place, Dataflow::Read>>> reads_;  // Of each root tensor.
   TensorId tensor_ = 0;                                               // That is being added.
-  const Schedule::Span* own_layer_ = nullptr;  // If that tensor is made and read in one layer only.
+  const ExecutionOrder::Span* own_layer_ =
+      nullptr;  // If that tensor is made and read in one layer only.
   StepGraph result_;
 };
 

@@ -31,9 +31,9 @@ constexpr bool applies(When when, bool is_recomputed) {
 
 // Something that is in memory during the steps [begin, end).
 template <class What>
-struct Holding {
-  Step begin = 0;
-  Step end = 0;
+struct LiveRange {
+  TimePoint begin = 0;
+  TimePoint end = 0;
   What what{};
   MemoryKind kind = MemoryKind::buffers;
   When when = When::always;
@@ -54,7 +54,7 @@ struct StepGraph {
   struct Node {
     KindId kind = 0;
     std::uint32_t subject = 0;  // A tensor, or a kernel's last operator.
-    std::vector<Holding<std::uint32_t>> holdings = {};
+    std::vector<LiveRange<std::uint32_t>> live_ranges = {};
   };
   struct Link {
     KindId kind = 0;
@@ -62,7 +62,7 @@ struct StepGraph {
     NodeId reader = 0;
     TensorId tensor = 0;
     Dataflow::Read read;  // If the reader is an operation: the first of its members to read it.
-    std::vector<Holding<EdgeBuffer>> holdings = {};
+    std::vector<LiveRange<EdgeBuffer>> live_ranges = {};
   };
   // An operand of a node.
   struct Place {
@@ -74,7 +74,7 @@ struct StepGraph {
   Interner<EdgeKind> edge_kinds;
   std::vector<Node> nodes;
   std::vector<Link> edges;
-  Step step_count = 0;
+  TimePoint step_count = 0;
   NodeId kernel_count = 0;
   std::vector<NodeId> layer_starts;  // Of those that can be recomputed.
   // For each root tensor but the constants: where its readers find it.

@@ -111,7 +111,7 @@ class Votes {
 
 }  // namespace
 
-Menu menu_of(const Recipe& recipe, const TimeModel& model) {
+StrategyFilter filter_for(const Recipe& recipe, const TimeModel& model) {
   return [recipe, &model](KindId id) {
     const NodeKind& kind = model.step().node_kinds[id];
     const std::vector<Candidate>& candidates = model.candidates(id);

@@ -25,7 +25,7 @@ struct Recipe {
 
 // For each kind of node, the strategies that depart least from the recipe. What that leaves open,
 // such as which projections are cut by rows and which by columns, is for a search to settle.
-Menu menu_of(const Recipe& recipe, const TimeModel& model);
+StrategyFilter filter_for(const Recipe& recipe, const TimeModel& model);
 
 struct NamedRecipe {
   std::string name;

@@ -2,9 +2,9 @@
 
 namespace shardwright {
 
-EdgePrices::EdgePrices(const EdgeKind& kind, const Operand& as_read, const Deployment& deployment,
-                       const MovePlanner& values, const MovePlanner& gradients,
-                       std::span<const Candidate> sources, std::span<const Candidate> readers)
+EdgeCosts::EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deployment& deployment,
+                     const ReshardingPlanner& values, const ReshardingPlanner& gradients,
+                     std::span<const Candidate> sources, std::span<const Candidate> readers)
     : kind_(kind),
       as_read_(&as_read),
       micro_batches_(deployment.micro_batches),
@@ -19,18 +19,18 @@ EdgePrices::EdgePrices(const EdgeKind& kind, const Operand& as_read, const Deplo
   for (const Candidate& one : readers) readers_.push_back(end_of(one, kind.reader_operand));
 }
 
-std::int64_t EdgePrices::forward_count(End to) const {
+std::int64_t EdgeCosts::forward_count(End to) const {
   const bool moves_again = to.is_recomputed || (as_read_->is_weight && as_read_->is_kept);
   return micro_batches_ * (moves_again ? 2 : 1);
 }
 
 // The gradient of a weight that is stored as it is used adds up in place, and is reduced once.
-std::int64_t EdgePrices::backward_count(End from, End to) const {
+std::int64_t EdgeCosts::backward_count(End from, End to) const {
   return as_read_->is_weight && from.value == to.value ? 1 : micro_batches_;
 }
 
-EdgePrices::Price EdgePrices::price_of(End from, End to, const Move& forward,
-                                       const Move& backward) const {
+EdgeCosts::Entry EdgeCosts::price_of(End from, End to, const Resharding& forward,
+                                     const Resharding& backward) const {
   if ((kind_.must_match && from.value != to.value) ||
       (kind_.is_within_layer && from.is_recomputed != to.is_recomputed)) {
     return {std::numeric_limits<double>::infinity()};
@@ -41,49 +41,51 @@ EdgePrices::Price EdgePrices::price_of(End from, End to, const Move& forward,
           to.is_recomputed};
 }
 
-EdgePrices::Price EdgePrices::at(Strategy source, Strategy reader) const {
+EdgeCosts::Entry EdgeCosts::at(Strategy source, Strategy reader) const {
   const End from = sources_[source];
   const End to = readers_[reader];
-  return price_of(
-      from, to, values_->moves_from(from.value)[to.value],
-      as_read_->has_gradient ? gradients_->moves_from(to.gradient)[from.gradient] : Move());
+  return price_of(from, to, values_->reshardings_from(from.value)[to.value],
+                  as_read_->has_gradient ? gradients_->reshardings_from(to.gradient)[from.gradient]
+                                         : Resharding());
 }
 
-std::vector<EdgePrices::Price> EdgePrices::among(std::span<const Strategy> sources,
-                                                 std::span<const Strategy> readers) const {
+std::vector<EdgeCosts::Entry> EdgeCosts::among(std::span<const Strategy> sources,
+                                               std::span<const Strategy> readers) const {
   const bool has_gradient = as_read_->has_gradient;
-  std::vector<std::span<const Move>> returns(readers.size());
+  std::vector<std::span<const Resharding>> returns(readers.size());
   for (std::size_t i = 0; has_gradient && i < readers.size(); ++i) {
-    returns[i] = gradients_->moves_from(readers_[readers[i]].gradient);
+    returns[i] = gradients_->reshardings_from(readers_[readers[i]].gradient);
   }
-  std::vector<Price> prices;
+  std::vector<Entry> prices;
   prices.reserve(sources.size() * readers.size());
   for (const Strategy source : sources) {
     const End from = sources_[source];
-    const std::span<const Move> departures = values_->moves_from(from.value);
+    const std::span<const Resharding> departures = values_->reshardings_from(from.value);
     for (std::size_t i = 0; i < readers.size(); ++i) {
       const End to = readers_[readers[i]];
       prices.push_back(price_of(from, to, departures[to.value],
-                                has_gradient ? returns[i][from.gradient] : Move()));
+                                has_gradient ? returns[i][from.gradient] : Resharding()));
     }
   }
   return prices;
 }
 
-std::array<EdgePrices::Trip, 2> EdgePrices::trips(Strategy source, Strategy reader) const {
+std::array<EdgeCosts::RepeatedResharding, 2> EdgeCosts::reshardings(Strategy source,
+                                                                    Strategy reader) const {
   const End from = sources_[source];
   const End to = readers_[reader];
-  return {Trip{values_->transfers(from.value, to.value), forward_count(to)},
+  return {RepeatedResharding{values_->transfers(from.value, to.value), forward_count(to)},
           as_read_->has_gradient
-              ? Trip{gradients_->transfers(to.gradient, from.gradient), backward_count(from, to)}
-              : Trip()};
+              ? RepeatedResharding{gradients_->transfers(to.gradient, from.gradient),
+                                   backward_count(from, to)}
+              : RepeatedResharding()};
 }
 
-std::vector<PlannedStep> EdgePrices::value_steps(Strategy source, Strategy reader) const {
+std::vector<PlannedStep> EdgeCosts::value_steps(Strategy source, Strategy reader) const {
   return values_->steps(sources_[source].value, readers_[reader].value);
 }
 
-std::vector<PlannedStep> EdgePrices::gradient_steps(Strategy source, Strategy reader) const {
+std::vector<PlannedStep> EdgeCosts::gradient_steps(Strategy source, Strategy reader) const {
   if (!as_read_->has_gradient) return {};
   return gradients_->steps(readers_[reader].gradient, sources_[source].gradient);
 }

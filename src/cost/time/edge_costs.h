@@ -11,35 +11,36 @@
 namespace shardwright {
 
 // What one kind of edge costs for any pair of strategies.
-class EdgePrices {
+class EdgeCosts {
  public:
-  struct Price {
+  struct Entry {
     double seconds = 0;  // That add to the step. Infinite if the pair is forbidden.
     std::array<Bytes, kEdgeBufferCount> buffers{};
     bool is_recomputed = false;
 
-    Bytes bytes_held(const Holding<EdgeBuffer>& holding) const {
-      return applies(holding.when, is_recomputed) ? buffers[static_cast<std::size_t>(holding.what)]
-                                                  : 0;
+    Bytes bytes_held(const LiveRange<EdgeBuffer>& live_range) const {
+      return applies(live_range.when, is_recomputed)
+                 ? buffers[static_cast<std::size_t>(live_range.what)]
+                 : 0;
     }
   };
   // The collectives of a move, and how often it is made in a step.
-  struct Trip {
+  struct RepeatedResharding {
     std::vector<Transfer> transfers;
     std::int64_t count = 0;
   };
 
   // The planners must outlive it.
-  EdgePrices(const EdgeKind& kind, const Operand& as_read, const Deployment& deployment,
-             const MovePlanner& values, const MovePlanner& gradients,
-             std::span<const Candidate> sources, std::span<const Candidate> readers);
+  EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deployment& deployment,
+            const ReshardingPlanner& values, const ReshardingPlanner& gradients,
+            std::span<const Candidate> sources, std::span<const Candidate> readers);
 
-  Price at(Strategy source, Strategy reader) const;
+  Entry at(Strategy source, Strategy reader) const;
   // With a row for each of the sources.
-  std::vector<Price> among(std::span<const Strategy> sources,
+  std::vector<Entry> among(std::span<const Strategy> sources,
                            std::span<const Strategy> readers) const;
   // The tensor's, and then its gradient's.
-  std::array<Trip, 2> trips(Strategy source, Strategy reader) const;
+  std::array<RepeatedResharding, 2> reshardings(Strategy source, Strategy reader) const;
   std::vector<PlannedStep> value_steps(Strategy source, Strategy reader) const;
   std::vector<PlannedStep> gradient_steps(Strategy source, Strategy reader) const;
 
@@ -52,14 +53,14 @@ class EdgePrices {
 
   std::int64_t forward_count(End to) const;
   std::int64_t backward_count(End from, End to) const;
-  Price price_of(End from, End to, const Move& forward, const Move& backward) const;
+  Entry price_of(End from, End to, const Resharding& forward, const Resharding& backward) const;
 
   EdgeKind kind_;
   const Operand* as_read_;
   std::int64_t micro_batches_;
   double exposed_share_;
-  const MovePlanner* values_;
-  const MovePlanner* gradients_;
+  const ReshardingPlanner* values_;
+  const ReshardingPlanner* gradients_;
   std::vector<End> sources_;
   std::vector<End> readers_;
 };

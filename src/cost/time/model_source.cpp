@@ -15,19 +15,19 @@ Cost to_cost(double seconds) {
   return static_cast<Cost>(std::min(seconds, kLongestSeconds) / kSecondsPerCost);
 }
 
-class ExcerptBuilder {
+class SubgraphBuilder {
  public:
-  ExcerptBuilder(const TimeModel& model, const ModelSource& source, Bytes memory_limit)
+  SubgraphBuilder(const TimeModel& model, const ModelSource& source, Bytes memory_limit)
       : model_(model), source_(source) {
     problem_.step_count = model_.step().step_count;
     problem_.memory_limit = memory_limit;
   }
 
-  Problem run(const Excerpt& excerpt) {
-    for (const NodeId node : excerpt.nodes) {
-      add_node(model_.step().nodes[node], problem_.node_count() < excerpt.charged_count);
+  Problem run(const Subgraph& subgraph) {
+    for (const NodeId node : subgraph.nodes) {
+      add_node(model_.step().nodes[node], problem_.node_count() < subgraph.charged_count);
     }
-    for (const Excerpt::Link& link : excerpt.edges) add_edge(link);
+    for (const Subgraph::Link& link : subgraph.edges) add_edge(link);
     return std::move(problem_);
   }
 
@@ -63,10 +63,11 @@ class ExcerptBuilder {
           return is_charged ? to_cost(one.compute_seconds + one.communication_seconds) : 0;
         }));
     if (!is_charged || !counts_memory()) return;
-    for (const auto& holding : node.holdings) {
-      const TableId bytes = node_table({Content::node_bytes, node.kind, holding.what, holding.when},
-                                       [&](auto& one) { return bytes_held(one, holding); });
-      problem_.node_memory.push_back({id, holding.begin, holding.end, bytes});
+    for (const auto& live_range : node.live_ranges) {
+      const TableId bytes =
+          node_table({Content::node_bytes, node.kind, live_range.what, live_range.when},
+                     [&](auto& one) { return bytes_held(one, live_range); });
+      problem_.node_memory.push_back({id, live_range.begin, live_range.end, bytes});
     }
   }
 
@@ -75,8 +76,8 @@ class ExcerptBuilder {
       const KindId kind = std::get<1>(key);
       if (std::exchange(priced_kind_, kind) != kind) {
         const EdgeKind& ends = model_.step().edge_kinds[kind];
-        prices_ = model_.edge_prices(kind).among(source_.offered(ends.source),
-                                                 source_.offered(ends.reader));
+        prices_ = model_.edge_costs(kind).among(source_.offered(ends.source),
+                                                source_.offered(ends.reader));
       }
       std::vector<std::int64_t> values(prices_.size());
       std::ranges::transform(prices_, values.begin(), value_of);
@@ -84,18 +85,19 @@ class ExcerptBuilder {
     });
   }
 
-  void add_edge(const Excerpt::Link& link) {
+  void add_edge(const Subgraph::Link& link) {
     const StepGraph::Link& edge = model_.step().edges[link.id];
     const auto id = static_cast<EdgeId>(problem_.edges.size());
     problem_.edges.push_back({link.first, link.second,
                               edge_table({Content::edge_costs, edge.kind, 0, When::always},
                                          [](auto& price) { return to_cost(price.seconds); })});
     if (!counts_memory()) return;
-    for (const auto& holding : edge.holdings) {
-      const TableId bytes = edge_table(
-          {Content::edge_bytes, edge.kind, static_cast<std::uint32_t>(holding.what), holding.when},
-          [&](auto& price) { return price.bytes_held(holding); });
-      problem_.edge_memory.push_back({id, holding.begin, holding.end, bytes});
+    for (const auto& live_range : edge.live_ranges) {
+      const TableId bytes =
+          edge_table({Content::edge_bytes, edge.kind, static_cast<std::uint32_t>(live_range.what),
+                      live_range.when},
+                     [&](auto& price) { return price.bytes_held(live_range); });
+      problem_.edge_memory.push_back({id, live_range.begin, live_range.end, bytes});
     }
   }
 
@@ -103,22 +105,22 @@ class ExcerptBuilder {
   const ModelSource& source_;
   // An edge's tables are all made from these, one after the other.
   std::optional<KindId> priced_kind_;
-  std::vector<EdgePrices::Price> prices_;
+  std::vector<EdgeCosts::Entry> prices_;
   std::map<TableKey, TableId> tables_;
   Problem problem_;
 };
 
 }  // namespace
 
-ModelSource::ModelSource(const TimeModel& model, Bytes memory_limit, Menu menu)
+ModelSource::ModelSource(const TimeModel& model, Bytes memory_limit, StrategyFilter filter)
     : model_(model),
       memory_limit_(memory_limit),
-      menu_(std::move(menu)),
+      filter_(std::move(filter)),
       offered_(model.step().node_kinds.size()) {}
 
 const std::vector<Strategy>& ModelSource::offered(KindId kind) const {
   return offered_[kind].get([&] {
-    if (menu_) return menu_(kind);
+    if (filter_) return filter_(kind);
     std::vector<Strategy> all(model_.candidates(kind).size());
     std::iota(all.begin(), all.end(), 0);
     return all;
@@ -126,36 +128,36 @@ const std::vector<Strategy>& ModelSource::offered(KindId kind) const {
 }
 
 std::vector<Strategy> ModelSource::in_model(std::vector<Strategy> strategies) const {
-  for (NodeId node = 0; menu_ && node < strategies.size(); ++node) {
+  for (NodeId node = 0; filter_ && node < strategies.size(); ++node) {
     strategies[node] = offered(model_.step().nodes[node].kind).at(strategies[node]);
   }
   return strategies;
 }
 
-Skeleton ModelSource::skeleton() const {
+Topology ModelSource::topology() const {
   const StepGraph& step = model_.step();
-  Skeleton skeleton{static_cast<NodeId>(step.nodes.size()), {}, step.edge_kinds.size()};
+  Topology topology{static_cast<NodeId>(step.nodes.size()), {}, step.edge_kinds.size()};
   for (const StepGraph::Link& edge : step.edges) {
-    skeleton.edges.push_back({edge.source, edge.reader});
+    topology.edges.push_back({edge.source, edge.reader});
   }
   // A held tensor comes right after the kernel that makes it, or else before the first that reads
   // it.
-  skeleton.stages.assign(step.nodes.size(), 2 * step.kernel_count);
+  topology.sweep_order.assign(step.nodes.size(), 2 * step.kernel_count);
   for (NodeId kernel = 0; kernel < step.kernel_count; ++kernel)
-    skeleton.stages[kernel] = 2 * kernel + 1;
+    topology.sweep_order[kernel] = 2 * kernel + 1;
   for (const StepGraph::Link& edge : step.edges) {
     const NodeId held = std::max(edge.source, edge.reader);
     if (held < step.kernel_count) continue;
-    skeleton.stages[held] = std::min(skeleton.stages[held],
-                                     held == edge.reader ? 2 * edge.source + 2 : 2 * edge.reader);
+    topology.sweep_order[held] = std::min(
+        topology.sweep_order[held], held == edge.reader ? 2 * edge.source + 2 : 2 * edge.reader);
   }
-  return skeleton;
+  return topology;
 }
 
-std::vector<Problem> ModelSource::build(std::span<const Excerpt> excerpts) const {
-  std::vector<Problem> problems(excerpts.size());
-  tbb::parallel_for(std::size_t{0}, excerpts.size(), [&](std::size_t i) {
-    problems[i] = ExcerptBuilder(model_, *this, memory_limit_).run(excerpts[i]);
+std::vector<Problem> ModelSource::build(std::span<const Subgraph> subgraphs) const {
+  std::vector<Problem> problems(subgraphs.size());
+  tbb::parallel_for(std::size_t{0}, subgraphs.size(), [&](std::size_t i) {
+    problems[i] = SubgraphBuilder(model_, *this, memory_limit_).run(subgraphs[i]);
   });
   return problems;
 }

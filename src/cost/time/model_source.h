@@ -13,18 +13,18 @@ inline constexpr double kSecondsPerCost = 1e-12;
 inline constexpr double kLongestSeconds = 2e6;
 
 // The strategies of a kind of node that a problem offers, in rising order.
-using Menu = std::function<std::vector<Strategy>(KindId)>;
+using StrategyFilter = std::function<std::vector<Strategy>(KindId)>;
 
 // A model as a problem for the search. The model must outlive it.
 class ModelSource final : public ProblemSource {
  public:
   explicit ModelSource(const TimeModel& model)
       : ModelSource(model, model.deployment().memory_limit) {}
-  // Without a menu it offers all strategies.
-  ModelSource(const TimeModel& model, Bytes memory_limit, Menu menu = {});
+  // Without a filter it offers all strategies.
+  ModelSource(const TimeModel& model, Bytes memory_limit, StrategyFilter filter = {});
 
-  Skeleton skeleton() const override;
-  std::vector<Problem> build(std::span<const Excerpt> excerpts) const override;
+  Topology topology() const override;
+  std::vector<Problem> build(std::span<const Subgraph> subgraphs) const override;
 
   const std::vector<Strategy>& offered(KindId kind) const;
   // From this problem's numbers of strategies to the model's.
@@ -33,7 +33,7 @@ class ModelSource final : public ProblemSource {
  private:
   const TimeModel& model_;
   Bytes memory_limit_;
-  Menu menu_;
+  StrategyFilter filter_;
   std::vector<Lazy<std::vector<Strategy>>> offered_;
 };
 

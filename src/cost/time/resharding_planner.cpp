@@ -7,8 +7,8 @@
 
 namespace shardwright {
 
-MovePlanner::MovePlanner(const Shape& shape, int element_bytes, const Network& network,
-                         bool stays_even) {
+ReshardingPlanner::ReshardingPlanner(const Shape& shape, int element_bytes, const Network& network,
+                                     bool stays_even) {
   const Mesh& mesh = network.mesh();
   layouts_ = all_layouts(shape, mesh, true, kMostCandidates);
   expect_few_candidates(layouts_.size(), shape, mesh);
@@ -19,7 +19,7 @@ MovePlanner::MovePlanner(const Shape& shape, int element_bytes, const Network& n
   for (const Layout& layout : layouts_) {
     const Bytes before = piece_bytes_[steps_.size()];
     std::vector<PricedStep>& steps = steps_.emplace_back();
-    for (const MoveStep& step : steps_from(layout, shape, mesh)) {
+    for (const ReshardingStep& step : steps_from(layout, shape, mesh)) {
       const LayoutId result = id_of(step.result);
       if (stays_even && !is_even(shape, step.result, mesh)) continue;
       const Transfer transfer{step.collective, step.axes,
@@ -27,19 +27,19 @@ MovePlanner::MovePlanner(const Shape& shape, int element_bytes, const Network& n
       steps.push_back({transfer, result, network.seconds(transfer)});
     }
   }
-  moves_ = std::vector<Lazy<std::vector<Move>>>(layouts_.size());
+  moves_ = std::vector<Lazy<std::vector<Resharding>>>(layouts_.size());
 }
 
-std::span<const Move> MovePlanner::moves_from(LayoutId start) const {
+std::span<const Resharding> ReshardingPlanner::reshardings_from(LayoutId start) const {
   return moves_[start].get([&] { return shortest_paths(start); });
 }
 
 // Dijkstra's algorithm. Of equally fast moves, it prefers the one that holds less.
-std::vector<Move> MovePlanner::shortest_paths(LayoutId start) const {
-  std::vector<Move> moves(steps_.size(), {std::numeric_limits<double>::infinity()});
+std::vector<Resharding> ReshardingPlanner::shortest_paths(LayoutId start) const {
+  std::vector<Resharding> moves(steps_.size(), {std::numeric_limits<double>::infinity()});
   moves[start] = {};
   using Entry = std::tuple<double, Bytes, LayoutId>;
-  const auto entry_of = [](const Move& move, LayoutId id) {
+  const auto entry_of = [](const Resharding& move, LayoutId id) {
     return Entry{move.seconds, move.peak_bytes, id};
   };
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
@@ -50,8 +50,8 @@ std::vector<Move> MovePlanner::shortest_paths(LayoutId start) const {
     if (entry != entry_of(moves[from], from)) continue;
     for (std::uint32_t i = 0; i < steps_[from].size(); ++i) {
       const PricedStep& step = steps_[from][i];
-      Move move{moves[from].seconds + step.seconds, moves[from].copy_bytes, moves[from].peak_bytes,
-                from, i};
+      Resharding move{moves[from].seconds + step.seconds, moves[from].copy_bytes,
+                      moves[from].peak_bytes, from, i};
       const Bytes bytes = piece_bytes_[step.result];
       if (step.transfer.collective != Collective::local || bytes != piece_bytes_[from]) {
         move.peak_bytes = std::max(move.peak_bytes, move.copy_bytes + bytes);
@@ -66,8 +66,8 @@ std::vector<Move> MovePlanner::shortest_paths(LayoutId start) const {
   return moves;
 }
 
-std::vector<PlannedStep> MovePlanner::steps(LayoutId start, LayoutId end) const {
-  const std::span<const Move> moves = moves_from(start);
+std::vector<PlannedStep> ReshardingPlanner::steps(LayoutId start, LayoutId end) const {
+  const std::span<const Resharding> moves = reshardings_from(start);
   std::vector<PlannedStep> result;
   for (LayoutId id = end; id != start; id = moves[id].previous) {
     const PricedStep& step = steps_[moves[id].previous][moves[id].last_step];
@@ -77,7 +77,7 @@ std::vector<PlannedStep> MovePlanner::steps(LayoutId start, LayoutId end) const 
   return result;
 }
 
-std::vector<Transfer> MovePlanner::transfers(LayoutId start, LayoutId end) const {
+std::vector<Transfer> ReshardingPlanner::transfers(LayoutId start, LayoutId end) const {
   std::vector<Transfer> result;
   for (const PlannedStep& step : steps(start, end)) {
     if (step.transfer.collective != Collective::local) result.push_back(step.transfer);

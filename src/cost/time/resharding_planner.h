@@ -15,7 +15,7 @@ namespace shardwright {
 using LayoutId = std::uint32_t;
 
 // The cheapest sequence of steps from one layout to another.
-struct Move {
+struct Resharding {
   double seconds = 0;
   Bytes copy_bytes = 0;  // Of the result; none if it is the very buffer that the move began with.
   Bytes peak_bytes = 0;  // Held at once on the way, beside that first buffer.
@@ -30,16 +30,16 @@ struct PlannedStep {
 };
 
 // Shortest paths among all layouts of one kind of tensor. Thread-safe.
-class MovePlanner {
+class ReshardingPlanner {
  public:
   // Throws an InputError if the tensor has too many layouts on this mesh. With `stays_even`, no
   // step leads to an uneven layout.
-  MovePlanner(const Shape& shape, int element_bytes, const Network& network,
-              bool stays_even = false);
+  ReshardingPlanner(const Shape& shape, int element_bytes, const Network& network,
+                    bool stays_even = false);
 
   LayoutId id_of(const Layout& layout) const { return ids_.at(layout); }
   // Indexed by the layout at which they end.
-  std::span<const Move> moves_from(LayoutId start) const;
+  std::span<const Resharding> reshardings_from(LayoutId start) const;
   // Every step of a move, in order, the local ones too.
   std::vector<PlannedStep> steps(LayoutId start, LayoutId end) const;
   // The collectives of a move, in order.
@@ -52,13 +52,13 @@ class MovePlanner {
     double seconds = 0;
   };
 
-  std::vector<Move> shortest_paths(LayoutId start) const;
+  std::vector<Resharding> shortest_paths(LayoutId start) const;
 
   std::unordered_map<Layout, LayoutId, boost::hash<Layout>> ids_;
   std::vector<Layout> layouts_;
   std::vector<Bytes> piece_bytes_;
   std::vector<std::vector<PricedStep>> steps_;
-  std::vector<Lazy<std::vector<Move>>> moves_;
+  std::vector<Lazy<std::vector<Resharding>>> moves_;
 };
 
 }  // namespace shardwright

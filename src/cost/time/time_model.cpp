@@ -62,7 +62,7 @@ TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deplo
       step_(build_step_graph(analysis_)),
       ties_(find_ties(analysis_, step_)),
       candidates_(step_.node_kinds.size()),
-      edge_prices_(step_.edge_kinds.size()) {
+      edge_costs_(step_.edge_kinds.size()) {
   expect_countable_memory();
   for (KindId kind = 0; kind < step_.edge_kinds.size(); ++kind) {
     for (const TensorSize& size : sizes_carried_by(step_.edge_kinds[kind]))
@@ -90,7 +90,7 @@ std::int64_t TimeModel::expert_count() const {
   return count;
 }
 
-std::optional<std::string> TimeModel::obstacle() const {
+std::optional<std::string> TimeModel::infeasibility_reason() const {
   if (!analysis_.options.fully_uses_devices && !analysis_.options.aligns_slices)
     return std::nullopt;
   for (NodeId node = 0; node < step_.nodes.size(); ++node) {
@@ -125,8 +125,8 @@ const std::vector<Candidate>& TimeModel::candidates(KindId node_kind) const {
   });
 }
 
-const EdgePrices& TimeModel::edge_prices(KindId edge_kind) const {
-  return edge_prices_[edge_kind].get([&] { return price_edge(step_.edge_kinds[edge_kind]); });
+const EdgeCosts& TimeModel::edge_costs(KindId edge_kind) const {
+  return edge_costs_[edge_kind].get([&] { return price_edge(step_.edge_kinds[edge_kind]); });
 }
 
 std::array<TimeModel::TensorSize, 2> TimeModel::sizes_carried_by(const EdgeKind& kind) const {
@@ -136,12 +136,13 @@ std::array<TimeModel::TensorSize, 2> TimeModel::sizes_carried_by(const EdgeKind&
            {operand.view, operand.is_weight ? deployment_.training.gradient_bytes(bytes) : bytes}}};
 }
 
-const MovePlanner& TimeModel::planner_of(const TensorSize& size) const {
-  return planners_.at(size).get(
-      [&] { return MovePlanner(size.first, size.second, network_, deployment_.is_portable); });
+const ReshardingPlanner& TimeModel::planner_of(const TensorSize& size) const {
+  return planners_.at(size).get([&] {
+    return ReshardingPlanner(size.first, size.second, network_, deployment_.is_portable);
+  });
 }
 
-EdgePrices TimeModel::price_edge(const EdgeKind& kind) const {
+EdgeCosts TimeModel::price_edge(const EdgeKind& kind) const {
   const std::array<TensorSize, 2> sizes = sizes_carried_by(kind);
   return {kind,
           step_.node_kinds[kind.reader].operands[kind.reader_operand],

@@ -40,21 +40,21 @@ class TimeModel {
   // Of its largest mixture; 1 without any.
   std::int64_t expert_count() const;
   // Why no plan exists, if the options leave an operator without a strategy.
-  std::optional<std::string> obstacle() const;
+  std::optional<std::string> infeasibility_reason() const;
 
   const std::vector<Candidate>& candidates(KindId node_kind) const;
   const std::vector<Candidate>& candidates_of(NodeId node) const {
     return candidates(step_.nodes[node].kind);
   }
-  const EdgePrices& edge_prices(KindId edge_kind) const;
+  const EdgeCosts& edge_costs(KindId edge_kind) const;
 
  private:
   using TensorSize = std::pair<Shape, int>;  // A view, and the bytes of an element.
 
   // Of the tensor, and of its gradient.
   std::array<TensorSize, 2> sizes_carried_by(const EdgeKind& kind) const;
-  const MovePlanner& planner_of(const TensorSize& size) const;
-  EdgePrices price_edge(const EdgeKind& kind) const;
+  const ReshardingPlanner& planner_of(const TensorSize& size) const;
+  EdgeCosts price_edge(const EdgeKind& kind) const;
   void expect_countable_memory() const;
 
   Deployment deployment_;
@@ -64,16 +64,16 @@ class TimeModel {
   StepGraph step_;
   Ties ties_;
   std::vector<Lazy<std::vector<Candidate>>> candidates_;
-  std::vector<Lazy<EdgePrices>> edge_prices_;
-  std::map<TensorSize, Lazy<MovePlanner>> planners_;
+  std::vector<Lazy<EdgeCosts>> edge_costs_;
+  std::map<TensorSize, Lazy<ReshardingPlanner>> planners_;
 };
 
-inline Bytes bytes_held(const Candidate& candidate, const Holding<std::uint32_t>& holding) {
-  if (!applies(holding.when, candidate.is_recomputed)) return 0;
-  if (holding.what == kOptimizerState) return candidate.optimizer_bytes;
-  if (holding.what == kWeightGradient) return candidate.gradient_bytes;
-  return holding.what == kExpertActivations ? candidate.expert_bytes
-                                            : candidate.ports[holding.what].bytes;
+inline Bytes bytes_held(const Candidate& candidate, const LiveRange<std::uint32_t>& live_range) {
+  if (!applies(live_range.when, candidate.is_recomputed)) return 0;
+  if (live_range.what == kOptimizerState) return candidate.optimizer_bytes;
+  if (live_range.what == kWeightGradient) return candidate.gradient_bytes;
+  return live_range.what == kExpertActivations ? candidate.expert_bytes
+                                               : candidate.ports[live_range.what].bytes;
 }
 
 }  // namespace shardwright

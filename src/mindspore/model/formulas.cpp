@@ -117,21 +117,22 @@ bool is_mirrored(const GridLayout& layout, std::int64_t devices) {
 }
 
 Candidate price_placement(const NodeKind& kind, Placement placement, std::int64_t devices,
-                          const Tariff& tariff) {
+                          const CostWeights& cost_weights) {
   const Formulas formulas(kind, placement, devices);
   const RawCost raw = formulas.raw_cost();
-  CostRecord record = tariff.operator_record(
+  CostRecord record = cost_weights.operator_record(
       raw, !placement.inputs.empty() && is_data_parallel(placement.inputs[0], devices));
   record.memory_with_reuse = formulas.memory();
   return {std::move(placement), raw, record};
 }
 
 Candidate price_reshape(const Operand& input, const RedistributionCost& elements,
-                        const GridLayout& from, std::int64_t devices, const Tariff& tariff) {
+                        const GridLayout& from, std::int64_t devices,
+                        const CostWeights& cost_weights) {
   const RawCost raw{input.element_bytes * elements.computation,
                     input.element_bytes * (elements.forward + elements.backward),
                     gradient_bytes(input, from, devices)};
-  CostRecord record = tariff.operator_record(raw, is_data_parallel(from, devices));
+  CostRecord record = cost_weights.operator_record(raw, is_data_parallel(from, devices));
   record.communication_forward = 0;  // As in MindSpore, inference does not see a Reshape's traffic.
   record.memory_with_reuse = input.copies_held * bytes_of(input, from);
   return {{}, raw, record};

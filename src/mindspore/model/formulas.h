@@ -13,11 +13,12 @@ struct Candidate {
 };
 
 Candidate price_placement(const NodeKind& kind, Placement placement, std::int64_t devices,
-                          const Tariff& tariff);
+                          const CostWeights& cost_weights);
 
 // Of a Reshape, which is priced as the redistribution that it is. Without its output's memory.
 Candidate price_reshape(const Operand& input, const RedistributionCost& elements,
-                        const GridLayout& from, std::int64_t devices, const Tariff& tariff);
+                        const GridLayout& from, std::int64_t devices,
+                        const CostWeights& cost_weights);
 
 // Whether the devices hold copies of a parameter's slices, whose gradients they must all-reduce.
 bool is_mirrored(const GridLayout& layout, std::int64_t devices);

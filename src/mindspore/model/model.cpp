@@ -12,7 +12,8 @@ Ties find_ties(const Graph& graph, const NodeGraph& nodes, const OptionValues& o
   std::vector<TieSubject> subjects;
   for (const NodeGraph::Node& node : nodes.nodes) {
     // A holder's layout follows from its readers', or is free to serve its Reshape.
-    subjects.push_back({node.op, 0, strategy_lists.intern(nodes.menus[node.menu].ports)});
+    subjects.push_back(
+        {node.op, 0, strategy_lists.intern(nodes.candidate_lists[node.candidate_list].ports)});
   }
   return {graph, subjects, options};
 }
@@ -52,7 +53,7 @@ double choose_cost_unit(const Graph& graph, const OptionValues& options) {
 Model::Model(std::shared_ptr<const Graph> graph, const Deployment& deployment)
     : deployment_(deployment),
       options_(deployment.option_values()),
-      tariff_(options_),
+      cost_weights_(options_),
       graph_(std::move(graph)),
       wiring_(*graph_),
       nodes_(build_node_graph(*graph_, wiring_, deployment_)),
@@ -84,13 +85,14 @@ std::optional<Passage> Model::passage(const EdgeKind& kind, Strategy source,
                   {}};
   const RedistributionCost elements = cost_of(passage.redistribution);
   if (kind.reshaped) {
-    const Candidate priced = price_reshape(*kind.reshaped, elements, from, devices(), tariff_);
+    const Candidate priced =
+        price_reshape(*kind.reshaped, elements, from, devices(), cost_weights_);
     passage.raw = priced.raw;
     passage.record = priced.record;
     return passage;
   }
   if (kind.is_boolean && elements.forward + elements.backward > 0) return std::nullopt;
-  passage.record = tariff_.edge_record(elements, kind.element_bytes);
+  passage.record = cost_weights_.edge_record(elements, kind.element_bytes);
   passage.record.memory_with_reuse = kind.holds_memory ? elements.memory : 0;
   return passage;
 }

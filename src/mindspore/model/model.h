@@ -34,7 +34,7 @@ class Model {
   const Graph& graph() const { return *graph_; }
   const Wiring& wiring() const { return wiring_; }
   const NodeGraph& nodes() const { return nodes_; }
-  const Tariff& tariff() const { return tariff_; }
+  const CostWeights& cost_weights() const { return cost_weights_; }
   const Ties& ties() const { return ties_; }
 
   // Of an operator that runs.
@@ -51,7 +51,7 @@ class Model {
  private:
   Deployment deployment_;
   OptionValues options_;
-  Tariff tariff_;
+  CostWeights cost_weights_;
   std::shared_ptr<const Graph> graph_;
   Wiring wiring_;
   NodeGraph nodes_;

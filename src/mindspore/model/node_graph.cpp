@@ -21,7 +21,7 @@ class NodeGraphBuilder {
         devices_(deployment.mesh.device_count()),
         is_training_(deployment.phase == Phase::training),
         options_(deployment.option_values()),
-        tariff_(options_),
+        cost_weights_(options_),
         memory_(graph, wiring, deployment.phase) {}
 
   NodeGraph run() {
@@ -68,32 +68,36 @@ class NodeGraphBuilder {
     return entry->second;
   }
 
-  std::uint32_t add_menu(const NodeKind& kind, std::vector<Placement> placements) {
-    Menu menu;
+  std::uint32_t add_candidate_list(const NodeKind& kind, std::vector<Placement> placements) {
+    CandidateList candidate_list;
     const std::size_t input_count = kind.family == Family::reshape ? 0 : kind.inputs.size();
     std::vector<std::vector<LayoutId>> ports(input_count + kind.outputs.size());
     for (Placement& placement : placements) {
       auto port = ports.begin();
       for (const GridLayout& layout : placement.inputs) (port++)->push_back(id_of(layout));
       for (const GridLayout& layout : placement.outputs) (port++)->push_back(id_of(layout));
-      menu.candidates.push_back(price_placement(kind, std::move(placement), devices_, tariff_));
+      candidate_list.candidates.push_back(
+          price_placement(kind, std::move(placement), devices_, cost_weights_));
     }
-    for (auto& port : ports) menu.ports.push_back(result_.layout_lists.intern(std::move(port)));
-    result_.menus.push_back(std::move(menu));
-    return static_cast<std::uint32_t>(result_.menus.size() - 1);
+    for (auto& port : ports)
+      candidate_list.ports.push_back(result_.layout_lists.intern(std::move(port)));
+    result_.candidate_lists.push_back(std::move(candidate_list));
+    return static_cast<std::uint32_t>(result_.candidate_lists.size() - 1);
   }
 
-  std::uint32_t menu_of(const NodeKind& kind) {
-    if (const auto known = menus_.find(kind); known != menus_.end()) return known->second;
-    return menus_[kind] = add_menu(kind, list_placements(kind, devices_, options_));
+  std::uint32_t candidate_list_of(const NodeKind& kind) {
+    if (const auto known = candidate_lists_.find(kind); known != candidate_lists_.end())
+      return known->second;
+    return candidate_lists_[kind] =
+               add_candidate_list(kind, list_placements(kind, devices_, options_));
   }
 
   // Remembered, since each of a reader's thousands of inputs may come from a Reshape.
-  std::uint32_t menu_of_reader(OperatorId id) {
-    if (const auto known = reader_menus_.find(id); known != reader_menus_.end())
+  std::uint32_t candidate_list_of_reader(OperatorId id) {
+    if (const auto known = reader_lists_.find(id); known != reader_lists_.end())
       return known->second;
-    return reader_menus_[id] =
-               naming([&] { return text_of(id); }, [&] { return menu_of(kind_of(id)); });
+    return reader_lists_[id] =
+               naming([&] { return text_of(id); }, [&] { return candidate_list_of(kind_of(id)); });
   }
 
   // The layouts in which its first reader can take it. Another Reshape can take any.
@@ -101,15 +105,16 @@ class NodeGraphBuilder {
     const std::vector<Wiring::Read>& reads = wiring_.reads_of(reshaped);
     for (const Wiring::Read& read : reads) {
       if (is_reshape(read.reader)) continue;
-      return result_.menus[menu_of_reader(read.reader)].ports[read.input];
+      return result_.candidate_lists[candidate_list_of_reader(read.reader)].ports[read.input];
     }
     if (reads.empty()) return std::nullopt;
-    const std::uint32_t menu = menu_of(kind_of_holder(graph_.tensors()[reshaped]));
-    return result_.menus[menu].ports[0];
+    const std::uint32_t candidate_list =
+        candidate_list_of(kind_of_holder(graph_.tensors()[reshaped]));
+    return result_.candidate_lists[candidate_list].ports[0];
   }
 
-  std::uint32_t reshape_menu_of(const NodeKind& kind, std::optional<LayoutListId> wanted) {
-    const auto [entry, is_new] = reshape_menus_.try_emplace({kind.outputs[0], wanted});
+  std::uint32_t reshape_list_of(const NodeKind& kind, std::optional<LayoutListId> wanted) {
+    const auto [entry, is_new] = reshape_lists_.try_emplace({kind.outputs[0], wanted});
     if (!is_new) return entry->second;
     std::vector<Placement> placements;
     if (!wanted) placements.push_back({{}, {replicated(kind.outputs[0].shape, devices_)}});
@@ -117,7 +122,7 @@ class NodeGraphBuilder {
     for (const LayoutId layout : wanted ? result_.layout_lists[*wanted] : std::vector<LayoutId>()) {
       if (seen.insert(layout).second) placements.push_back({{}, {result_.layouts[layout]}});
     }
-    return entry->second = add_menu(kind, std::move(placements));
+    return entry->second = add_candidate_list(kind, std::move(placements));
   }
 
   // With a single reader, a weight or an input takes any layout for nothing. So does a constant,
@@ -133,7 +138,7 @@ class NodeGraphBuilder {
       kind.outputs[0].copies_held = 1;
     }
     result_.places[id] = {static_cast<NodeId>(result_.nodes.size()), 0};
-    result_.nodes.push_back({kNoOperator, id, menu_of(kind)});
+    result_.nodes.push_back({kNoOperator, id, candidate_list_of(kind)});
   }
 
   void add_operator(OperatorId id) {
@@ -143,18 +148,20 @@ class NodeGraphBuilder {
     const NodeKind kind = naming(text, [&] { return kind_of(id); });
     const std::optional<LayoutListId> wanted =
         is_reshape(id) ? wanted_layouts(op.outputs[0]) : std::nullopt;
-    const std::uint32_t menu = naming(text, [&] {
+    const std::uint32_t candidate_list = naming(text, [&] {
       for (std::size_t i = 0; i < kind.inputs.size(); ++i) {
         add_holder_if_needed(wiring_.root_of(op.inputs[i]));
       }
-      return is_reshape(id) ? reshape_menu_of(kind, wanted) : menu_of(kind);
+      return is_reshape(id) ? reshape_list_of(kind, wanted) : candidate_list_of(kind);
     });
-    if (result_.menus[menu].candidates.empty() && !is_reshape(id) && !result_.obstacle) {
-      result_.obstacle = fmt::format("{} has no strategy on {} devices: {}", text(), devices_,
-                                     why_no_placement(kind, devices_, options_));
+    if (result_.candidate_lists[candidate_list].candidates.empty() && !is_reshape(id) &&
+        !result_.infeasibility_reason) {
+      result_.infeasibility_reason =
+          fmt::format("{} has no strategy on {} devices: {}", text(), devices_,
+                      why_no_placement(kind, devices_, options_));
     }
     const auto node = static_cast<NodeId>(result_.nodes.size());
-    result_.nodes.push_back({id, kNoTensor, menu});
+    result_.nodes.push_back({id, kNoTensor, candidate_list});
     for (std::uint32_t i = 0; i < kind.inputs.size(); ++i) connect(node, i, kind.inputs[i]);
     for (std::uint32_t i = 0; i < op.outputs.size(); ++i) result_.places[op.outputs[i]] = {node, i};
   }
@@ -171,13 +178,13 @@ class NodeGraphBuilder {
     const std::optional<NodeGraph::Place> place = result_.places[root];
     const bool into_reshape = is_reshape(current_);
     if (!place || (tensor.kind == TensorKind::constant && !into_reshape)) return;
-    const Menu& source = result_.menu_of(place->node);
+    const CandidateList& source = result_.candidate_list_of(place->node);
     const std::size_t output_count =
         tensor.kind == TensorKind::result ? graph_.operators()[tensor.producer].outputs.size() : 1;
     const std::size_t known_kinds = result_.edge_kinds.size();
     const std::uint32_t kind = result_.edge_kinds.intern(
         {source.ports[source.ports.size() - output_count + place->output],
-         result_.menu_of(reader).ports[input], tensor.type.bytes, tensor.type == kBool,
+         result_.candidate_list_of(reader).ports[input], tensor.type.bytes, tensor.type == kBool,
          !into_reshape && leads(result_.nodes[place->node]),
          is_training_ && wiring_.is_involved(root),
          into_reshape ? std::optional(operand) : std::nullopt});
@@ -188,12 +195,12 @@ class NodeGraphBuilder {
   void look_for_common_layout(const EdgeKind& kind, const Tensor& tensor) {
     const std::vector<LayoutId>& sources = result_.layout_lists[kind.sources];
     const std::vector<LayoutId>& readers = result_.layout_lists[kind.readers];
-    if (!kind.is_identity || result_.obstacle || sources.empty() ||
+    if (!kind.is_identity || result_.infeasibility_reason || sources.empty() ||
         std::ranges::find_first_of(sources, readers) != sources.end()) {
       return;
     }
     const bool is_followed = tensor.kind == TensorKind::result && !is_reshape(tensor.producer);
-    result_.obstacle = fmt::format(
+    result_.infeasibility_reason = fmt::format(
         "{} must read '{}' as {}, but has no strategy that does; {}", text_of(current_),
         tensor.name, is_followed ? "its producer leaves it" : "all its readers do",
         is_followed ? "set elementwise_op_strategy_follow=false"
@@ -205,13 +212,13 @@ class NodeGraphBuilder {
   std::int64_t devices_;
   bool is_training_;
   OptionValues options_;
-  Tariff tariff_;
+  CostWeights cost_weights_;
   MemoryRules memory_;
   OperatorId current_ = 0;
   std::unordered_map<GridLayout, LayoutId, boost::hash<GridLayout>> layout_ids_;
-  std::map<NodeKind, std::uint32_t> menus_;
-  std::unordered_map<OperatorId, std::uint32_t> reader_menus_;
-  std::map<std::pair<Operand, std::optional<LayoutListId>>, std::uint32_t> reshape_menus_;
+  std::map<NodeKind, std::uint32_t> candidate_lists_;
+  std::unordered_map<OperatorId, std::uint32_t> reader_lists_;
+  std::map<std::pair<Operand, std::optional<LayoutListId>>, std::uint32_t> reshape_lists_;
   NodeGraph result_;
 };
 

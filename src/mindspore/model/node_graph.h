@@ -17,7 +17,7 @@ using LayoutListId = std::uint32_t;  // Of one operand's layouts under all of a 
 
 // The strategies of all nodes of one kind. A Reshape's are the layouts of its output: its input
 // lies as its producer leaves it, and the edge between them carries its price.
-struct Menu {
+struct CandidateList {
   std::vector<Candidate> candidates;
   std::vector<LayoutListId> ports;  // The data inputs, and then the outputs.
 };
@@ -39,7 +39,7 @@ struct NodeGraph {
   struct Node {
     OperatorId op = kNoOperator;  // One of these two.
     TensorId held = kNoTensor;
-    std::uint32_t menu = 0;
+    std::uint32_t candidate_list = 0;
   };
   struct Link {
     std::uint32_t kind = 0;
@@ -55,15 +55,17 @@ struct NodeGraph {
 
   std::vector<Node> nodes;
   std::vector<Link> edges;  // In the order of their readers.
-  std::vector<Menu> menus;
+  std::vector<CandidateList> candidate_lists;
   Interner<EdgeKind> edge_kinds;
   Interner<std::vector<LayoutId>> layout_lists;
   std::vector<GridLayout> layouts;
   std::vector<std::optional<Place>> places;  // Of each root tensor that a node has.
   // Why no plan exists, if one operator or edge is enough to show that.
-  std::optional<std::string> obstacle;
+  std::optional<std::string> infeasibility_reason;
 
-  const Menu& menu_of(NodeId node) const { return menus[nodes[node].menu]; }
+  const CandidateList& candidate_list_of(NodeId node) const {
+    return candidate_lists[nodes[node].candidate_list];
+  }
 };
 
 NodeGraph build_node_graph(const Graph& graph, const Wiring& wiring, const Deployment& deployment);

@@ -12,13 +12,13 @@ RawCost with_bonus(const RawCost& raw) {
 
 }  // namespace
 
-double Tariff::refined(double bytes) const {
+double CostWeights::refined(double bytes) const {
   if (bytes <= 1e-6) return bytes;
   return bytes <= options_.small_transfer_bytes ? options_.small_transfer_price
                                                 : bytes + options_.large_transfer_surcharge;
 }
 
-CostRecord Tariff::operator_record(RawCost raw, bool is_data_parallel) const {
+CostRecord CostWeights::operator_record(RawCost raw, bool is_data_parallel) const {
   if (is_data_parallel) raw = with_bonus(raw);
   const double forward = refined(raw.forward);
   return {.computation = raw.computation,
@@ -28,7 +28,7 @@ CostRecord Tariff::operator_record(RawCost raw, bool is_data_parallel) const {
           .communication_forward = forward};
 }
 
-CostRecord Tariff::edge_record(const RedistributionCost& elements, int element_bytes) const {
+CostRecord CostWeights::edge_record(const RedistributionCost& elements, int element_bytes) const {
   const double forward = refined(element_bytes * elements.forward);
   const double backward = refined(element_bytes * elements.backward);
   return {.computation = element_bytes * elements.computation,
@@ -40,7 +40,7 @@ CostRecord Tariff::edge_record(const RedistributionCost& elements, int element_b
           .communication_redis_backward = backward};
 }
 
-CostRecord Tariff::sum(const CostRecord& a, const CostRecord& b) const {
+CostRecord CostWeights::sum(const CostRecord& a, const CostRecord& b) const {
   const double total = a.communication + b.communication;
   const double without = a.communication_without_parameter + b.communication_without_parameter;
   return {.computation = a.computation + b.computation,
@@ -51,7 +51,7 @@ CostRecord Tariff::sum(const CostRecord& a, const CostRecord& b) const {
           .memory_with_reuse = a.memory_with_reuse + b.memory_with_reuse};
 }
 
-double Tariff::objective(const CostRecord& record) const {
+double CostWeights::objective(const CostRecord& record) const {
   const double communication = options_.run_phase == 0 ? record.communication_with_partial_para
                                                        : record.communication_forward;
   return options_.alpha * record.computation + options_.beta * communication;

@@ -40,9 +40,9 @@ struct RawCost {
 };
 
 // Makes records and weighs them.
-class Tariff {
+class CostWeights {
  public:
-  explicit Tariff(const OptionValues& options) : options_(options) {}
+  explicit CostWeights(const OptionValues& options) : options_(options) {}
 
   // These two leave the memory at 0.
   CostRecord operator_record(RawCost raw, bool is_data_parallel) const;

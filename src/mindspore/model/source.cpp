@@ -14,13 +14,13 @@ struct Tables {
 };
 
 Cost cost_of(const Model& model, const CostRecord& record) {
-  const double units = model.tariff().objective(record) / model.objective_per_cost();
+  const double units = model.cost_weights().objective(record) / model.objective_per_cost();
   return static_cast<Cost>(std::min(units, static_cast<double>(kLargestCost) / 2));
 }
 
-Tables node_tables(const Model& model, const Menu& menu) {
+Tables node_tables(const Model& model, const CandidateList& candidate_list) {
   Tables tables;
-  for (const Candidate& candidate : menu.candidates) {
+  for (const Candidate& candidate : candidate_list.candidates) {
     tables.costs.push_back(cost_of(model, candidate.record));
     tables.memory.push_back(static_cast<Bytes>(candidate.record.memory_with_reuse));
   }
@@ -67,27 +67,27 @@ class TableShelf {
 };
 
 // All of MindSpore's memory is held at once: there is a single step.
-Problem build_excerpt(const Model& model, const Excerpt& excerpt,
-                      const std::map<std::uint32_t, Tables>& edge_kinds) {
+Problem build_subgraph(const Model& model, const Subgraph& subgraph,
+                       const std::map<std::uint32_t, Tables>& edge_kinds) {
   const NodeGraph& graph = model.nodes();
   Problem problem;
   problem.step_count = 1;
   problem.memory_limit = model.deployment().memory_limit;
   TableShelf node_shelf(problem.tables);
-  for (const NodeId node : excerpt.nodes) {
-    const Menu& menu = graph.menu_of(node);
-    if (problem.node_count() >= excerpt.charged_count) {
+  for (const NodeId node : subgraph.nodes) {
+    const CandidateList& candidate_list = graph.candidate_list_of(node);
+    if (problem.node_count() >= subgraph.charged_count) {
       problem.node_costs.push_back(
-          problem.tables.intern(std::vector<Cost>(menu.candidates.size())));
+          problem.tables.intern(std::vector<Cost>(candidate_list.candidates.size())));
       continue;
     }
-    const auto ids =
-        node_shelf.get(graph.nodes[node].menu, [&] { return node_tables(model, menu); });
+    const auto ids = node_shelf.get(graph.nodes[node].candidate_list,
+                                    [&] { return node_tables(model, candidate_list); });
     problem.node_memory.push_back({problem.node_count(), 0, 1, ids.memory});
     problem.node_costs.push_back(ids.costs);
   }
   TableShelf edge_shelf(problem.tables);
-  for (const Excerpt::Link& link : excerpt.edges) {
+  for (const Subgraph::Link& link : subgraph.edges) {
     const std::uint32_t kind = graph.edges[link.id].kind;
     const auto ids = edge_shelf.get(kind, [&]() -> const Tables& { return edge_kinds.at(kind); });
     problem.edge_memory.push_back({static_cast<EdgeId>(problem.edges.size()), 0, 1, ids.memory});
@@ -98,28 +98,28 @@ Problem build_excerpt(const Model& model, const Excerpt& excerpt,
 
 }  // namespace
 
-Skeleton Source::skeleton() const {
+Topology Source::topology() const {
   const NodeGraph& graph = model_.nodes();
-  Skeleton skeleton{static_cast<NodeId>(graph.nodes.size()), {}, graph.edge_kinds.size()};
+  Topology topology{static_cast<NodeId>(graph.nodes.size()), {}, graph.edge_kinds.size()};
   for (const NodeGraph::Link& edge : graph.edges) {
-    skeleton.edges.push_back({edge.source, edge.reader});
+    topology.edges.push_back({edge.source, edge.reader});
   }
-  return skeleton;
+  return topology;
 }
 
-std::vector<Problem> Source::build(std::span<const Excerpt> excerpts) const {
+std::vector<Problem> Source::build(std::span<const Subgraph> subgraphs) const {
   const NodeGraph& graph = model_.nodes();
   std::map<std::uint32_t, Tables> edge_kinds;
-  for (const Excerpt& excerpt : excerpts) {
-    for (const Excerpt::Link& link : excerpt.edges)
+  for (const Subgraph& subgraph : subgraphs) {
+    for (const Subgraph::Link& link : subgraph.edges)
       edge_kinds.try_emplace(graph.edges[link.id].kind);
   }
   tbb::parallel_for_each(edge_kinds.begin(), edge_kinds.end(), [&](auto& entry) {
     entry.second = edge_tables(model_, graph.edge_kinds[entry.first]);
   });
-  std::vector<Problem> problems(excerpts.size());
-  tbb::parallel_for(std::size_t{0}, excerpts.size(), [&](std::size_t i) {
-    problems[i] = build_excerpt(model_, excerpts[i], edge_kinds);
+  std::vector<Problem> problems(subgraphs.size());
+  tbb::parallel_for(std::size_t{0}, subgraphs.size(), [&](std::size_t i) {
+    problems[i] = build_subgraph(model_, subgraphs[i], edge_kinds);
   });
   return problems;
 }

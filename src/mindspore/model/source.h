@@ -10,8 +10,8 @@ namespace shardwright::mindspore {
 class Source final : public ProblemSource {
  public:
   explicit Source(const Model& model) : model_(model) {}
-  Skeleton skeleton() const override;
-  std::vector<Problem> build(std::span<const Excerpt> excerpts) const override;
+  Topology topology() const override;
+  std::vector<Problem> build(std::span<const Subgraph> subgraphs) const override;
 
  private:
   const Model& model_;

@@ -17,7 +17,7 @@ class Accountant {
 
   Accounts run() {
     for (NodeId node = 0; node < nodes_.nodes.size(); ++node) {
-      const Candidate& chosen = nodes_.menu_of(node).candidates[strategies_[node]];
+      const Candidate& chosen = nodes_.candidate_list_of(node).candidates[strategies_[node]];
       book(node, chosen.raw, chosen.record);
     }
     for (const NodeGraph::Link& edge : nodes_.edges) add_edge(edge);
@@ -26,7 +26,7 @@ class Accountant {
 
  private:
   void add_to_whole(const CostRecord& record) {
-    accounts_.records.whole = model_.tariff().sum(accounts_.records.whole, record);
+    accounts_.records.whole = model_.cost_weights().sum(accounts_.records.whole, record);
     accounts_.memory += static_cast<Bytes>(record.memory_with_reuse);
   }
 
@@ -36,7 +36,7 @@ class Accountant {
     if (op != kNoOperator) {
       accounts_.computations[op] += raw.computation;
       accounts_.records.operators[op] =
-          model_.tariff().sum(accounts_.records.operators[op], record);
+          model_.cost_weights().sum(accounts_.records.operators[op], record);
     } else if (record.memory_with_reuse > 0) {
       accounts_.records.shared_parameters[model_.name_of(node)] = record;
     }
@@ -54,8 +54,8 @@ class Accountant {
                                    model_.name_of(edge.reader)));
     }
     passages_.push_back(*passage);
-    accounts_.traffic.routes.emplace_back(
-        PricedRoute{passage->redistribution, kind.reshaped ? CostRecord() : passage->record});
+    accounts_.traffic.routes.emplace_back(RedistributionPath{
+        passage->redistribution, kind.reshaped ? CostRecord() : passage->record});
     return id;
   }
 

@@ -29,7 +29,7 @@ Layout on_binary_mesh(const GridLayout& grid) {
 }
 
 const Placement& chosen(const Model& model, std::span<const Strategy> strategies, NodeId node) {
-  return model.nodes().menu_of(node).candidates[strategies[node]].placement;
+  return model.nodes().candidate_list_of(node).candidates[strategies[node]].placement;
 }
 
 // MindSpore's operators add up their own partial sums, so none is left between them.
@@ -120,8 +120,8 @@ std::vector<Strategy> recognise_sharding(const Model& model, const Sharding& sha
     const PlacedOperator& entry = reader.next(sharding.operators, op.name);
     const std::optional<NodeId> node = model.node_of(id);
     if (!node) continue;
-    strategies[*node] =
-        find_strategy(entry, nodes.menu_of(*node).candidates, [&](const Candidate& candidate) {
+    strategies[*node] = find_strategy(
+        entry, nodes.candidate_list_of(*node).candidates, [&](const Candidate& candidate) {
           return are_described(model, op.outputs, candidate.placement.outputs, entry.outputs) &&
                  are_described(model, op.inputs, candidate.placement.inputs, entry.inputs);
         });
@@ -131,7 +131,7 @@ std::vector<Strategy> recognise_sharding(const Model& model, const Sharding& sha
     const std::optional<NodeGraph::Place> holder = nodes.places[id];
     if (!holder) return;
     strategies[holder->node] = find_strategy(
-        entry, nodes.menu_of(holder->node).candidates,
+        entry, nodes.candidate_list_of(holder->node).candidates,
         [&](const Candidate& one) { return placed(model, id, one.placement.outputs[0]) == entry; });
   });
   reader.expect_finished(sharding);

@@ -17,11 +17,12 @@ std::string size_text(Bytes bytes) { return bytes_text(static_cast<double>(bytes
 
 // The objective takes a fixed share of the weights' traffic to be hidden, however little compute
 // there is.
-void write_doubt(const Pace& pace, const Breakdown& breakdown, double share, TextWriter& out) {
+void write_doubt(const Throughput& throughput, const Breakdown& breakdown, double share,
+                 TextWriter& out) {
   constexpr double kTolerance = 0.1;
-  const double uncounted = pace.exposed_seconds - breakdown.communication_seconds;
+  const double uncounted = throughput.exposed_seconds - breakdown.communication_seconds;
   if (uncounted <= kTolerance * breakdown.seconds()) return;
-  const double hidden = pace.communication_seconds - breakdown.communication_seconds;
+  const double hidden = throughput.communication_seconds - breakdown.communication_seconds;
   out.line(
       fmt::format("Compute cannot hide as much as the prediction takes it to, so expect the "
                   "simulated time, {}.",
@@ -33,7 +34,7 @@ void write_doubt(const Pace& pace, const Breakdown& breakdown, double share, Tex
 
 void write_time(const Plan& plan, const ModelPlan& model, const Breakdown& breakdown,
                 TextWriter& out) {
-  const Pace& pace = model.pace.value();
+  const Throughput& throughput = model.throughput.value();
   out.figure("Predicted step time", seconds_text(to_double(plan.cost)));
   out.figure("  compute", seconds_text(breakdown.compute_seconds),
              share_text(breakdown.compute_seconds, breakdown.seconds()));
@@ -41,24 +42,25 @@ void write_time(const Plan& plan, const ModelPlan& model, const Breakdown& break
              share_text(breakdown.communication_seconds, breakdown.seconds()) +
                  " (what compute does not hide)");
   write_bound(plan, CostModel::time, out);
-  out.figure(
-      pace.tokens > 0 ? "Tokens per second" : "Examples per second",
-      number_text(std::round(per_second(pace.tokens > 0 ? pace.tokens : pace.examples, breakdown))),
-      "predicted, on all devices");
+  out.figure(throughput.tokens > 0 ? "Tokens per second" : "Examples per second",
+             number_text(std::round(per_second(
+                 throughput.tokens > 0 ? throughput.tokens : throughput.examples, breakdown))),
+             "predicted, on all devices");
   out.figure("FLOPs utilisation",
              fmt::format("{:.1f}%", 100 * flops_utilisation(breakdown, model.deployment)),
              "predicted MFU, of the 16-bit peak");
-  out.figure(
-      "Micro-batches", count_text(model.deployment.micro_batches),
-      fmt::format("of {}", plural(pace.examples / model.deployment.micro_batches, "example")));
-  if (pace.layers > 0)
-    out.figure("Layers recomputed", fmt::format("{} of {}", pace.recomputed_layers, pace.layers));
+  out.figure("Micro-batches", count_text(model.deployment.micro_batches),
+             fmt::format("of {}",
+                         plural(throughput.examples / model.deployment.micro_batches, "example")));
+  if (throughput.layers > 0)
+    out.figure("Layers recomputed",
+               fmt::format("{} of {}", throughput.recomputed_layers, throughput.layers));
   out.line();
-  out.figure("Simulated step", seconds_text(breakdown.compute_seconds + pace.exposed_seconds),
+  out.figure("Simulated step", seconds_text(breakdown.compute_seconds + throughput.exposed_seconds),
              "on a timeline, with weights prefetched");
-  out.figure("  all communication", seconds_text(pace.communication_seconds));
-  out.figure("  exposed", seconds_text(pace.exposed_seconds));
-  write_doubt(pace, breakdown, model.deployment.cluster.exposed_share, out);
+  out.figure("  all communication", seconds_text(throughput.communication_seconds));
+  out.figure("  exposed", seconds_text(throughput.exposed_seconds));
+  write_doubt(throughput, breakdown, model.deployment.cluster.exposed_share, out);
 }
 
 void write_memory(const MemoryByKind& memory, TextWriter& out) {
@@ -114,12 +116,12 @@ void write_baselines(const Plan& plan, const ModelPlan& model, TextWriter& out) 
   out.table(rows);
 }
 
-void write_setups(const ModelPlan& model, TextWriter& out) {
+void write_configurations(const ModelPlan& model, TextWriter& out) {
   constexpr std::size_t kMostRows = 12;
   if (model.setups.empty()) return;
-  const RankedSetup& chosen = model.setups.front();
+  const RankedConfiguration& chosen = model.setups.front();
   Rows rows{{"Mesh", "Micro-batches", "Best step found", "Lower bound", ""}};
-  for (const RankedSetup& setup :
+  for (const RankedConfiguration& setup :
        std::span(model.setups).first(std::min(model.setups.size(), kMostRows))) {
     const bool is_possible = setup.status != Status::infeasible;
     const bool is_beaten = has_plan(chosen.status) && setup.lower_bound >= chosen.cost;
@@ -139,15 +141,16 @@ void write_setups(const ModelPlan& model, TextWriter& out) {
   }
 }
 
-void write_shortfall(const Shortfall& shortfall, TextWriter& out) {
+void write_infeasibility(const InfeasibilityReport& infeasibility, TextWriter& out) {
   out.line();
-  out.figure("Least memory found", size_text(shortfall.least_memory),
-             shortfall.proved_too_little > 0
-                 ? fmt::format("{} is proved too little", size_text(shortfall.proved_too_little))
-                 : "");
-  write_memory(shortfall.memory, out);
+  out.figure(
+      "Least memory found", size_text(infeasibility.least_memory),
+      infeasibility.proved_too_little > 0
+          ? fmt::format("{} is proved too little", size_text(infeasibility.proved_too_little))
+          : "");
+  write_memory(infeasibility.memory, out);
   Rows rows{{"Largest at that peak", ""}};
-  for (const Holder& holder : shortfall.largest)
+  for (const Holder& holder : infeasibility.largest)
     rows.push_back({printable(holder.name), size_text(holder.bytes)});
   out.line();
   out.table(rows);
@@ -166,9 +169,9 @@ void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out) {
 }
 
 void write_alternatives(const Plan& plan, const ModelPlan& model, TextWriter& out) {
-  if (model.shortfall) write_shortfall(*model.shortfall, out);
+  if (model.infeasibility) write_infeasibility(*model.infeasibility, out);
   if (has_plan(plan.status)) write_baselines(plan, model, out);
-  write_setups(model, out);
+  write_configurations(model, out);
   const Deployment& deployment = model.deployment;
   const bool never_recomputes =
       deployment.phase == Phase::training && deployment.recompute == Recompute::never;

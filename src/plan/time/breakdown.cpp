@@ -45,9 +45,9 @@ class Accountant {
     });
     for (const StepGraph::Link* edge : edges_[block]) {
       result.communication_seconds += price_of(*edge).seconds;
-      for (const EdgePrices::Trip& trip :
-           model_.edge_prices(edge->kind)
-               .trips(strategies_[edge->source], strategies_[edge->reader])) {
+      for (const EdgeCosts::RepeatedResharding& trip :
+           model_.edge_costs(edge->kind)
+               .reshardings(strategies_[edge->source], strategies_[edge->reader])) {
         count_bytes(trip.transfers, trip.count);
       }
     }
@@ -55,17 +55,17 @@ class Accountant {
   }
 
   // Calls `visit(node, holding, bytes)` for all that is ever in memory.
-  void for_each_holding(Communicator::Share blocks, const auto& visit) const {
+  void for_each_live_range(Communicator::Share blocks, const auto& visit) const {
     for (std::size_t block = blocks.first; block < blocks.last; ++block) {
       for_each_node(block, [&](const StepGraph::Node& node, const Candidate& chosen) {
-        for (const auto& holding : node.holdings)
-          visit(static_cast<NodeId>(&node - step_.nodes.data()), holding,
-                bytes_held(chosen, holding));
+        for (const auto& live_range : node.live_ranges)
+          visit(static_cast<NodeId>(&node - step_.nodes.data()), live_range,
+                bytes_held(chosen, live_range));
       });
       for (const StepGraph::Link* edge : edges_[block]) {
-        const EdgePrices::Price price = price_of(*edge);
-        for (const auto& holding : edge->holdings) {
-          visit(edge->source, holding, price.bytes_held(holding));
+        const EdgeCosts::Entry price = price_of(*edge);
+        for (const auto& live_range : edge->live_ranges) {
+          visit(edge->source, live_range, price.bytes_held(live_range));
         }
       }
     }
@@ -79,8 +79,8 @@ class Accountant {
     }
   }
 
-  EdgePrices::Price price_of(const StepGraph::Link& edge) const {
-    return model_.edge_prices(edge.kind).at(strategies_[edge.source], strategies_[edge.reader]);
+  EdgeCosts::Entry price_of(const StepGraph::Link& edge) const {
+    return model_.edge_costs(edge.kind).at(strategies_[edge.source], strategies_[edge.reader]);
   }
 
   const TimeModel& model_;
@@ -90,27 +90,27 @@ class Accountant {
 };
 
 // Collective.
-Profile profile_of(const Accountant& accountant, Step step_count, const Communicator& ranks) {
+Profile profile_of(const Accountant& accountant, TimePoint step_count, const Communicator& ranks) {
   ProfileBuilder builder(step_count);
-  accountant.for_each_holding(ranks.share_of(accountant.block_count()),
-                              [&](NodeId, const auto& holding, Bytes bytes) {
-                                builder.add(holding.begin, holding.end, bytes);
-                              });
+  accountant.for_each_live_range(ranks.share_of(accountant.block_count()),
+                                 [&](NodeId, const auto& live_range, Bytes bytes) {
+                                   builder.add(live_range.begin, live_range.end, bytes);
+                                 });
   Profile profile = builder.build();
-  ranks.sum(profile);
+  ranks.all_reduce_sum(profile);
   return profile;
 }
 
 // Calls `visit(node, kind, bytes)` for this rank's share of what is in memory at the fullest step.
-void for_each_at_peak(const Accountant& accountant, Step step_count, const Communicator& ranks,
+void for_each_at_peak(const Accountant& accountant, TimePoint step_count, const Communicator& ranks,
                       const auto& visit) {
   const Profile profile = profile_of(accountant, step_count, ranks);
-  const auto fullest = static_cast<Step>(std::ranges::max_element(profile) - profile.begin());
-  accountant.for_each_holding(ranks.share_of(accountant.block_count()),
-                              [&](NodeId node, const auto& holding, Bytes bytes) {
-                                if (holding.begin <= fullest && fullest < holding.end)
-                                  visit(node, holding.kind, bytes);
-                              });
+  const auto fullest = static_cast<TimePoint>(std::ranges::max_element(profile) - profile.begin());
+  accountant.for_each_live_range(ranks.share_of(accountant.block_count()),
+                                 [&](NodeId node, const auto& live_range, Bytes bytes) {
+                                   if (live_range.begin <= fullest && fullest < live_range.end)
+                                     visit(node, live_range.kind, bytes);
+                                 });
 }
 
 }  // namespace
@@ -136,7 +136,7 @@ Breakdown break_down(const TimeModel& model, std::span<const Strategy> strategie
     mine[block - blocks.first] = accountant.time_of(block);
   });
   Breakdown total;
-  for (const Breakdown& one : ranks.concatenate(std::move(mine))) {
+  for (const Breakdown& one : ranks.all_gather(std::move(mine))) {
     total.model_flops += one.model_flops;
     total.compute_seconds += one.compute_seconds;
     total.communication_seconds += one.communication_seconds;
@@ -146,7 +146,7 @@ Breakdown break_down(const TimeModel& model, std::span<const Strategy> strategie
                    [&](NodeId, MemoryKind kind, Bytes bytes) {
                      total.memory[static_cast<std::size_t>(kind)] += bytes;
                    });
-  ranks.sum(total.memory);
+  ranks.all_reduce_sum(total.memory);
   return total;
 }
 
@@ -157,26 +157,26 @@ std::vector<MemoryByKind> memory_over_step(const TimeModel& model,
   const Accountant accountant(model, strategies);
   const Profile profile = profile_of(accountant, model.step().step_count, ranks);
   const std::size_t count = std::min(profile.size(), kMostRuns);
-  std::vector<Step> steps;
+  std::vector<TimePoint> steps;
   for (std::size_t run = 0; run < count; ++run) {
     const Bytes* const all = profile.data();
     steps.push_back(std::max_element(all + run * profile.size() / count,
                                      all + (run + 1) * profile.size() / count) -
                     all);
   }
-  const auto run_from = [&](Step step) {
-    return static_cast<Step>(std::ranges::lower_bound(steps, step) - steps.begin());
+  const auto run_from = [&](TimePoint step) {
+    return static_cast<TimePoint>(std::ranges::lower_bound(steps, step) - steps.begin());
   };
   std::vector<ProfileBuilder> builders(kMemoryKindCount, ProfileBuilder(count));
-  accountant.for_each_holding(ranks.share_of(accountant.block_count()),
-                              [&](NodeId, const auto& holding, Bytes bytes) {
-                                builders[static_cast<std::size_t>(holding.kind)].add(
-                                    run_from(holding.begin), run_from(holding.end), bytes);
-                              });
+  accountant.for_each_live_range(ranks.share_of(accountant.block_count()),
+                                 [&](NodeId, const auto& live_range, Bytes bytes) {
+                                   builders[static_cast<std::size_t>(live_range.kind)].add(
+                                       run_from(live_range.begin), run_from(live_range.end), bytes);
+                                 });
   std::vector<MemoryByKind> memory(count);
   for (std::size_t kind = 0; kind < kMemoryKindCount; ++kind) {
     Profile bytes = builders[kind].build();
-    ranks.sum(bytes);
+    ranks.all_reduce_sum(bytes);
     for (std::size_t run = 0; run < count; ++run) memory[run][kind] = bytes[run];
   }
   return memory;

@@ -14,16 +14,16 @@ Routing find_routes(const TimeModel& model, std::span<const Strategy> strategies
         distinct.intern({edge.kind, strategies[edge.source], strategies[edge.reader]}));
   }
   const Communicator::Share share = ranks.share_of(distinct.size());
-  std::vector<TimedRoute> mine(share.last - share.first);
+  std::vector<ReshardingPath> mine(share.last - share.first);
   tbb::parallel_for(share.first, share.last, [&](std::size_t id) {
     const auto [kind_id, source, reader] = distinct[id];
     const EdgeKind& kind = step.edge_kinds[kind_id];
-    const EdgePrices& prices = model.edge_prices(kind_id);
+    const EdgeCosts& prices = model.edge_costs(kind_id);
     mine[id - share.first] = {step.node_kinds[kind.source].operands[kind.source_operand].view,
                               prices.value_steps(source, reader),
                               prices.gradient_steps(source, reader)};
   });
-  routing.routes = ranks.concatenate(std::move(mine));
+  routing.routes = ranks.all_gather(std::move(mine));
   return routing;
 }
 

@@ -8,10 +8,10 @@
 namespace shardwright {
 
 struct Routing {
-  std::vector<TimedRoute> routes;
+  std::vector<ReshardingPath> routes;
   std::vector<std::uint32_t> routes_by_edge;
 
-  const TimedRoute& of(EdgeId edge) const { return routes[routes_by_edge[edge]]; }
+  const ReshardingPath& of(EdgeId edge) const { return routes[routes_by_edge[edge]]; }
 };
 
 // Collective: the ranks share out the distinct routes.

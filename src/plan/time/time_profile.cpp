@@ -65,13 +65,13 @@ StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strat
   for (EdgeId id = 0; id < model.step().edges.size(); ++id) {
     if (routing.of(id).value.empty() && routing.of(id).gradient.empty()) continue;
     const StepGraph::Link& edge = model.step().edges[id];
-    const EdgePrices& prices = model.edge_prices(edge.kind);
+    const EdgeCosts& prices = model.edge_costs(edge.kind);
     const double seconds = prices.at(strategies[edge.source], strategies[edge.reader]).seconds;
     profile.stretches[stretches[std::min(edge.source, edge.reader)]].communication_seconds +=
         seconds;
     Sharer sharer;
-    for (const EdgePrices::Trip& trip :
-         prices.trips(strategies[edge.source], strategies[edge.reader])) {
+    for (const EdgeCosts::RepeatedResharding& trip :
+         prices.reshardings(strategies[edge.source], strategies[edge.reader])) {
       for (const Transfer& transfer : trip.transfers) {
         sharer.add(transfer, static_cast<double>(trip.count) * model.network().seconds(transfer));
       }

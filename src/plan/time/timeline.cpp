@@ -54,9 +54,9 @@ class Simulator {
     for (EdgeId id = 0; id < step_.edges.size(); ++id) add_edge(step_.edges[id], routing.of(id));
   }
 
-  Pace run() const {
+  Throughput run() const {
     std::vector<Pass> last = each_;
-    Pace timeline;
+    Throughput timeline;
     const auto count = static_cast<double>(model_.deployment().micro_batches);
     timeline.communication_seconds = count * waiting_seconds_;
     double compute_seconds = -count * waiting_seconds_;
@@ -95,10 +95,10 @@ class Simulator {
     wait(backward(node), moves - forward);
   }
 
-  void add_edge(const StepGraph::Link& edge, const TimedRoute& route) {
+  void add_edge(const StepGraph::Link& edge, const ReshardingPath& route) {
     const NodeId kernel = edge.reader < step_.kernel_count ? edge.reader : edge.source;
-    const auto trips =
-        model_.edge_prices(edge.kind).trips(strategies_[edge.source], strategies_[edge.reader]);
+    const auto trips = model_.edge_costs(edge.kind).reshardings(strategies_[edge.source],
+                                                                strategies_[edge.reader]);
     const std::int64_t count = model_.deployment().micro_batches;
     const double forward = seconds_of(route.value);
     const double again = trips[0].count > count ? forward : 0;
@@ -135,17 +135,18 @@ class Simulator {
 
 }  // namespace
 
-Pace describe_pace(const TimeModel& model, std::span<const Strategy> strategies,
-                   const Routing& routing) {
-  Pace pace = Simulator(model, strategies, routing).run();
+Throughput describe_throughput(const TimeModel& model, std::span<const Strategy> strategies,
+                               const Routing& routing) {
+  Throughput throughput = Simulator(model, strategies, routing).run();
   const Batching& batching = model.analysis().batching;
-  pace.examples = batching.batch_size();
-  pace.tokens = batching.sequence_length() > 1 ? pace.examples * batching.sequence_length() : 0;
+  throughput.examples = batching.batch_size();
+  throughput.tokens =
+      batching.sequence_length() > 1 ? throughput.examples * batching.sequence_length() : 0;
   for (const NodeId first : model.step().layer_starts) {
-    ++pace.layers;
-    if (model.candidates_of(first)[strategies[first]].is_recomputed) ++pace.recomputed_layers;
+    ++throughput.layers;
+    if (model.candidates_of(first)[strategies[first]].is_recomputed) ++throughput.recomputed_layers;
   }
-  return pace;
+  return throughput;
 }
 
 }  // namespace shardwright

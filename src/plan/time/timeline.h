@@ -6,7 +6,7 @@ namespace shardwright {
 
 // Plays one step on one device. Kernels wait for their activations' moves. Weights are gathered,
 // and gradients reduced, on a second stream.
-Pace describe_pace(const TimeModel& model, std::span<const Strategy> strategies,
-                   const Routing& routing);
+Throughput describe_throughput(const TimeModel& model, std::span<const Strategy> strategies,
+                               const Routing& routing);
 
 }  // namespace shardwright

@@ -94,7 +94,7 @@ struct BoundShare {
 
 }  // namespace
 
-Certificate::Certificate(const Relaxation& relaxation)
+DualBound::DualBound(const Relaxation& relaxation)
     : relaxation_(relaxation), space_(relaxation.space()) {
   const Regions& regions = space_.regions;
   const auto share_of = [&](std::size_t index) {
@@ -127,9 +127,9 @@ Certificate::Certificate(const Relaxation& relaxation)
 }
 
 // How far each strategy lies above its node's minimum, padded.
-Floats Certificate::surplus_of(std::size_t part) const {
+Floats DualBound::surplus_of(std::size_t part) const {
   const DensePart& dense = space_.parts[part];
-  const Part& whole = space_.regions.parts()[part];
+  const RegionProblem& whole = space_.regions.parts()[part];
   const bool is_region = part != space_.regions.separator_index();
   const std::vector<double> own = is_region ? MovedCosts(relaxation_, part).nodes : separators_;
   Floats surplus(dense.padded_start_of(dense.node_count()));
@@ -151,7 +151,7 @@ Floats Certificate::surplus_of(std::size_t part) const {
 
 // A strategy adds to the bound its surplus, and for each edge the least by which that edge and the
 // neighbour must then lie above their minima.
-std::vector<double> Certificate::bound_by_strategy(std::size_t part) const {
+std::vector<double> DualBound::bound_by_strategy(std::size_t part) const {
   const DensePart& dense = space_.parts[part];
   std::vector<double> bounds(dense.first_of(dense.node_count()), lower_bound_);
   if (lower_bound_ == kInfinity) return bounds;

@@ -7,10 +7,10 @@ namespace shardwright {
 // Bounds from a relaxation's messages, after a sweep. Moving a message from an edge to a node
 // changes no choice's priced cost, so the sum of each node's and each edge's own minimum is a
 // bound. It holds for any messages and prices, and all its arithmetic rounds down.
-class Certificate {
+class DualBound {
  public:
   // Collective. The relaxation must not change while this is in use.
-  explicit Certificate(const Relaxation& relaxation);
+  explicit DualBound(const Relaxation& relaxation);
 
   // No plan of the allowed strategies that fits costs less.
   double lower_bound() const { return lower_bound_; }

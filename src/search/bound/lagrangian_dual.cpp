@@ -41,16 +41,16 @@ void remember(Value value, std::size_t count, std::vector<Value>& latest) {
 
 }  // namespace
 
-Guide::Guide(const SearchSpace& space, double overflow_share)
+LagrangianDual::LagrangianDual(const SearchSpace& space, double overflow_share)
     : space_(space),
       overflow_share_(overflow_share),
       relaxation_(space),
       branch_{.allowed = StrategySet(space), .start = {}},
       prices_(space, 0) {}
 
-void Guide::start() {
+void LagrangianDual::start() {
   sweep_at(relaxation_.prices(), 2 * kSweepsPerMove);
-  raise_bound(Certificate(relaxation_).lower_bound());
+  raise_bound(DualBound(relaxation_).lower_bound());
   prices_ = Multipliers(space_, lower_bound());
   if (rounding_.is_plan()) {
     prices_.scale(0);  // The limit does not seem to bind.
@@ -61,7 +61,7 @@ void Guide::start() {
 
 // Each priced step makes the sweeps add up the tables of the edges that hold memory then. So only
 // the fullest is priced at first, and about as low as it has to be.
-void Guide::start_with_one_price() {
+void LagrangianDual::start_with_one_price() {
   constexpr int kMostTries = 4;
   constexpr double kFall = 0.2;
   const std::size_t fullest = std::ranges::max_element(rounding_.excess) - rounding_.excess.begin();
@@ -69,23 +69,23 @@ void Guide::start_with_one_price() {
   prices_.gather_on(fullest);
   for (int i = 0; i < kMostTries && !space_.is_out_of_time(); ++i) {
     prices_.scale(kFall);
-    sweep_at(Prices(prices_.per_step()), kSweepsPerMove);
+    sweep_at(MemoryPrices(prices_.per_step()), kSweepsPerMove);
     if (rounding_.excess[fullest] > 0) return prices_.scale(1 / std::sqrt(kFall));
   }
 }
 
-void Guide::persist(const Record& record) {
-  relaxation_.persist(record);
-  branch_.persist(record / "branch", Need::optional);
-  rounding_.persist(record / "rounding");
-  prices_.persist(record);
-  record.number("age", history_.age);
-  record.by_step("drift", history_.drift, Need::optional);
-  record.assignments("roundings", history_.roundings, kRoundingsKept);
-  record.array("best_bounds", history_.best_bounds, patience_at(branch_).rounds);
+void LagrangianDual::persist(const ArchiveGroup& group) {
+  relaxation_.persist(group);
+  branch_.persist(group / "branch", Need::optional);
+  rounding_.persist(group / "rounding");
+  prices_.persist(group);
+  group.number("age", history_.age);
+  group.by_step("drift", history_.drift, Need::optional);
+  group.assignments("roundings", history_.roundings, kRoundingsKept);
+  group.array("best_bounds", history_.best_bounds, patience_at(branch_).rounds);
 }
 
-void Guide::enter(Branch branch, Random random) {
+void LagrangianDual::enter(Branch branch, Random random) {
   relaxation_.set_messages(std::move(branch.start.messages));
   prices_.assign(std::move(branch.start.prices));
   branch_ = std::move(branch);
@@ -95,20 +95,20 @@ void Guide::enter(Branch branch, Random random) {
   history_.age = random.log_uniform(10, 300);
 }
 
-void Guide::sweep_at(Prices prices, int sweep_count) {
+void LagrangianDual::sweep_at(MemoryPrices prices, int sweep_count) {
   relaxation_.set_costs(std::move(prices), branch_.allowed);
   for (int i = 1; i < sweep_count && !space_.is_out_of_time(); ++i) relaxation_.sweep();
-  rounding_ = evaluate_choice(space_, relaxation_.sweep_and_round());
+  rounding_ = evaluate_assignment(space_, relaxation_.sweep_and_round());
 }
 
-void Guide::look_at(const Multipliers& prices) {
-  sweep_at(Prices(prices.per_step()), kSweepsPerMove);
-  raise_bound(Certificate(relaxation_).lower_bound());
+void LagrangianDual::look_at(const Multipliers& prices) {
+  sweep_at(MemoryPrices(prices.per_step()), kSweepsPerMove);
+  raise_bound(DualBound(relaxation_).lower_bound());
 }
 
 // Near the best prices, roundings leap between too much memory and too little. Following each leap
 // would give the messages no time to catch up.
-void Guide::move_prices() {
+void LagrangianDual::move_prices() {
   constexpr double kWeightOfLatest = 0.3;
   std::vector<double>& drift = history_.drift;
   if (drift.empty()) drift.assign(rounding_.excess.begin(), rounding_.excess.end());
@@ -118,25 +118,25 @@ void Guide::move_prices() {
   constexpr double kFirstMove = 0.7;
   constexpr double kMovesToSlowDown = 10;
   constexpr double kSlowingPower = 0.7;
-  const double pace = portable::pow(1 + history_.age / kMovesToSlowDown, -kSlowingPower);
-  prices_.adjust(drift, overflow_share_ / pace, kFirstMove * pace);
+  const double throughput = portable::pow(1 + history_.age / kMovesToSlowDown, -kSlowingPower);
+  prices_.adjust(drift, overflow_share_ / throughput, kFirstMove * throughput);
 }
 
-void Guide::settle(bool has_plan) {
+void LagrangianDual::ascend(bool has_plan) {
   for (int move = 0; move < kMovesPerRound; ++move) {
-    sweep_at(Prices(prices_.per_step()), kSweepsPerMove);
+    sweep_at(MemoryPrices(prices_.per_step()), kSweepsPerMove);
     remember(rounding_.strategies, kRoundingsKept, history_.roundings);
     if (has_plan) ++history_.age;
     move_prices();
     if (space_.is_out_of_time()) break;
   }
-  const double bound = Certificate(relaxation_).lower_bound();
+  const double bound = DualBound(relaxation_).lower_bound();
   raise_bound(bound);
   std::vector<double>& best = history_.best_bounds;
   remember(best.empty() ? bound : std::max(bound, best.back()), patience_at(branch_).rounds, best);
 }
 
-bool Guide::has_stalled(WideCost cutoff) const {
+bool LagrangianDual::has_stalled(WideCost cutoff) const {
   const Patience patience = patience_at(branch_);
   const std::vector<double>& best = history_.best_bounds;
   if (best.size() < patience.rounds) return false;
@@ -146,21 +146,21 @@ bool Guide::has_stalled(WideCost cutoff) const {
 }
 
 // Returns the bound of each strategy.
-StrategyValues Guide::drop_strategies(WideCost cutoff) {
-  const Certificate certificate(relaxation_);
+StrategyValues LagrangianDual::drop_strategies(WideCost cutoff) {
+  const DualBound dual_bound(relaxation_);
   StrategyValues bounds(space_.parts.size());
   space_.regions.for_each_part(
-      [&](std::size_t part) { bounds[part] = certificate.bound_by_strategy(part); });
+      [&](std::size_t part) { bounds[part] = dual_bound.bound_by_strategy(part); });
   drop_dear_strategies(bounds, cutoff, branch_.allowed);
   return bounds;
 }
 
-void Guide::narrow(WideCost cutoff) {
+void LagrangianDual::fix_by_reduced_cost(WideCost cutoff) {
   drop_strategies(cutoff);
   sweep_at(relaxation_.prices(), 1);
 }
 
-std::vector<Branch> Guide::split(WideCost cutoff, Random random) {
+std::vector<Branch> LagrangianDual::split(WideCost cutoff, Random random) {
   const StrategyValues bounds = drop_strategies(cutoff);
   std::vector<Branch> children =
       split_branch(branch_, relaxation_, history_.roundings, bounds, random);

@@ -10,24 +10,24 @@ namespace shardwright {
 // The relaxation of one branch, with prices that settle towards those that give the best bound. Its
 // reduced costs and roundings show where to look for plans. Collective over the ranks that share
 // the regions.
-class Guide {
+class LagrangianDual {
  public:
   // Prices grow e-fold, at first, for an overflow of this share of the limit.
-  Guide(const SearchSpace& space, double overflow_share);
+  LagrangianDual(const SearchSpace& space, double overflow_share);
 
   // A new guide starts at the root, or is loaded.
   void start();
-  void persist(const Record& record);
+  void persist(const ArchiveGroup& group);
 
   void enter(Branch branch, Random random);
   // Sweeps, and moves the prices. Their steps start to shrink once there is a plan.
-  void settle(bool has_plan);
+  void ascend(bool has_plan);
   // Sweeps at other prices, and leaves its own as they are.
   void look_at(const Multipliers& prices);
   // Takes over a bound on the branch that was found in another way.
   void raise_bound(double bound) { branch_.lower_bound = std::max(branch_.lower_bound, bound); }
   // Rules out the strategies that cannot lead below the cutoff.
-  void narrow(WideCost cutoff);
+  void fix_by_reduced_cost(WideCost cutoff);
 
   // Whether the bound now rises too slowly, for what is left of the way to the cutoff.
   bool has_stalled(WideCost cutoff) const;
@@ -36,7 +36,7 @@ class Guide {
 
   const Relaxation& relaxation() const { return relaxation_; }
   const Multipliers& prices() const { return prices_; }
-  const Choice& rounding() const { return rounding_; }
+  const EvaluatedAssignment& rounding() const { return rounding_; }
   // For the plans of the branch that cost less than every cutoff given so far.
   double lower_bound() const { return branch_.lower_bound; }
   bool is_at_root() const { return branch_.depth == 0; }
@@ -51,7 +51,7 @@ class Guide {
     std::vector<double> best_bounds;
   };
 
-  void sweep_at(Prices prices, int sweep_count);
+  void sweep_at(MemoryPrices prices, int sweep_count);
   void start_with_one_price();
   void move_prices();
   StrategyValues drop_strategies(WideCost cutoff);
@@ -60,7 +60,7 @@ class Guide {
   double overflow_share_;
   Relaxation relaxation_;
   Branch branch_;
-  Choice rounding_;
+  EvaluatedAssignment rounding_;
   Multipliers prices_;
   History history_;
 };

@@ -7,7 +7,7 @@
 
 namespace shardwright {
 
-Prices::Prices(std::span<const double> per_step) : sums_(per_step.size() + 1) {
+MemoryPrices::MemoryPrices(std::span<const double> per_step) : sums_(per_step.size() + 1) {
   const double total = std::accumulate(per_step.begin(), per_step.end(), 0.0);
   if (total <= 0) return;
   // Leaves room in a double's 53 bits for the total. Prices far below it become zero, and zero
@@ -22,7 +22,7 @@ Prices::Prices(std::span<const double> per_step) : sums_(per_step.size() + 1) {
   }
 }
 
-double Prices::bound_from(double least_priced_cost, const Profile& headroom) const {
+double MemoryPrices::bound_from(double least_priced_cost, const Profile& headroom) const {
   return rounded_down([&] {
     double refund = 0;
     for (std::size_t step = 0; step < headroom.size(); ++step) {

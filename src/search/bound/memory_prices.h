@@ -8,13 +8,13 @@
 namespace shardwright {
 
 // A price per byte at each step: the Lagrange multipliers of the memory limit.
-class Prices {
+class MemoryPrices {
  public:
   // Rounds them to a common unit, so that sums over intervals are exact.
-  explicit Prices(std::span<const double> per_step);
+  explicit MemoryPrices(std::span<const double> per_step);
 
   // Of a byte held during the steps [begin, end).
-  double of(Step begin, Step end) const { return sums_[end] - sums_[begin]; }
+  double of(TimePoint begin, TimePoint end) const { return sums_[end] - sums_[begin]; }
   double of(const MemoryTerm& term) const { return of(term.begin, term.end); }
 
   // Turns the least of cost plus priced memory into a lower bound on the cost of any plan that

@@ -27,9 +27,9 @@ class Multipliers {
 
   const std::vector<double>& per_step() const { return per_step_; }
 
-  void persist(const Record& record) {
-    record.number("typical_total_price", typical_total_);
-    record.prices(per_step_);
+  void persist(const ArchiveGroup& group) {
+    group.number("typical_total_price", typical_total_);
+    group.prices(per_step_);
   }
 
  private:

@@ -74,7 +74,7 @@ class Relaxation::Visitor {
   const Kernels& kernels_ = best_kernels();
   const DensePart& part_;
   std::span<const Degree> degrees_;
-  const Prices& prices_;
+  const MemoryPrices& prices_;
   State& state_;
   float* messages_;
   const Floats& own_costs_;
@@ -99,7 +99,7 @@ Relaxation::Relaxation(const SearchSpace& space)
 }
 
 // A float has few digits, so it gets only what a strategy costs more than its node's cheapest.
-void Relaxation::set_costs(Prices prices, const StrategySet& allowed) {
+void Relaxation::set_costs(MemoryPrices prices, const StrategySet& allowed) {
   prices_ = std::move(prices);
   space_.regions.for_each_part([&](std::size_t index) {
     const DensePart& part = space_.parts[index];
@@ -136,9 +136,9 @@ void Relaxation::set_messages(Messages messages) {
   messages_ = std::move(messages);
 }
 
-void Relaxation::persist(const Record& record) {
-  record.by_part("messages", messages_, &DensePart::message_size);
-  record.by_part("former_messages", former_messages_, &DensePart::message_size);
+void Relaxation::persist(const ArchiveGroup& group) {
+  group.by_part("messages", messages_, &DensePart::message_size);
+  group.by_part("former_messages", former_messages_, &DensePart::message_size);
 }
 
 // Left to themselves, messages creep in one direction for hundreds of sweeps. So before each sweep
@@ -167,7 +167,7 @@ Floats Relaxation::separator_costs(std::span<const Floats> boundary_beliefs) con
 void Relaxation::pass_messages(Assignment* rounding) {
   const Regions& regions = space_.regions;
   const Floats costs = separator_costs(regions.gather([&](std::size_t index) {
-    const Part& part = regions.parts()[index];
+    const RegionProblem& part = regions.parts()[index];
     push_on(index);
     Visitor visitor(*this, index, states_[index].own_costs);
     visitor.go_forward(part.interior_count());
@@ -186,7 +186,7 @@ void Relaxation::pass_messages(Assignment* rounding) {
                      rounding != nullptr ? &rounding->back() : nullptr);
 
   regions.for_each_owned([&](std::size_t index) {
-    const Part& part = regions.parts()[index];
+    const RegionProblem& part = regions.parts()[index];
     const DensePart& dense = space_.parts[index];
     Visitor visitor(*this, index, states_[index].own_costs);
     NodeId node = part.interior_count();
@@ -203,7 +203,8 @@ void Relaxation::pass_messages(Assignment* rounding) {
 
 Assignment Relaxation::sweep_and_round() {
   Assignment rounding;
-  for (const Part& part : space_.regions.parts()) rounding.emplace_back(part.problem.node_count());
+  for (const RegionProblem& part : space_.regions.parts())
+    rounding.emplace_back(part.problem.node_count());
   pass_messages(&rounding);
   return rounding;
 }

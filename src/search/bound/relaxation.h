@@ -21,10 +21,10 @@ class Relaxation {
 
   // The other strategies become infinitely dear. Infinities spread through the messages and stay,
   // so to allow more again, `set_messages` to some from before they were taken away.
-  void set_costs(Prices prices, const StrategySet& allowed);
+  void set_costs(MemoryPrices prices, const StrategySet& allowed);
   void set_messages(Messages messages);
   // Only the messages. After loading them, set the costs and sweep.
-  void persist(const Record& record);
+  void persist(const ArchiveGroup& group);
 
   // Passes messages forward and back.
   void sweep() { pass_messages(nullptr); }
@@ -32,7 +32,7 @@ class Relaxation {
   Assignment sweep_and_round();
 
   const SearchSpace& space() const { return space_; }
-  const Prices& prices() const { return prices_; }
+  const MemoryPrices& prices() const { return prices_; }
   // Cost plus priced memory for each strategy of a part, or infinity if it is not allowed.
   std::vector<double> priced_nodes(std::size_t part) const;
   const Messages& messages() const { return messages_; }
@@ -54,7 +54,7 @@ class Relaxation {
   Floats separator_costs(std::span<const Floats> boundary_beliefs) const;
 
   const SearchSpace& space_;
-  Prices prices_;
+  MemoryPrices prices_;
   Messages messages_;
   Messages former_messages_;  // As the sweep before the last one left them.
   std::vector<State> states_;

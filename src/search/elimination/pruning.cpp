@@ -7,25 +7,25 @@ namespace {
 
 class PartPruner {
  public:
-  PartPruner(std::size_t part, const Relaxation& relaxation, const Prices& prices,
-             std::span<const Assignment* const> favourites, const Pruning& pruning,
+  PartPruner(std::size_t part, const Relaxation& relaxation, const MemoryPrices& prices,
+             std::span<const Assignment* const> favourites, const Neighbourhood& neighbourhood,
              const Random& random)
       : part_(part),
         dense_(relaxation.space().parts[part]),
         relaxation_(relaxation),
         prices_(prices),
         favourites_(favourites),
-        pruning_(pruning),
+        neighbourhood_(neighbourhood),
         random_(random.derive(relaxation.space().regions.parts()[part].id)),
         scores_(dense_.greatest_padded_width()) {}
 
   Shortlist run(NodeId node_count) {
     bool is_free = true;
     for (NodeId node = 0; node < node_count; ++node) {
-      if (node == 0 || random_.chance(1 / pruning_.free_run_length)) {
-        is_free = random_.chance(pruning_.free_share);
+      if (node == 0 || random_.chance(1 / neighbourhood_.free_run_length)) {
+        is_free = random_.chance(neighbourhood_.free_share);
       }
-      list(node, is_free ? pruning_.width : 1);
+      list(node, is_free ? neighbourhood_.width : 1);
       shortlist_.add(kept_);
     }
     return std::move(shortlist_);
@@ -69,7 +69,8 @@ class PartPruner {
     const float least = std::min(std::ranges::min(scores), std::numeric_limits<float>::max());
     for (float& value : scores) {
       // The added unit lets the noise break ties.
-      value = (value - least + 1) / static_cast<float>(1 + pruning_.noise * random_.uniform());
+      value =
+          (value - least + 1) / static_cast<float>(1 + neighbourhood_.noise * random_.uniform());
     }
     return scores;
   }
@@ -77,9 +78,9 @@ class PartPruner {
   std::size_t part_;
   const DensePart& dense_;
   const Relaxation& relaxation_;
-  const Prices& prices_;
+  const MemoryPrices& prices_;
   std::span<const Assignment* const> favourites_;
-  const Pruning& pruning_;
+  const Neighbourhood& neighbourhood_;
   Random random_;
   Shortlist shortlist_;
   std::vector<Strategy> kept_;
@@ -88,17 +89,17 @@ class PartPruner {
 
 }  // namespace
 
-std::vector<Shortlist> prune(const Relaxation& relaxation, const Prices& prices,
-                             std::span<const Assignment* const> favourites, const Pruning& pruning,
-                             Random random) {
+std::vector<Shortlist> prune(const Relaxation& relaxation, const MemoryPrices& prices,
+                             std::span<const Assignment* const> favourites,
+                             const Neighbourhood& neighbourhood, Random random) {
   const Regions& regions = relaxation.space().regions;
   std::vector<Shortlist> shortlists(regions.parts().size());
   shortlists.back() =
-      PartPruner(regions.separator_index(), relaxation, prices, favourites, pruning, random)
+      PartPruner(regions.separator_index(), relaxation, prices, favourites, neighbourhood, random)
           .run(regions.separators().problem.node_count());
   regions.for_each_owned([&](std::size_t index) {
-    const Part& part = regions.parts()[index];
-    shortlists[index] = PartPruner(index, relaxation, prices, favourites, pruning, random)
+    const RegionProblem& part = regions.parts()[index];
+    shortlists[index] = PartPruner(index, relaxation, prices, favourites, neighbourhood, random)
                             .run(part.interior_count());
     for (const NodeId separator : part.boundary) {
       shortlists[index].add(shortlists.back()[separator]);

@@ -29,7 +29,7 @@ class Shortlist {
   std::vector<std::size_t> starts_{0};
 };
 
-struct Pruning {
+struct Neighbourhood {
   Strategy width = 2;  // ceil(1/epsilon): the most strategies that a node keeps.
   double noise = 0;    // A reduced cost is scaled by up to this much, at random.
   // The share of the nodes that may change, in runs of neighbouring numbers of about this length.
@@ -40,8 +40,8 @@ struct Pruning {
 // Epsilon pruning, with a shortlist for each part on this rank. A node keeps its strategy in each
 // of `favourites`, the first of which is the one to fall back on, and then those of least reduced
 // cost: the relaxation's, corrected for these prices.
-std::vector<Shortlist> prune(const Relaxation& relaxation, const Prices& prices,
-                             std::span<const Assignment* const> favourites, const Pruning& pruning,
-                             Random random);
+std::vector<Shortlist> prune(const Relaxation& relaxation, const MemoryPrices& prices,
+                             std::span<const Assignment* const> favourites,
+                             const Neighbourhood& neighbourhood, Random random);
 
 }  // namespace shardwright

@@ -38,7 +38,7 @@ bool is_exact(const Shortlist& shortlist, const std::vector<Strategy>& sizes) {
 // problem's own integers, so that the elimination can tell apart what floats cannot.
 class PrunedPart {
  public:
-  PrunedPart(const SearchSpace& space, const Prices& prices, std::size_t index,
+  PrunedPart(const SearchSpace& space, const MemoryPrices& prices, std::size_t index,
              const Shortlist& shortlist)
       : part_(space.parts[index]), prices_(prices), shortlist_(shortlist) {}
 
@@ -93,7 +93,7 @@ class PrunedPart {
   }
 
   const DensePart& part_;
-  const Prices& prices_;
+  const MemoryPrices& prices_;
   const Shortlist& shortlist_;
 };
 
@@ -117,7 +117,7 @@ Factors join(const Regions& regions, std::span<const Remainder> remainders) {
 
 class StarElimination {
  public:
-  StarElimination(const SearchSpace& space, const Prices& prices,
+  StarElimination(const SearchSpace& space, const MemoryPrices& prices,
                   std::span<const Shortlist> shortlists, std::size_t table_limit, Random random)
       : space_(space),
         regions_(space.regions),
@@ -164,7 +164,7 @@ class StarElimination {
   }
 
   Remainder eliminate_interior(std::size_t index) {
-    const Part& part = regions_.parts()[index];
+    const RegionProblem& part = regions_.parts()[index];
     const Elimination& elimination = eliminate(
         index, {}, sizes_of(shortlists_[index], part.problem.node_count()), part.interior_count());
     const std::vector<Strategy>& sizes = elimination.sizes();
@@ -192,7 +192,8 @@ class StarElimination {
   // Chooses places in the shortlists, from the separators down, and then looks them up.
   Assignment choose() const {
     Assignment chosen;
-    for (const Part& part : regions_.parts()) chosen.emplace_back(part.problem.node_count());
+    for (const RegionProblem& part : regions_.parts())
+      chosen.emplace_back(part.problem.node_count());
     const auto look_up = [&](std::size_t index) {
       for (NodeId node = 0; node < chosen[index].size(); ++node) {
         chosen[index][node] = shortlists_[index][node][chosen[index][node]];
@@ -210,7 +211,7 @@ class StarElimination {
 
   const SearchSpace& space_;
   const Regions& regions_;
-  const Prices& prices_;
+  const MemoryPrices& prices_;
   std::span<const Shortlist> shortlists_;
   std::size_t table_limit_;
   Random random_;
@@ -219,7 +220,7 @@ class StarElimination {
 
 }  // namespace
 
-Proposal eliminate_stars(const SearchSpace& space, const Prices& prices,
+Proposal eliminate_stars(const SearchSpace& space, const MemoryPrices& prices,
                          std::span<const Shortlist> shortlists, std::size_t table_limit,
                          Random random) {
   return StarElimination(space, prices, shortlists, table_limit, random).run();

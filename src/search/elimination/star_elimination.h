@@ -19,7 +19,7 @@ struct Proposal {
 // elimination. Each region eliminates its interior, and is left with tables over the separators and
 // hubs that it touches: what it would pay for each of their strategies. Those are summed over the
 // regions and eliminated in turn, and the choices flow back into the regions.
-Proposal eliminate_stars(const SearchSpace& space, const Prices& prices,
+Proposal eliminate_stars(const SearchSpace& space, const MemoryPrices& prices,
                          std::span<const Shortlist> shortlists, std::size_t table_limit,
                          Random random);
 

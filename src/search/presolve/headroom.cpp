@@ -10,7 +10,7 @@ using Range = std::ranges::minmax_result<Bytes>;
 // The memory terms of the parts on this rank. Thousands share a table, which is scanned only once.
 class Terms {
  public:
-  Terms(const Regions& regions, Step step_count)
+  Terms(const Regions& regions, TimePoint step_count)
       : regions_(regions), step_count_(step_count), ranges_(regions.parts().size()) {
     regions.for_each_part([&](std::size_t index) {
       const TablePool& tables = regions.parts()[index].problem.tables;
@@ -35,7 +35,7 @@ class Terms {
     };
     const std::size_t separators = regions_.separator_index();
     Profile total = profile_of(0, separators);
-    regions_.communicator().sum(total);
+    regions_.communicator().all_reduce_sum(total);
     std::ranges::transform(total, profile_of(separators, separators + 1), total.begin(),
                            std::plus{});
     return total;
@@ -45,7 +45,7 @@ class Terms {
 
  private:
   const Regions& regions_;
-  Step step_count_;
+  TimePoint step_count_;
   std::vector<std::vector<Range>> ranges_;  // By part and table.
 };
 
@@ -69,8 +69,8 @@ void subtract_least(std::span<const Range> ranges, TablePool& tables,
 }
 
 // The steps that can overflow, less those that cannot do so unless another does too.
-std::vector<Step> deciding_steps(const Regions& regions, const Profile& headroom) {
-  const auto count = static_cast<Step>(headroom.size());
+std::vector<TimePoint> deciding_steps(const Regions& regions, const Profile& headroom) {
+  const auto count = static_cast<TimePoint>(headroom.size());
   const Terms terms(regions, count);
   const Profile most = terms.sum(
       [](auto term, Range bytes, auto& sum) { sum.add(term.begin, term.end, bytes.max); });
@@ -79,13 +79,14 @@ std::vector<Step> deciding_steps(const Regions& regions, const Profile& headroom
   const Profile ended =
       terms.sum([&](auto term, Range, auto& sum) { sum.add(term.end, count, 1); });
   // In a deep model this leaves only the steps near the turn from the forward pass to the backward.
-  const auto tightest = static_cast<Step>(std::ranges::min_element(headroom) - headroom.begin());
+  const auto tightest =
+      static_cast<TimePoint>(std::ranges::min_element(headroom) - headroom.begin());
   const Profile most_beyond_tightest = terms.sum([&](auto term, Range bytes, auto& sum) {
     if (tightest < term.begin || term.end <= tightest) sum.add(term.begin, term.end, bytes.max);
   });
 
-  std::vector<Step> kept;
-  for (Step step = 0; step < count; ++step) {
+  std::vector<TimePoint> kept;
+  for (TimePoint step = 0; step < count; ++step) {
     if (most[step] <= headroom[step]) continue;
     if (step != tightest && most_beyond_tightest[step] <= headroom[step] - headroom[tightest])
       continue;
@@ -101,9 +102,9 @@ std::vector<Step> deciding_steps(const Regions& regions, const Profile& headroom
   return kept;
 }
 
-void keep_steps(const std::vector<Step>& kept, Problem& problem) {
-  const auto renumber = [&](Step step) {
-    return static_cast<Step>(std::ranges::lower_bound(kept, step) - kept.begin());
+void keep_steps(const std::vector<TimePoint>& kept, Problem& problem) {
+  const auto renumber = [&](TimePoint step) {
+    return static_cast<TimePoint>(std::ranges::lower_bound(kept, step) - kept.begin());
   };
   for (auto* terms : {&problem.node_memory, &problem.edge_memory}) {
     for (MemoryTerm& term : *terms) {
@@ -112,7 +113,7 @@ void keep_steps(const std::vector<Step>& kept, Problem& problem) {
     }
     std::erase_if(*terms, [](const MemoryTerm& term) { return term.begin == term.end; });
   }
-  problem.step_count = static_cast<Step>(kept.size());
+  problem.step_count = static_cast<TimePoint>(kept.size());
 }
 
 void forbid_oversized(const IntervalMinima& headroom, Problem& problem) {
@@ -132,7 +133,7 @@ void forbid_oversized(const IntervalMinima& headroom, Problem& problem) {
 }  // namespace
 
 void tighten_memory(Regions& regions, Profile& headroom) {
-  const Terms terms(regions, static_cast<Step>(headroom.size()));
+  const Terms terms(regions, static_cast<TimePoint>(headroom.size()));
   const Profile least = terms.sum(
       [](auto term, Range bytes, auto& sum) { sum.add(term.begin, term.end, bytes.min); });
   std::ranges::transform(headroom, least, headroom.begin(), std::minus{});
@@ -142,7 +143,7 @@ void tighten_memory(Regions& regions, Profile& headroom) {
     subtract_least(terms.ranges_of(index), problem.tables, problem.edge_memory);
   });
 
-  const std::vector<Step> kept = deciding_steps(regions, headroom);
+  const std::vector<TimePoint> kept = deciding_steps(regions, headroom);
   for (std::size_t i = 0; i < kept.size(); ++i) headroom[i] = headroom[kept[i]];
   headroom.resize(kept.size());
   const IntervalMinima minima(headroom);

@@ -21,17 +21,17 @@ bool is_narrow(const Regions& regions) {
 }
 
 // Collective. One rank decides, as for the cut itself.
-RegionId most_narrow_regions(const Skeleton& skeleton, const Communicator& ranks) {
+RegionId most_narrow_regions(const Topology& topology, const Communicator& ranks) {
   std::vector<RegionId> count;
   if (ranks.rank() == 0) {
     RegionId tried = 2;
-    while (tried <= default_region_count(skeleton) &&
-           widest_boundary(skeleton, cut_into_regions(skeleton, tried)) <= kWidestBoundary) {
+    while (tried <= default_region_count(topology) &&
+           widest_boundary(topology, cut_into_regions(topology, tried)) <= kWidestBoundary) {
       tried *= 2;
     }
     count.push_back(tried / 2);
   }
-  return ranks.concatenate(std::move(count)).front();
+  return ranks.all_gather(std::move(count)).front();
 }
 
 }  // namespace
@@ -51,10 +51,11 @@ Solution nothing_found() {
           "time, rounds or memory"};
 }
 
-Reduction::Reduction(Regions built, const ReductionSettings& settings, bool drop_dominated,
-                     const Communicator& all_ranks, const Deadline& deadline)
+PresolvedProblem::PresolvedProblem(Regions built, const PresolveSettings& settings,
+                                   bool drop_dominated, const Communicator& all_ranks,
+                                   const Deadline& deadline)
     : drop_dominated_(drop_dominated), all_ranks_(all_ranks), deadline_(deadline) {
-  add_stage(std::move(built));
+  add_level(std::move(built));
   const Bytes limit = regions().separators().problem.memory_limit;
   headroom_.assign(regions().separators().problem.step_count, limit);
   tighten();
@@ -64,65 +65,65 @@ Reduction::Reduction(Regions built, const ReductionSettings& settings, bool drop
         limit - std::ranges::min(headroom_), limit);
     return;
   }
-  if (settings.presolve) shrink();
+  if (settings.is_enabled) shrink();
   if (verdict_) return;
 
   if (should_gather(settings)) presolve_whole(settings);
   if (verdict_) return;
-  Regions& last = stages_.back().regions;
+  Regions& last = levels_.back().regions;
   last.for_each_part([&](std::size_t index) { normalise_edges(last.parts()[index].problem); });
 }
 
-bool Reduction::should_gather(const ReductionSettings& settings) const {
+bool PresolvedProblem::should_gather(const PresolveSettings& settings) const {
   if (is_whole()) return true;
   constexpr std::size_t kAllowanceIfWide = 6;
   return size() <= settings.largest_gathered_size * (is_narrow(regions()) ? 1 : kAllowanceIfWide);
 }
 
-void Reduction::presolve_whole(const ReductionSettings& settings) {
+void PresolvedProblem::presolve_whole(const PresolveSettings& settings) {
   if (!is_whole()) {
-    add_stage(Regions(StoredProblem(retire_stage()), 1, all_ranks_));
-    if (settings.presolve) shrink();
+    add_level(Regions(StoredProblem(retire_level()), 1, all_ranks_));
+    if (settings.is_enabled) shrink();
   }
   // A smaller problem has fewer steps that matter, and with fewer steps more is dominated.
-  if (settings.presolve && !verdict_) shrink();
+  if (settings.is_enabled && !verdict_) shrink();
   if (verdict_) return;
 
-  const Problem whole = retire_stage();
+  const Problem whole = retire_level();
   const StoredProblem source(whole);
   const RegionId count = settings.region_count ? *settings.region_count
-                                               : most_narrow_regions(source.skeleton(), all_ranks_);
-  add_stage(Regions(source, count, all_ranks_));
+                                               : most_narrow_regions(source.topology(), all_ranks_);
+  add_level(Regions(source, count, all_ranks_));
 }
 
-// The last stage as one problem. The stage keeps only what `restore` needs: the number of nodes.
-Problem Reduction::retire_stage() {
-  const auto take = [](Part& part) {
+// The last level as one problem. The level keeps only what `restore` needs: the number of nodes.
+Problem PresolvedProblem::retire_level() {
+  const auto take = [](RegionProblem& part) {
     Problem husk;
     husk.node_costs.resize(part.problem.node_count());
     return std::exchange(part.problem, std::move(husk));
   };
-  if (is_whole()) return take(stages_.back().regions.parts().front());
+  if (is_whole()) return take(levels_.back().regions.parts().front());
   Problem whole = regions().assemble();
-  for (Part& part : stages_.back().regions.parts()) take(part);
+  for (RegionProblem& part : levels_.back().regions.parts()) take(part);
   return whole;
 }
 
-void Reduction::add_stage(Regions regions) {
+void PresolvedProblem::add_level(Regions regions) {
   const std::size_t owned_count = regions.owned_count();
-  stages_.push_back({std::move(regions), std::vector<std::vector<Substitution>>(owned_count)});
+  levels_.push_back({std::move(regions), std::vector<std::vector<Substitution>>(owned_count)});
 }
 
-void Reduction::tighten() {
-  tighten_memory(stages_.back().regions, headroom_);
+void PresolvedProblem::tighten() {
+  tighten_memory(levels_.back().regions, headroom_);
   if (is_overdrawn(headroom_)) verdict_ = nothing_works();
 }
 
-void Reduction::shrink() {
-  Stage& stage = stages_.back();
-  const std::vector<PresolveResult> results = stage.regions.gather([&](std::size_t index) {
-    Part& part = stage.regions.parts()[index];
-    return presolve(part.problem, part.interior_count(), stage.histories[index], drop_dominated_,
+void PresolvedProblem::shrink() {
+  Level& level = levels_.back();
+  const std::vector<PresolveResult> results = level.regions.gather([&](std::size_t index) {
+    RegionProblem& part = level.regions.parts()[index];
+    return presolve(part.problem, part.interior_count(), level.histories[index], drop_dominated_,
                     deadline_);
   });
   for (const PresolveResult& result : results) {
@@ -138,7 +139,7 @@ void Reduction::shrink() {
   if (deadline_.has_passed(all_ranks_)) verdict_ = nothing_found();
 }
 
-std::size_t Reduction::size() const {
+std::size_t PresolvedProblem::size() const {
   const std::vector<std::size_t> sizes = regions().gather([&](std::size_t index) {
     const Problem& problem = regions().parts()[index].problem;
     constexpr std::size_t kEntriesPerElement = 16;
@@ -148,17 +149,17 @@ std::size_t Reduction::size() const {
   return std::accumulate(sizes.begin(), sizes.end(), std::size_t{0});
 }
 
-std::vector<Strategy> Reduction::restore(Assignment assignment) const {
+std::vector<Strategy> PresolvedProblem::restore(Assignment assignment) const {
   std::vector<Strategy> strategies;
-  for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
-    if (stage != stages_.rbegin()) assignment = stage->regions.distribute(strategies);
-    stage->regions.for_each_owned([&](std::size_t index) {
-      const std::vector<Substitution>& history = stage->histories[index];
+  for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
+    if (level != levels_.rbegin()) assignment = level->regions.distribute(strategies);
+    level->regions.for_each_owned([&](std::size_t index) {
+      const std::vector<Substitution>& history = level->histories[index];
       for (auto step = history.rbegin(); step != history.rend(); ++step) {
         assignment[index] = step->expand(assignment[index]);
       }
     });
-    strategies = stage->regions.collect(assignment);
+    strategies = level->regions.collect(assignment);
   }
   return strategies;
 }

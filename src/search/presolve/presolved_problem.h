@@ -17,9 +17,9 @@ namespace shardwright {
 Solution nothing_works();
 Solution nothing_found();
 
-struct ReductionSettings {
+struct PresolveSettings {
   std::optional<RegionId> region_count;
-  bool presolve = true;
+  bool is_enabled = true;
   // A problem that presolve leaves smaller than this, in nodes, edges and table entries, is
   // gathered on every rank, presolved as a whole and cut anew. One whose regions have wide
   // boundaries may be several times as large.
@@ -27,11 +27,11 @@ struct ReductionSettings {
 };
 
 // A problem built in regions and presolved, and the way back to the nodes of its source.
-class Reduction {
+class PresolvedProblem {
  public:
   // Collective.
-  Reduction(Regions built, const ReductionSettings& settings, bool drop_dominated,
-            const Communicator& all_ranks, const Deadline& deadline);
+  PresolvedProblem(Regions built, const PresolveSettings& settings, bool drop_dominated,
+                   const Communicator& all_ranks, const Deadline& deadline);
 
   // Over the regions of all ranks.
   const PresolveCounts& counts() const { return counts_; }
@@ -41,7 +41,7 @@ class Reduction {
   const std::optional<Solution>& verdict() const { return verdict_; }
 
   // They may be this rank's alone: a small problem that does not come apart well is left whole.
-  const Regions& regions() const { return stages_.back().regions; }
+  const Regions& regions() const { return levels_.back().regions; }
   // What the regions' memory terms may use at each step. It replaces their own limit.
   const Profile& headroom() const { return headroom_; }
 
@@ -49,17 +49,17 @@ class Reduction {
   std::vector<Strategy> restore(Assignment assignment) const;
 
  private:
-  // Each stage after the first is cut from the assembled regions of the one before.
-  struct Stage {
+  // Each level after the first is cut from the assembled regions of the one before.
+  struct Level {
     Regions regions;
     std::vector<std::vector<Substitution>> histories;  // For each owned region.
   };
 
-  void add_stage(Regions regions);
-  void presolve_whole(const ReductionSettings& settings);
+  void add_level(Regions regions);
+  void presolve_whole(const PresolveSettings& settings);
   bool is_whole() const { return regions().region_count() == 1; }
-  bool should_gather(const ReductionSettings& settings) const;
-  Problem retire_stage();
+  bool should_gather(const PresolveSettings& settings) const;
+  Problem retire_level();
   void tighten();
   void shrink();
   std::size_t size() const;
@@ -67,7 +67,7 @@ class Reduction {
   bool drop_dominated_;
   Communicator all_ranks_;
   const Deadline& deadline_;
-  std::vector<Stage> stages_;
+  std::vector<Level> levels_;
   Profile headroom_;
   PresolveCounts counts_;
   std::optional<Solution> verdict_;

@@ -28,30 +28,30 @@ WideCost dearest_choice(const SearchSpace& space) {
 
 Incumbent::Incumbent(const SearchSpace& space) : space_(&space), dearest_(dearest_choice(space)) {}
 
-void Incumbent::combine_with(const Choice& other, const Prices& prices) {
+void Incumbent::combine_with(const EvaluatedAssignment& other, const MemoryPrices& prices) {
   if (other.is_plan() && (!plan_ || other.cost < plan_->cost)) {
-    const std::optional<Choice> former = std::exchange(plan_, other);
+    const std::optional<EvaluatedAssignment> former = std::exchange(plan_, other);
     if (former) take_from(former->strategies, prices);
   } else if (plan_) {
     take_from(other.strategies, prices);
   }
 }
 
-void Incumbent::persist(const Record& record) {
-  if (!record.has("plan", plan_)) return;
-  plan_->persist(record);
-  record.expect(plan_->is_plan() && plan_->cost >= 0 && plan_->cost <= dearest_, "plan");
+void Incumbent::persist(const ArchiveGroup& group) {
+  if (!group.has("plan", plan_)) return;
+  plan_->persist(group);
+  group.expect(plan_->is_plan() && plan_->cost >= 0 && plan_->cost <= dearest_, "plan");
 }
 
 void Incumbent::merge(Assignment other) {
-  // With even prices, the memory that a piece takes is judged by size and duration alone.
-  const Prices even(std::vector<double>(space_->headroom.size(), 1));
-  combine_with(evaluate_choice(*space_, std::move(other)), even);
+  // With even prices, the memory that a component takes is judged by size and duration alone.
+  const MemoryPrices even(std::vector<double>(space_->headroom.size(), 1));
+  combine_with(evaluate_assignment(*space_, std::move(other)), even);
 }
 
-void Incumbent::take_from(const Assignment& other, const Prices& prices) {
-  const Difference difference(space_->regions, plan_->strategies, other);
-  difference.apply(select_within_limit(difference.pieces(), plan_->excess, prices), *plan_);
+void Incumbent::take_from(const Assignment& other, const MemoryPrices& prices) {
+  const PartitionCrossover crossover(space_->regions, plan_->strategies, other);
+  crossover.apply(select_within_limit(crossover.components(), plan_->excess, prices), *plan_);
 }
 
 }  // namespace shardwright

@@ -7,11 +7,11 @@ namespace {
 
 constexpr std::uint32_t kUnchanged = std::numeric_limits<std::uint32_t>::max();
 
-// The pieces as far as one part sees them.
+// The components as far as one part sees them.
 struct Fragments {
   struct Event {
     std::uint32_t fragment = 0;
-    Step step = 0;
+    TimePoint step = 0;
     Bytes bytes = 0;  // By which the change in memory rises from this step on.
   };
 
@@ -60,7 +60,7 @@ void merge_events(std::vector<Fragments::Event>& events) {
   events.resize(count);
 }
 
-Fragments find_fragments(const Part& part, std::span<const Strategy> from,
+Fragments find_fragments(const RegionProblem& part, std::span<const Strategy> from,
                          std::span<const Strategy> to, std::vector<std::uint32_t>& labels) {
   const Problem& problem = part.problem;
   Fragments fragments;
@@ -102,8 +102,9 @@ Fragments find_fragments(const Part& part, std::span<const Strategy> from,
   return fragments;
 }
 
-// The piece of each fragment. Fragments that share a separator are one piece. The last part is the
-// separators' own, and `starts` says where each part's fragments begin in a common numbering.
+// The component of each fragment. Fragments that share a separator are one component. The last part
+// is the separators' own, and `starts` says where each part's fragments begin in a common
+// numbering.
 std::vector<std::uint32_t> join_fragments(const Regions& regions, std::span<const Fragments> parts,
                                           std::span<const std::uint32_t> starts) {
   DisjointSets sets(starts.back());
@@ -115,56 +116,58 @@ std::vector<std::uint32_t> join_fragments(const Regions& regions, std::span<cons
                  starts[regions.region_count()] + parts.back().of_boundary[boundary[i]]);
     }
   }
-  std::vector<std::uint32_t> pieces(starts.back());
+  std::vector<std::uint32_t> components(starts.back());
   std::uint32_t count = 0;
-  for (std::uint32_t fragment = 0; fragment < pieces.size(); ++fragment) {
-    pieces[fragment] = sets.find(fragment) == fragment ? count++ : pieces[sets.find(fragment)];
+  for (std::uint32_t fragment = 0; fragment < components.size(); ++fragment) {
+    components[fragment] =
+        sets.find(fragment) == fragment ? count++ : components[sets.find(fragment)];
   }
-  return pieces;
+  return components;
 }
 
-std::vector<Piece> sum_fragments(std::span<const Fragments> parts,
-                                 std::span<const std::uint32_t> starts,
-                                 std::span<const std::uint32_t> piece_of) {
-  std::vector<Piece> pieces(piece_of.empty() ? 0 : std::ranges::max(piece_of) + 1);
+std::vector<Component> sum_fragments(std::span<const Fragments> parts,
+                                     std::span<const std::uint32_t> starts,
+                                     std::span<const std::uint32_t> piece_of) {
+  std::vector<Component> components(piece_of.empty() ? 0 : std::ranges::max(piece_of) + 1);
   std::vector<Fragments::Event> events;
   for (std::size_t part = 0; part < parts.size(); ++part) {
     const auto of_part = piece_of.subspan(starts[part]);
     for (std::size_t i = 0; i < parts[part].costs.size(); ++i) {
-      pieces[of_part[i]].cost += parts[part].costs[i];
+      components[of_part[i]].cost += parts[part].costs[i];
     }
     for (const Fragments::Event& event : parts[part].events) {
       events.push_back({of_part[event.fragment], event.step, event.bytes});
     }
   }
   merge_events(events);
-  Bytes level = 0;  // Back at zero after each piece's last event.
+  Bytes level = 0;  // Back at zero after each component's last event.
   for (std::size_t i = 0; i < events.size(); ++i) {
     level += events[i].bytes;
     if (level == 0) continue;
-    pieces[events[i].fragment].memory.push_back({events[i].step, events[i + 1].step, level});
+    components[events[i].fragment].memory.push_back({events[i].step, events[i + 1].step, level});
   }
-  return pieces;
+  return components;
 }
 
 }  // namespace
 
-void Piece::add_to(Profile& profile, Bytes sign) const {
+void Component::add_to(Profile& profile, Bytes sign) const {
   for (const Stretch stretch : memory) {
     const Bytes change = sign * stretch.bytes;
     for (std::size_t step = stretch.begin; step < stretch.end; ++step) profile[step] += change;
   }
 }
 
-Bytes Piece::bytes_at(Step step) const {
+Bytes Component::bytes_at(TimePoint step) const {
   const auto stretch = std::ranges::upper_bound(memory, step, {}, &Stretch::end);
   return stretch != memory.end() && stretch->begin <= step ? stretch->bytes : 0;
 }
 
-Difference::Difference(const Regions& regions, const Assignment& from, const Assignment& to)
-    : to_(to), piece_of_(regions.parts().size()) {
+PartitionCrossover::PartitionCrossover(const Regions& regions, const Assignment& from,
+                                       const Assignment& to)
+    : to_(to), component_of_(regions.parts().size()) {
   const auto fragments_of = [&](std::size_t index) {
-    return find_fragments(regions.parts()[index], from[index], to[index], piece_of_[index]);
+    return find_fragments(regions.parts()[index], from[index], to[index], component_of_[index]);
   };
   std::vector<Fragments> parts = regions.gather(fragments_of);
   parts.push_back(fragments_of(regions.separator_index()));
@@ -174,29 +177,31 @@ Difference::Difference(const Regions& regions, const Assignment& from, const Ass
   }
 
   const std::vector<std::uint32_t> piece_of_fragment = join_fragments(regions, parts, starts);
-  pieces_ = sum_fragments(parts, starts, piece_of_fragment);
-  for (std::size_t index = 0; index < piece_of_.size(); ++index) {
+  components_ = sum_fragments(parts, starts, piece_of_fragment);
+  for (std::size_t index = 0; index < component_of_.size(); ++index) {
     const std::uint32_t start = starts[std::min(regions.parts()[index].id, regions.region_count())];
-    for (std::uint32_t& label : piece_of_[index]) {
+    for (std::uint32_t& label : component_of_[index]) {
       if (label != kUnchanged) label = piece_of_fragment[start + label];
     }
   }
 }
 
-void Difference::apply(const std::vector<bool>& is_taken, Choice& choice) const {
-  ProfileBuilder change(static_cast<Step>(choice.excess.size()));
-  for (std::size_t i = 0; i < pieces_.size(); ++i) {
+void PartitionCrossover::apply(const std::vector<bool>& is_taken,
+                               EvaluatedAssignment& choice) const {
+  ProfileBuilder change(static_cast<TimePoint>(choice.excess.size()));
+  for (std::size_t i = 0; i < components_.size(); ++i) {
     if (!is_taken[i]) continue;
-    choice.cost += pieces_[i].cost;
-    for (const Piece::Stretch& stretch : pieces_[i].memory) {
+    choice.cost += components_[i].cost;
+    for (const Component::Stretch& stretch : components_[i].memory) {
       change.add(stretch.begin, stretch.end, stretch.bytes);
     }
   }
   std::ranges::transform(choice.excess, change.build(), choice.excess.begin(), std::plus{});
-  for (std::size_t part = 0; part < piece_of_.size(); ++part) {
-    for (NodeId node = 0; node < piece_of_[part].size(); ++node) {
-      const std::uint32_t piece = piece_of_[part][node];
-      if (piece != kUnchanged && is_taken[piece]) choice.strategies[part][node] = to_[part][node];
+  for (std::size_t part = 0; part < component_of_.size(); ++part) {
+    for (NodeId node = 0; node < component_of_[part].size(); ++node) {
+      const std::uint32_t component = component_of_[part][node];
+      if (component != kUnchanged && is_taken[component])
+        choice.strategies[part][node] = to_[part][node];
     }
   }
 }

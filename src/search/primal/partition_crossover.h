@@ -7,11 +7,11 @@
 
 namespace shardwright {
 
-// A connected set of changed nodes. No edge joins two pieces, so their effects add up.
-struct Piece {
+// A connected set of changed nodes. No edge joins two components, so their effects add up.
+struct Component {
   struct Stretch {
-    Step begin = 0;
-    Step end = 0;
+    TimePoint begin = 0;
+    TimePoint end = 0;
     Bytes bytes = 0;
   };
 
@@ -20,25 +20,25 @@ struct Piece {
 
   // Adds its memory to a profile, or takes it out again with a sign of -1.
   void add_to(Profile& profile, Bytes sign = 1) const;
-  Bytes bytes_at(Step step) const;
+  Bytes bytes_at(TimePoint step) const;
 };
 
-// What would change if a choice took other strategies, in pieces that can be taken one by one.
-// Every rank knows all pieces, and so can make the same selection.
-class Difference {
+// What would change if a choice took other strategies, in components that can be taken one by one.
+// Every rank knows all components, and so can make the same selection.
+class PartitionCrossover {
  public:
   // Collective. `to` must outlive this.
-  Difference(const Regions& regions, const Assignment& from, const Assignment& to);
+  PartitionCrossover(const Regions& regions, const Assignment& from, const Assignment& to);
 
-  std::span<const Piece> pieces() const { return pieces_; }
+  std::span<const Component> components() const { return components_; }
 
   // `choice` has the strategies `from`.
-  void apply(const std::vector<bool>& is_taken, Choice& choice) const;
+  void apply(const std::vector<bool>& is_taken, EvaluatedAssignment& choice) const;
 
  private:
   const Assignment& to_;
-  std::vector<Piece> pieces_;
-  std::vector<std::vector<std::uint32_t>> piece_of_;  // For each part and node that changes.
+  std::vector<Component> components_;
+  std::vector<std::vector<std::uint32_t>> component_of_;  // For each part and node that changes.
 };
 
 }  // namespace shardwright

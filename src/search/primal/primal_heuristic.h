@@ -12,25 +12,25 @@ namespace shardwright {
 // Looks for plans where a guide points. Its choice wanders through and around the memory limit, in
 // short walks that start afresh, and whatever it comes across is offered to the best plan.
 // Collective over the ranks that share the regions.
-class Scout {
+class PrimalHeuristic {
  public:
-  Scout(Guide& guide, Strategy widest_shortlist);
+  PrimalHeuristic(LagrangianDual& dual, Strategy widest_shortlist);
 
   // A new scout starts where its guide stands, or is loaded.
   void start();
-  void persist(const Record& record);
+  void persist(const ArchiveGroup& group);
 
   // Makes memory dearer. If nothing fits, that tends to drive the bound past every cost.
   void seek_first_plan(Incumbent& best, Random& random);
-  void take_step(Incumbent& best, Pruning pruning, Random& random);
+  void take_step(Incumbent& best, Neighbourhood neighbourhood, Random& random);
   void abandon_walk() { walk_.steps_taken = walk_.length; }
-  // Eliminates over the best plan, which must exist, its own choice, and two of the walkers'.
-  void recombine(Incumbent& best, std::span<const Assignment> choices, const Pruning& pruning,
-                 Random& random);
+  // Eliminates over the best plan, which must exist, its own choice, and two of the workers'.
+  void recombine(Incumbent& best, std::span<const Assignment> choices,
+                 const Neighbourhood& neighbourhood, Random& random);
   // Eliminates over all that the guide has left, as far as the limits on an elimination allow.
   void exhaust(Incumbent& best, Random& random);
 
-  Pruning draw_pruning(Random& random) const;
+  Neighbourhood draw_neighbourhood(Random& random) const;
   const Assignment& choice() const { return choice_.strategies; }
   // Those since the last call.
   EliminationCounts take_eliminations() { return std::exchange(eliminations_, {}); }
@@ -44,15 +44,15 @@ class Scout {
   };
 
   void start_walk(const Incumbent& best, Random& random);
-  Choice repair_rounding(Pruning pruning, Incumbent& best, Random& random);
-  Assignment propose(const Prices& prices, std::span<const Assignment* const> favourites,
-                     const Pruning& pruning, Random& random);
+  EvaluatedAssignment repair_rounding(Neighbourhood neighbourhood, Incumbent& best, Random& random);
+  Assignment propose(const MemoryPrices& prices, std::span<const Assignment* const> favourites,
+                     const Neighbourhood& neighbourhood, Random& random);
 
   const SearchSpace& space_;
-  Guide& guide_;
+  LagrangianDual& dual_;
   Strategy widest_shortlist_;
   Walk walk_;
-  Choice choice_;
+  EvaluatedAssignment choice_;
   Multipliers prices_;
   EliminationCounts eliminations_;  // Taken in every round, so there are none to save.
 };

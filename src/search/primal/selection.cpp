@@ -9,18 +9,18 @@
 namespace shardwright {
 namespace {
 
-double priced_memory(const Piece& piece, const Prices& prices) {
+double priced_memory(const Component& component, const MemoryPrices& prices) {
   double total = 0;
-  for (const Piece::Stretch& stretch : piece.memory) {
+  for (const Component::Stretch& stretch : component.memory) {
     total += prices.of(stretch.begin, stretch.end) * static_cast<double>(stretch.bytes);
   }
   return total;
 }
 
-// The pieces in rising order of `key`.
-std::vector<std::size_t> ranked_by(std::span<const Piece> pieces, const auto& key) {
+// The components in rising order of `key`.
+std::vector<std::size_t> ranked_by(std::span<const Component> components, const auto& key) {
   std::vector<std::pair<double, std::size_t>> keyed;
-  for (std::size_t i = 0; i < pieces.size(); ++i) keyed.emplace_back(key(pieces[i]), i);
+  for (std::size_t i = 0; i < components.size(); ++i) keyed.emplace_back(key(components[i]), i);
   std::ranges::sort(keyed);
   std::vector<std::size_t> order;
   order.reserve(keyed.size());
@@ -29,36 +29,39 @@ std::vector<std::size_t> ranked_by(std::span<const Piece> pieces, const auto& ke
 }
 
 // Those that are good value whatever the price come first, and those that are so at no price last.
-std::vector<std::size_t> best_value_first(std::span<const Piece> pieces, const Prices& prices) {
-  return ranked_by(pieces, [&](const Piece& piece) {
-    const auto cost = static_cast<double>(piece.cost);
-    const double memory = priced_memory(piece, prices);
+std::vector<std::size_t> best_value_first(std::span<const Component> components,
+                                          const MemoryPrices& prices) {
+  return ranked_by(components, [&](const Component& component) {
+    const auto cost = static_cast<double>(component.cost);
+    const double memory = priced_memory(component, prices);
     return (cost + memory) / (std::abs(cost) + std::abs(memory) + 1);
   });
 }
 
 class Knapsack {
  public:
-  Knapsack(std::span<const Piece> pieces, Profile excess)
-      : pieces_(pieces), excess_(std::move(excess)), is_taken_(pieces.size()) {}
+  Knapsack(std::span<const Component> components, Profile excess)
+      : components_(components), excess_(std::move(excess)), is_taken_(components.size()) {}
 
   void take_if_it_fits(std::size_t i) {
-    const auto fits = [&](const Piece::Stretch& stretch) {
+    const auto fits = [&](const Component::Stretch& stretch) {
       return stretch.bytes <= 0 ||
              std::all_of(excess_.begin() + stretch.begin, excess_.begin() + stretch.end,
                          [&](Bytes excess) { return excess <= -stretch.bytes; });
     };
-    if (!is_taken_[i] && std::ranges::all_of(pieces_[i].memory, fits)) toggle(i);
+    if (!is_taken_[i] && std::ranges::all_of(components_[i].memory, fits)) toggle(i);
   }
 
-  // Takes a piece, then relieves the fullest step, by taking or returning others, until all fits.
+  // Takes a component, then relieves the fullest step, by taking or returning others, until all
+  // fits.
   void trade_for(std::size_t wanted) {
     std::vector<std::size_t> toggled{wanted};
     WideCost change = toggle(wanted);
     while (change < 0 && toggled.size() <= kMostPartners) {
       const auto fullest = std::ranges::max_element(excess_);
       if (*fullest <= 0) return;
-      const auto partner = cheapest_relief(static_cast<Step>(fullest - excess_.begin()), toggled);
+      const auto partner =
+          cheapest_relief(static_cast<TimePoint>(fullest - excess_.begin()), toggled);
       if (!partner) break;
       toggled.push_back(*partner);
       change += toggle(*partner);
@@ -75,20 +78,20 @@ class Knapsack {
   WideCost toggle(std::size_t i) {
     const Bytes sign = is_taken_[i] ? -1 : 1;
     is_taken_[i] = !is_taken_[i];
-    pieces_[i].add_to(excess_, sign);
-    return sign * pieces_[i].cost;
+    components_[i].add_to(excess_, sign);
+    return sign * components_[i].cost;
   }
 
-  std::optional<std::size_t> cheapest_relief(Step step,
+  std::optional<std::size_t> cheapest_relief(TimePoint step,
                                              const std::vector<std::size_t>& excluded) const {
     std::optional<std::size_t> best;
     double least_cost_per_byte = kInfinity;
-    for (std::size_t i = 0; i < pieces_.size(); ++i) {
+    for (std::size_t i = 0; i < components_.size(); ++i) {
       const Bytes sign = is_taken_[i] ? -1 : 1;
-      const Bytes freed = std::min(-sign * pieces_[i].bytes_at(step), excess_[step]);
+      const Bytes freed = std::min(-sign * components_[i].bytes_at(step), excess_[step]);
       if (freed <= 0) continue;
       const double cost_per_byte =
-          static_cast<double>(sign * pieces_[i].cost) / static_cast<double>(freed);
+          static_cast<double>(sign * components_[i].cost) / static_cast<double>(freed);
       if (cost_per_byte < least_cost_per_byte && std::ranges::find(excluded, i) == excluded.end()) {
         least_cost_per_byte = cost_per_byte;
         best = i;
@@ -97,38 +100,39 @@ class Knapsack {
     return best;
   }
 
-  std::span<const Piece> pieces_;
+  std::span<const Component> components_;
   Profile excess_;
   std::vector<bool> is_taken_;
 };
 
 }  // namespace
 
-std::vector<bool> select_by_penalty(std::span<const Piece> pieces, std::vector<double> prices,
-                                    double width_bytes) {
-  const auto growth = [&](const Piece::Stretch& stretch) {
+std::vector<bool> select_by_penalty(std::span<const Component> components,
+                                    std::vector<double> prices, double width_bytes) {
+  const auto growth = [&](const Component::Stretch& stretch) {
     constexpr double kLargestExponent = 50;
     return portable::exp(
                std::min(static_cast<double>(stretch.bytes) / width_bytes, kLargestExponent)) -
            1;
   };
-  const auto penalty_of = [&](const Piece& piece) {
+  const auto penalty_of = [&](const Component& component) {
     double total = 0;
-    for (const Piece::Stretch& stretch : piece.memory) {
+    for (const Component::Stretch& stretch : component.memory) {
       total += growth(stretch) *
                std::reduce(prices.begin() + stretch.begin, prices.begin() + stretch.end);
     }
     return total * width_bytes;
   };
 
-  std::vector<bool> is_taken(pieces.size());
-  const std::vector<std::size_t> order = best_value_first(pieces, Prices(prices));
+  std::vector<bool> is_taken(components.size());
+  const std::vector<std::size_t> order = best_value_first(components, MemoryPrices(prices));
   // A second pass takes what the first has made room for.
   for (int pass = 0; pass < 2; ++pass) {
     for (const std::size_t i : order) {
-      if (is_taken[i] || static_cast<double>(pieces[i].cost) + penalty_of(pieces[i]) > 0) continue;
+      if (is_taken[i] || static_cast<double>(components[i].cost) + penalty_of(components[i]) > 0)
+        continue;
       is_taken[i] = true;
-      for (const Piece::Stretch stretch : pieces[i].memory) {
+      for (const Component::Stretch stretch : components[i].memory) {
         const double factor = 1 + growth(stretch);
         for (std::size_t step = stretch.begin; step < stretch.end; ++step) prices[step] *= factor;
       }
@@ -137,14 +141,14 @@ std::vector<bool> select_by_penalty(std::span<const Piece> pieces, std::vector<d
   return is_taken;
 }
 
-std::vector<bool> select_within_limit(std::span<const Piece> pieces, Profile excess,
-                                      const Prices& prices) {
-  Knapsack knapsack(pieces, std::move(excess));
-  const std::vector<std::size_t> order = best_value_first(pieces, prices);
+std::vector<bool> select_within_limit(std::span<const Component> components, Profile excess,
+                                      const MemoryPrices& prices) {
+  Knapsack knapsack(components, std::move(excess));
+  const std::vector<std::size_t> order = best_value_first(components, prices);
   const auto fill = [&] {
     for (const std::size_t i : order) {
-      const bool gains = pieces[i].cost < 0;
-      const bool frees = pieces[i].cost == 0 && priced_memory(pieces[i], prices) < 0;
+      const bool gains = components[i].cost < 0;
+      const bool frees = components[i].cost == 0 && priced_memory(components[i], prices) < 0;
       if (gains || frees) knapsack.take_if_it_fits(i);
     }
   };
@@ -152,7 +156,7 @@ std::vector<bool> select_within_limit(std::span<const Piece> pieces, Profile exc
   constexpr std::size_t kMostTrades = 16;
   std::size_t trades = 0;
   for (const std::size_t i : order) {
-    if (knapsack.taken()[i] || pieces[i].cost >= 0) continue;
+    if (knapsack.taken()[i] || components[i].cost >= 0) continue;
     if (++trades > kMostTrades) break;
     knapsack.trade_for(i);
   }

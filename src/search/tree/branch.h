@@ -11,9 +11,9 @@ struct WarmStart {
   Messages messages;
   std::vector<double> prices;  // At each step.
 
-  void persist(const Record& record, Need need) {
-    record.by_part("messages", messages, &DensePart::message_size, need);
-    record.prices(prices, need);
+  void persist(const ArchiveGroup& group, Need need) {
+    group.by_part("messages", messages, &DensePart::message_size, need);
+    group.prices(prices, need);
   }
   static auto fields(auto& self) { return std::tie(self.messages, self.prices); }
 };
@@ -32,11 +32,11 @@ struct Branch {
   StrategySet allowed;
   WarmStart start;
 
-  void persist(const Record& record, Need need_of_start) {
-    record.number("lower_bound", lower_bound);
-    record.number("depth", depth);
-    allowed.persist(record);
-    start.persist(record, need_of_start);
+  void persist(const ArchiveGroup& group, Need need_of_start) {
+    group.number("lower_bound", lower_bound);
+    group.number("depth", depth);
+    allowed.persist(group);
+    start.persist(group, need_of_start);
   }
   static auto fields(auto& self) {
     return std::tie(self.lower_bound, self.depth, self.allowed, self.start);

@@ -20,7 +20,7 @@ Bytes least_allowed(const SearchSpace& space, std::size_t part, const MemoryTerm
 // Collective. The headroom that is left if every node takes its smallest strategy.
 Profile most_room(const SearchSpace& space, const StrategySet& allowed) {
   const auto least_of = [&](std::size_t first_part, std::size_t last_part) {
-    ProfileBuilder builder(static_cast<Step>(space.headroom.size()));
+    ProfileBuilder builder(static_cast<TimePoint>(space.headroom.size()));
     for (std::size_t part = first_part; part < last_part; ++part) {
       for (const MemoryTerm& term : space.parts[part].problem().node_memory) {
         builder.add(term.begin, term.end, least_allowed(space, part, term, allowed));
@@ -30,7 +30,7 @@ Profile most_room(const SearchSpace& space, const StrategySet& allowed) {
   };
   const std::size_t separators = space.regions.separator_index();
   Profile room = least_of(0, separators);
-  space.regions.communicator().sum(room);
+  space.regions.communicator().all_reduce_sum(room);
   const Profile of_separators = least_of(separators, separators + 1);
   for (std::size_t step = 0; step < room.size(); ++step) {
     room[step] = space.headroom[step] - room[step] - of_separators[step];

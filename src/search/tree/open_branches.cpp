@@ -12,16 +12,16 @@ double first_key(const auto& branches) {
   return branches.empty() ? kInfinity : branches.begin()->first;
 }
 
-void persist_in_order(const Record& record, std::multimap<double, Branch>& branches,
+void persist_in_order(const ArchiveGroup& group, std::multimap<double, Branch>& branches,
                       Need need_of_start) {
-  const std::size_t count = record.count("branch", branches.size(), kColdBudgetBytes);
-  if (!record.is_loading()) {
-    for (auto& entry : branches) entry.second.persist(record, need_of_start);
+  const std::size_t count = group.count("branch", branches.size(), kColdBudgetBytes);
+  if (!group.is_loading()) {
+    for (auto& entry : branches) entry.second.persist(group, need_of_start);
     return;
   }
   for (std::size_t i = 0; i < count; ++i) {
     Branch branch;
-    branch.persist(record, need_of_start);
+    branch.persist(group, need_of_start);
     branches.emplace(branch.lower_bound, std::move(branch));
   }
 }
@@ -64,10 +64,10 @@ void OpenBranches::cut_off(WideCost cutoff) {
   }
 }
 
-void OpenBranches::persist(const Record& record) {
-  persist_in_order(record / "warm", warm_, Need::required);
-  persist_in_order(record / "cold", cold_, Need::optional);
-  root_start_.persist(record / "root_start", size() > 0 ? Need::required : Need::optional);
+void OpenBranches::persist(const ArchiveGroup& group) {
+  persist_in_order(group / "warm", warm_, Need::required);
+  persist_in_order(group / "cold", cold_, Need::optional);
+  root_start_.persist(group / "root_start", size() > 0 ? Need::required : Need::optional);
 }
 
 }  // namespace shardwright

@@ -6,7 +6,7 @@
 
 namespace shardwright {
 
-// The branches that wait for a walker. Warm starts are large, so only the most promising branches
+// The branches that wait for a worker. Warm starts are large, so only the most promising branches
 // keep theirs; the others start from the root's. Every rank has all branches, for its own parts.
 class OpenBranches {
  public:
@@ -27,7 +27,7 @@ class OpenBranches {
   // Drops those that hold no plan cheaper than `cutoff`.
   void cut_off(WideCost cutoff);
 
-  void persist(const Record& record);
+  void persist(const ArchiveGroup& group);
 
  private:
   using ByBound = std::multimap<double, Branch>;  // And then by age.

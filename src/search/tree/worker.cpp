@@ -8,108 +8,111 @@ namespace {
 constexpr int kStepsPerRound = 2;
 constexpr double kChanceToRecombine = 0.4;
 
-// Only totals may decide this, since ranks that share a walker see different strategies.
-bool differs(const std::optional<Choice>& after, const std::optional<Choice>& before) {
+// Only totals may decide this, since ranks that share a worker see different strategies.
+bool differs(const std::optional<EvaluatedAssignment>& after,
+             const std::optional<EvaluatedAssignment>& before) {
   return after && (!before || after->cost != before->cost || after->excess != before->excess);
 }
 
 }  // namespace
 
-Walker::Walker(const SearchSpace& space, std::uint32_t number, bool is_guest,
+Worker::Worker(const SearchSpace& space, std::uint32_t number, bool owns_branch,
                Strategy widest_shortlist)
     : space_(space),
       number_(number),
-      is_guest_(is_guest),
-      guide_(space, number % 2 == 0 ? 0.1 : 0.03),
-      scout_(guide_, widest_shortlist) {}
+      owns_branch_(owns_branch),
+      dual_(space, number % 2 == 0 ? 0.1 : 0.03),
+      heuristic_(dual_, widest_shortlist) {}
 
-void Walker::start() {
-  guide_.start();
-  scout_.start();
+void Worker::start() {
+  dual_.start();
+  heuristic_.start();
 }
 
-void Walker::persist(const Record& record) {
-  record.number("is_guest", is_guest_);
-  guide_.persist(record / "guide");
-  scout_.persist(record / "scout");
+void Worker::persist(const ArchiveGroup& group) {
+  bool is_guest = !owns_branch_;
+  group.number("is_guest", is_guest);
+  owns_branch_ = !is_guest;
+  dual_.persist(group / "guide");
+  heuristic_.persist(group / "scout");
 }
 
-void Walker::enter(Branch branch, bool is_child, const Random& round_random) {
-  guide_.enter(std::move(branch), round_random.derive(~number_));
-  is_guest_ = false;
-  if (!is_child) scout_.abandon_walk();
+void Worker::enter(Branch branch, bool is_child, const Random& round_random) {
+  dual_.enter(std::move(branch), round_random.derive(~number_));
+  owns_branch_ = true;
+  if (!is_child) heuristic_.abandon_walk();
 }
 
-Finding Walker::advance(const Briefing& briefing) {
-  Random random = briefing.random.derive(number_);
-  Incumbent best = briefing.best;
-  Finding finding;
+RoundResult Worker::advance(const RoundInput& input) {
+  Random random = input.random.derive(number_);
+  Incumbent best = input.best;
+  RoundResult result;
   if (!best.plan()) offer_rounding(best);
-  if (!best.plan() && is_guest_ && guide_.is_at_root()) {
+  if (!best.plan() && !owns_branch_ && dual_.is_at_root()) {
     seek_first_plan(best, random);
   } else if (!space_.is_out_of_time()) {
-    explore(briefing, best, random);
-    if (briefing.is_alone) seek_first_plan(best, random);
+    explore(input, best, random);
+    if (input.is_alone) seek_first_plan(best, random);
     try_to_close(best, random);
-    if (!is_guest_) leave_if_done(briefing.may_split, best, random, finding);
+    if (owns_branch_) leave_if_done(input.may_split, best, random, result);
   }
-  finding.walker = number_;
-  finding.lower_bound = guide_.lower_bound();
-  finding.is_at_root = guide_.is_at_root();
-  finding.choice = scout_.choice();
-  finding.eliminations = scout_.take_eliminations();
-  if (differs(best.plan(), briefing.best.plan())) finding.plan = best.plan()->strategies;
-  return finding;
+  result.worker = number_;
+  result.lower_bound = dual_.lower_bound();
+  result.is_at_root = dual_.is_at_root();
+  result.choice = heuristic_.choice();
+  result.eliminations = heuristic_.take_eliminations();
+  if (differs(best.plan(), input.best.plan())) result.plan = best.plan()->strategies;
+  return result;
 }
 
-void Walker::seek_first_plan(Incumbent& best, Random& random) {
+void Worker::seek_first_plan(Incumbent& best, Random& random) {
   constexpr int kTriesPerRound = 3;
   for (int i = 0; i < kTriesPerRound && !best.plan() && !space_.is_out_of_time(); ++i) {
-    scout_.seek_first_plan(best, random);
+    heuristic_.seek_first_plan(best, random);
   }
 }
 
-void Walker::explore(const Briefing& briefing, Incumbent& best, Random& random) {
-  guide_.settle(best.plan().has_value());
+void Worker::explore(const RoundInput& input, Incumbent& best, Random& random) {
+  dual_.ascend(best.plan().has_value());
   offer_rounding(best);
   const auto should_go_on = [&] { return !is_ruled_out(best) && !space_.is_out_of_time(); };
-  // All walkers prune alike, so that they finish the round at about the same time.
-  Random common = briefing.random;
+  // All workers prune alike, so that they finish the round at about the same time.
+  Random common = input.random;
   for (int step = 0; step < kStepsPerRound && should_go_on(); ++step) {
-    scout_.take_step(best, scout_.draw_pruning(common), random);
+    heuristic_.take_step(best, heuristic_.draw_neighbourhood(common), random);
   }
   if (common.chance(kChanceToRecombine) && best.plan() && should_go_on()) {
-    scout_.recombine(best, briefing.choices, scout_.draw_pruning(common), random);
+    heuristic_.recombine(best, input.choices, heuristic_.draw_neighbourhood(common), random);
   }
 }
 
 // Floats cannot close the last millionth of a gap. But so near the cutoff few strategies are left,
 // and often an elimination can take them all.
-void Walker::try_to_close(Incumbent& best, Random& random) {
+void Worker::try_to_close(Incumbent& best, Random& random) {
   constexpr double kNear = 1 - 1e-5;
-  if (guide_.lower_bound() < kNear * static_cast<double>(best.cutoff())) return;
+  if (dual_.lower_bound() < kNear * static_cast<double>(best.cutoff())) return;
   if (is_ruled_out(best) || space_.is_out_of_time()) return;
-  guide_.narrow(best.cutoff());
-  scout_.exhaust(best, random);
+  dual_.fix_by_reduced_cost(best.cutoff());
+  heuristic_.exhaust(best, random);
 }
 
-void Walker::leave_if_done(bool may_split, Incumbent& best, Random& random, Finding& finding) {
+void Worker::leave_if_done(bool may_split, Incumbent& best, Random& random, RoundResult& result) {
   if (!is_ruled_out(best)) {
-    if (!may_split || !guide_.has_stalled(best.cutoff()) || space_.is_out_of_time()) return;
-    finding.children = guide_.split(best.cutoff(), Random(random.next()));
-    if (finding.children.empty()) offer_rounding(best);
+    if (!may_split || !dual_.has_stalled(best.cutoff()) || space_.is_out_of_time()) return;
+    result.children = dual_.split(best.cutoff(), Random(random.next()));
+    if (result.children.empty()) offer_rounding(best);
   }
-  finding.has_left_branch = true;
-  is_guest_ = true;
+  result.has_left_branch = true;
+  owns_branch_ = false;
 }
 
-void Walker::offer_rounding(Incumbent& best) const {
-  if (!guide_.rounding().is_plan()) return;
-  best.combine_with(guide_.rounding(), guide_.relaxation().prices());
+void Worker::offer_rounding(Incumbent& best) const {
+  if (!dual_.rounding().is_plan()) return;
+  best.combine_with(dual_.rounding(), dual_.relaxation().prices());
 }
 
-bool Walker::is_ruled_out(const Incumbent& best) const {
-  return reaches(guide_.lower_bound(), best.cutoff());
+bool Worker::is_ruled_out(const Incumbent& best) const {
+  return reaches(dual_.lower_bound(), best.cutoff());
 }
 
 }  // namespace shardwright
