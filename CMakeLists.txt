@@ -33,7 +33,7 @@ include(cmake/dependencies.cmake)
 include(cmake/components.cmake)
 add_subdirectory(include)
 foreach(folder IN ITEMS
-    src/base src/problem partition src/search src/model src/layout src/hardware src/cost src/plan
+    src/base src/problem partition src/search src/model src/layout src/stack src/hardware src/cost src/plan
     src/mindspore src/launchers src/planner src/calibration io src/api src/cli)
   add_subdirectory(${folder})
 endforeach()

@@ -244,7 +244,7 @@ void emit_setting(const ModelPlan& plan, FieldSink& sink) {
   sink.field("mesh", to_json(axes));
   JsonObject options;
   options.add("cost_model", name_of(deployment.cost_model))
-      .add("cost_model_version", kCostModelVersion);
+      .add("cost_model_version", deployment.version);
   options.add("phase", name_of(deployment.phase));
   options.add("dimensions", object_of(plan.dimensions));
   if (deployment.cost_model == CostModel::time) {

@@ -11,8 +11,6 @@
 namespace shardwright {
 
 inline constexpr std::string_view kPlanFormat = "shardwright-plan/1";
-// Raised when a plan's cost or memory would come out differently. CONTRIBUTING.md says how.
-inline constexpr std::int64_t kCostModelVersion = 1;
 
 void write_plan(const Plan& plan, const std::filesystem::path& path);
 

@@ -9,6 +9,7 @@
 #include "io/settings/cluster_file.h"
 #include "io/settings/options_reader.h"
 #include "io/settings/step_options.h"
+#include "mindspore/deployment.h"
 #include "mindspore/options/remarks.h"
 
 namespace shardwright {
@@ -60,16 +61,16 @@ Deployment read_deployment(const JsonField& document) {
   const JsonField options = document["options"];
   const std::string model = options["cost_model"].text();
   if (model != "time" && model != "mindspore") options["cost_model"].reject("time or mindspore");
-  if (const auto version = options.find("cost_model_version");
-      version && version->integer() != kCostModelVersion) {
-    version->reject(fmt::format("{} for this version of Shardwright", kCostModelVersion));
+  const auto version = options.find("cost_model_version");
+  if (version && (version->integer() < 1 || version->integer() > kCostModelVersion)) {
+    version->reject(fmt::format("from 1 to {} for this version of Shardwright", kCostModelVersion));
   }
   const std::string phase = options["phase"].text();
   if (phase != "training" && phase != "inference") options["phase"].reject("training or inference");
   Deployment deployment;
+  deployment.version = version ? static_cast<int>(version->integer()) : 1;
   deployment.phase = phase == "training" ? Phase::training : Phase::inference;
   deployment.memory_limit = document["memory_limit"].integer();
-  if (const auto set = options.find("set")) deployment.options = read_options(*set);
   if (model == "mindspore") {
     deployment.cost_model = CostModel::mindspore;
     deployment.mesh = binary_mesh(options["devices"].integer());
@@ -86,7 +87,9 @@ Deployment read_deployment(const JsonField& document) {
     deployment.pins = step.pins;
     deployment.is_portable = step.portable;
   }
-  expect_valid_fusion(deployment.option_values());
+  const auto set = options.find("set");
+  set_mindspore_options(deployment, set ? read_options(*set) : MindSporeOptions());
+  expect_valid_fusion(option_values(deployment));
   return deployment;
 }
 

@@ -1,3 +1,3 @@
-shardwright_component(cost USES base hardware layout mindspore model problem
+shardwright_component(cost USES base hardware layout model problem
   PRIVATE TBB::tbb)
 target_link_libraries(shardwright_cost PUBLIC Boost::headers)

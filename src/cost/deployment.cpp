@@ -1,22 +1,9 @@
 #include "cost/deployment.h"
 
-#include <fmt/format.h>
-
-#include "shardwright/error.h"
-
 namespace shardwright {
 
-Mesh binary_mesh(std::int64_t devices) {
-  constexpr std::int64_t kMostDevices = 4096;
-  if (devices < 1 || devices > kMostDevices || (devices & (devices - 1)) != 0) {
-    throw InputError(fmt::format(
-        "the mindspore cost model needs a power of two of devices, from 1 to {}, not {}; change "
-        "the count, or use --cost-model time",
-        kMostDevices, devices));
-  }
-  std::vector<Mesh::Axis> axes;
-  for (; devices > 1; devices /= 2) axes.push_back({fmt::format("d{}", axes.size()), 2});
-  return axes.empty() ? Mesh() : Mesh(std::move(axes));
+std::string_view name_of(CostModel model) {
+  return model == CostModel::time ? "time" : "mindspore";
 }
 
 }  // namespace shardwright

@@ -42,7 +42,7 @@ void tie_clones(const Graph& graph, std::span<const TieSubject> nodes, DisjointS
 
 }  // namespace
 
-Ties::Ties(const Graph& graph, std::span<const TieSubject> nodes, const OptionValues& options) {
+Ties::Ties(const Graph& graph, std::span<const TieSubject> nodes, const StrategySwitches& options) {
   DisjointSets sets(nodes.size());
   if (options.ties_layers) tie_layers(graph, nodes, sets);
   if (options.ties_clones) tie_clones(graph, nodes, sets);

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "mindspore/options/option_values.h"
+#include "cost/switches.h"
 #include "model/graph/graph.h"
 #include "problem/problem.h"
 
@@ -21,7 +21,7 @@ class Ties {
  public:
   Ties() = default;
   // In each layer of a list, the n-th node of a sort is tied to the n-th of the other layers.
-  Ties(const Graph& graph, std::span<const TieSubject> nodes, const OptionValues& options);
+  Ties(const Graph& graph, std::span<const TieSubject> nodes, const StrategySwitches& options);
 
   // For each node, numbered in order of appearance. Empty if nothing is tied.
   const std::vector<NodeId>& groups() const { return groups_; }

@@ -1,1 +1,1 @@
-shardwright_component(hardware USES base layout)
+shardwright_component(hardware USES base layout stack)

@@ -103,7 +103,7 @@ class PricedByMindSpore final : public PricedModel {
   NodeId node_count() const override { return static_cast<NodeId>(model_.nodes().nodes.size()); }
   std::size_t edge_count() const override { return model_.nodes().edges.size(); }
   std::size_t strategy_count(NodeId node) const override {
-    return model_.nodes().filter_for(node).candidates.size();
+    return model_.nodes().candidate_list_of(node).candidates.size();
   }
   const std::string& name_of(NodeId node) const override { return model_.name_of(node); }
   double cost_unit() const override { return model_.objective_per_cost(); }

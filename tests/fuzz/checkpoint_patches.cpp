@@ -16,7 +16,7 @@ namespace {
 class SavedSearch {
  public:
   SavedSearch() {
-    settings_.reduction.region_count = 2;
+    settings_.presolve.region_count = 2;
     Search search(source_, settings_, Communicator());
     for (int round = 0; round < 40 && !search.is_finished(); ++round) search.run_round();
     CheckpointHeader header;

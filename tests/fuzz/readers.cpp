@@ -9,6 +9,7 @@
 #include "io/report/report_page.h"
 #include "io/settings/cluster_file.h"
 #include "io/settings/options_reader.h"
+#include "mindspore/deployment.h"
 #include "plan/check.h"
 #include "plan/priced_model.h"
 

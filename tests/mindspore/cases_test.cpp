@@ -2,6 +2,7 @@
 
 #include "cli/program.h"
 #include "cli/solving.h"
+#include "mindspore/deployment.h"
 #include "mindspore/model/model.h"
 #include "support/models.h"
 
@@ -51,6 +52,7 @@ class OperatorCases : public SolvingTest {
                           kLargestMemory,
                           CostModel::mindspore};
     deployment.options.set("fully_use_devices", fully_uses_devices);
+    set_mindspore_options(deployment, deployment.options);
     const mindspore::Model model(read_graph(write("graph.json", net.text())), deployment);
     return model.nodes().candidate_list_of(0).candidates;
   }

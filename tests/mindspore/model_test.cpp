@@ -1,6 +1,7 @@
 #include <random>
 
 #include "cli/solving.h"
+#include "mindspore/deployment.h"
 #include "mindspore/plan/accounts.h"
 #include "support/models.h"
 
@@ -362,6 +363,7 @@ TEST_F(MindSporeModel, FindsWhatBruteForceFindsUnderLimitsAndTies) {
     Deployment deployment{
         binary_mesh(2), {}, Phase::training, kLargestMemory, CostModel::mindspore};
     deployment.options.set("dp_algo_single_loop", seed % 2 == 0);
+    set_mindspore_options(deployment, deployment.options);
     auto plans =
         all_plans(mindspore::Model(read_graph(write("graph.json", net.text())), deployment));
     const Bytes limit = plans.empty() ? Bytes{1} << 30 : std::ranges::min(plans).second - 1;

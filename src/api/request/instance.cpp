@@ -5,6 +5,7 @@
 #include "api/request/options.h"
 #include "io/input.h"
 #include "io/settings/cluster_file.h"
+#include "mindspore/deployment.h"
 #include "mindspore/options/remarks.h"
 #include "planner/meshes.h"
 
@@ -29,18 +30,15 @@ Mesh mesh_of(const ProblemOptions& options) {
 }
 
 Deployment deployment_of(const ProblemOptions& options, const Communicator& ranks) {
-  Deployment deployment{mesh_of(options),
-                        load_cluster(options.cluster.value_or("h100"), ranks),
-                        options.phase.value_or(Phase::training),
-                        0,
-                        options.cost_model,
-                        defining_options(options)};
+  Deployment deployment{mesh_of(options), load_cluster(options.cluster.value_or("h100"), ranks),
+                        options.phase.value_or(Phase::training), 0, options.cost_model};
+  set_mindspore_options(deployment, defining_options(options));
   deployment.memory_limit = options.memory_limit_bytes.value_or(
       options.cost_model == CostModel::time
           ? deployment.cluster.memory_bytes
-          : static_cast<Bytes>(deployment.option_values().memory_capacity_bytes));
+          : static_cast<Bytes>(option_values(deployment).memory_capacity_bytes));
   deployment.training = training_from(options.step);
-  expect_valid_fusion(deployment.option_values());
+  expect_valid_fusion(option_values(deployment));
   return deployment;
 }
 

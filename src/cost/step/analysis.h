@@ -11,7 +11,7 @@ struct Analysis {
   Analysis(const Graph& model, const Deployment& setting)
       : graph(model),
         deployment(setting),
-        options(setting.option_values()),
+        options(setting.switches),
         views(graph),
         batching(graph, views),
         dataflow(graph, views, deployment.phase),
@@ -32,7 +32,7 @@ struct Analysis {
 
   const Graph& graph;
   const Deployment& deployment;
-  OptionValues options;
+  StrategySwitches options;
   Views views;
   Batching batching;
   Dataflow dataflow;

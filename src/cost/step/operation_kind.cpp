@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "mindspore/model/families.h"
+#include "cost/switches.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -175,8 +175,7 @@ class KindBuilder {
   }
 
   void add_alignment() {
-    kind_.is_matmul = kind_.work == Work::contraction &&
-                      mindspore::traits_of(last_.known_type()).family == mindspore::Family::matmul;
+    kind_.is_matmul = kind_.work == Work::contraction && is_matmul(last_.known_type());
     for (std::size_t i = 0; kind_.is_matmul && analysis_.options.aligns_slices && i < 2; ++i) {
       const Shape& shape = graph_.tensors()[last_.inputs[i]].shape;
       std::ranges::copy(matrix_dimensions(shape, kind_.rule, composed_.members[0].inputs[i]),

@@ -6,7 +6,7 @@
 
 #include "cost/step/execution_order.h"
 #include "cost/step/operation_kind.h"
-#include "mindspore/model/families.h"
+#include "cost/switches.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -106,7 +106,7 @@ class StepGraphBuilder {
   bool is_followed() const {
     const Tensor& tensor = graph_.tensors()[tensor_];
     return analysis_.options.follows_elementwise && tensor.kind == TensorKind::result &&
-           mindspore::traits_of(graph_.operators()[tensor.producer].known_type()).leads;
+           leads_its_readers(graph_.operators()[tensor.producer].known_type());
   }
 
   NodeId add_node(NodeKind kind, std::uint32_t subject) {

@@ -87,7 +87,7 @@ bool is_aligned(const NodeKind& kind, std::span<const double> trips, std::int64_
 
 class OperationLister {
  public:
-  OperationLister(const NodeKind& kind, const Network& network, const OptionValues& options,
+  OperationLister(const NodeKind& kind, const Network& network, const StrategySwitches& options,
                   bool is_portable)
       : kind_(kind),
         network_(network),
@@ -188,7 +188,7 @@ class OperationLister {
   const NodeKind& kind_;
   const Network& network_;
   const Mesh& mesh_;
-  const OptionValues& options_;
+  const StrategySwitches& options_;
   bool is_portable_;
   std::vector<double> trips_;
   std::vector<Candidate> candidates_;
@@ -265,7 +265,8 @@ void add_up_step(const NodeKind& kind, const Network& network, std::int64_t micr
 }  // namespace
 
 std::vector<Candidate> list_candidates(const NodeKind& kind, const Network& network,
-                                       const Deployment& deployment, const OptionValues& options) {
+                                       const Deployment& deployment,
+                                       const StrategySwitches& options) {
   std::vector<Candidate> candidates =
       kind.role == NodeRole::operation
           ? OperationLister(kind, network, options, deployment.is_portable).run()

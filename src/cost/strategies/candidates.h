@@ -46,7 +46,8 @@ struct Candidate {
 // Every strategy of a kind of node that the options allow; those that recompute come last. Only a
 // MatMul can be left with none.
 std::vector<Candidate> list_candidates(const NodeKind& kind, const Network& network,
-                                       const Deployment& deployment, const OptionValues& options);
+                                       const Deployment& deployment,
+                                       const StrategySwitches& options);
 
 // Equal for kinds that have the same strategies, whatever those cost.
 NodeKind without_prices(NodeKind kind);

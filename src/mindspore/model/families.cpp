@@ -10,7 +10,6 @@ namespace {
 
 using enum Family;
 using K = Keeping;
-constexpr bool kLeads = true;
 
 const std::vector<Traits>& listed_traits() {
   static const std::vector<Traits> traits{
@@ -23,37 +22,37 @@ const std::vector<Traits>& listed_traits() {
       {"Add:TensorAdd Sub FloorDiv FloorMod Greater Equal NotEqual AssignSub", broadcast},
       {"Less LessEqual:LessOrEqual GreaterEqual:GreaterOrEqual ApproximateEqual LogicalAnd:And "
        "LogicalOr:Or Assign AssignAdd",
-       broadcast, K::nothing, kLeads},
+       broadcast},
       {"Mul", broadcast, K::factors},
       {"Div RealDiv", broadcast, K::divisor},
-      {"DivNoNan Mod", broadcast, K::divisor, kLeads},
-      {"Pow", broadcast, K::power, kLeads},
-      {"Atan2", broadcast, K::inputs, kLeads},
+      {"DivNoNan Mod", broadcast, K::divisor},
+      {"Pow", broadcast, K::power},
+      {"Atan2", broadcast, K::inputs},
       {"Maximum:Max Minimum:Min", broadcast, K::inputs},
       {"BiasAdd", bias_add},
       {"PReLU", prelu, K::inputs},
 
-      {"Cast Neg Ceil Floor Round Sign LogicalNot:Not RepeatElements", unary, K::nothing, kLeads},
-      {"ReLU:Relu Tanh Sigmoid Sqrt Rsqrt Reciprocal Elu", unary, K::output, kLeads},
-      {"Softmax LogSoftmax", unary, K::output, kLeads, 1},
+      {"Cast Neg Ceil Floor Round Sign LogicalNot:Not RepeatElements", unary},
+      {"ReLU:Relu Tanh Sigmoid Sqrt Rsqrt Reciprocal Elu", unary, K::output},
+      {"Softmax LogSoftmax", unary, K::output, 1},
       {"Exp Log Square Abs ReLU6 Softplus Softsign Erf Erfc Expm1 Log1p Sin Cos Tan Sinh Cosh "
        "ACos:Acos Asin Atan LeakyRelu SeLU:Selu Mish Swish HSigmoid:HardSigmoid HSwish:HardSwish",
-       unary, K::inputs, kLeads},
-      {"GeLU:Gelu FastGeLU", unary, K::everything, kLeads},
-      {"L2Normalize ArgMaxWithValue ArgMinWithValue", unary, K::everything, false, 1},
+       unary, K::inputs},
+      {"GeLU:Gelu FastGeLU", unary, K::everything},
+      {"L2Normalize ArgMaxWithValue ArgMinWithValue", unary, K::everything, 1},
       {"Transpose Squeeze ExpandDims:Unsqueeze BroadcastTo:Expand StridedSlice:Slice Split CumSum",
-       unary, K::nothing, false, 1},
-      {"Dropout", dropout, K::output, false, 1},
+       unary, K::nothing, 1},
+      {"Dropout", dropout, K::output, 1},
 
       {"LayerNorm:LayerNormalization RmsNorm:RMSNormalization", layer_norm, K::layer_norm},
       {"SoftmaxCrossEntropyWithLogits", cross_entropy, K::cross_entropy},
-      {"ReduceSum", reduction, K::nothing, false, 1},
-      {"ReduceMax ReduceMin", reduction, K::output, false, 1},
-      {"ReduceMean", mean, K::nothing, false, 1},
-      {"ReduceL2 ReduceProd", by_rule, K::everything, false, 1},
-      {"Gather:GatherV2", gather, K::indices, false, 2},
-      {"Reshape:Flatten", reshape, K::nothing, false, 1},
-      {"Range ConstantOfShape", by_rule, K::nothing, false, 0},
+      {"ReduceSum", reduction, K::nothing, 1},
+      {"ReduceMax ReduceMin", reduction, K::output, 1},
+      {"ReduceMean", mean, K::nothing, 1},
+      {"ReduceL2 ReduceProd", by_rule, K::everything, 1},
+      {"Gather:GatherV2", gather, K::indices, 2},
+      {"Reshape:Flatten", reshape, K::nothing, 1},
+      {"Range ConstantOfShape", by_rule, K::nothing, 0},
   };
   return traits;
 }

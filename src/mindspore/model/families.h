@@ -49,7 +49,6 @@ struct Traits {
   std::string_view names;
   Family family = Family::by_rule;
   Keeping keeping = Keeping::nothing;
-  bool leads = false;              // With elementwise_op_strategy_follow, its readers follow it.
   std::size_t data_inputs = kAll;  // Later inputs are attributes, such as axes or a shape.
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "mindspore/deployment.h"
 #include "shardwright/error.h"
 
 namespace shardwright::mindspore {
@@ -52,7 +53,7 @@ double choose_cost_unit(const Graph& graph, const OptionValues& options) {
 
 Model::Model(std::shared_ptr<const Graph> graph, const Deployment& deployment)
     : deployment_(deployment),
-      options_(deployment.option_values()),
+      options_(option_values(deployment)),
       cost_weights_(options_),
       graph_(std::move(graph)),
       wiring_(*graph_),

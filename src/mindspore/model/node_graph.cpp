@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "mindspore/deployment.h"
 #include "mindspore/model/grids.h"
 #include "mindspore/model/memory.h"
 #include "shardwright/error.h"
@@ -20,7 +21,7 @@ class NodeGraphBuilder {
         wiring_(wiring),
         devices_(deployment.mesh.device_count()),
         is_training_(deployment.phase == Phase::training),
-        options_(deployment.option_values()),
+        options_(option_values(deployment)),
         cost_weights_(options_),
         memory_(graph, wiring, deployment.phase) {}
 
@@ -169,7 +170,7 @@ class NodeGraphBuilder {
   bool leads(const NodeGraph::Node& node) const {
     return node.op == kNoOperator || is_reshape(node.op) ||
            (options_.follows_elementwise &&
-            traits_of(graph_.operators()[node.op].known_type()).leads);
+            leads_its_readers(graph_.operators()[node.op].known_type()));
   }
 
   void connect(NodeId reader, std::uint32_t input, const Operand& operand) {

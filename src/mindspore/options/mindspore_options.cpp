@@ -86,8 +86,4 @@ std::string to_string(const Value& value) {
   return std::visit([](auto x) { return fmt::format("{}", x); }, value);
 }
 
-std::string_view name_of(CostModel model) {
-  return model == CostModel::time ? "time" : "mindspore";
-}
-
 }  // namespace shardwright

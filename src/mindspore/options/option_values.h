@@ -3,13 +3,14 @@
 #include <cstdint>
 #include <string>
 
+#include "cost/deployment.h"
 #include "shardwright/mindspore_options.h"
 
 namespace shardwright {
 
 // MindSpore's options as the code reads them. option_table.cpp has their names, defaults and
 // ranges.
-struct OptionValues {
+struct OptionValues : StrategySwitches {
   double memory_capacity_bytes = 0;
   double alpha = 0;
   double beta = 0;
@@ -18,8 +19,6 @@ struct OptionValues {
   double small_transfer_price = 0;
   double large_transfer_surcharge = 0;
   std::int64_t run_phase = 0;
-  bool ties_clones = false;
-  bool ties_layers = false;
 
   std::int64_t fusion_algorithm = 0;
   std::int64_t fusion_times = 0;
@@ -29,10 +28,6 @@ struct OptionValues {
   double fusion_time_per_element = 0;
   double fusion_time_per_depth = 0;
 
-  bool fully_uses_devices = false;
-  bool follows_elementwise = false;
-  bool aligns_slices = false;
-  std::int64_t slice_alignment = 0;
   bool approximates = false;
   double epsilon = 0;
 
@@ -55,7 +50,5 @@ MindSporeOptions changed_options(const MindSporeOptions& options, CostModel mode
 
 // As `set_text` and JSON read it.
 std::string to_string(const MindSporeOptions::Value& value);
-
-std::string_view name_of(CostModel model);
 
 }  // namespace shardwright

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "mindspore/deployment.h"
 #include "plan/entries.h"
 
 namespace shardwright::mindspore {

@@ -12,13 +12,13 @@ namespace shardwright {
 namespace {
 
 // One operand of a signature: whether it starts with '*', and the letters of each dimension.
-struct Pattern {
+struct ShapePattern {
   bool has_leading = false;
   std::vector<std::string_view> dimensions;
 };
 
-std::vector<Pattern> parse_patterns(std::string_view text) {
-  std::vector<Pattern> patterns(1);
+std::vector<ShapePattern> parse_patterns(std::string_view text) {
+  std::vector<ShapePattern> patterns(1);
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == ',') {
       patterns.emplace_back();
@@ -57,7 +57,7 @@ class SignatureMatcher {
       rule_.inputs.push_back(
           operand(inputs_[i], broadcast_operand(rule_, all_leading, leading[i])));
     }
-    for (const Pattern& output : outputs_) {
+    for (const ShapePattern& output : outputs_) {
       rule_.outputs.push_back(operand(output, output.has_leading ? all_leading : Rule::Operand()));
     }
     return std::move(rule_);
@@ -108,7 +108,7 @@ class SignatureMatcher {
     letters_[unknown] = unknown >= 'a' ? rule_.splittable(size / known) : rule_.whole(size / known);
   }
 
-  Rule::Operand operand(const Pattern& pattern, Rule::Operand leading) const {
+  Rule::Operand operand(const ShapePattern& pattern, Rule::Operand leading) const {
     for (const std::string_view letters : pattern.dimensions) {
       Rule::Dimension& dimension = leading.emplace_back();
       for (const char letter : letters) {
@@ -119,8 +119,8 @@ class SignatureMatcher {
   }
 
   std::span<const Shape> shapes_;
-  std::vector<Pattern> inputs_;
-  std::vector<Pattern> outputs_;
+  std::vector<ShapePattern> inputs_;
+  std::vector<ShapePattern> outputs_;
   std::map<char, Rule::Dimension> letters_;
   Rule rule_;
 };

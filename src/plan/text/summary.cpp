@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/printable.h"
+#include "mindspore/deployment.h"
 #include "plan/entries.h"
 #include "plan/text/folding.h"
 #include "plan/text/text.h"
@@ -37,8 +38,7 @@ void write_setting(const ModelPlan& model, TextWriter& out) {
                                  where, dimensions)));
   if (model.tied_count > 0) {
     out.line(fmt::format("{} tied to others, by {}; the bound holds for plans with these ties",
-                         plural(model.tied_count, "choice"),
-                         ties_text(deployment.option_values())));
+                         plural(model.tied_count, "choice"), ties_text(option_values(deployment))));
   }
   if (!deployment.pins.empty()) {
     out.line(printable(fmt::format("Pinned {}; the bound holds for plans that keep {}",
@@ -58,7 +58,7 @@ void write_setting(const ModelPlan& model, TextWriter& out) {
 
 void write_record(const Plan& plan, const ModelPlan& model, TextWriter& out) {
   const mindspore::CostRecord& whole = std::get<Records>(model.account).whole;
-  const OptionValues options = model.deployment.option_values();
+  const OptionValues options = option_values(model.deployment);
   const bool is_training = model.deployment.phase == Phase::training;
   out.figure("Objective", number_text(to_double(plan.cost)));
   out.figure("  computation", number_text(whole.computation),

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "cost/time/overlap.h"
+#include "mindspore/deployment.h"
 #include "mindspore/fusion/by_depth.h"
 #include "mindspore/plan/sharding.h"
 
@@ -159,7 +160,7 @@ std::optional<Fusion> group_gradients(const TimeModel& model, std::span<const St
   const BackwardPass pass(model, strategies, routing);
   const std::vector<GradientReduction>& reductions = pass.reductions();
   if (reductions.empty()) return std::nullopt;
-  const OptionValues options = model.deployment().option_values();
+  const OptionValues options = option_values(model.deployment());
   Fusion fusion{0, std::vector<std::int64_t>(pass.weights().size()), {}};
   std::vector<std::int64_t> groups;  // In the order of the reductions.
   if (options.fuses_by_depth()) {
@@ -180,7 +181,7 @@ std::optional<Fusion> group_gradients(const TimeModel& model, std::span<const St
 std::optional<Fusion> group_gradients(const mindspore::Model& model,
                                       std::span<const Strategy> strategies,
                                       std::span<const double> computations) {
-  const OptionValues options = model.deployment().option_values();
+  const OptionValues options = option_values(model.deployment());
   if (!options.fuses_by_depth() || model.deployment().phase != Phase::training) return std::nullopt;
   std::vector<Weight> weights;
   for (TensorId id = 0; id < model.graph().tensors().size(); ++id) {

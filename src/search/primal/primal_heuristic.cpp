@@ -92,7 +92,7 @@ void PrimalHeuristic::take_step(Incumbent& best, Neighbourhood neighbourhood, Ra
   const Assignment proposal = propose(prices, favourites, neighbourhood, random);
   const PartitionCrossover crossover(space_.regions, choice_.strategies, proposal);
   crossover.apply(
-      select_by_penalty(crossover.pieces(), slopes.per_step(), width * space_.limit_bytes()),
+      select_by_penalty(crossover.components(), slopes.per_step(), width * space_.limit_bytes()),
       choice_);
 
   constexpr double kLargestMove = 0.3;
