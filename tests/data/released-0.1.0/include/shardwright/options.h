@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwright/mindspore_options.h"
+
+namespace shardwright {
+
+enum class Phase : std::uint8_t { training, inference };
+
+// Whether a layer's activations are computed again in the backward pass, in place of being kept.
+enum class Recompute : std::uint8_t { never, by_layer, always };
+
+// What the time model needs to know of a step, beside the model and the devices.
+struct StepOptions {
+  static constexpr std::int64_t kAuto = 0;
+
+  std::optional<std::int64_t> micro_batches;  // If absent: 1 on a given mesh, and otherwise kAuto.
+  std::optional<Recompute> recompute;         // If absent: by layer, except in very large graphs.
+  std::optional<std::string> optimizer;       // "adam" if absent.
+  std::optional<std::string> precision;       // Of all real numbers; the model's own if absent.
+  std::optional<std::string> gradient_precision;  // Of the weights' gradients; theirs if absent.
+  std::vector<std::string> pins;                  // Such as "*.q_proj.weight=model,_".
+  bool portable = false;  // Only layouts that PyTorch, JAX and ONNX can all express.
+
+  bool operator==(const StepOptions&) const = default;
+};
+
+// What defines the problem, beside the input file. A contest problem takes only the memory limit.
+struct ProblemOptions {
+  std::optional<std::string> mesh;                 // Named axes, such as "data=32,model=8".
+  std::optional<std::string> cluster;              // A preset or a file; "h100" if absent.
+  std::optional<std::int64_t> memory_limit_bytes;  // Per device; the cluster's if absent.
+  std::map<std::string, std::int64_t> dimensions;  // Sizes of symbolic dimensions.
+  std::optional<Phase> phase;                      // Training if absent.
+  CostModel cost_model = CostModel::time;
+  std::optional<std::int64_t> devices = {};  // In place of a mesh, which the solver then chooses.
+  // Those that are another name for a field here or in SearchOptions must not contradict it.
+  MindSporeOptions mindspore = {};
+  StepOptions step = {};
+};
+
+// How hard to search. The search stops at the first of `gap`, `time_limit_seconds` and `rounds`.
+struct SearchOptions {
+  double gap = 0.001;                        // (cost - lower bound) / cost.
+  std::optional<double> time_limit_seconds;  // Reading counts. 60 if `rounds` is absent too.
+  std::optional<std::int64_t> rounds;
+  std::optional<double> epsilon;  // At most ceil(1/epsilon) strategies per node in an elimination.
+  std::uint64_t seed = 1;
+  std::optional<int> threads;  // Per rank; its share of the node if absent.
+};
+
+// The search resumes from the file if that exists, and is saved to it. Its time limit and rounds
+// are then totals over all runs.
+struct CheckpointOptions {
+  std::filesystem::path path;
+  double every_seconds = 300;
+  std::optional<double> stop_after_seconds;  // Of this run. Then the search is left unfinished.
+};
+
+}  // namespace shardwright
