@@ -10,7 +10,7 @@ int main(int argc, char** argv) try {
   using namespace shardwright;
   const auto request = std::get<SolveRequest>(parse_command_line({argv + 1, argv + argc}).command);
   const Instance instance(request.input, request.problem);
-  const std::unique_ptr<PricedModel> model = instance.price(instance.setups().front());
+  const std::unique_ptr<PricedModel> model = instance.model()->price(instance.model()->deployment);
   for (const std::optional<RegionId> count : {std::optional<RegionId>(), {1}}) {
     SearchSettings settings;
     settings.rounds = request.search.rounds.value();

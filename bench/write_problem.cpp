@@ -6,7 +6,6 @@
 
 #include "api/request/instance.h"
 #include "cli/arguments.h"
-#include "planner/formulation.h"
 
 namespace shardwright {
 namespace {
@@ -50,7 +49,7 @@ int main(int argc, char** argv) try {
   using namespace shardwright;
   const auto request = std::get<SolveRequest>(parse_command_line({argv + 1, argv + argc}).command);
   const Instance instance(request.input, request.problem);
-  const std::unique_ptr<PricedModel> model = instance.price(instance.setups().at(0));
+  const std::unique_ptr<PricedModel> model = instance.model()->price(instance.model()->deployment);
   if (model->timed() == nullptr) throw InputError("this needs the time cost model");
   print(build_whole(relaxed(*model->timed())->source()));
 } catch (const std::exception& error) {

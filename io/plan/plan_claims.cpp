@@ -6,6 +6,7 @@
 #include "io/json/json.h"
 #include "io/plan/plan_fields.h"
 #include "io/plan/plan_file.h"
+#include "io/plan/plan_setting.h"
 #include "shardwright/error.h"
 
 namespace shardwright {

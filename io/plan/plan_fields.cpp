@@ -2,8 +2,6 @@
 
 #include "io/json/json_text.h"
 #include "io/plan/plan_file.h"
-#include "io/settings/cluster_file.h"
-#include "io/settings/step_options.h"
 
 namespace shardwright {
 namespace {
@@ -234,31 +232,6 @@ JsonObject fusion_object(const Fusion& fusion) {
 }
 
 }  // namespace
-
-void emit_setting(const ModelPlan& plan, FieldSink& sink) {
-  const Deployment& deployment = plan.deployment;
-  std::vector<JsonObject> axes;
-  for (const Mesh::Axis& axis : deployment.mesh.axes()) {
-    axes.push_back(JsonObject().add("name", axis.name).add("size", axis.size));
-  }
-  sink.field("mesh", to_json(axes));
-  JsonObject options;
-  options.add("cost_model", name_of(deployment.cost_model))
-      .add("cost_model_version", deployment.version);
-  options.add("phase", name_of(deployment.phase));
-  options.add("dimensions", object_of(plan.dimensions));
-  if (deployment.cost_model == CostModel::time) {
-    options.add("cluster", cluster_object(deployment.cluster));
-    StepOptions step{deployment.micro_batches, deployment.recompute,  {}, {}, {},
-                     deployment.pins,          deployment.is_portable};
-    write_training(deployment.training, step);
-    options.add_all(step_options_object(step));
-  } else {
-    options.add("devices", deployment.mesh.device_count());
-  }
-  sink.field("options", options.add("set", object_of(deployment.options.given())).text());
-  if (plan.tied_count > 0) sink.field("tied", to_json(plan.tied_count));
-}
 
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink) {
   if (plan.infeasibility) sink.field("shortfall", infeasibility_object(*plan.infeasibility).text());

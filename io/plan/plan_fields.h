@@ -18,8 +18,6 @@ class FieldSink {
                     const std::function<std::string(std::size_t)>& element) = 0;
 };
 
-// What defines the problem.
-void emit_setting(const ModelPlan& plan, FieldSink& sink);
 // What other searches found, which no check repeats.
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink);
 // The choices, and all that follows from them.

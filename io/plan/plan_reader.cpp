@@ -6,11 +6,7 @@
 #include "io/json/json.h"
 #include "io/limits.h"
 #include "io/plan/plan_file.h"
-#include "io/settings/cluster_file.h"
-#include "io/settings/options_reader.h"
-#include "io/settings/step_options.h"
-#include "mindspore/deployment.h"
-#include "mindspore/options/remarks.h"
+#include "io/plan/plan_setting.h"
 
 namespace shardwright {
 namespace {
@@ -55,42 +51,6 @@ PlacedOperator read_placed_operator(const JsonField& field) {
   if (const auto last = field.find("fused_into")) op.fused_into = last->text();
   if (const auto flag = field.find("recomputed")) op.is_recomputed = flag->flag();
   return op;
-}
-
-Deployment read_deployment(const JsonField& document) {
-  const JsonField options = document["options"];
-  const std::string model = options["cost_model"].text();
-  if (model != "time" && model != "mindspore") options["cost_model"].reject("time or mindspore");
-  const auto version = options.find("cost_model_version");
-  if (version && (version->integer() < 1 || version->integer() > kCostModelVersion)) {
-    version->reject(fmt::format("from 1 to {} for this version of Shardwright", kCostModelVersion));
-  }
-  const std::string phase = options["phase"].text();
-  if (phase != "training" && phase != "inference") options["phase"].reject("training or inference");
-  Deployment deployment;
-  deployment.version = version ? static_cast<int>(version->integer()) : 1;
-  deployment.phase = phase == "training" ? Phase::training : Phase::inference;
-  deployment.memory_limit = document["memory_limit"].integer();
-  if (model == "mindspore") {
-    deployment.cost_model = CostModel::mindspore;
-    deployment.mesh = binary_mesh(options["devices"].integer());
-  } else {
-    deployment.mesh = Mesh(read_each(document["mesh"], [](const JsonField& axis) {
-      return Mesh::Axis{axis["name"].text(), axis["size"].integer()};
-    }));
-    deployment.cluster = read_cluster(options["cluster"]);
-    const StepOptions step = read_step_options(options);
-    if (step.micro_batches == StepOptions::kAuto) options["micro_batches"].reject("1 or more");
-    deployment.micro_batches = step.micro_batches.value_or(1);
-    deployment.recompute = step.recompute.value_or(Recompute::never);
-    deployment.training = training_from(step);
-    deployment.pins = step.pins;
-    deployment.is_portable = step.portable;
-  }
-  const auto set = options.find("set");
-  set_mindspore_options(deployment, set ? read_options(*set) : MindSporeOptions());
-  expect_valid_fusion(option_values(deployment));
-  return deployment;
 }
 
 void read_model_plan(const JsonField& document, Plan& plan) {

@@ -1,6 +1,7 @@
 #include "io/json/json_text.h"
 #include "io/plan/plan_fields.h"
 #include "io/plan/plan_file.h"
+#include "io/plan/plan_setting.h"
 #include "io/stream/output_file.h"
 
 namespace shardwright {

@@ -18,43 +18,6 @@ std::string options_only_in(const SearchIdentity& first, const SearchIdentity& s
 
 }  // namespace
 
-std::vector<std::string> option_texts(const SearchIdentity& identity) {
-  const ProblemOptions& problem = identity.problem;
-  std::vector<std::string> texts;
-  const auto add = [&](std::string_view option, const auto& value) {
-    if (value) texts.push_back(fmt::format("--{} {}", option, *value));
-  };
-  if (problem.cost_model != CostModel::time) {
-    texts.push_back(fmt::format("--cost-model {}", name_of(problem.cost_model)));
-  }
-  add("devices", problem.devices);
-  add("mesh", problem.mesh);
-  add("cluster", problem.cluster);
-  add("memory", problem.memory_limit_bytes);
-  for (const auto& [name, size] : problem.dimensions) {
-    texts.push_back(fmt::format("--dim {}={}", name, size));
-  }
-  if (problem.phase) texts.push_back(fmt::format("--phase {}", name_of(*problem.phase)));
-  for (const auto& [name, value] : problem.mindspore.given()) {
-    texts.push_back(fmt::format("--set {}={}", name, to_string(value)));
-  }
-  const StepOptions& step = problem.step;
-  if (step.micro_batches == StepOptions::kAuto) {
-    texts.emplace_back("--micro-batches auto");
-  } else {
-    add("micro-batches", step.micro_batches);
-  }
-  if (step.recompute) texts.push_back(fmt::format("--recompute {}", name_of(*step.recompute)));
-  add("optimizer", step.optimizer);
-  add("precision", step.precision);
-  add("gradient-precision", step.gradient_precision);
-  for (const std::string& pin : step.pins) texts.push_back(fmt::format("--pin '{}'", pin));
-  if (step.portable) texts.emplace_back("--portable");
-  add("epsilon", identity.epsilon);
-  add("seed", &identity.seed);
-  return texts;
-}
-
 std::string other_input_complaint(const CheckpointHeader& header) {
   return fmt::format(
       "it belongs to another problem: '{}' as that was when the search began; give that input",

@@ -6,8 +6,6 @@
 
 namespace shardwright {
 
-// As they would be typed.
-std::vector<std::string> option_texts(const SearchIdentity& identity);
 std::string other_input_complaint(const CheckpointHeader& header);
 
 // Resumes a search from its checkpoint, and saves it there. All is collective.

@@ -79,7 +79,8 @@ class Tracer {
   }
 
   Plan within(Bytes limit, double share_of_time) {
-    instance_->limit_memory(limit);
+    request_.problem.memory_limit_bytes = limit;
+    request_.problem.mindspore.reset("device_memory_capacity");
     return solve_with_share(share_of_time);
   }
 

@@ -36,7 +36,7 @@ Plan plan_of(const Instance& instance, const SearchIdentity& identity, const Sol
   SearchOptions search;
   search.seed = identity.seed;
   search.epsilon = identity.epsilon;
-  const Survey survey(instance, settings_from(identity.problem, search), Communicator());
+  const Survey survey(*instance.model(), settings_from(identity.problem, search), Communicator());
   return survey.plan_from(solution);
 }
 

@@ -97,7 +97,10 @@ class Solver {
       contest_.emplace(*problem);
       return;
     }
-    survey_.emplace(*instance_, settings, ranks_,
+    model_ = *instance_->model();
+    model_.deployment.memory_limit =
+        request_.problem.memory_limit_bytes.value_or(model_.deployment.memory_limit);
+    survey_.emplace(model_, settings, ranks_,
                     [this](const std::string& setup, const Solution& standing) {
                       report_progress(standing, 0, kSecondsPerCost, setup);
                     });
@@ -214,6 +217,7 @@ class Solver {
   int threads_;
   std::optional<Instance>& instance_;
   std::optional<Checkpointer> checkpointer_;
+  PlannerInput model_;
   // One of these two has the problem.
   std::optional<Survey> survey_;
   std::optional<StoredProblem> contest_;

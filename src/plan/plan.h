@@ -148,6 +148,7 @@ struct RankedConfiguration {
   double cost = 0;
   double lower_bound = 0;
   bool is_chosen = false;
+  std::string refusal = {};  // Why it could not be searched, if it could not.
 };
 
 // Why nothing fits.
@@ -197,6 +198,9 @@ struct ModelPlan {
   std::vector<UniformPlan> baselines = {};
   std::optional<UniformPlan> recipe = {};
   std::vector<RankedConfiguration> setups = {};
+  // The meshes for which the status and the lower bound hold, if the planner chose the mesh, as in
+  // "every mesh of up to 2 axes, and 9 of the 28 with 3".
+  std::string coverage = {};
   std::optional<InfeasibilityReport> infeasibility = {};
   std::vector<FrontierPoint> frontier = {};
 };

@@ -1,1 +1,1 @@
-shardwright_component(planner USES plan search api)
+shardwright_component(planner USES plan search)

@@ -88,7 +88,7 @@ class Prober {
 };
 
 // One without which there is a plan; or all of them, if only that helps.
-std::vector<std::string> pins_to_blame(const Instance& instance, const Deployment& deployment,
+std::vector<std::string> pins_to_blame(const PlannerInput& instance, const Deployment& deployment,
                                        const Prober& prober) {
   const auto fits_with = [&](std::vector<std::string> pins) {
     Deployment changed = deployment;
@@ -106,7 +106,7 @@ std::vector<std::string> pins_to_blame(const Instance& instance, const Deploymen
 
 }  // namespace
 
-std::optional<InfeasibilityReport> explain_infeasibility(const Instance& instance,
+std::optional<InfeasibilityReport> explain_infeasibility(const PlannerInput& instance,
                                                          const TimeModel& model,
                                                          const SearchSettings& settings,
                                                          const Communicator& ranks) {

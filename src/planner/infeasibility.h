@@ -1,13 +1,13 @@
 #pragma once
 
-#include "api/request/instance.h"
 #include "planner/formulation.h"
+#include "planner/planner_input.h"
 
 namespace shardwright {
 
 // Collective. Of a model for which no plan was found within its limit. It raises the limit by
 // bisection, as far as the deadline allows. Nothing, if it finds no plan at all.
-std::optional<InfeasibilityReport> explain_infeasibility(const Instance& instance,
+std::optional<InfeasibilityReport> explain_infeasibility(const PlannerInput& instance,
                                                          const TimeModel& model,
                                                          const SearchSettings& settings,
                                                          const Communicator& ranks);

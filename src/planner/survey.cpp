@@ -6,11 +6,12 @@
 
 namespace shardwright {
 
-Survey::Survey(const Instance& instance, const SearchSettings& settings, const Communicator& ranks,
-               const TrialReport& report)
+Survey::Survey(const PlannerInput& instance, const SearchSettings& settings,
+               const Communicator& ranks, const TrialReport& report)
     : instance_(instance), settings_(settings), ranks_(ranks) {
-  if (!instance.is_worth_surveying()) {
-    ranks.fail_together([&] { chosen_ = instance.price(instance.setups().front()); });
+  if (instance.deployment.cost_model != CostModel::time ||
+      (!instance.has_choice() && is_very_large(*instance.graph))) {
+    ranks.fail_together([&] { chosen_ = instance.price(instance.deployment); });
     problem_ = std::make_unique<Formulation>(*chosen_);
     return;
   }
@@ -47,7 +48,7 @@ Solution Survey::over_all_trials(Solution chosen) const {
 
 void Survey::add_comparisons(const Solution& chosen, ModelPlan& plan) const {
   plan.baselines = trials_.baselines;
-  if (!instance_.has_choice_of_setups()) return;
+  if (!instance_.has_choice()) return;
   for (std::size_t i = 0; i < trials_.all.size(); ++i) {
     const Solution& best = i == chosen_trial_ ? chosen : trials_.all[i].best;
     const Deployment& deployment = trials_.all[i].deployment;
@@ -84,7 +85,7 @@ UniformPlan Survey::best_form_of(const Recipe& recipe, UniformPlan best) const {
 
 Plan Survey::plan_from(const Solution& of_search) const {
   Solution chosen = with_known(problem_->in_model(of_search));
-  const bool is_compared = !trials_.all.empty() && !instance_.is_very_large();
+  const bool is_compared = !trials_.all.empty() && !is_very_large(*instance_.graph);
   std::optional<UniformPlan> nearest;
   if (is_compared && has_plan(chosen.status) && !trials_.baselines.empty()) {
     const Recipe recipe = nearest_recipe(*chosen_->timed(), chosen.strategies);
@@ -93,7 +94,7 @@ Plan Survey::plan_from(const Solution& of_search) const {
       nearest = best_form_of(recipe, tried->figures);
     }
   }
-  Plan plan = make_plan(*chosen_, instance_.options().dimensions, over_all_trials(chosen), ranks_);
+  Plan plan = make_plan(*chosen_, instance_.dimensions, over_all_trials(chosen), ranks_);
   auto& content = std::get<ModelPlan>(plan.content);
   add_comparisons(chosen, content);
   content.recipe = nearest;
@@ -104,7 +105,7 @@ Plan Survey::plan_from(const Solution& of_search) const {
   if (content.infeasibility) {
     // What is proved of one setup says nothing of the others.
     Bytes& too_little = content.infeasibility->proved_too_little;
-    if (instance_.has_choice_of_setups()) too_little = 0;
+    if (instance_.has_choice()) too_little = 0;
     if (trials_.least_state > plan.memory_limit)
       too_little = std::max(too_little, trials_.least_state - 1);
     plan.reason = infeasibility_text(*content.infeasibility, plan);

@@ -11,7 +11,7 @@ namespace shardwright {
 class Survey {
  public:
   // Throws an InputError on all ranks.
-  Survey(const Instance& instance, const SearchSettings& settings, const Communicator& ranks,
+  Survey(const PlannerInput& instance, const SearchSettings& settings, const Communicator& ranks,
          const TrialReport& report = {});
 
   const PricedModel& model() const { return *chosen_; }
@@ -27,7 +27,7 @@ class Survey {
   UniformPlan best_form_of(const Recipe& recipe, UniformPlan best) const;
   void add_comparisons(const Solution& chosen, ModelPlan& plan) const;
 
-  const Instance& instance_;
+  const PlannerInput& instance_;
   SearchSettings settings_;
   Communicator ranks_;
   Trials trials_;  // None if there is nothing to survey.

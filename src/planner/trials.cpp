@@ -16,12 +16,24 @@ constexpr double kCloseEnough = 0.002;
 
 class TrialRunner {
  public:
-  TrialRunner(const Instance& instance, const SearchSettings& settings, const Communicator& ranks,
-              const TrialReport& report)
-      : instance_(instance), settings_(settings), ranks_(ranks), report_(report) {}
+  TrialRunner(const PlannerInput& instance, const SearchSettings& settings,
+              const Communicator& ranks, const TrialReport& report)
+      : instance_(instance), settings_(settings), ranks_(ranks), report_(report) {
+    if (!instance.chooses_mesh) {
+      setups_ = {instance.deployment};
+      return;
+    }
+    Deployment plain = instance.deployment;
+    plain.pins.clear();
+    plain.micro_batches = 1;
+    plain.mesh = Mesh();
+    for (const Mesh& mesh :
+         sensible_meshes(instance.deployment.mesh.device_count(), *instance.price(plain)->timed()))
+      setups_.emplace_back(instance.deployment).mesh = mesh;
+  }
 
   Trials run() {
-    for (const Deployment& setup : instance_.setups()) {
+    for (const Deployment& setup : setups_) {
       if (trials_.empty() || !is_out_of_time()) {
         add(setup);
       } else {
@@ -33,7 +45,7 @@ class TrialRunner {
     });
     if (is_too_large()) {
       add_smallest_setups();
-    } else if (instance_.has_choice_of_setups()) {
+    } else if (instance_.has_choice()) {
       look_at_each();
       search_the_best_first();
     }
@@ -42,9 +54,7 @@ class TrialRunner {
 
  private:
   bool is_out_of_time() const { return settings_.deadline.has_passed(ranks_); }
-  bool is_too_large() const {
-    return result_.least_state > instance_.setups().front().memory_limit;
-  }
+  bool is_too_large() const { return result_.least_state > instance_.deployment.memory_limit; }
 
   Solution too_large() const {
     return {Status::infeasible,
@@ -64,7 +74,7 @@ class TrialRunner {
   }
 
   void report(const Trial& trial) const {
-    if (!report_ || !instance_.has_choice_of_setups()) return;
+    if (!report_ || !instance_.has_choice()) return;
     const Deployment& setup = trial.deployment;
     report_(fmt::format("{}, {}", setup.mesh.to_string(), micro_batches_text(setup.micro_batches)),
             trial.best);
@@ -103,8 +113,8 @@ class TrialRunner {
 
   // Nothing fits, so all that is left to find out is by how much.
   void add_smallest_setups() {
-    for (const Deployment& setup : instance_.setups()) {
-      if (instance_.chooses_micro_batches() && !is_out_of_time()) add_with(batch_size_, setup);
+    for (const Deployment& setup : setups_) {
+      if (instance_.chooses_micro_batches && !is_out_of_time()) add_with(batch_size_, setup);
     }
   }
 
@@ -120,7 +130,7 @@ class TrialRunner {
       trial.best = fastest;
       trial.is_settled = fastest.status == Status::optimal;
     }
-    if (instance_.is_very_large()) return;
+    if (is_very_large(*instance_.graph)) return;
     for (const NamedRecipe& recipe : baselines_for(model)) {
       if (is_out_of_time()) return;
       if (const std::optional<TriedRecipe> tried = try_recipe(model, recipe)) note(*tried, trial);
@@ -173,7 +183,7 @@ class TrialRunner {
       const std::size_t index = next - trials_.data();
       const Deployment setup = next->deployment;
       for (const std::int64_t count : next_micro_batch_counts(batch_size_, setup.micro_batches)) {
-        if (instance_.chooses_micro_batches()) add_with(count, setup);
+        if (instance_.chooses_micro_batches) add_with(count, setup);
       }
       search(trials_[index], kFirstRounds);
     }
@@ -199,10 +209,11 @@ class TrialRunner {
     report(trial);
   }
 
-  const Instance& instance_;
+  const PlannerInput& instance_;
   const SearchSettings& settings_;
   const Communicator& ranks_;
   const TrialReport& report_;
+  std::vector<Deployment> setups_;
   Trials result_;
   std::vector<Trial>& trials_ = result_.all;
   std::int64_t batch_size_ = 1;
@@ -211,7 +222,7 @@ class TrialRunner {
 
 }  // namespace
 
-Trials try_setups(const Instance& instance, const SearchSettings& settings,
+Trials try_setups(const PlannerInput& instance, const SearchSettings& settings,
                   const Communicator& ranks, const TrialReport& report) {
   return TrialRunner(instance, settings, ranks, report).run();
 }

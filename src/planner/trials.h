@@ -1,7 +1,7 @@
 #pragma once
 
-#include "api/request/instance.h"
 #include "planner/formulation.h"
+#include "planner/planner_input.h"
 
 namespace shardwright {
 
@@ -28,7 +28,7 @@ using TrialReport = std::function<void(const std::string& setup, const Solution&
 //
 // Unless the deadline passes, the result depends on the problem, the seed and epsilon alone.
 // Collective. Throws an InputError on all ranks.
-Trials try_setups(const Instance& instance, const SearchSettings& settings,
+Trials try_setups(const PlannerInput& instance, const SearchSettings& settings,
                   const Communicator& ranks, const TrialReport& report);
 
 Cost cost_of(const Solution& solution);

@@ -7,7 +7,6 @@
 #include "io/settings/cluster_file.h"
 #include "mindspore/deployment.h"
 #include "mindspore/options/remarks.h"
-#include "planner/meshes.h"
 
 namespace shardwright {
 namespace {
@@ -45,11 +44,14 @@ Deployment deployment_of(const ProblemOptions& options, const Communicator& rank
 }  // namespace
 
 Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
-                   const Communicator& ranks)
-    : input_(input), options_(std::move(options)) {
+                   const Communicator& ranks, int cost_model_version)
+    : options_(std::move(options)) {
+  model_.file_name = input.string();
+  model_.dimensions = options_.dimensions;
   // What is quick to find wrong comes before the file, which may be large.
   Deployment deployment;
   ranks.fail_together([&] { deployment = deployment_of(options_, ranks); });
+  deployment.version = cost_model_version;
   ranks.fail_together([&] {
     naming_file(input, [&] {
       InputFile file(input, ranks);
@@ -66,21 +68,11 @@ void Instance::take(InputFile& file, const Deployment& deployment) {
   if (graph == nullptr) return take_problem(std::get<Problem>(std::move(content)));
   warnings_ = idle_option_warnings(options_.mindspore, deployment.cost_model);
   std::ranges::copy(graph->warnings(), std::back_inserter(warnings_));
-  graph_ = as_priced(std::move(*graph), deployment);
+  model_.graph = as_priced(std::move(*graph), deployment);
   deployment.cost_model == CostModel::time ? take_timed_model(deployment)
                                            : take_mindspore_model(deployment);
   options_.memory_limit_bytes = deployment.memory_limit;
   options_.phase = deployment.phase;
-}
-
-void Instance::limit_memory(Bytes limit) {
-  options_.memory_limit_bytes = problem_.memory_limit = limit;
-  for (Deployment& setup : setups_) setup.memory_limit = limit;
-}
-
-bool Instance::is_very_large() const {
-  constexpr std::size_t kMostOperators = 50'000;
-  return graph_->operators().size() > kMostOperators;
 }
 
 void Instance::take_timed_model(Deployment deployment) {
@@ -95,19 +87,19 @@ void Instance::take_timed_model(Deployment deployment) {
         "--recompute, --optimizer and --gradient-precision have no effect on inference");
   }
   step.micro_batches = step.micro_batches.value_or(options_.mesh ? 1 : StepOptions::kAuto);
-  step.recompute = is_training ? step.recompute.value_or(is_very_large() ? Recompute::never
-                                                                         : Recompute::by_layer)
-                               : Recompute::never;
+  step.recompute = is_training
+                       ? step.recompute.value_or(is_very_large(*model_.graph) ? Recompute::never
+                                                                              : Recompute::by_layer)
+                       : Recompute::never;
   write_training(deployment.training, step);
-  // What the meshes depend on is the same on any.
-  const std::vector<Mesh> meshes =
-      options_.mesh ? std::vector{deployment.mesh}
-                    : sensible_meshes(*options_.devices, TimeModel(graph_, deployment));
   deployment.micro_batches = std::max<std::int64_t>(*step.micro_batches, 1);
   deployment.recompute = *step.recompute;
   deployment.pins = step.pins;
   deployment.is_portable = step.portable;
-  for (const Mesh& mesh : meshes) setups_.emplace_back(deployment).mesh = mesh;
+  if (!options_.mesh) deployment.mesh = Mesh({{"data", *options_.devices}});
+  model_.deployment = deployment;
+  model_.chooses_mesh = !options_.mesh;
+  model_.chooses_micro_batches = step.micro_batches == StepOptions::kAuto;
   if (options_.mesh) {
     options_.mesh = deployment.mesh.to_string();
     options_.devices.reset();
@@ -128,7 +120,7 @@ void Instance::take_mindspore_model(const Deployment& deployment) {
     warnings_.emplace_back(
         "the mindspore cost model knows no mesh axes and no cluster, only the number of devices");
   }
-  setups_ = {deployment};
+  model_.deployment = deployment;
   options_.mesh = options_.cluster = std::nullopt;
   options_.devices = deployment.mesh.device_count();
 }
@@ -147,10 +139,6 @@ void Instance::take_problem(Problem problem) {
   problem_ = std::move(problem);
   problem_.memory_limit = options_.memory_limit_bytes.value_or(problem_.memory_limit);
   warnings_ = idle_option_warnings(options_.mindspore, std::nullopt);
-}
-
-std::unique_ptr<PricedModel> Instance::price(const Deployment& deployment) const {
-  return naming_file(input_, [&] { return price_model(graph_, deployment); });
 }
 
 }  // namespace shardwright

@@ -1,0 +1,20 @@
+#include "planner/planner_input.h"
+
+#include "shardwright/error.h"
+
+namespace shardwright {
+
+std::unique_ptr<PricedModel> PlannerInput::price(const Deployment& configuration) const {
+  try {
+    return price_model(graph, configuration);
+  } catch (const InputError& error) {
+    throw InputError(file_name + ": " + error.what());
+  }
+}
+
+bool is_very_large(const Graph& graph) {
+  constexpr std::size_t kMostOperators = 50'000;
+  return graph.operators().size() > kMostOperators;
+}
+
+}  // namespace shardwright
