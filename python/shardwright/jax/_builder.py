@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import JaxprEqn
 
-from shardwright.jax._graph import Operator, Run, Shape, Tensor
+from shardwright._layouts import Shape
+from shardwright.jax._graph import Operator, Run, Tensor
 
 
 class Value(NamedTuple):

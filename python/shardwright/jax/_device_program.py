@@ -6,10 +6,10 @@ from functools import partial
 import jax
 
 from shardwright.jax._attention import run_in_blocks
+from shardwright.jax._collectives import gathered, moved
 from shardwright.jax._graph import Tensor
 from shardwright.jax._kernels import Kernel, Source
 from shardwright.jax._members import Pieces, run_members
-from shardwright.jax._moves import gathered, moved
 
 # Their derivatives need only their results, which the next kernel often keeps anyway.
 KEEP_RESULT = ("Exp", "Relu", "Rsqrt", "Sigmoid", "Softmax", "Sqrt", "Tanh")

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import jax
 
 from shardwright import Layout
-
-Shape = tuple[int, ...]
+from shardwright._layouts import Shape
 
 
 class Site(NamedTuple):

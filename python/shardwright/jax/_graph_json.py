@@ -7,14 +7,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from shardwright.jax._graph import Graph, Operator, Tensor, constant_value
-
-
-def type_name(tensor: Tensor) -> str:
-    if jnp.issubdtype(tensor.dtype, jax.dtypes.prng_key):
-        return "uint64"
-    name = str(tensor.dtype)
-    return name.replace("_", "") if name.startswith("float") else name
+from shardwright._graph_json import operator_json, tensor_json
+from shardwright.jax._graph import Graph, Tensor, constant_value
 
 
 def is_causal_mask(tensor: Tensor) -> bool:
@@ -35,30 +29,18 @@ def is_causal_mask(tensor: Tensor) -> bool:
     return bool(jax.jit(test)())
 
 
-def tensor_json(tensor: Tensor) -> dict[str, Any]:
-    entry = {"name": tensor.name, "shape": list(tensor.shape), "dtype": type_name(tensor)}
-    flags = {"parameter": tensor.is_weight, "constant": tensor.is_constant}
-    return entry | {flag: True for flag, is_set in flags.items() if is_set}
-
-
-def operator_json(operator: Operator) -> dict[str, Any]:
-    return {
-        "name": operator.name,
-        "type": operator.type,
-        "inputs": [tensor.name for tensor in operator.inputs],
-        "outputs": [tensor.name for tensor in operator.outputs],
-        "attrs": operator.attributes,
-        "shape": list(operator.outputs[0].shape),
-        "dtype": type_name(operator.outputs[0]),
-        # Never empty, or the solver would guess a layer.
-        "scope": f"{operator.scope}/" if operator.scope else "function",
-    }
+def arguments_json(graph: Graph) -> list[dict[str, Any]]:
+    return [tensor_json(tensor, parameter=tensor.is_weight) for tensor in graph.arguments]
 
 
 def operators_json(graph: Graph) -> list[dict[str, Any]]:
     """A plan lists no attributes or element types, so the last name carries a digest of them."""
-    entries = [operator_json(operator) for operator in graph.operators]
-    text = json.dumps([[tensor_json(tensor) for tensor in graph.arguments], entries])
+    # The scope is never empty, or the solver would guess a layer from the operator's name.
+    entries = [
+        operator_json(one, one.inputs, f"{one.scope}/" if one.scope else "function")
+        for one in graph.operators
+    ]
+    text = json.dumps([arguments_json(graph), entries])
     entries[-1]["name"] += "#" + hashlib.sha256(text.encode()).hexdigest()[:12]
     return entries
 
@@ -66,12 +48,12 @@ def operators_json(graph: Graph) -> list[dict[str, Any]]:
 def graph_json(graph: Graph) -> dict[str, Any]:
     read = dict.fromkeys(tensor for operator in graph.operators for tensor in operator.inputs)
     constants = [
-        tensor_json(tensor) | ({"causal_mask": True} if is_causal_mask(tensor) else {})
+        tensor_json(tensor, constant=True, causal_mask=is_causal_mask(tensor))
         for tensor in read
         if tensor.is_constant
     ]
     return {
-        "tensors": [tensor_json(tensor) for tensor in graph.arguments] + constants,
+        "tensors": arguments_json(graph) + constants,
         "operators": operators_json(graph),
         "outputs": [tensor.name for tensor in graph.outputs],
     }

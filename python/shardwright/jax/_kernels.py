@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from shardwright import Layout, Plan
+from shardwright._layouts import layout_in
+from shardwright._resharding import Resharding, read_resharding
 from shardwright.jax._graph import Graph, Operator, Site, Tensor, whole
-from shardwright.jax._moves import Move, read_move
-from shardwright.jax._placement import Placement, in_order, layout_in
+from shardwright.jax._placement import Placement, in_order
 
 Entry = dict[str, Any]
 
@@ -19,7 +20,7 @@ class Source:
     """A tensor that a kernel takes in, and how it gets there."""
 
     tensor: Tensor
-    move: Move | None = None
+    move: Resharding | None = None
     gathered_from: Layout | None = None  # For a mask, to which the plan gives no edge.
 
 
@@ -42,7 +43,7 @@ class Kernel:
     members: list[Member]
     is_recomputed: bool
     may_overlap: bool  # Whether its weights may move while other kernels run.
-    results: dict[Tensor, Move | None] = field(default_factory=dict)  # To where each is held.
+    results: dict[Tensor, Resharding | None] = field(default_factory=dict)  # To where each is held.
 
     @property
     def sources(self) -> list[Source]:
@@ -95,7 +96,7 @@ class KernelReader:
             made = layout_in(result)
             held = self.layouts.setdefault(tensor.name, made)
             edge = self.edges_out.get(tensor.name)
-            move = read_move(edge, tensor.shape, made, held, self.sizes) if edge else None
+            move = read_resharding(edge, tensor.shape, made, held, self.sizes) if edge else None
             kernel.results[tensor] = move
         return kernel
 
@@ -125,7 +126,7 @@ class KernelReader:
             layout = in_order(wanted.layout, np.argsort(order).tolist())
             # Where a kernel reads the same piece again, only its first read has the edge.
             if edge := self.edges_in.get(reader):
-                move = read_move(edge, root.shape, held, layout, self.sizes)
+                move = read_resharding(edge, root.shape, held, layout, self.sizes)
                 sources[root, layout] = Source(root, move)
             if (root, layout) in sources or layout == held:
                 return Read(sources.get((root, layout), Source(root)), order)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import jax
 
+from shardwright.jax._collectives import cut
 from shardwright.jax._graph import Tensor, constant_value
 from shardwright.jax._kernels import Member, Read, Source
-from shardwright.jax._moves import cut
 
 Pieces = dict[Source | Tensor, jax.Array]
 

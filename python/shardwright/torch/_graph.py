@@ -7,7 +7,9 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, fx
 
-from shardwright.torch._layouts import Shape, Shard
+from shardwright._graph_json import operator_json, tensor_json, type_name
+from shardwright._layouts import Shape
+from shardwright.torch._layouts import Shard
 
 LocalForm = Callable[..., Tensor | tuple[Tensor, ...]]
 """Takes a `Shard`, and then this device's piece of each input."""
@@ -54,7 +56,10 @@ class Graph:
         numbers = dict.fromkeys(_number_for(one) for one in self.operators if one.numbers)
         sources = [*self.inputs.values(), *self.parameters.values(), *self.constants, *numbers]
         return {
-            "tensors": [_tensor_json(value) for value in sources],
+            "tensors": [
+                tensor_json(one, parameter=one.kind == "parameter", constant=one.kind == "constant")
+                for one in sources
+            ],
             "operators": [_operator_json(operator) for operator in self.operators],
             "outputs": [value.name for value in self.outputs],
         }
@@ -64,29 +69,11 @@ def identity(_: Shard, tensor: Tensor) -> Tensor:
     return tensor
 
 
-def _type_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
-
-
 def _number_for(operator: Operator) -> Value:
     dtype = operator.outputs[0].dtype
-    return Value(f"a {_type_name(dtype)} number", (), dtype, "constant")
-
-
-def _tensor_json(value: Value) -> dict[str, Any]:
-    flags: dict[str, bool] = {} if value.kind == "input" else {value.kind: True}
-    return {"name": value.name, "shape": value.shape, "dtype": _type_name(value.dtype), **flags}
+    return Value(f"a {type_name(dtype)} number", (), dtype, "constant")
 
 
 def _operator_json(operator: Operator) -> dict[str, Any]:
     inputs = [*operator.inputs, *[_number_for(operator)] * operator.numbers]
-    return {
-        "name": operator.name,
-        "type": operator.type,
-        "inputs": [value.name for value in inputs],
-        "outputs": [value.name for value in operator.outputs],
-        "shape": operator.outputs[0].shape,
-        "dtype": _type_name(operator.outputs[0].dtype),
-        "attrs": operator.attributes,
-        "scope": operator.scope,
-    }
+    return operator_json(operator, inputs, operator.scope)

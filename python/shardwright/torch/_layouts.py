@@ -1,7 +1,7 @@
 """A plan's layouts, and this device's place in them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,10 +11,8 @@ from torch.distributed import ProcessGroup, tensor
 from torch.distributed.device_mesh import DeviceMesh
 
 from shardwright._errors import InputError
+from shardwright._layouts import Axes, Shape, shard_shape, view_dimensions
 from shardwright._plan import Layout
-
-Shape = tuple[int, ...]
-Axes = tuple[str, ...]
 
 
 class Devices:
@@ -24,18 +22,18 @@ class Devices:
         self.mesh = mesh
         self.axes: Axes = tuple(mesh.mesh_dim_names or ())
         self.device = torch.device(mesh.device_type)
-        self._sizes = dict(zip(self.axes, mesh.shape, strict=True))
+        self.sizes = dict(zip(self.axes, mesh.shape, strict=True))
         self._coordinates = dict(zip(self.axes, mesh.get_coordinate() or (), strict=True))
         self._groups: dict[Axes, ProcessGroup] = {}
 
     def count(self, axes: Iterable[str]) -> int:
-        return math.prod(self._sizes[axis] for axis in axes)
+        return math.prod(self.sizes[axis] for axis in axes)
 
     def index(self, axes: Iterable[str]) -> int:
         """Of this device, among those that differ from it only along `axes`."""
         index = 0
         for axis in axes:
-            index = index * self._sizes[axis] + self._coordinates[axis]
+            index = index * self.sizes[axis] + self._coordinates[axis]
         return index
 
     def group(self, axes: Axes) -> ProcessGroup:
@@ -44,9 +42,6 @@ class Devices:
             part = self.mesh[axes]
             self._groups[axes] = (part._flatten() if len(axes) > 1 else part).get_group()
         return self._groups[axes]
-
-    def piece_shape(self, shape: Sequence[int], layout: Layout) -> Shape:
-        return tuple(size // self.count(axes) for size, axes in zip(shape, layout, strict=True))
 
     def piece(self, whole: Tensor, layout: Layout) -> Tensor:
         for dimension, axes in enumerate(layout):
@@ -60,17 +55,6 @@ class Devices:
             tensor.Shard(dimensions[axis]) if axis in dimensions else tensor.Replicate()
             for axis in self.axes
         ]
-
-
-def _parts_by_dimension(shape: Sequence[int], view: Sequence[int]) -> list[list[int]]:
-    """Which dimensions of a view make up each one of the shape. Those of size 1 are left out."""
-    parts = (part for part, size in enumerate(view) if size > 1)
-    groups: list[list[int]] = []
-    for size in shape:
-        groups.append([])
-        while math.prod(view[part] for part in groups[-1]) < size:
-            groups[-1].append(next(parts))
-    return groups
 
 
 @dataclass(frozen=True)
@@ -87,7 +71,7 @@ class Placed:
     def read(cls, entry: dict[str, Any]) -> Self:
         layout = entry["layout"]
         if "view" in entry:
-            groups = _parts_by_dimension(entry["shape"], entry["view"])
+            groups = view_dimensions(entry["shape"], entry["view"])
             layout = [[axis for part in parts for axis in layout[part]] for parts in groups]
         return cls(
             entry.get("name") or entry["tensor"],
@@ -108,15 +92,6 @@ class Placed:
                 "dimension; pin it to a layout that does"
             )
 
-    def layout_in(self, view: Sequence[int], devices: Devices) -> Layout:
-        """The same pieces, as a layout of a shape that takes some dimensions apart."""
-        layout: list[Axes] = [()] * len(view)
-        for axes, parts in zip(self.layout, _parts_by_dimension(self.shape, view), strict=True):
-            for axis in axes:
-                part = next(part for part in parts if devices.count(layout[part]) < view[part])
-                layout[part] += (axis,)
-        return tuple(layout)
-
 
 @dataclass(frozen=True)
 class Shard:
@@ -127,7 +102,8 @@ class Shard:
     outputs: tuple[Placed, ...]
 
     def result_shape(self, output: int = 0) -> Shape:
-        return self.devices.piece_shape(self.outputs[output].shape, self.outputs[output].layout)
+        result = self.outputs[output]
+        return shard_shape(result.name, result.shape, result.layout, self.devices.sizes)
 
     def pieces(self, operand: int, dimension: int) -> int:
         return self.devices.count(self.inputs[operand].layout[dimension])

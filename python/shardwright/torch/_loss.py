@@ -9,8 +9,9 @@ from torch.autograd.function import once_differentiable
 from torch.distributed.tensor import DTensor, Shard
 
 from shardwright._errors import InputError
+from shardwright._layouts import Axes
 from shardwright._plan import Layout
-from shardwright.torch._layouts import Axes, Devices
+from shardwright.torch._layouts import Devices
 
 # Rows are worked on in this many blocks, so that no second copy of the logits is needed.
 _BLOCKS = 16

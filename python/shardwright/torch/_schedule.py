@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.distributed.tensor import DTensor
 
 from shardwright._plan import Plan
+from shardwright.torch._collectives import Move, plan_move
 from shardwright.torch._graph import Graph, Operator, Value
 from shardwright.torch._kernel import SEED, Kernel, Port, Routine, Task, operator_task, recomputed
 from shardwright.torch._layouts import Devices, Placed, Shard
-from shardwright.torch._moves import Move, plan_move
 
 
 def _move_task(source: str, target: str, move: Move) -> Task:

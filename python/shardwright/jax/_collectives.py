@@ -1,7 +1,5 @@
 """Takes a piece from one layout to another, with the collectives that the plan lists."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,60 +8,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from shardwright import Layout
-from shardwright.jax._graph import Shape
-from shardwright.jax._placement import Placement, Sizes, layout_in, piece_shape, unmerged
-
-Axes = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Step:
-    kind: str
-    axes: Axes
-    source: int | None  # The dimension that the axes split before,
-    target: int | None  # and the one that they split after.
-
-
-@dataclass(frozen=True)
-class Route:
-    start: Shape  # The piece that it starts from, in the view to which the steps refer.
-    steps: tuple[Step, ...]
-    end: Shape
-
-
-@dataclass(frozen=True)
-class Move:
-    value: Route
-    gradient: Route | None  # None if the plan sends no gradient back.
-
-
-def dimension_split_by(axes: Axes, layout: Layout) -> int | None:
-    return next((i for i, own in enumerate(layout) if axes[0] in own), None)
-
-
-def read_route(
-    edge: Mapping[str, Any], key: str, shape: Shape, start: Layout, end: Layout, sizes: Sizes
-) -> Route:
-    name, view = edge["tensor"], tuple(edge["shape"])
-    layout = unmerged(start, shape, view, sizes)
-    first_piece = piece_shape(name, view, layout, sizes)
-    steps = []
-    for entry in edge[key]:
-        axes, result = tuple(entry["axes"]), layout_in(entry)
-        piece_shape(name, view, result, sizes)  # It refuses an uneven step on the way.
-        source, target = dimension_split_by(axes, layout), dimension_split_by(axes, result)
-        steps.append(Step(entry["step"], axes, source, target))
-        layout = result
-    return Route(first_piece, tuple(steps), piece_shape(name, shape, end, sizes))
-
-
-def read_move(
-    edge: Mapping[str, Any], shape: Shape, start: Layout, end: Layout, sizes: Sizes
-) -> Move:
-    value = read_route(edge, "steps", shape, start, end, sizes)
-    if start != end and not edge["gradient_steps"]:
-        return Move(value, None)
-    return Move(value, read_route(edge, "gradient_steps", shape, end, start, sizes))
+from shardwright._layouts import Axes
+from shardwright._resharding import Resharding, ReshardingPath, Step
+from shardwright.jax._placement import Placement
 
 
 def own_slice(array: jax.Array, axes: Axes, dimension: int) -> jax.Array:
@@ -102,16 +49,16 @@ def take_step(piece: jax.Array, step: Step) -> jax.Array:
     return piece
 
 
-def follow(route: Route, piece: jax.Array) -> jax.Array:
-    if piece.dtype == bool:  # A route may add up zeros, and truth values cannot be added.
-        return follow(route, piece.astype(jnp.uint8)).astype(bool)
-    piece = piece.reshape(route.start)
-    for step in route.steps:
+def follow(path: ReshardingPath, piece: jax.Array) -> jax.Array:
+    if piece.dtype == bool:  # A path may add up zeros, and truth values cannot be added.
+        return follow(path, piece.astype(jnp.uint8)).astype(bool)
+    piece = piece.reshape(path.start)
+    for step in path.steps:
         piece = take_step(piece, step)
-    return piece.reshape(route.end)
+    return piece.reshape(path.end)
 
 
-def moved(piece: jax.Array, move: Move | None) -> jax.Array:
+def moved(piece: jax.Array, move: Resharding | None) -> jax.Array:
     """A gradient takes the plan's way back, which need not be the transpose of the way there."""
     if move is None:
         return piece

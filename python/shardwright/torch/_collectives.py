@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from shardwright._errors import InputError
-from shardwright._plan import Layout
-from shardwright.torch._layouts import Axes, Devices, Placed
+from shardwright._resharding import ReshardingPath, Step, read_resharding
+from shardwright.torch._layouts import Devices, Placed
 
-Step = Callable[[Tensor], Tensor]
+StepFunction = Callable[[Tensor], Tensor]
 
 
 def _all_gather(group: dist.ProcessGroup, source: int, piece: Tensor) -> Tensor:
@@ -67,47 +67,37 @@ def _copy_to_term(index: int, whole: Tensor) -> Tensor:
     return whole if index == 0 else whole.new_zeros(()).expand_as(whole)
 
 
-def _dimension_of(axis: str, layout: Sequence[Sequence[str]]) -> int | None:
-    return next((dimension for dimension, axes in enumerate(layout) if axis in axes), None)
-
-
-def _step(entry: dict[str, Any], before: Layout, devices: Devices) -> Step:
-    axes: Axes = tuple(entry["axes"])
-    source, target = _dimension_of(axes[0], before), _dimension_of(axes[0], entry["layout"])
-    count, index = devices.count(axes), devices.index(axes)
-    match entry["step"], source, target:
-        case "all-gather", int(source), None:
+def _step_function(step: Step, devices: Devices) -> StepFunction:
+    count, index = devices.count(step.axes), devices.index(step.axes)
+    match step:
+        case Step("all-gather", axes, int(source), None):
             return partial(_all_gather, devices.group(axes), source)
-        case "reduce-scatter", None, int(target):
+        case Step("reduce-scatter", axes, None, int(target)):
             return partial(_reduce_scatter, devices.group(axes), target)
-        case "all-reduce", None, None:
+        case Step("all-reduce", axes, None, None):
             return partial(_all_reduce, devices.group(axes))
-        case "all-to-all", int(source), int(target):
+        case Step("all-to-all", axes, int(source), int(target)):
             return partial(_all_to_all, devices.group(axes), source, target)
-        case "local", None, int(target):
+        case Step("local", _, None, int(target)):
             return partial(_slice, count, index, target)
-        case "local", int(source), None:
+        case Step("local", _, int(source), None):
             return partial(_pad_to_term, count, index, source)
-        case "local", None, None:
+        case Step("local", _, None, None):
             return partial(_copy_to_term, index)
-    raise InputError(f"the plan's {entry['step']} over {axes} does not follow from the layout")
+    raise AssertionError(f"no such step: {step}")
 
 
-def _route(
-    entries: list[dict[str, Any]], view: list[int], start: Placed, end: Placed, devices: Devices
-) -> list[Step]:
-    """The steps refer to a view, which may take dimensions of the tensor apart."""
-    if not entries:
+def _path_functions(path: ReshardingPath | None, devices: Devices) -> list[StepFunction]:
+    if path is None or not path.steps:
         return []
-    layout = start.layout_in(view, devices)
-    steps: list[Step] = [partial(torch.reshape, shape=devices.piece_shape(view, layout))]
-    for entry in entries:
-        steps.append(_step(entry, layout, devices))
-        layout = entry["layout"]
-    return [*steps, partial(torch.reshape, shape=devices.piece_shape(end.shape, end.layout))]
+    return [
+        partial(torch.reshape, shape=path.start),
+        *(_step_function(step, devices) for step in path.steps),
+        partial(torch.reshape, shape=path.end),
+    ]
 
 
-def _follow(steps: Sequence[Step], tensor: Tensor) -> Tensor:
+def _follow(steps: Sequence[StepFunction], tensor: Tensor) -> Tensor:
     for step in steps:
         tensor = step(tensor)
     return tensor
@@ -117,8 +107,8 @@ def _follow(steps: Sequence[Step], tensor: Tensor) -> Tensor:
 class Move:
     """A tensor's way along an edge of the plan, and its gradient's way back."""
 
-    steps: Sequence[Step] = ()
-    gradient_steps: Sequence[Step] = ()
+    steps: Sequence[StepFunction] = ()
+    gradient_steps: Sequence[StepFunction] = ()
 
     def __call__(self, tensor: Tensor) -> Tensor:
         if not self.steps and not self.gradient_steps:
@@ -149,7 +139,5 @@ def plan_move(
         raise InputError(f"the plan changes the layout of '{source.name}' without saying how")
     if edge is None:
         return Move()
-    return Move(
-        _route(edge["steps"], edge["shape"], source, reader, devices),
-        _route(edge["gradient_steps"], edge["shape"], reader, source, devices),
-    )
+    paths = read_resharding(edge, source.shape, source.layout, reader.layout, devices.sizes)
+    return Move(_path_functions(paths.value, devices), _path_functions(paths.gradient, devices))
