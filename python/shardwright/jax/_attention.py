@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from shardwright.jax._graph import Tensor
 from shardwright.jax._kernels import Member, Source
-from shardwright.jax._members import Pieces, operand, run_members
+from shardwright.jax._members import Shards, operand, run_members
 from shardwright.jax._pointwise import TYPES
 
 # How many times as large as attention's result a block of scores may be.
@@ -24,7 +24,7 @@ class Blocked(NamedTuple):
     result: int
 
 
-def core_of(members: Sequence[Member]) -> list[Member]:
+def attention_core(members: Sequence[Member]) -> list[Member]:
     """The two products around a softmax and all that lies between them, or nothing."""
     products = [i for i, member in enumerate(members) if member.operator.type == "Einsum"]
     if len(products) != 2:
@@ -56,7 +56,7 @@ def blocked_reader(member: Member, known: dict[Source | Tensor, int]) -> Blocked
     if operator.type == "Einsum":
         return blocked_product(member, index, dimension) if len(found) == 1 else None
     if operator.type == "Softmax":
-        fits = operator.attributes["axis"] != dimension % len(member.site.shape)
+        fits = operator.attributes["axis"] != dimension % len(member.info.shape)
     else:
         fits = operator.type in TYPES.values() and set(found.values()) == {dimension}
     shapes = [tensor.shape for tensor in operator.inputs]
@@ -78,43 +78,43 @@ def blocked_along(core: Sequence[Member], dimension: int) -> list[Blocked] | Non
 
 
 def block_count(core: Sequence[Member], dimension: int) -> int:
-    size = core[0].site.shape[dimension]
-    least = prod(core[0].site.shape) / (BLOCK_RATIO * prod(core[-1].site.shape))
+    size = core[0].info.shape[dimension]
+    least = prod(core[0].info.shape) / (BLOCK_RATIO * prod(core[-1].info.shape))
     return next((n for n in range(1, size) if size % n == 0 and n >= least), size)
 
 
-def run_block(steps: Sequence[Blocked], size: int, outer: Pieces, index: jax.Array) -> jax.Array:
-    pieces = dict(outer)
+def run_block(steps: Sequence[Blocked], size: int, outer: Shards, index: jax.Array) -> jax.Array:
+    shards = dict(outer)
     for member, dimensions, result in steps:
-        operands = [operand(read, pieces, jnp.minimum(index, 0)) for read in member.reads]
+        operands = [operand(read, shards, jnp.minimum(index, 0)) for read in member.reads]
         for i, dimension in enumerate(dimensions):
             if dimension is not None and operands[i].shape[dimension] > size:
                 axis = dimension % operands[i].ndim
                 operands[i] = jax.lax.dynamic_slice_in_dim(operands[i], index * size, size, axis)
-        shape = list(member.site.shape)
+        shape = list(member.info.shape)
         shape[result] = size
-        site = member.site._replace(shape=tuple(shape))
-        pieces.update(member.operator.apply(site, operands).items())
-    return pieces[steps[-1].member.operator.outputs[0]]
+        info = member.info._replace(shape=tuple(shape))
+        shards.update(member.operator.apply(info, operands).items())
+    return shards[steps[-1].member.operator.outputs[0]]
 
 
-def run_blocks(steps: Sequence[Blocked], count: int, pieces: Pieces) -> None:
+def run_blocks(steps: Sequence[Blocked], count: int, shards: Shards) -> None:
     last, _, dimension = steps[-1]
-    size = last.site.shape[dimension] // count
-    run = jax.checkpoint(lambda index: run_block(steps, size, pieces, index))
+    size = last.info.shape[dimension] // count
+    run = jax.checkpoint(lambda index: run_block(steps, size, shards, index))
     blocks = jnp.moveaxis(jax.lax.map(run, jnp.arange(count)), 0, dimension - 1)
-    pieces[last.operator.outputs[0]] = blocks.reshape(last.site.shape)
+    shards[last.operator.outputs[0]] = blocks.reshape(last.info.shape)
 
 
-def run_in_blocks(members: Sequence[Member], pieces: Pieces) -> None:
+def run_in_blocks(members: Sequence[Member], shards: Shards) -> None:
     """As `run_members`, to which it leaves all but attention with many scores."""
-    core = core_of(members)
-    shape = core[0].site.shape if core else ()
+    core = attention_core(members)
+    shape = core[0].info.shape if core else ()
     for dimension in sorted(range(-len(shape), 0), key=lambda i: -shape[i]):
         count, steps = block_count(core, dimension), blocked_along(core, dimension)
         if count > 1 and steps is not None:
             end = members.index(core[-1]) + 1
-            run_members([member for member in members[:end] if member not in core], pieces)
-            run_blocks(steps, count, pieces)
-            return run_members(members[end:], pieces)
-    return run_members(members, pieces)
+            run_members([member for member in members[:end] if member not in core], shards)
+            run_blocks(steps, count, shards)
+            return run_members(members[end:], shards)
+    return run_members(members, shards)

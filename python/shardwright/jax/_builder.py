@@ -82,14 +82,14 @@ class Builder:
             return value.tensor
         result = Tensor(value.shape, value.tensor.dtype)
         return self.add(
-            "Expand", [value.tensor], result, lambda site, x: jnp.broadcast_to(x, site.shape)
+            "Expand", [value.tensor], result, lambda info, x: jnp.broadcast_to(x, info.shape)
         )
 
     def reshaped(self, tensor: Tensor, shape: Shape) -> Tensor:
         if tensor.shape == shape:
             return tensor
         result = Tensor(shape, tensor.dtype)
-        return self.add("Reshape", [tensor], result, lambda site, x: x.reshape(site.shape))
+        return self.add("Reshape", [tensor], result, lambda info, x: x.reshape(info.shape))
 
     def transposed(self, tensor: Tensor, order: Sequence[int]) -> Tensor:
         order = integers(order)

@@ -46,7 +46,7 @@ def expect_plannable(equation: JaxprEqn, inputs: list[Value]) -> None:
         raise InputError(f"'{name}' has a side effect, which cannot be planned; remove it")
 
 
-def add_whole(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tensor]:
+def add_replicated(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tensor]:
     """Graph JSON declares one result for a type without a rule. XLA merges the repeats."""
 
     def run_for(index: int) -> Run:
@@ -74,7 +74,7 @@ def translate_equation(builder: Builder, equation: JaxprEqn, inputs: list[Value]
         return translate(builder, body, inputs)
     tensors = [builder.expanded(value) for value in inputs]
     results = TRANSLATIONS[name](builder, equation, tensors) if name in TRANSLATIONS else None
-    return [value_of(tensor) for tensor in results or add_whole(builder, equation, tensors)]
+    return [value_of(tensor) for tensor in results or add_replicated(builder, equation, tensors)]
 
 
 def translate(builder: Builder, jaxpr: Jaxpr, inputs: list[Value]) -> list[Value]:

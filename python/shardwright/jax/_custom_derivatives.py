@@ -35,7 +35,7 @@ def fills_with_scalar(equation: JaxprEqn) -> bool:
     )
 
 
-def works_by_element(jaxpr: Jaxpr) -> bool:
+def is_elementwise(jaxpr: Jaxpr) -> bool:
     return not jaxpr.consts and all(
         (is_pointwise(equation) or fills_with_scalar(equation))
         and not any(isinstance(atom, Literal) and jnp.ndim(atom.val) for atom in equation.invars)
@@ -43,7 +43,7 @@ def works_by_element(jaxpr: Jaxpr) -> bool:
     )
 
 
-def run_by_element(jaxpr: Jaxpr, arrays: Sequence[Any], shape: tuple[int, ...]) -> list[jax.Array]:
+def run_elementwise(jaxpr: Jaxpr, arrays: Sequence[Any], shape: tuple[int, ...]) -> list[jax.Array]:
     known = dict(zip(jaxpr.invars, arrays, strict=True))
 
     def read(atom: Any) -> jax.Array:  # noqa: ANN401
@@ -54,7 +54,7 @@ def run_by_element(jaxpr: Jaxpr, arrays: Sequence[Any], shape: tuple[int, ...]) 
     for equation in jaxpr.eqns:
         inputs = [read(atom) for atom in equation.invars]
         if (body := body_of(equation)) is not None:
-            results = run_by_element(body, inputs, shape)
+            results = run_elementwise(body, inputs, shape)
         else:
             results = inputs if fills_with_scalar(equation) else [bind(equation, *inputs)]
         known.update(zip(equation.outvars, results, strict=True))
@@ -77,10 +77,10 @@ def trace_backward(equation: JaxprEqn, varied: list[int]) -> Jaxpr:
 
 def with_rule(forward: Jaxpr, backward: Jaxpr, varied: list[int]) -> Callable[..., jax.Array]:
     def run(*arrays: jax.Array) -> jax.Array:
-        return run_by_element(forward, arrays, arrays[0].shape)[0]
+        return run_elementwise(forward, arrays, arrays[0].shape)[0]
 
     def run_backward(arrays: Sequence[jax.Array], gradient: jax.Array) -> tuple[Any, ...]:
-        results = run_by_element(backward, [*arrays, gradient], gradient.shape)
+        results = run_elementwise(backward, [*arrays, gradient], gradient.shape)
         gradients = dict(zip(varied, results, strict=True))
         return tuple(gradients.get(i) for i in range(len(arrays)))
 
@@ -127,11 +127,11 @@ def custom_call(builder: Builder, equation: JaxprEqn, inputs: list[Value]) -> Va
     is_uniform = all(value.tensor.dtype == dtype for value in inputs)
     if not (inputs and is_uniform and jnp.issubdtype(dtype, jnp.floating)):
         return None
-    if not works_by_element(body):
+    if not is_elementwise(body):
         return None
     varied = [i for i, value in enumerate(inputs) if not value.tensor.is_constant]
     backward = trace_backward(equation, varied)
-    if not works_by_element(backward):
+    if not is_elementwise(backward):
         return None
     # Max stands for any pointwise operator that keeps its inputs.
     return add_pointwise(builder, "Max", inputs, results[0], with_rule(body, backward, varied))

@@ -6,22 +6,22 @@ from functools import partial
 import jax
 
 from shardwright.jax._attention import run_in_blocks
-from shardwright.jax._collectives import gathered, moved
+from shardwright.jax._collectives import gathered, resharded
 from shardwright.jax._graph import Tensor
 from shardwright.jax._kernels import Kernel, Source
-from shardwright.jax._members import Pieces, run_members
+from shardwright.jax._members import Shards, run_members
 
 # Their derivatives need only their results, which the next kernel often keeps anyway.
 KEEP_RESULT = ("Exp", "Relu", "Rsqrt", "Sigmoid", "Softmax", "Sqrt", "Tanh")
 
 
-def fetched(source: Source, piece: jax.Array) -> jax.Array:
+def fetched(source: Source, shard: jax.Array) -> jax.Array:
     if source.gathered_from is not None:
-        return gathered(piece, source.gathered_from)
-    return moved(piece, source.move)
+        return gathered(shard, source.gathered_from)
+    return resharded(shard, source.resharding)
 
 
-def in_turn(kernel: Kernel, inputs: list[jax.Array]) -> list[jax.Array]:
+def behind_barrier(kernel: Kernel, inputs: list[jax.Array]) -> list[jax.Array]:
     """Left to itself, XLA gathers all weights at the start, and puts off their gradients.
 
     A barrier makes a weight wait for its activation, and that one's gradient for the weight's.
@@ -31,54 +31,58 @@ def in_turn(kernel: Kernel, inputs: list[jax.Array]) -> list[jax.Array]:
     return list(jax.lax.optimization_barrier(inputs))  # type: ignore[no-untyped-call]
 
 
-def run_kernel(kernel: Kernel, pieces: dict[Tensor, jax.Array]) -> None:
+def run_kernel(kernel: Kernel, shards: dict[Tensor, jax.Array]) -> None:
     """It keeps activations as it read them, and weights as they are stored.
 
     In a recomputed layer, a weight that was gathered again stays for the backward pass.
     """
     sources = kernel.sources
-    late = [one for one in sources if one.tensor.is_weight and not kernel.is_recomputed]
-    redone, last = kernel.members, kernel.members[-1]
+    fetched_inside = [one for one in sources if one.tensor.is_weight and not kernel.is_recomputed]
+    rematerialised, last = kernel.members, kernel.members[-1]
     wanted = last.operator.outputs
-    if len(redone) > 1 and last.operator.type in KEEP_RESULT:
-        redone, wanted = redone[:-1], redone[-2].operator.outputs
+    if len(rematerialised) > 1 and last.operator.type in KEEP_RESULT:
+        rematerialised, wanted = rematerialised[:-1], rematerialised[-2].operator.outputs
 
     def run(arrays: list[jax.Array]) -> list[jax.Array]:
-        inner: Pieces = {
-            source: fetched(source, array) if source in late else array
+        inner: Shards = {
+            source: fetched(source, array) if source in fetched_inside else array
             for source, array in zip(sources, arrays, strict=True)
         }
-        run_in_blocks(redone, inner)
+        run_in_blocks(rematerialised, inner)
         return [inner[tensor] for tensor in wanted]
 
-    held = zip(sources, in_turn(kernel, [pieces[one.tensor] for one in sources]), strict=True)
-    arrays = [piece if one in late else fetched(one, piece) for one, piece in held]
-    redoes_something = len(kernel.members) > 1 or any(source.move for source in late)
-    results = (jax.checkpoint(run) if redoes_something else run)(arrays)
-    made: Pieces = dict(zip(wanted, results, strict=True))
-    run_members(kernel.members[len(redone) :], made)
-    for tensor, move in kernel.results.items():
-        pieces[tensor] = moved(made[tensor], move)
+    held = zip(
+        sources, behind_barrier(kernel, [shards[one.tensor] for one in sources]), strict=True
+    )
+    arrays = [shard if one in fetched_inside else fetched(one, shard) for one, shard in held]
+    needs_checkpoint = len(kernel.members) > 1 or any(
+        source.resharding for source in fetched_inside
+    )
+    results = (jax.checkpoint(run) if needs_checkpoint else run)(arrays)
+    made: Shards = dict(zip(wanted, results, strict=True))
+    run_members(kernel.members[len(rematerialised) :], made)
+    for tensor, resharding in kernel.results.items():
+        shards[tensor] = resharded(made[tensor], resharding)
 
 
 def run_layer(
     kernels: Sequence[Kernel], inputs: list[Tensor], arrays: list[jax.Array]
 ) -> list[jax.Array]:
-    pieces = dict(zip(inputs, arrays, strict=True))
+    shards = dict(zip(inputs, arrays, strict=True))
     for kernel in kernels:
-        run_kernel(kernel, pieces)
-    return [pieces[tensor] for kernel in kernels for tensor in kernel.results]
+        run_kernel(kernel, shards)
+    return [shards[tensor] for kernel in kernels for tensor in kernel.results]
 
 
-def run_recomputed(kernels: Sequence[Kernel], pieces: dict[Tensor, jax.Array]) -> None:
+def run_recomputed(kernels: Sequence[Kernel], shards: dict[Tensor, jax.Array]) -> None:
     read = dict.fromkeys(source.tensor for kernel in kernels for source in kernel.sources)
-    inputs = [tensor for tensor in read if tensor in pieces]
-    results = jax.checkpoint(partial(run_layer, kernels, inputs))([pieces[one] for one in inputs])
+    inputs = [tensor for tensor in read if tensor in shards]
+    results = jax.checkpoint(partial(run_layer, kernels, inputs))([shards[one] for one in inputs])
     made = [tensor for kernel in kernels for tensor in kernel.results]
-    pieces.update(zip(made, results, strict=True))
+    shards.update(zip(made, results, strict=True))
 
 
-def runs_of(kernels: Sequence[Kernel]) -> Iterator[list[Kernel]]:
+def recomputation_groups(kernels: Sequence[Kernel]) -> Iterator[list[Kernel]]:
     """Each recomputed layer, with whatever lies between its kernels, and each other kernel."""
     run: list[Kernel] = []
     between: list[Kernel] = []
@@ -95,10 +99,10 @@ def runs_of(kernels: Sequence[Kernel]) -> Iterator[list[Kernel]]:
     yield from ([run] if run else []) + [[one] for one in between]
 
 
-def run_program(kernels: Sequence[Kernel], pieces: dict[Tensor, jax.Array]) -> None:
+def run_program(kernels: Sequence[Kernel], shards: dict[Tensor, jax.Array]) -> None:
     """Adds all results to the pieces of the arguments."""
-    for run in runs_of(kernels):
+    for run in recomputation_groups(kernels):
         if run[0].is_recomputed:
-            run_recomputed(run, pieces)
+            run_recomputed(run, shards)
         else:
-            run_kernel(run[0], pieces)
+            run_kernel(run[0], shards)

@@ -10,7 +10,7 @@ from shardwright import Layout
 from shardwright._layouts import Shape
 
 
-class Site(NamedTuple):
+class ShardInfo(NamedTuple):
     """What an operator needs to know of how it is split."""
 
     shape: Shape  # Of this device's piece of the first result.
@@ -42,8 +42,8 @@ class Operator:
     scope: str
     outputs: list[Tensor] = field(default_factory=list)
 
-    def apply(self, site: Site, pieces: Sequence[jax.Array]) -> dict[Tensor, jax.Array]:
-        results = self.run(site, *pieces)
+    def apply(self, info: ShardInfo, shards: Sequence[jax.Array]) -> dict[Tensor, jax.Array]:
+        results = self.run(info, *shards)
         listed = results if isinstance(results, Sequence) else [results]
         return dict(zip(self.outputs, listed, strict=True))
 
@@ -57,7 +57,7 @@ class Graph:
     output_tree: Any
 
 
-def whole(shape: Shape) -> Layout:
+def replicated(shape: Shape) -> Layout:
     return ((),) * len(shape)
 
 
@@ -74,9 +74,9 @@ def constant_value(tensor: Tensor, zero: jax.Array | None = None) -> jax.Array:
         if operator is None:
             return jax.numpy.asarray(tensor.value, tensor.dtype)
         if tensor not in known:
-            layout = whole(operator.inputs[0].shape) if operator.inputs else ()
-            site = Site(operator.outputs[0].shape, layout)
-            known.update(operator.apply(site, [value_of(one) for one in operator.inputs]))
+            layout = replicated(operator.inputs[0].shape) if operator.inputs else ()
+            info = ShardInfo(operator.outputs[0].shape, layout)
+            known.update(operator.apply(info, [value_of(one) for one in operator.inputs]))
             if zero is not None and operator.name == "iota":
                 known[tensor] += zero.astype(tensor.dtype)
         return known[tensor]

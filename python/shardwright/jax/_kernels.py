@@ -9,7 +9,7 @@ import numpy as np
 from shardwright import Layout, Plan
 from shardwright._layouts import layout_in
 from shardwright._resharding import Resharding, read_resharding
-from shardwright.jax._graph import Graph, Operator, Site, Tensor, whole
+from shardwright.jax._graph import Graph, Operator, ShardInfo, Tensor, replicated
 from shardwright.jax._placement import Placement, in_order
 
 Entry = dict[str, Any]
@@ -20,7 +20,7 @@ class Source:
     """A tensor that a kernel takes in, and how it gets there."""
 
     tensor: Tensor
-    move: Resharding | None = None
+    resharding: Resharding | None = None
     gathered_from: Layout | None = None  # For a mask, to which the plan gives no edge.
 
 
@@ -28,14 +28,14 @@ class Source:
 class Read:
     source: Source | Tensor  # A bare tensor is a constant, or is made inside the kernel.
     order: tuple[int, ...]  # Of its dimensions, since a Transpose is no kernel.
-    cut: Placement | None = None  # If the source is whole, and the operator wants a piece.
+    slice_to: Placement | None = None  # If the source is whole, and the operator wants a piece.
 
 
 @dataclass(frozen=True)
 class Member:
     operator: Operator
     reads: list[Read]
-    site: Site
+    info: ShardInfo
 
 
 @dataclass
@@ -90,14 +90,16 @@ class KernelReader:
                     zip(operator.inputs, wanted, strict=True)
                 )
             ]
-            site = Site(Placement.of(entry["outputs"][0], self.sizes).piece, wanted[0].layout)
-            kernel.members.append(Member(operator, reads, site))
+            info = ShardInfo(Placement.of(entry["outputs"][0], self.sizes).shard, wanted[0].layout)
+            kernel.members.append(Member(operator, reads, info))
         for tensor, result in zip(last.outputs, last_entry["outputs"], strict=True):
             made = layout_in(result)
             held = self.layouts.setdefault(tensor.name, made)
             edge = self.edges_out.get(tensor.name)
-            move = read_resharding(edge, tensor.shape, made, held, self.sizes) if edge else None
-            kernel.results[tensor] = move
+            resharding = (
+                read_resharding(edge, tensor.shape, made, held, self.sizes) if edge else None
+            )
+            kernel.results[tensor] = resharding
         return kernel
 
     def wanted_by(self, entry: Entry, is_alone: bool) -> list[Placement]:
@@ -106,7 +108,7 @@ class KernelReader:
         if is_split or not is_alone:
             return [Placement.of(one, self.sizes) for one in entry["inputs"]]
         shapes = [tuple(one["shape"]) for one in entry["inputs"]]
-        return [Placement(shape, whole(shape), shape) for shape in shapes]
+        return [Placement(shape, replicated(shape), shape) for shape in shapes]
 
     def read(
         self,
@@ -126,8 +128,8 @@ class KernelReader:
             layout = in_order(wanted.layout, np.argsort(order).tolist())
             # Where a kernel reads the same piece again, only its first read has the edge.
             if edge := self.edges_in.get(reader):
-                move = read_resharding(edge, root.shape, held, layout, self.sizes)
-                sources[root, layout] = Source(root, move)
+                resharding = read_resharding(edge, root.shape, held, layout, self.sizes)
+                sources[root, layout] = Source(root, resharding)
             if (root, layout) in sources or layout == held:
                 return Read(sources.get((root, layout), Source(root)), order)
         return Read(Source(root, gathered_from=held), order, wanted)

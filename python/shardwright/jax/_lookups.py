@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax.extend.core import JaxprEqn
 
 from shardwright.jax._builder import Builder, Translation, bind, results_of
-from shardwright.jax._graph import Site, Tensor
+from shardwright.jax._graph import ShardInfo, Tensor
 
 
 def look_up(equation: JaxprEqn, table: jax.Array, indices: jax.Array) -> jax.Array:
@@ -21,11 +21,11 @@ def look_up(equation: JaxprEqn, table: jax.Array, indices: jax.Array) -> jax.Arr
 
 
 def look_up_own_rows(
-    equation: JaxprEqn, site: Site, table: jax.Array, indices: jax.Array
+    equation: JaxprEqn, info: ShardInfo, table: jax.Array, indices: jax.Array
 ) -> jax.Array:
     """With the rows split, one device finds each row and the others give zeros."""
     (axis,) = equation.params["dimension_numbers"].start_index_map
-    axes, count = site.layout[axis], table.shape[axis]
+    axes, count = info.layout[axis], table.shape[axis]
     if not axes:
         return look_up(equation, table, indices[..., None])
     first = jax.lax.axis_index(axes) * count
@@ -67,7 +67,7 @@ def along_axis(
     )
 
 
-def of_rows(
+def gather_rows(
     builder: Builder, equation: JaxprEqn, table: Tensor, indices: Tensor
 ) -> list[Tensor] | None:
     """The indices' dimensions take the place of the indexed ones, and the others are kept."""
@@ -101,7 +101,9 @@ def gather(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[T
     indexed = tuple(numbers.start_index_map)
     if not indexed or indexed != tuple(numbers.collapsed_slice_dims):
         return None
-    return (along_axis if numbers.operand_batching_dims else of_rows)(builder, equation, *inputs)
+    return (along_axis if numbers.operand_batching_dims else gather_rows)(
+        builder, equation, *inputs
+    )
 
 
 TRANSLATIONS: dict[str, Translation] = {"gather": gather}

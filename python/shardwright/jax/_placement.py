@@ -19,12 +19,12 @@ class Placement:
 
     view: Shape
     layout: Layout  # Of the view.
-    piece: Shape  # With the view's parts merged again.
+    shard: Shape  # With the view's parts merged again.
 
     @classmethod
     def of(cls, entry: Mapping[str, Any], sizes: AxisSizes) -> Self:
         shape, layout = tuple(entry["shape"]), layout_in(entry)
         view = tuple(entry.get("view", shape))
-        piece = shard_shape(entry["tensor"], view, layout, sizes)
-        merged = tuple(prod(piece[i] for i in parts) for parts in view_dimensions(shape, view))
+        shard = shard_shape(entry["tensor"], view, layout, sizes)
+        merged = tuple(prod(shard[i] for i in parts) for parts in view_dimensions(shape, view))
         return cls(view, layout, merged)

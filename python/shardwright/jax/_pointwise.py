@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.extend.core import JaxprEqn
 
 from shardwright.jax._builder import Builder, Value, bind, results_of
-from shardwright.jax._graph import Site, Tensor
+from shardwright.jax._graph import ShardInfo, Tensor
 
 TYPES = {
     **{
@@ -60,8 +60,8 @@ def add_pointwise(
 ) -> Value:
     """`function` takes arrays of one shape, whichever that is."""
 
-    def run(site: Site, *pieces: jax.Array) -> jax.Array:
-        return function(*(jnp.broadcast_to(piece, site.shape) for piece in pieces))
+    def run(info: ShardInfo, *shards: jax.Array) -> jax.Array:
+        return function(*(jnp.broadcast_to(shard, info.shape) for shard in shards))
 
     tensors = [value.tensor for value in inputs]
     output = Tensor(jnp.broadcast_shapes(*(tensor.shape for tensor in tensors)), result.dtype)

@@ -7,7 +7,7 @@ import numpy as np
 from jax.extend.core import JaxprEqn
 
 from shardwright.jax._builder import Builder, Translation, bind, integers, results_of
-from shardwright.jax._graph import Site, Tensor
+from shardwright.jax._graph import ShardInfo, Tensor
 
 
 def einsum_equation(equation: JaxprEqn, left_rank: int, right_rank: int) -> str:
@@ -60,13 +60,13 @@ def convolution(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> l
         builder.transposed(inputs[1], weight_order),
     ]
 
-    def run(_: Site, data: jax.Array, weights: jax.Array) -> jax.Array:
+    def run(_: ShardInfo, data: jax.Array, weights: jax.Array) -> jax.Array:
         numbers = jax.lax.conv_dimension_numbers(data.shape, weights.shape, None)
         groups = data.shape[1] // weights.shape[1]
-        piece: jax.Array = bind(
+        shard: jax.Array = bind(
             equation, data, weights, dimension_numbers=numbers, feature_group_count=groups
         )
-        return piece
+        return shard
 
     result = builder.add(
         "Conv",

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax.extend.core import JaxprEqn
 
 from shardwright.jax._builder import Builder, Translation, bind, integers, results_of
-from shardwright.jax._graph import Site, Tensor, constant_value
+from shardwright.jax._graph import ShardInfo, Tensor, constant_value
 
 
 def reshape(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tensor]:
@@ -28,10 +28,10 @@ def add_slice(builder: Builder, tensor: Tensor, result: Tensor, ranges: Sequence
     if not cuts:
         return tensor
 
-    def run(_: Site, piece: jax.Array) -> jax.Array:
+    def run(_: ShardInfo, shard: jax.Array) -> jax.Array:
         for axis, cut in cuts.items():
-            piece = jax.lax.slice_in_dim(piece, cut.start, cut.stop, cut.step, axis)
-        return piece
+            shard = jax.lax.slice_in_dim(shard, cut.start, cut.stop, cut.step, axis)
+        return shard
 
     return builder.add(
         "Slice",
@@ -98,8 +98,8 @@ def pad(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tens
 
 
 def tile(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tensor]:
-    def run(site: Site, piece: jax.Array) -> jax.Array:
-        return jnp.tile(piece, [a // b for a, b in zip(site.shape, piece.shape, strict=True)])
+    def run(info: ShardInfo, shard: jax.Array) -> jax.Array:
+        return jnp.tile(shard, [a // b for a, b in zip(info.shape, shard.shape, strict=True)])
 
     repeats = integers(equation.params["reps"])
     return builder.add_many("Tile", inputs, results_of(equation), run, repeats=repeats)
@@ -123,10 +123,10 @@ def stack(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Te
 def add_split(builder: Builder, tensor: Tensor, parts: list[Tensor], axis: int) -> list[Tensor]:
     sizes = [part.shape[axis] for part in parts]
 
-    def run(_: Site, piece: jax.Array) -> Sequence[jax.Array]:
+    def run(_: ShardInfo, shard: jax.Array) -> Sequence[jax.Array]:
         # Inside a kernel, a device may hold the same share of each of several equal parts.
-        shares = tensor.shape[axis] // piece.shape[axis]
-        return jax.lax.split(piece, [size // shares for size in sizes], axis)
+        shares = tensor.shape[axis] // shard.shape[axis]
+        return jax.lax.split(shard, [size // shares for size in sizes], axis)
 
     return builder.add_many("Split", [tensor], parts, run, axis=axis, split=sizes)
 

@@ -32,16 +32,16 @@ def spec_of(layout: Layout) -> PartitionSpec:
     return PartitionSpec(*(axes or None for axes in layout))  # type: ignore[no-untyped-call]
 
 
-def is_real(tensor: Tensor) -> bool:
+def is_floating(tensor: Tensor) -> bool:
     return bool(jnp.issubdtype(tensor.dtype, jnp.floating))
 
 
-def parted(arrays: Arrays, chosen: list[bool]) -> tuple[Arrays, Arrays]:
+def partition(arrays: Arrays, chosen: list[bool]) -> tuple[Arrays, Arrays]:
     pairs = list(zip(arrays, chosen, strict=True))
     return [x if yes else None for x, yes in pairs], [None if yes else x for x, yes in pairs]
 
 
-def joined(some: Arrays, others: Arrays) -> Arrays:
+def merge(some: Arrays, others: Arrays) -> Arrays:
     return [other if one is None else one for one, other in zip(some, others, strict=True)]
 
 
@@ -55,9 +55,9 @@ def without_derivative(array: jax.Array, complaint: str) -> jax.Array:
     return result
 
 
-def run_backward(kept: Any, gradients: Arrays) -> Any:  # noqa: ANN401
+def run_backward(residuals: Any, gradients: Arrays) -> Any:  # noqa: ANN401
     """Without the barrier, XLA starts the step with whatever gradients need no activation."""
-    both = jax.tree.map(lambda x: x[0], kept), gradients
+    both = jax.tree.map(lambda x: x[0], residuals), gradients
     pullback, gradients = jax.lax.optimization_barrier(both)  # type: ignore[no-untyped-call]
     return pullback(gradients)
 
@@ -77,8 +77,8 @@ class ShardedFunction:
         self._graph = graph
         self._kernels = read_kernels(graph, plan, overlap)
         self._is_training = plan.document["options"]["phase"] == "training"
-        self._is_trained = [one.is_weight and is_real(one) for one in graph.arguments]
-        self._has_gradient = [is_real(tensor) for tensor in graph.outputs]
+        self._is_trained = [one.is_weight and is_floating(one) for one in graph.arguments]
+        self._has_gradient = [is_floating(tensor) for tensor in graph.outputs]
         self._in_specs = [spec_of(layouts[tensor.name]) for tensor in graph.arguments]
         self._out_specs = [spec_of(layouts[tensor.name]) for tensor in graph.outputs]
         self._run = jax.jit(self._differentiable())
@@ -103,32 +103,32 @@ class ShardedFunction:
                 f"the plan is for '{tensor.name}' of {tensor.dtype}{list(tensor.shape)}, not "
                 f"{given.dtype}{list(given.shape)}; solve again for these arguments"
             )
-        if not is_real(tensor) or (self._is_training and tensor.is_weight):
+        if not is_floating(tensor) or (self._is_training and tensor.is_weight):
             return array
         advice = "make it part of the first argument" if self._is_training else "plan for training"
         return without_derivative(array, f"the plan has no gradient for '{tensor.name}'; {advice}")
 
     def _forward(self, arrays: Arrays) -> Arrays:
-        pieces = dict(zip(self._graph.arguments, arrays, strict=True))
-        run_program(self._kernels, pieces)
-        return [pieces[tensor] for tensor in self._graph.outputs]
+        shards = dict(zip(self._graph.arguments, arrays, strict=True))
+        run_program(self._kernels, shards)
+        return [shards[tensor] for tensor in self._graph.outputs]
 
-    def _forward_keeping(self, arrays: Arrays) -> tuple[Arrays, Any]:
-        weights, others = parted(arrays, self._is_trained)
-        reals, pullback, integers = jax.vjp(
-            lambda varied: parted(self._forward(joined(varied, others)), self._has_gradient),
+    def _forward_with_residuals(self, arrays: Arrays) -> tuple[Arrays, Any]:
+        weights, others = partition(arrays, self._is_trained)
+        floats, pullback, integers = jax.vjp(
+            lambda varied: partition(self._forward(merge(varied, others)), self._has_gradient),
             weights,
             has_aux=True,
         )
         # What a device keeps is no piece of any one array, so it gets a dimension of devices.
-        return joined(reals, integers), jax.tree.map(lambda x: jnp.asarray(x)[None], pullback)
+        return merge(floats, integers), jax.tree.map(lambda x: jnp.asarray(x)[None], pullback)
 
     def _differentiable(self) -> Callable[[Arrays], Arrays]:
         """Each pass is a `shard_map` of its own.
 
         Differentiating one would add collectives for the gradients, which the moves already have.
         """
-        kept_spec = spec_of((self.mesh.axis_names,))
+        residual_spec = spec_of((self.mesh.axis_names,))
 
         def on_devices(function: Callable[..., Any], ins: Any, outs: Any) -> Callable[..., Any]:  # noqa: ANN401
             return jax.shard_map(
@@ -137,12 +137,16 @@ class ShardedFunction:
 
         backward = on_devices(
             run_backward,
-            (kept_spec, self._out_specs),
+            (residual_spec, self._out_specs),
             (self._in_specs,),
         )
         function = jax.custom_vjp(on_devices(self._forward, (self._in_specs,), self._out_specs))
         function.defvjp(
-            on_devices(self._forward_keeping, (self._in_specs,), (self._out_specs, kept_spec)),
-            lambda kept, gradients: backward(kept, parted(gradients, self._has_gradient)[0]),
+            on_devices(
+                self._forward_with_residuals, (self._in_specs,), (self._out_specs, residual_spec)
+            ),
+            lambda residuals, gradients: backward(
+                residuals, partition(gradients, self._has_gradient)[0]
+            ),
         )
         return function

@@ -45,8 +45,8 @@ def is_random(node: fx.Node) -> bool:
     if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
         return False
     arguments = arguments_of(node)
-    chance = arguments.get("dropout_p", arguments.get("p"))
-    return chance != 0 and arguments.get("train") is not False
+    probability = arguments.get("dropout_p", arguments.get("p"))
+    return probability != 0 and arguments.get("train") is not False
 
 
 def call(node: fx.Node, operand: Callable[[fx.Node], object], device: torch.device) -> Any:  # noqa: ANN401

@@ -9,10 +9,10 @@ from torch.nn import functional
 from shardwright.torch._aten import arguments_of, example_of, name_of, operands_of
 from shardwright.torch._builder import Builder
 from shardwright.torch._graph import Value
-from shardwright.torch._layouts import Shard
+from shardwright.torch._layouts import LocalOperator
 
 
-def _before_repeating(heads: fx.Node) -> fx.Node:
+def _before_repeat_kv(heads: fx.Node) -> fx.Node:
     """Undoes the copying of each key or value head for its group of queries."""
     steps = [heads]
     for name in ("reshape", "expand", "unsqueeze"):
@@ -40,7 +40,7 @@ def _operands(node: fx.Node) -> list[fx.Node] | None:
         return None
     if shapes[1][1] != shapes[2][1] or shapes[0][1] % shapes[1][1] != 0:
         return None
-    keys, values = _before_repeating(key), _before_repeating(value)
+    keys, values = _before_repeat_kv(key), _before_repeat_kv(value)
     are_alike = example_of(keys).shape[1] == example_of(values).shape[1]
     return [query, keys, values] if are_alike else [query, key, value]
 
@@ -64,7 +64,7 @@ def attention(builder: Builder, node: fx.Node) -> Value | None:
         given_mask, is_causal = None, True
 
     def run(
-        shard: Shard, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
+        local: LocalOperator, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
     ) -> Tensor:
         attend = partial(
             functional.scaled_dot_product_attention,
@@ -72,9 +72,9 @@ def attention(builder: Builder, node: fx.Node) -> Value | None:
             scale=arguments["scale"],
             enable_gqa=query.shape[1] != key.shape[1],
         )
-        if not is_causal or shard.pieces(0, 2) == 1:
+        if not is_causal or local.shard_count(0, 2) == 1:
             return attend(query, key, value, mask, is_causal=is_causal)
-        mask = _reversed_causal_mask(query, key, shard.start(0, 2))
+        mask = _reversed_causal_mask(query, key, local.start(0, 2))
         return attend(query.flip(2), key, value, mask).flip(2)
 
     return builder.add(node, "Attention", run, inputs=[*operands, given_mask], is_causal=is_causal)

@@ -11,20 +11,20 @@ from shardwright.torch import _constants
 from shardwright.torch._aten import call, example_of, is_random, name_of, operands_of
 from shardwright.torch._capture import Capture
 from shardwright.torch._graph import Graph, LocalForm, Operator, Value
-from shardwright.torch._layouts import Shard
+from shardwright.torch._layouts import LocalOperator
 
-_MAY_CHANGE_NOTHING = frozenset(
+_POSSIBLE_NO_OPS = frozenset(
     {"alias", "clone", "contiguous", "lift_fresh_copy", "to", "_to_copy", "type_as", "dropout"}
     | {"view", "_unsafe_view", "reshape", "flatten", "squeeze", "expand", "expand_as", "slice"}
 )
 
 
-def unchanged(node: fx.Node) -> LocalForm:
+def same_on_shards(node: fx.Node) -> LocalForm:
     """The local form of an operator that runs on shards as it does on whole tensors."""
 
-    def run(shard: Shard, *tensors: Tensor) -> Tensor:
-        pieces = iter(tensors)
-        result: Tensor = call(node, lambda _: next(pieces), shard.devices.device)
+    def run(local: LocalOperator, *tensors: Tensor) -> Tensor:
+        shards = iter(tensors)
+        result: Tensor = call(node, lambda _: next(shards), local.devices.device)
         return result
 
     return run
@@ -89,19 +89,19 @@ class Builder:
                 type=type,
                 inputs=values,
                 outputs=tuple(outputs),
-                run=run or unchanged(node),
+                run=run or same_on_shards(node),
                 scope=_scope_of(node),
                 attributes=attributes,
-                numbers=max(arity - len(values), 0),
+                scalar_count=max(arity - len(values), 0),
                 is_random=is_random(node),
             )
         )
         return outputs[0]
 
 
-def is_view_of_all(node: fx.Node) -> bool:
+def is_no_op(node: fx.Node) -> bool:
     """Whether a view, a copy or a conversion leaves its tensor as it is."""
-    if name_of(node) not in _MAY_CHANGE_NOTHING:
+    if name_of(node) not in _POSSIBLE_NO_OPS:
         return False
     before, after = example_of(operands_of(node)[0]), example_of(node)
     return before.shape == after.shape and before.dtype == after.dtype and not is_random(node)

@@ -57,7 +57,7 @@ def _example_call(signature: inspect.Signature, inputs: Inputs) -> Call:
         raise InputError(f"the example inputs do not suit the module: {error}") from error
 
 
-def _blank(call: Call, device: torch.device) -> Call:
+def _without_data(call: Call, device: torch.device) -> Call:
     """Export reads no data, but it would take a tensor that is passed twice for one input."""
     blank: Call = pytree.tree_map_only(
         Tensor, lambda tensor: torch.empty(tensor.shape, dtype=tensor.dtype, device=device), call
@@ -65,7 +65,7 @@ def _blank(call: Call, device: torch.device) -> Call:
     return blank
 
 
-def _is_region(node: fx.Node) -> bool:
+def _is_higher_order(node: fx.Node) -> bool:
     return isinstance(node.target, torch._ops.HigherOrderOperator)
 
 
@@ -77,7 +77,7 @@ def _expect_plain_weights(program: torch.export.ExportedProgram) -> None:
         if not trained.intersection(node.all_input_nodes):
             continue
         trained.add(node)
-        if _is_region(node):
+        if _is_higher_order(node):
             raise InputError(
                 f"'{node.name}' ({node.target}) depends on a weight; write the model without "
                 "control flow, `no_grad` or `autocast` around what is trained"
@@ -119,7 +119,9 @@ def _functional(program: torch.export.ExportedProgram) -> torch.export.ExportedP
     _expect_plain_gradients(program.graph)
     _expect_fixed_statistics(program.graph)
     schemas = (getattr(node.target, "_schema", None) for node in program.graph.nodes)
-    if any(map(_is_region, program.graph.nodes)) or any(one and one.is_mutable for one in schemas):
+    if any(map(_is_higher_order, program.graph.nodes)) or any(
+        one and one.is_mutable for one in schemas
+    ):
         program = program.run_decompositions({})
     for output in program.graph_signature.output_specs:
         if output.kind != OutputKind.USER_OUTPUT:
@@ -141,7 +143,7 @@ def capture(module: nn.Module, inputs: Inputs) -> Capture:
     example = _example_call(signature, inputs)
     device = next((parameter.device for parameter in module.parameters()), torch.device("cpu"))
     with torch.enable_grad():
-        program = _functional(torch.export.export(module, *_blank(example, device)))
+        program = _functional(torch.export.export(module, *_without_data(example, device)))
     nodes = program.graph.find_nodes(op="placeholder")
     specs = dict(zip(nodes, program.graph_signature.input_specs, strict=True))
 
@@ -153,7 +155,7 @@ def capture(module: nn.Module, inputs: Inputs) -> Capture:
     return Capture(
         graph=program.graph,
         signature=signature,
-        example=_blank(example, torch.device("meta")),
+        example=_without_data(example, torch.device("meta")),
         inputs=list(sources(InputKind.USER_INPUT)),
         parameters={node: names[name] for node, name in sources(InputKind.PARAMETER).items()},
         buffers=sources(InputKind.BUFFER),

@@ -15,13 +15,13 @@ from torch.autograd.function import once_differentiable
 
 from shardwright._errors import InputError
 from shardwright._resharding import ReshardingPath, Step, read_resharding
-from shardwright.torch._layouts import Devices, Placed
+from shardwright.torch._layouts import Devices, TensorSharding
 
 StepFunction = Callable[[Tensor], Tensor]
 
 
-def _all_gather(group: dist.ProcessGroup, source: int, piece: Tensor) -> Tensor:
-    rows = piece.movedim(source, 0).contiguous()
+def _all_gather(group: dist.ProcessGroup, source: int, shard: Tensor) -> Tensor:
+    rows = shard.movedim(source, 0).contiguous()
     whole = rows.new_empty(group.size() * rows.shape[0], *rows.shape[1:])
     dist.all_gather_single(whole, rows, group=group)
     whole = whole.movedim(0, source)
@@ -29,21 +29,21 @@ def _all_gather(group: dist.ProcessGroup, source: int, piece: Tensor) -> Tensor:
     return whole if whole.dim() == 2 else whole.contiguous()
 
 
-def _reduce_scatter(group: dist.ProcessGroup, target: int, term: Tensor) -> Tensor:
-    rows = term.movedim(target, 0).contiguous()
-    piece = rows.new_empty(rows.shape[0] // group.size(), *rows.shape[1:])
-    dist.reduce_scatter_single(piece, rows, group=group)
-    return piece.movedim(0, target).contiguous()
+def _reduce_scatter(group: dist.ProcessGroup, target: int, partial_sum: Tensor) -> Tensor:
+    rows = partial_sum.movedim(target, 0).contiguous()
+    shard = rows.new_empty(rows.shape[0] // group.size(), *rows.shape[1:])
+    dist.reduce_scatter_single(shard, rows, group=group)
+    return shard.movedim(0, target).contiguous()
 
 
-def _all_reduce(group: dist.ProcessGroup, term: Tensor) -> Tensor:
-    total = term.clone(memory_format=torch.contiguous_format)
+def _all_reduce(group: dist.ProcessGroup, partial_sum: Tensor) -> Tensor:
+    total = partial_sum.clone(memory_format=torch.contiguous_format)
     dist.all_reduce(total, group=group)
     return total
 
 
-def _all_to_all(group: dist.ProcessGroup, source: int, target: int, piece: Tensor) -> Tensor:
-    sent = torch.unflatten(piece, target, (group.size(), -1)).movedim(target, 0).contiguous()
+def _all_to_all(group: dist.ProcessGroup, source: int, target: int, shard: Tensor) -> Tensor:
+    sent = torch.unflatten(shard, target, (group.size(), -1)).movedim(target, 0).contiguous()
     received = torch.empty_like(sent)
     dist.all_to_all_single(received, sent, group=group)
     del sent
@@ -55,15 +55,15 @@ def _slice(count: int, index: int, target: int, whole: Tensor) -> Tensor:
     return whole.chunk(count, target)[index].clone(memory_format=torch.contiguous_format)
 
 
-def _pad_to_term(count: int, index: int, source: int, piece: Tensor) -> Tensor:
-    shape = list(piece.shape)
+def _shard_to_partial_sum(count: int, index: int, source: int, shard: Tensor) -> Tensor:
+    shape = list(shard.shape)
     shape[source] *= count
-    term = piece.new_zeros(shape)
-    term.chunk(count, source)[index].copy_(piece)
-    return term
+    partial_sum = shard.new_zeros(shape)
+    partial_sum.chunk(count, source)[index].copy_(shard)
+    return partial_sum
 
 
-def _copy_to_term(index: int, whole: Tensor) -> Tensor:
+def _replica_to_partial_sum(index: int, whole: Tensor) -> Tensor:
     return whole if index == 0 else whole.new_zeros(()).expand_as(whole)
 
 
@@ -81,9 +81,9 @@ def _step_function(step: Step, devices: Devices) -> StepFunction:
         case Step("local", _, None, int(target)):
             return partial(_slice, count, index, target)
         case Step("local", _, int(source), None):
-            return partial(_pad_to_term, count, index, source)
+            return partial(_shard_to_partial_sum, count, index, source)
         case Step("local", _, None, None):
-            return partial(_copy_to_term, index)
+            return partial(_replica_to_partial_sum, index)
     raise AssertionError(f"no such step: {step}")
 
 
@@ -97,14 +97,14 @@ def _path_functions(path: ReshardingPath | None, devices: Devices) -> list[StepF
     ]
 
 
-def _follow(steps: Sequence[StepFunction], tensor: Tensor) -> Tensor:
+def _run_steps(steps: Sequence[StepFunction], tensor: Tensor) -> Tensor:
     for step in steps:
         tensor = step(tensor)
     return tensor
 
 
 @dataclass(frozen=True)
-class Move:
+class Reshard:
     """A tensor's way along an edge of the plan, and its gradient's way back."""
 
     steps: Sequence[StepFunction] = ()
@@ -113,31 +113,31 @@ class Move:
     def __call__(self, tensor: Tensor) -> Tensor:
         if not self.steps and not self.gradient_steps:
             return tensor
-        moved: Tensor = _MoveFunction.apply(tensor, self)  # type: ignore[no-untyped-call]
-        return moved
+        resharded: Tensor = _ReshardFunction.apply(tensor, self)  # type: ignore[no-untyped-call]
+        return resharded
 
 
-class _MoveFunction(torch.autograd.Function):
+class _ReshardFunction(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, tensor: Tensor, move: Move) -> Tensor:  # noqa: ANN401
-        context.move = move
-        return _follow(move.steps, tensor)
+    def forward(context: Any, tensor: Tensor, reshard: Reshard) -> Tensor:  # noqa: ANN401
+        context.reshard = reshard
+        return _run_steps(reshard.steps, tensor)
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # noqa: ANN401
-        return _follow(context.move.gradient_steps, gradient), None
+        return _run_steps(context.reshard.gradient_steps, gradient), None
 
 
-def plan_move(
-    edge: dict[str, Any] | None, source: Placed, reader: Placed, devices: Devices
-) -> Move:
+def plan_reshard(
+    edge: dict[str, Any] | None, source: TensorSharding, reader: TensorSharding, devices: Devices
+) -> Reshard:
     """Collective. A plan lists no edge on which nothing moves."""
     source.expect_contiguous()
     reader.expect_contiguous()
     if not (edge and edge["steps"]) and (source.layout != reader.layout or source.partial):
         raise InputError(f"the plan changes the layout of '{source.name}' without saying how")
     if edge is None:
-        return Move()
+        return Reshard()
     paths = read_resharding(edge, source.shape, source.layout, reader.layout, devices.sizes)
-    return Move(_path_functions(paths.value, devices), _path_functions(paths.gradient, devices))
+    return Reshard(_path_functions(paths.value, devices), _path_functions(paths.gradient, devices))

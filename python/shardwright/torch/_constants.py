@@ -35,7 +35,7 @@ def find_constants(capture: Capture) -> set[fx.Node]:
     return found
 
 
-def recipe_for(results: Iterable[fx.Node]) -> list[fx.Node]:
+def with_ancestors(results: Iterable[fx.Node]) -> list[fx.Node]:
     """All that they need, with themselves, in the order of the graph."""
     needed, waiting = set(), list(results)
     while waiting:
@@ -55,10 +55,10 @@ def _run(node: fx.Node, values: dict[fx.Node, Tensor], device: torch.device) -> 
 
 
 def evaluate(
-    recipe: list[fx.Node], source: Callable[[fx.Node], Tensor], device: torch.device
+    nodes: list[fx.Node], source: Callable[[fx.Node], Tensor], device: torch.device
 ) -> dict[fx.Node, Tensor]:
     values: dict[fx.Node, Tensor] = {}
-    for node in recipe:
+    for node in nodes:
         values[node] = source(node) if node.op == "placeholder" else _run(node, values, device)
     return values
 
@@ -73,14 +73,14 @@ def _one_example(tensor: Tensor) -> Tensor:
 
 def is_causal(mask: fx.Node) -> bool:
     """Whether an attention mask hides the later keys and no others, whatever the inputs are."""
-    recipe, example = recipe_for([mask]), example_of(mask)
-    if any(node.op == "placeholder" or is_random(node) for node in recipe):
+    nodes, example = with_ancestors([mask]), example_of(mask)
+    if any(node.op == "placeholder" or is_random(node) for node in nodes):
         return False
     if example.dim() < 2 or example.shape[-1] != example.shape[-2] or example.shape[-1] == 1:
         return False
     cpu = torch.device("cpu")
     values: dict[fx.Node, Tensor] = {}
-    for node in recipe:
+    for node in nodes:
         if name_of(node) in _MASK_LOGIC:
             # A square for each example of a global batch can take many gigabytes.
             few = {operand: _one_example(values[operand]) for operand in node.all_input_nodes}

@@ -13,11 +13,11 @@ from shardwright._errors import InputError
 from shardwright._plan import Plan
 from shardwright.torch._capture import Capture, normal_call
 from shardwright.torch._checks import expect_like_example
-from shardwright.torch._constants import evaluate, recipe_for
+from shardwright.torch._constants import evaluate, with_ancestors
+from shardwright.torch._device_program import DeviceProgram
 from shardwright.torch._graph import Graph
 from shardwright.torch._kernel import SEED
 from shardwright.torch._layouts import Devices
-from shardwright.torch._schedule import Schedule
 
 
 def _shared_seed(devices: Devices) -> int:
@@ -35,8 +35,8 @@ class ShardedForward:
         self, module: nn.Module, capture: Capture, graph: Graph, plan: Plan, devices: Devices
     ) -> None:
         self._module, self._capture, self._graph, self._devices = module, capture, graph, devices
-        self._schedule = Schedule(graph, plan, devices)
-        self._recipe = recipe_for(graph.constants.values())
+        self._program = DeviceProgram(graph, plan, devices)
+        self._constant_nodes = with_ancestors(graph.constants.values())
         self._trains = plan.document["options"]["phase"] == "training"
         self._modes = _modes(module)
         self._seeds = random.Random(_shared_seed(devices))
@@ -51,32 +51,32 @@ class ShardedForward:
         # A plan for inference does not say how gradients move.
         with torch.set_grad_enabled(self._trains and torch.is_grad_enabled()):
             sources = self._sources(inputs)
-            pieces = self._schedule.run(*[sources[name] for name in self._schedule.sources])
-            return self._results(pieces)
+            shards = self._program.run(*[sources[name] for name in self._program.sources])
+            return self._results(shards)
 
     def _sources(self, inputs: dict[fx.Node, Any]) -> dict[str, Tensor]:
         sources = {name: self._weight(name) for name in self._graph.parameters}
         for node, value in self._graph.inputs.items():
             sources[value.name] = self._input(value.name, inputs[node])
         wholes = evaluate(
-            self._recipe, lambda node: self._whole(node, inputs), self._devices.device
+            self._constant_nodes, lambda node: self._whole(node, inputs), self._devices.device
         )
         sources |= {value.name: wholes[node] for value, node in self._graph.constants.items()}
         return sources | {SEED: torch.tensor(self._seeds.getrandbits(62), device="cpu")}
 
     def _weight(self, name: str) -> Tensor:
         weight = self._module.get_parameter(name)
-        placements = tuple(self._devices.placements(self._schedule.held[name].layout))
+        placements = tuple(self._devices.placements(self._program.held[name].layout))
         if not isinstance(weight, DTensor) or weight.placements != placements:
             raise InputError(f"'{name}' is no longer a DTensor with the placements {placements}")
         return _with_data(name, weight)
 
     def _input(self, name: str, given: Tensor) -> Tensor:
-        layout = self._schedule.held[name].layout
+        layout = self._program.held[name].layout
         if isinstance(given, DTensor):
             return given.redistribute(placements=self._devices.placements(layout)).to_local()
-        piece = self._devices.piece(_with_data(name, given), layout)
-        return piece.to(self._devices.device).contiguous()
+        shard = self._devices.shard(_with_data(name, given), layout)
+        return shard.to(self._devices.device).contiguous()
 
     def _whole(self, node: fx.Node, inputs: dict[fx.Node, Any]) -> Tensor:
         if node in self._capture.buffers:
@@ -88,10 +88,10 @@ class ShardedForward:
             return tensor.full_tensor()
         return _with_data(name, tensor).to(self._devices.device)
 
-    def _results(self, pieces: tuple[Tensor, ...]) -> Any:  # noqa: ANN401
+    def _results(self, shards: tuple[Tensor, ...]) -> Any:  # noqa: ANN401
         tensors = (
-            DTensor.from_local(piece, self._devices.mesh, self._devices.placements(placed.layout))
-            for piece, placed in zip(pieces, self._schedule.outputs, strict=True)
+            DTensor.from_local(shard, self._devices.mesh, self._devices.placements(sharding.layout))
+            for shard, sharding in zip(shards, self._program.outputs, strict=True)
         )
         leaves = [
             next(tensors) if isinstance(one, fx.Node) else one for one in self._capture.outputs

@@ -8,7 +8,7 @@ from torch.nn import functional
 from shardwright.torch._aten import name_of
 from shardwright.torch._builder import Builder
 from shardwright.torch._graph import Value
-from shardwright.torch._layouts import Shard
+from shardwright.torch._layouts import LocalOperator
 
 _CUBIC = ("add", "x", ("mul", ("pow", "x", 3), 0.044715))
 _GELU = ("mul", ("mul", "x", 0.5), ("add", ("tanh", ("mul", _CUBIC, math.sqrt(2 / math.pi))), 1))
@@ -26,11 +26,11 @@ def _matches(node: object, pattern: object, source: object) -> bool:
     )
 
 
-def _run(_: Shard, tensor: Tensor) -> Tensor:
+def _run(_: LocalOperator, tensor: Tensor) -> Tensor:
     return functional.gelu(tensor, approximate="tanh")
 
 
-def spelt_out_gelu(builder: Builder, node: fx.Node) -> Value | None:
+def decomposed_gelu(builder: Builder, node: fx.Node) -> Value | None:
     half = node.args[0] if name_of(node) == "mul" else None
     source = half.args[0] if isinstance(half, fx.Node) and half.args else None
     if not isinstance(source, fx.Node) or not _matches(node, _GELU, source):

@@ -9,7 +9,7 @@ from torch import Tensor, fx
 
 from shardwright._graph_json import operator_json, tensor_json, type_name
 from shardwright._layouts import Shape
-from shardwright.torch._layouts import Shard
+from shardwright.torch._layouts import LocalOperator
 
 LocalForm = Callable[..., Tensor | tuple[Tensor, ...]]
 """Takes a `Shard`, and then this device's piece of each input."""
@@ -32,7 +32,7 @@ class Operator:
     run: LocalForm
     scope: str
     attributes: dict[str, Any]
-    numbers: int = 0  # Further inputs for the solver, which `run` has as Python numbers.
+    scalar_count: int = 0  # Further inputs for the solver, which `run` has as Python numbers.
     is_random: bool = False
 
 
@@ -53,8 +53,8 @@ class Graph:
         self.constants = {value: node for value, node in self.constants.items() if value in used}
 
     def to_json(self) -> dict[str, Any]:
-        numbers = dict.fromkeys(_number_for(one) for one in self.operators if one.numbers)
-        sources = [*self.inputs.values(), *self.parameters.values(), *self.constants, *numbers]
+        scalars = dict.fromkeys(_scalar_for(one) for one in self.operators if one.scalar_count)
+        sources = [*self.inputs.values(), *self.parameters.values(), *self.constants, *scalars]
         return {
             "tensors": [
                 tensor_json(one, parameter=one.kind == "parameter", constant=one.kind == "constant")
@@ -65,15 +65,15 @@ class Graph:
         }
 
 
-def identity(_: Shard, tensor: Tensor) -> Tensor:
+def identity(_: LocalOperator, tensor: Tensor) -> Tensor:
     return tensor
 
 
-def _number_for(operator: Operator) -> Value:
+def _scalar_for(operator: Operator) -> Value:
     dtype = operator.outputs[0].dtype
     return Value(f"a {type_name(dtype)} number", (), dtype, "constant")
 
 
 def _operator_json(operator: Operator) -> dict[str, Any]:
-    inputs = [*operator.inputs, *[_number_for(operator)] * operator.numbers]
+    inputs = [*operator.inputs, *[_scalar_for(operator)] * operator.scalar_count]
     return operator_json(operator, inputs, operator.scope)

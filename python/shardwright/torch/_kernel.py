@@ -11,7 +11,7 @@ from torch.autograd.graph import saved_tensors_hooks
 from torch.utils.checkpoint import checkpoint
 
 from shardwright.torch._graph import Operator
-from shardwright.torch._layouts import Shard
+from shardwright.torch._layouts import LocalOperator
 
 SEED = "the seed"
 
@@ -23,36 +23,36 @@ class Task:
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     run: Callable[..., Sequence[Tensor]]
-    is_handover: bool = False  # It only moves a result to where several readers find it.
+    is_result_reshard: bool = False  # It only moves a result to where several readers find it.
 
 
-class Routine:
+class TaskSequence:
     """Tasks in a row. It lets go of each tensor after its last reader."""
 
     def __init__(self, reads: Sequence[str], tasks: Sequence[Task], writes: Sequence[str]) -> None:
         self._reads, self._tasks, self._writes = reads, tasks, writes
-        self._spent: list[set[str]] = []
+        self._freed_after: list[set[str]] = []
         needed = set(writes)
         for task in reversed(tasks):
-            self._spent.append({*task.reads, *task.writes} - needed)
+            self._freed_after.append({*task.reads, *task.writes} - needed)
             needed.update(task.reads)
-        self._spent.reverse()
+        self._freed_after.reverse()
 
     def __call__(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         values = dict(zip(self._reads, tensors, strict=True))
-        for task, spent in zip(self._tasks, self._spent, strict=True):
+        for task, freed in zip(self._tasks, self._freed_after, strict=True):
             values.update(
                 zip(task.writes, task.run(*[values[name] for name in task.reads]), strict=True)
             )
-            for name in spent:
+            for name in freed:
                 del values[name]
         return tuple(values[name] for name in self._writes)
 
 
-def recomputed(routine: Routine, *tensors: Tensor, in_full: bool = False) -> Sequence[Tensor]:
+def recomputed(sequence: TaskSequence, *tensors: Tensor, in_full: bool = False) -> Sequence[Tensor]:
     """Keeps only the inputs. Random operators have seeds of their own, so no state is saved."""
     results: Sequence[Tensor] = checkpoint(
-        routine, *tensors, use_reentrant=False, preserve_rng_state=False, early_stop=not in_full
+        sequence, *tensors, use_reentrant=False, preserve_rng_state=False, early_stop=not in_full
     )
     return results
 
@@ -67,16 +67,18 @@ def _seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-def operator_task(operator: Operator, shard: Shard, reads: Sequence[str], number: int) -> Task:
+def operator_task(
+    operator: Operator, local: LocalOperator, reads: Sequence[str], position: int
+) -> Task:
     """Devices that hold the same piece draw the same random numbers, and others draw others."""
-    piece = shard.devices.index(shard.outputs[0].axes)
+    shard = local.devices.index(local.outputs[0].axes)
 
     def run(*tensors: Tensor) -> Sequence[Tensor]:
-        results = operator.run(shard, *tensors)
+        results = operator.run(local, *tensors)
         return (results,) if isinstance(results, Tensor) else results
 
     def run_seeded(seed: Tensor, *tensors: Tensor) -> Sequence[Tensor]:
-        with _seeded(hash((int(seed), number, piece)), shard.devices.device):
+        with _seeded(hash((int(seed), position, shard)), local.devices.device):
             return run(*tensors)
 
     writes = tuple(value.name for value in operator.outputs)
@@ -86,7 +88,7 @@ def operator_task(operator: Operator, shard: Shard, reads: Sequence[str], number
 
 
 @dataclass(frozen=True)
-class Port:
+class KernelInput:
     """An input of a kernel."""
 
     source: str
@@ -114,14 +116,14 @@ def _fetching_again(fetches: Mapping[int, Callable[[], Tensor]]) -> saved_tensor
 
 @dataclass(frozen=True)
 class Kernel:
-    ports: Sequence[Port]
+    kernel_inputs: Sequence[KernelInput]
     body: Callable[..., Sequence[Tensor]]
 
     def __call__(self, *sources: Tensor) -> Sequence[Tensor]:
         inputs, fetches = [], {}
-        for port, source in zip(self.ports, sources, strict=True):
-            inputs.append(port.fetch(source))
-            if port.is_fetched_again:
-                fetches[_address(inputs[-1])] = partial(port.fetch, source.detach())
+        for kernel_input, source in zip(self.kernel_inputs, sources, strict=True):
+            inputs.append(kernel_input.fetch(source))
+            if kernel_input.is_fetched_again:
+                fetches[_address(inputs[-1])] = partial(kernel_input.fetch, source.detach())
         with _fetching_again(fetches) if fetches else nullcontext():
             return self.body(*inputs)

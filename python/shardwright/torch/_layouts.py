@@ -43,7 +43,7 @@ class Devices:
             self._groups[axes] = (part._flatten() if len(axes) > 1 else part).get_group()
         return self._groups[axes]
 
-    def piece(self, whole: Tensor, layout: Layout) -> Tensor:
+    def shard(self, whole: Tensor, layout: Layout) -> Tensor:
         for dimension, axes in enumerate(layout):
             if axes:
                 whole = whole.chunk(self.count(axes), dimension)[self.index(axes)]
@@ -58,7 +58,7 @@ class Devices:
 
 
 @dataclass(frozen=True)
-class Placed:
+class TensorSharding:
     """A tensor's entry in a plan."""
 
     name: str
@@ -94,28 +94,28 @@ class Placed:
 
 
 @dataclass(frozen=True)
-class Shard:
+class LocalOperator:
     """The part of an operator that this device runs."""
 
     devices: Devices
-    inputs: tuple[Placed, ...]
-    outputs: tuple[Placed, ...]
+    inputs: tuple[TensorSharding, ...]
+    outputs: tuple[TensorSharding, ...]
 
     def result_shape(self, output: int = 0) -> Shape:
         result = self.outputs[output]
         return shard_shape(result.name, result.shape, result.layout, self.devices.sizes)
 
-    def pieces(self, operand: int, dimension: int) -> int:
+    def shard_count(self, operand: int, dimension: int) -> int:
         return self.devices.count(self.inputs[operand].layout[dimension])
 
     def start(self, operand: int, dimension: int) -> int:
         """Where this device's piece of an input begins."""
-        placed = self.inputs[operand]
-        placed.expect_contiguous()
-        length = placed.shape[dimension] // self.pieces(operand, dimension)
-        return length * self.devices.index(placed.layout[dimension])
+        sharding = self.inputs[operand]
+        sharding.expect_contiguous()
+        length = sharding.shape[dimension] // self.shard_count(operand, dimension)
+        return length * self.devices.index(sharding.layout[dimension])
 
-    def once(self, bias: Tensor | None) -> Tensor | None:
+    def bias_on_one_device(self, bias: Tensor | None) -> Tensor | None:
         """Only one term of a partial sum adds the bias, but all have its whole gradient."""
         if bias is None or self.devices.index(self.outputs[0].partial) == 0:
             return bias

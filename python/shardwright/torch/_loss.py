@@ -54,9 +54,9 @@ class _SumOfLosses(torch.autograd.Function):
         result = torch.empty_like(context.saved_tensors[0])
         blocks = (tensor.chunk(_BLOCKS) for tensor in (result, *context.saved_tensors))
         for block, rows, normaliser, columns, is_here, weights in zip(*blocks, strict=True):
-            chances = (rows - normaliser.unsqueeze(1)).exp_()
-            chances.scatter_add_(1, columns, -is_here.to(chances.dtype).unsqueeze(1))
-            block.copy_(chances.mul_((gradient * weights).unsqueeze(1)))
+            probabilities = (rows - normaliser.unsqueeze(1)).exp_()
+            probabilities.scatter_add_(1, columns, -is_here.to(probabilities.dtype).unsqueeze(1))
+            block.copy_(probabilities.mul_((gradient * weights).unsqueeze(1)))
         return result, None, None, None, None
 
 
@@ -82,14 +82,14 @@ def cross_entropy(logits: Tensor, labels: Tensor, ignore_index: int = -100) -> T
     if labels.shape != logits.shape[:-1]:
         raise InputError(f"the labels are {list(labels.shape)}, not {list(logits.shape[:-1])}")
     devices = Devices(logits.device_mesh)
-    layout, piece = _layout_of(logits, devices), logits.to_local()
-    labels = (labels.full_tensor() if isinstance(labels, DTensor) else labels).to(piece.device)
+    layout, shard = _layout_of(logits, devices), logits.to_local()
+    labels = (labels.full_tensor() if isinstance(labels, DTensor) else labels).to(shard.device)
     counts = labels != ignore_index
     if (counts & ((labels < 0) | (labels >= logits.shape[-1]))).any():
         raise InputError(f"a label is neither {ignore_index} nor one of {logits.shape[-1]} classes")
-    weights = counts.to(torch.promote_types(piece.dtype, torch.float32)) / counts.sum()
-    labels = labels - devices.index(layout[-1]) * piece.shape[-1]
-    labels, weights = (devices.piece(one, layout[:-1]).flatten() for one in (labels, weights))
-    rows = piece.reshape(-1, piece.shape[-1])
+    weights = counts.to(torch.promote_types(shard.dtype, torch.float32)) / counts.sum()
+    labels = labels - devices.index(layout[-1]) * shard.shape[-1]
+    labels, weights = (devices.shard(one, layout[:-1]).flatten() for one in (labels, weights))
+    rows = shard.reshape(-1, shard.shape[-1])
     loss: Tensor = _SumOfLosses.apply(rows, labels, weights, devices, layout)  # type: ignore[no-untyped-call]
     return loss

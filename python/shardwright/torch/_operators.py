@@ -13,10 +13,10 @@ from torch.nn import functional
 
 from shardwright.torch._aten import arguments_of, example_of, name_of, operands_of
 from shardwright.torch._attention import attention
-from shardwright.torch._builder import Builder, unchanged
-from shardwright.torch._gelu import spelt_out_gelu
+from shardwright.torch._builder import Builder, same_on_shards
+from shardwright.torch._gelu import decomposed_gelu
 from shardwright.torch._graph import Value
-from shardwright.torch._layouts import Shard
+from shardwright.torch._layouts import LocalOperator
 
 Rule = Callable[[Builder, fx.Node], Value | None]
 
@@ -70,8 +70,8 @@ def _cast(builder: Builder, node: fx.Node) -> Value:
     return builder.add(node, "Cast", lambda _, tensor: tensor.to(dtype), inputs=[_first(node)])
 
 
-def _reshaped(shard: Shard, tensor: Tensor) -> Tensor:
-    return tensor.reshape(shard.result_shape())
+def _reshaped(local: LocalOperator, tensor: Tensor) -> Tensor:
+    return tensor.reshape(local.result_shape())
 
 
 def _reshape(builder: Builder, node: fx.Node) -> Value | None:
@@ -81,8 +81,8 @@ def _reshape(builder: Builder, node: fx.Node) -> Value | None:
 
 
 def _expand(builder: Builder, node: fx.Node) -> Value:
-    def run(shard: Shard, tensor: Tensor) -> Tensor:
-        return tensor.expand(shard.result_shape())
+    def run(local: LocalOperator, tensor: Tensor) -> Tensor:
+        return tensor.expand(local.result_shape())
 
     return builder.add(node, "Expand", run, inputs=[_first(node)])
 
@@ -133,8 +133,8 @@ def _split(builder: Builder, node: fx.Node) -> Value:
         for index, example in enumerate(examples)
     ]
 
-    def run(shard: Shard, tensor: Tensor) -> tuple[Tensor, ...]:
-        sizes = [shard.result_shape(index)[axis] for index in range(len(parts))]
+    def run(local: LocalOperator, tensor: Tensor) -> tuple[Tensor, ...]:
+        sizes = [local.result_shape(index)[axis] for index in range(len(parts))]
         return tensor.split_with_sizes(sizes, axis)
 
     builder.lists[node] = parts
@@ -153,12 +153,15 @@ def _reduce(builder: Builder, node: fx.Node) -> Value | None:
     if rank == 0:
         return None
     axes = list(arguments.get("dim") or range(rank))
-    reduce = unchanged(node)
+    reduce = same_on_shards(node)
 
-    def mean(shard: Shard, tensor: Tensor) -> Tensor:
-        result, pieces = reduce(shard, tensor), math.prod(shard.pieces(0, axis) for axis in axes)
+    def mean(local: LocalOperator, tensor: Tensor) -> Tensor:
+        result, count = (
+            reduce(local, tensor),
+            math.prod(local.shard_count(0, axis) for axis in axes),
+        )
         assert isinstance(result, Tensor)
-        return result if pieces == 1 else result / pieces
+        return result if count == 1 else result / count
 
     run = mean if name_of(node) == "mean" else reduce
     keeps = bool(arguments.get("keepdim"))
@@ -166,16 +169,18 @@ def _reduce(builder: Builder, node: fx.Node) -> Value | None:
 
 
 def _linear(builder: Builder, node: fx.Node) -> Value | None:
-    def run(shard: Shard, rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        return functional.linear(rows, weight, shard.once(bias))
+    def run(
+        local: LocalOperator, rows: Tensor, weight: Tensor, bias: Tensor | None = None
+    ) -> Tensor:
+        return functional.linear(rows, weight, local.bias_on_one_device(bias))
 
     is_matrix = _rank(arguments_of(node)["weight"]) == 2
     return builder.add(node, "Gemm", run, transB=1) if is_matrix else None
 
 
 def _addmm(builder: Builder, node: fx.Node) -> Value:
-    def run(shard: Shard, left: Tensor, right: Tensor, bias: Tensor) -> Any:  # noqa: ANN401
-        return unchanged(node)(shard, shard.once(bias), left, right)
+    def run(local: LocalOperator, left: Tensor, right: Tensor, bias: Tensor) -> Any:  # noqa: ANN401
+        return same_on_shards(node)(local, local.bias_on_one_device(bias), left, right)
 
     bias, left, right = operands_of(node)
     return builder.add(node, "Gemm", run, inputs=[left, right, bias])
@@ -195,10 +200,10 @@ def _convolution(builder: Builder, node: fx.Node) -> Value | None:
     arguments = arguments_of(node)
     window = [arguments[name] for name in ("stride", "padding", "dilation")]
 
-    def run(shard: Shard, image: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:  # noqa: ANN401
+    def run(local: LocalOperator, image: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:  # noqa: ANN401
         assert callable(node.target)
         groups = image.shape[1] // weight.shape[1]
-        return node.target(image, weight, shard.once(bias), *window, groups)
+        return node.target(image, weight, local.bias_on_one_device(bias), *window, groups)
 
     return builder.add(node, "Conv", run, group=arguments["groups"]) if _is_batched(node) else None
 
@@ -208,14 +213,14 @@ def _embedding(builder: Builder, node: fx.Node) -> Value | None:
     if arguments["scale_grad_by_freq"] or arguments["sparse"]:
         return None
 
-    def run(shard: Shard, table: Tensor, indices: Tensor) -> Tensor:
-        start, count = shard.start(0, 0), table.shape[0]
+    def run(local: LocalOperator, table: Tensor, indices: Tensor) -> Tensor:
+        start, count = local.start(0, 0), table.shape[0]
         padding = arguments["padding_idx"] - start
         padding = padding if 0 <= padding < count else None
-        if shard.pieces(0, 0) == 1:
+        if local.shard_count(0, 0) == 1:
             return functional.embedding(indices, table, padding)
         # An index outside the whole table stays out of range here, so that it fails as usual.
-        is_valid = (indices >= 0) & (indices < shard.inputs[0].shape[0])
+        is_valid = (indices >= 0) & (indices < local.inputs[0].shape[0])
         is_elsewhere = is_valid & ((indices < start) | (indices >= start + count))
         rows = functional.embedding((indices - start).masked_fill(is_elsewhere, 0), table, padding)
         return rows.masked_fill_(is_elsewhere.unsqueeze(-1), 0)
@@ -232,8 +237,12 @@ def _group_norm(builder: Builder, node: fx.Node) -> Value | None:
     arguments = arguments_of(node)
     groups, epsilon = arguments["num_groups"], arguments["eps"]
 
-    def run(shard: Shard, image: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        return functional.group_norm(image, groups // shard.pieces(0, 1), weight, bias, epsilon)
+    def run(
+        local: LocalOperator, image: Tensor, weight: Tensor, bias: Tensor | None = None
+    ) -> Tensor:
+        return functional.group_norm(
+            image, groups // local.shard_count(0, 1), weight, bias, epsilon
+        )
 
     if arguments["weight"] is None:
         return None
@@ -265,7 +274,7 @@ def _cross_entropy(builder: Builder, node: fx.Node) -> Value | None:
     if reduction != "mean":
         return builder.add(node, "SoftmaxCrossEntropyLoss", reduction=reduction)
 
-    def run(_: Shard, scores: Tensor, labels: Tensor) -> Tensor:
+    def run(_: LocalOperator, scores: Tensor, labels: Tensor) -> Tensor:
         settings = {name: arguments[name] for name in ("ignore_index", "label_smoothing")}
         return functional.cross_entropy(scores, labels, reduction="sum", **settings)
 
@@ -280,7 +289,7 @@ def _unary(builder: Builder, node: fx.Node) -> Value:
 
 
 def _binary(builder: Builder, node: fx.Node) -> Value:
-    return spelt_out_gelu(builder, node) or builder.add(node, _BINARY[name_of(node)], arity=2)
+    return decomposed_gelu(builder, node) or builder.add(node, _BINARY[name_of(node)], arity=2)
 
 
 def _along_axis(builder: Builder, node: fx.Node) -> Value:

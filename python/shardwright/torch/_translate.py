@@ -7,10 +7,10 @@ from torch import Tensor, fx
 
 from shardwright._errors import InputError
 from shardwright.torch._aten import example_of, name_of, operands_of
-from shardwright.torch._builder import Builder, is_view_of_all, unchanged
+from shardwright.torch._builder import Builder, is_no_op, same_on_shards
 from shardwright.torch._capture import Capture
 from shardwright.torch._graph import Graph, Operator, Value, identity
-from shardwright.torch._layouts import Shard
+from shardwright.torch._layouts import LocalOperator
 from shardwright.torch._operators import RULES
 
 # What export turns some operators into, if the model works in place anywhere.
@@ -38,8 +38,8 @@ def _item(builder: Builder, node: fx.Node) -> Value:
     if source in builder.lists:
         return builder.lists[source][index]
 
-    def run(shard: Shard, *tensors: Tensor) -> Tensor:
-        return unchanged(source)(shard, *tensors)[index]
+    def run(local: LocalOperator, *tensors: Tensor) -> Tensor:
+        return same_on_shards(source)(local, *tensors)[index]
 
     example = example_of(node)
     result = builder.new_value(node.name, example.shape, example.dtype)
@@ -96,9 +96,9 @@ def translate(capture: Capture) -> Graph:
     names = _output_names(builder, capture)
     for node in _needed(capture):
         if node in builder.constants:
-            if is_view_of_all(node) and operands_of(node)[0] in builder.values:
+            if is_no_op(node) and operands_of(node)[0] in builder.values:
                 builder.values[node] = builder.values[operands_of(node)[0]]
-        elif is_view_of_all(node):
+        elif is_no_op(node):
             builder.values[node] = builder.value_of(operands_of(node)[0])
         else:
             _add_node(builder, node)

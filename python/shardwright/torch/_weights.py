@@ -19,9 +19,9 @@ def _from_first_rank(tensor: Tensor, devices: Devices) -> Tensor:
 
 
 def _sharded(parameter: nn.Parameter, layout: Layout, devices: Devices) -> nn.Parameter:
-    piece = devices.piece(_from_first_rank(parameter, devices).detach(), layout)
-    piece = piece.clone(memory_format=torch.contiguous_format)
-    tensor = DTensor.from_local(piece, devices.mesh, devices.placements(layout))
+    shard = devices.shard(_from_first_rank(parameter, devices).detach(), layout)
+    shard = shard.clone(memory_format=torch.contiguous_format)
+    tensor = DTensor.from_local(shard, devices.mesh, devices.placements(layout))
     return nn.Parameter(tensor, parameter.requires_grad)
 
 

@@ -12,20 +12,28 @@ from torch import Tensor
 from torch.distributed.tensor import DTensor
 
 from shardwright._plan import Plan
-from shardwright.torch._collectives import Move, plan_move
+from shardwright.torch._collectives import Reshard, plan_reshard
 from shardwright.torch._graph import Graph, Operator, Value
-from shardwright.torch._kernel import SEED, Kernel, Port, Routine, Task, operator_task, recomputed
-from shardwright.torch._layouts import Devices, Placed, Shard
+from shardwright.torch._kernel import (
+    SEED,
+    Kernel,
+    KernelInput,
+    Task,
+    TaskSequence,
+    operator_task,
+    recomputed,
+)
+from shardwright.torch._layouts import Devices, LocalOperator, TensorSharding
 
 
-def _move_task(source: str, target: str, move: Move) -> Task:
-    return Task((source,), (target,), lambda tensor: (move(tensor),))
+def _reshard_task(source: str, target: str, reshard: Reshard) -> Task:
+    return Task((source,), (target,), lambda tensor: (reshard(tensor),))
 
 
-def _fetch_weight(move: Move, weight: Tensor) -> Tensor:
+def _fetch_weight(reshard: Reshard, weight: Tensor) -> Tensor:
     """Autograd goes back in order, so a weight unwrapped sooner would get its gradient later."""
     assert isinstance(weight, DTensor)
-    return move(weight.to_local())
+    return reshard(weight.to_local())
 
 
 def _outside_reads(tasks: Sequence[Task]) -> tuple[str, ...]:
@@ -33,32 +41,32 @@ def _outside_reads(tasks: Sequence[Task]) -> tuple[str, ...]:
     return tuple({name: 0 for task in tasks for name in task.reads if name not in written})
 
 
-class Schedule:
+class DeviceProgram:
     """Making one is collective. It reads `sources` and gives a piece of each of `outputs`."""
 
     def __init__(self, graph: Graph, plan: Plan, devices: Devices) -> None:
         document = plan.document
         self._graph, self._devices = graph, devices
         self._entries = {entry["name"]: entry for entry in document["operators"]}
-        self._numbers = {operator.name: index for index, operator in enumerate(graph.operators)}
+        self._positions = {operator.name: index for index, operator in enumerate(graph.operators)}
         self._edges = {
             (edge["tensor"], edge.get("to"), edge.get("input", 0) if "to" in edge else 0): edge
             for edge in document["edges"]
         }
         self.held = {
-            entry["name"]: Placed.read(entry)
+            entry["name"]: TensorSharding.read(entry)
             for entry in document["tensors"] + document["parameters"]
         }
         # For each tensor, the name under which its readers find it, and its layout there.
-        self._places = {name: (name, placed) for name, placed in self.held.items()}
+        self._locations = {name: (name, sharding) for name, sharding in self.held.items()}
         self._transposes: dict[Value, tuple[Value, list[int]]] = {}
         layers = [(layer, self._tasks_of(list(run))) for layer, run in self._layers()]
         losses = {entry["inputs"][0]["tensor"]: entry for entry in document["losses"]}
         ends = [self._output(value, losses.get(value.name)) for value in graph.outputs]
-        self.outputs = [placed for _, placed in ends]
+        self.outputs = [sharding for _, sharding in ends]
         tasks = _with_recomputation([*layers, (None, [task for task, _ in ends])])
         self.sources = _outside_reads(tasks)
-        self.run = Routine(self.sources, tasks, [task.writes[0] for task, _ in ends])
+        self.run = TaskSequence(self.sources, tasks, [task.writes[0] for task, _ in ends])
 
     def _layers(self) -> "groupby[str | None, list[Operator]]":
         """The members of each kernel, grouped by the recomputed layer that it is in, if any."""
@@ -90,59 +98,65 @@ class Schedule:
         for members in kernels:
             tasks.append(self._kernel(members))
             for entry in self._entries[members[-1].name]["outputs"]:
-                tasks += self._leave(Placed.read(entry))
+                tasks += self._reshard_result(TensorSharding.read(entry))
         return tasks
 
-    def _leave(self, made: Placed) -> list[Task]:
+    def _reshard_result(self, made: TensorSharding) -> list[Task]:
         """A tensor with several readers is moved once to where the plan holds it."""
         held = self.held.get(made.name)
         if held is None:
-            self._places[made.name] = made.name, made
+            self._locations[made.name] = made.name, made
             return []
         name = f"{made.name} as held"
-        self._places[made.name] = name, held
-        move = plan_move(self._edges.get((made.name, None, 0)), made, held, self._devices)
-        return [replace(_move_task(made.name, name, move), is_handover=True)]
+        self._locations[made.name] = name, held
+        reshard = plan_reshard(self._edges.get((made.name, None, 0)), made, held, self._devices)
+        return [replace(_reshard_task(made.name, name, reshard), is_result_reshard=True)]
 
-    def _port(self, root: Value, wanted: Placed, reader: Operator, index: int) -> Port:
+    def _kernel_input(
+        self, root: Value, wanted: TensorSharding, reader: Operator, index: int
+    ) -> KernelInput:
         if root.kind == "constant":
             wanted.expect_contiguous()
-            return Port(root.name, partial(self._devices.piece, layout=wanted.layout))
-        source, placed = self._places[root.name]
+            return KernelInput(root.name, partial(self._devices.shard, layout=wanted.layout))
+        source, sharding = self._locations[root.name]
         edge = self._edges.get((root.name, reader.name, index))
-        move = plan_move(edge, placed, wanted, self._devices)
+        reshard = plan_reshard(edge, sharding, wanted, self._devices)
         if root.kind != "parameter":
-            return Port(source, move)
+            return KernelInput(source, reshard)
         # What a recomputed layer gathers for its second run stays for its backward pass.
-        is_freed = bool(move.steps) and not self._entries[reader.name].get("recomputed")
-        return Port(source, partial(_fetch_weight, move), is_freed)
+        is_freed = bool(reshard.steps) and not self._entries[reader.name].get("recomputed")
+        return KernelInput(source, partial(_fetch_weight, reshard), is_freed)
 
     def _kernel(self, members: list[Operator]) -> Task:
         inner = {value for member in members for value in member.outputs}
-        ports: dict[str, Port] = {}
+        kernel_inputs: dict[str, KernelInput] = {}
         tasks: list[Task] = []
         for member in members:
-            shard, reads = self._shard_of(member), []
+            local, reads = self._local_operator(member), []
             for index, value in enumerate(member.inputs):
                 root, order = self._root_of(value)
                 name = root.name
                 if root not in inner:
-                    wanted = _in_root_order(shard.inputs[index], root, order)
+                    wanted = _in_root_order(local.inputs[index], root, order)
                     name = f"{root.name} as {wanted.layout}"
-                    if name not in ports:
-                        ports[name] = self._port(root, wanted, member, index)
+                    if name not in kernel_inputs:
+                        kernel_inputs[name] = self._kernel_input(root, wanted, member, index)
                 if root != value:
                     tasks.append(_transpose_task(name, order))
                 reads.append(name if root == value else tasks[-1].writes[0])
-            tasks.append(operator_task(member, shard, reads, self._numbers[member.name]))
+            tasks.append(operator_task(member, local, reads, self._positions[member.name]))
         if any(member.is_random for member in members):
-            ports[SEED] = Port(SEED, Move())
-        routine = Routine(list(ports), tasks, tasks[-1].writes)
-        body = partial(recomputed, routine) if self._is_chain(members) else routine
-        kernel = Kernel(list(ports.values()), body)
-        return Task(tuple(port.source for port in ports.values()), tasks[-1].writes, kernel)
+            kernel_inputs[SEED] = KernelInput(SEED, Reshard())
+        sequence = TaskSequence(list(kernel_inputs), tasks, tasks[-1].writes)
+        body = partial(recomputed, sequence) if self._needs_checkpoint(members) else sequence
+        kernel = Kernel(list(kernel_inputs.values()), body)
+        return Task(
+            tuple(kernel_input.source for kernel_input in kernel_inputs.values()),
+            tasks[-1].writes,
+            kernel,
+        )
 
-    def _is_chain(self, members: list[Operator]) -> bool:
+    def _needs_checkpoint(self, members: list[Operator]) -> bool:
         """Whether autograd would keep tensors from inside a kernel, which the plan does not."""
         for member in members:
             if member.type == "Attention":
@@ -150,23 +164,25 @@ class Schedule:
                 return member.is_random and self._devices.device.type == "cpu"
         return len(members) > 1
 
-    def _shard_of(self, operator: Operator) -> Shard:
+    def _local_operator(self, operator: Operator) -> LocalOperator:
         entry = self._entries[operator.name]
-        inputs, outputs = (tuple(map(Placed.read, entry[key])) for key in ("inputs", "outputs"))
-        return Shard(self._devices, inputs, outputs)
+        inputs, outputs = (
+            tuple(map(TensorSharding.read, entry[key])) for key in ("inputs", "outputs")
+        )
+        return LocalOperator(self._devices, inputs, outputs)
 
-    def _output(self, value: Value, loss: dict[str, Any] | None) -> tuple[Task, Placed]:
+    def _output(self, value: Value, loss: dict[str, Any] | None) -> tuple[Task, TensorSharding]:
         """Logits are returned as the plan's loss reads them."""
-        source, placed = self._places[value.name]
-        wanted = Placed.read(loss["inputs"][0]) if loss else placed
+        source, sharding = self._locations[value.name]
+        wanted = TensorSharding.read(loss["inputs"][0]) if loss else sharding
         edge = self._edges.get((value.name, loss["name"], 0)) if loss else None
-        move = plan_move(edge, placed, wanted, self._devices)
-        return _move_task(source, f"{value.name} as returned", move), wanted
+        reshard = plan_reshard(edge, sharding, wanted, self._devices)
+        return _reshard_task(source, f"{value.name} as returned", reshard), wanted
 
 
-def _in_root_order(placed: Placed, root: Value, order: list[int]) -> Placed:
-    layout = tuple(placed.layout[order.index(dimension)] for dimension in range(len(order)))
-    return replace(placed, name=root.name, shape=root.shape, layout=layout)
+def _in_root_order(sharding: TensorSharding, root: Value, order: list[int]) -> TensorSharding:
+    layout = tuple(sharding.layout[order.index(dimension)] for dimension in range(len(order)))
+    return replace(sharding, name=root.name, shape=root.shape, layout=layout)
 
 
 def _transpose_task(source: str, order: list[int]) -> Task:
@@ -188,10 +204,10 @@ def _with_recomputation(layers: list[tuple[str | None, list[Task]]]) -> list[Tas
 def _recomputed_layer(tasks: list[Task], needed_later: set[str]) -> list[Task]:
     """The move that hands a result over to later layers stays outside, and runs once."""
     read_inside = {name for task in tasks for name in task.reads}
-    after = [task for task in tasks if task.is_handover and task.writes[0] not in read_inside]
+    after = [task for task in tasks if task.is_result_reshard and task.writes[0] not in read_inside]
     inside = [task for task in tasks if task not in after]
     needed = needed_later | {name for task in after for name in task.reads}
     reads = _outside_reads(inside)
     writes = tuple(name for task in inside for name in task.writes if name in needed)
-    run = partial(recomputed, Routine(reads, inside, writes), in_full=True)
+    run = partial(recomputed, TaskSequence(reads, inside, writes), in_full=True)
     return [Task(reads, writes, run), *after]
