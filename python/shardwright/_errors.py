@@ -11,4 +11,4 @@ class SolverError(RuntimeError):
 
 
 class SolverWarning(UserWarning):
-    """Something that the solver warns of."""
+    """A warning that the solver printed, such as of an operator that it cannot shard."""

@@ -29,7 +29,7 @@ def unzipped(data: bytes) -> bytes:
 
 
 def number_from(text: str) -> int | float:
-    """An integer if it is whole, however it is written."""
+    """Parses a JSON number. A whole number becomes an int, even if written as `1.0` or `1e3`."""
     real = float(text)
     is_whole = 1 <= abs(real) <= 2**64 and Decimal(text) % 1 == 0
     return int(Decimal(text)) if is_whole else 0 if real == 0 else real
@@ -44,7 +44,7 @@ def object_from(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def read_json(path: Path) -> object:
-    """Raises a ValueError with the cause."""
+    """Reads a JSON file, which may be gzipped. Raises a ValueError that says what is wrong."""
     text = unzipped(path.read_bytes())
     try:
         return json.loads(text, parse_float=number_from, object_pairs_hook=object_from)
@@ -53,7 +53,7 @@ def read_json(path: Path) -> object:
 
 
 def write_json(path: Path, document: object) -> None:
-    """Replaces an earlier file in one step. A pipe or a device is written to."""
+    """Replaces an earlier file in one step. A pipe or a device is written in place."""
     text = json.dumps(document)
     if path.exists() and not path.is_file():
         path.write_text(text)

@@ -22,7 +22,7 @@ def layout_in(entry: Mapping[str, Any]) -> Layout:
 
 
 def view_dimensions(shape: Sequence[int], view: Sequence[int]) -> list[list[int]]:
-    """For each dimension of `shape`, the dimensions of `view` that it merges, but for size 1."""
+    """For each dimension of `shape`, the dimensions of `view` above size 1 that it merges."""
     remaining = (dimension for dimension, size in enumerate(view) if size > 1)
     groups: list[list[int]] = []
     for size in shape:

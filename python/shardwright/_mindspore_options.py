@@ -30,7 +30,7 @@ def arguments_for(values: dict[str, Value]) -> list[str]:
 
 
 def _listed(values: dict[str, Value]) -> dict[str, Value]:
-    """All options, as the program takes them. It refuses a wrong name or value."""
+    """Asks the program for every option's value. The program refuses a wrong name or value."""
     lines = run(["options", *arguments_for(values)]).splitlines()
     pairs = (line.split("=") for line in lines if line and not line.startswith("#"))
     return {name.strip(): json.loads(value) for name, value in pairs}
@@ -65,7 +65,7 @@ def set_cost_model_context(**values: Value) -> None:
 
 
 def get_cost_model_context(name: str) -> Value:
-    """What was set, or else MindSpore's default."""
+    """Returns the value that was set, or else MindSpore's default."""
     return _get(name, False)
 
 
@@ -80,7 +80,7 @@ def set_algo_parameters(**values: Value) -> None:
 
 
 def get_algo_parameters(name: str) -> Value:
-    """What was set, or else MindSpore's default."""
+    """Returns the value that was set, or else MindSpore's default."""
     return _get(name, True)
 
 

@@ -13,7 +13,7 @@ Layout = tuple[tuple[str, ...], ...]
 
 
 def layout_of(entry: dict[str, Any]) -> Layout:
-    """Of a tensor's entry in a plan. One that has a `view` is refused."""
+    """The layout of a tensor's entry in a plan. Refuses an entry that has a `view`."""
     if "view" in entry:
         raise InputError(
             f"'{entry.get('name') or entry['tensor']}' is not cut into one contiguous piece for "
@@ -27,7 +27,7 @@ class Plan:
     """A plan that fits. `document` is the whole plan file."""
 
     document: dict[str, Any] = field(repr=False)
-    summary: str = field(default="", repr=False, compare=False)  # Empty if it was loaded.
+    summary: str = field(default="", repr=False, compare=False)  # Empty in a loaded plan.
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -71,7 +71,7 @@ class Plan:
 
     @property
     def parameters(self) -> dict[str, Layout]:
-        """How each weight is stored."""
+        """The layout in which each weight is stored."""
         return {entry["name"]: layout_of(entry) for entry in self.document.get("parameters", [])}
 
     def __repr__(self) -> str:

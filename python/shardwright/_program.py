@@ -31,7 +31,7 @@ def messages_in(log: str, kind: str) -> list[str]:
 
 
 def run(arguments: Sequence[str], launcher: str | Sequence[str] = ()) -> str:
-    """Returns its standard output. Its warnings and errors become Python's."""
+    """Runs the program and returns its output. Its warnings and errors become Python's."""
     words = shlex.split(launcher) if isinstance(launcher, str) else list(launcher)
     command = [*words, str(program_path()), *arguments]
     try:

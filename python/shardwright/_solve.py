@@ -13,7 +13,7 @@ FilePath = str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):
-    """Those of `shardwright solve`, and how to start it."""
+    """The options of `shardwright solve`, and two that say how to start the program."""
 
     mesh: str | Mapping[str, int]
     devices: int

@@ -29,7 +29,7 @@ def solve(
     *arguments: Any,  # noqa: ANN401
     **options: Unpack[Options],
 ) -> Plan:
-    """As `shardwright.solve`, but only among the plans that `apply` can run."""
+    """Plans the function like `shardwright.solve`, among the plans that `apply` can run."""
     options.setdefault("portable", True)
     options.setdefault("micro_batches", 1)
     expect_runnable(options)

@@ -17,7 +17,7 @@ BLOCK_RATIO = 2
 
 
 class Blocked(NamedTuple):
-    """A member, and the dimensions that are cut into blocks, counted from the end."""
+    """An operator, and which dimension of each input and of its result is blocked, from the end."""
 
     member: Member
     inputs: list[int | None]
@@ -37,7 +37,7 @@ def attention_core(members: Sequence[Member]) -> list[Member]:
 
 
 def blocked_product(member: Member, term: int, dimension: int) -> Blocked | None:
-    """Given the dimension of one term of its equation."""
+    """Blocks an Einsum along one dimension of one of its terms. None if that is contracted."""
     terms = member.operator.attributes["equation"].replace("->", ",").split(",")
     letter = terms[term][dimension]
     *inputs, result = (one.index(letter) - len(one) if letter in one else None for one in terms)
@@ -45,7 +45,7 @@ def blocked_product(member: Member, term: int, dimension: int) -> Blocked | None
 
 
 def blocked_reader(member: Member, known: dict[Source | Tensor, int]) -> Blocked | None:
-    """None if it needs more than a block of what it reads."""
+    """Blocks an operator as its inputs are blocked. None if it needs several blocks at once."""
     operator = member.operator
     found = {
         index: read.order.index(known[read.source] % len(read.order)) - len(read.order)
@@ -107,7 +107,7 @@ def run_blocks(steps: Sequence[Blocked], count: int, shards: Shards) -> None:
 
 
 def run_in_blocks(members: Sequence[Member], shards: Shards) -> None:
-    """As `run_members`, to which it leaves all but attention with many scores."""
+    """Runs a kernel's operators like `run_members`, but attention with many scores in blocks."""
     core = attention_core(members)
     shape = core[0].info.shape if core else ()
     for dimension in sorted(range(-len(shape), 0), key=lambda i: -shape[i]):

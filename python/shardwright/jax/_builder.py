@@ -39,7 +39,7 @@ def tensor_like(array: Any) -> Tensor:  # noqa: ANN401
 
 
 def bind(equation: JaxprEqn, *operands: jax.Array, **changes: object) -> Any:  # noqa: ANN401
-    """Runs its primitive on other operands."""
+    """Runs the equation's primitive on other operands."""
     primitive: Any = equation.primitive
     return primitive.bind(*operands, **primitive.get_bind_params(equation.params | changes))
 
@@ -47,8 +47,8 @@ def bind(equation: JaxprEqn, *operands: jax.Array, **changes: object) -> Any:  #
 class Builder:
     def __init__(self) -> None:
         self.operators: list[Operator] = []
-        self.label = ""  # The next operators are named after this,
-        self.scope = ""  # and lie in these named scopes.
+        self.label = ""  # The stem of the next operators' names.
+        self.scope = ""  # The named scopes around the next operators.
 
     def add_many(
         self,

@@ -27,7 +27,7 @@ def constant(value: object, aval: object) -> Value:
 
 
 def comes_from_weights(tensor: Tensor) -> bool:
-    """Whether it is a weight, or one that was only cast or rearranged."""
+    """Whether the tensor is a weight, possibly after casts and reshapes."""
     while tensor.producer is not None and len(tensor.producer.inputs) == 1:
         tensor = tensor.producer.inputs[0]
     return tensor.is_weight
@@ -47,7 +47,10 @@ def expect_plannable(equation: JaxprEqn, inputs: list[Value]) -> None:
 
 
 def add_replicated(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tensor]:
-    """Graph JSON declares one result for a type without a rule. XLA merges the repeats."""
+    """Adds a primitive without a sharding rule, which every device runs in full.
+
+    Graph JSON gives such an operator one result, so it is added once for each. XLA merges them.
+    """
 
     def run_for(index: int) -> Run:
         if equation.primitive.multiple_results:
@@ -96,7 +99,7 @@ def translate(builder: Builder, jaxpr: Jaxpr, inputs: list[Value]) -> list[Value
 
 
 def add_outputs(builder: Builder, results: list[Value]) -> list[Tensor]:
-    """Each is a tensor of its own, whose name never has the solver append a loss."""
+    """Gives each result its own tensor. None is named `logits`, so the solver appends no loss."""
     outputs = []
     for index, result in enumerate(results):
         builder.label = "expand"
@@ -119,7 +122,7 @@ def needed_for(outputs: list[Tensor], operators: list[Operator]) -> list[Operato
 
 
 def shapes_of(arguments: Sequence[Any]) -> Any:  # noqa: ANN401
-    """Without their shardings, which are the plan's to choose."""
+    """The arguments' shapes and types. Their shardings are dropped, since the plan chooses them."""
 
     def shape_of(path: tuple[Any, ...], leaf: object) -> jax.ShapeDtypeStruct:
         try:

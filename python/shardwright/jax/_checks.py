@@ -12,7 +12,7 @@ ADVICE = "solve again for this function and these shapes"
 
 
 def expect_runnable(options: Mapping[str, Any]) -> None:
-    """Of the options for a search, or those that a plan records."""
+    """Refuses options that JAX cannot run, whether given to `solve` or recorded in a plan."""
     if options.get("cost_model", "time") != "time":
         raise InputError("JAX cannot run a plan of MindSpore's model; leave out cost_model")
     if not options.get("portable"):

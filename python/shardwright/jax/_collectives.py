@@ -1,4 +1,4 @@
-"""Takes a piece from one layout to another, with the collectives that the plan lists."""
+"""Runs a plan's resharding paths as collectives inside a `shard_map`."""
 
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ def own_slice(array: jax.Array, axes: Axes, dimension: int) -> jax.Array:
 
 
 def as_partial_sum(shard: jax.Array, axes: Axes, dimension: int | None) -> jax.Array:
-    """Makes a copy or a slice into a term of a sum, by filling in zeros."""
+    """Turns a replica or a shard into a partial sum, by filling in zeros."""
     index = lax.axis_index(axes)
     if dimension is None:
         return jnp.where(index == 0, shard, 0)
@@ -59,7 +59,7 @@ def run_path(path: ReshardingPath, shard: jax.Array) -> jax.Array:
 
 
 def resharded(shard: jax.Array, resharding: Resharding | None) -> jax.Array:
-    """A gradient takes the plan's way back, which need not be the transpose of the way there."""
+    """The gradient takes the plan's own path, which need not be the transpose of the value's."""
     if resharding is None:
         return shard
     forward, back = partial(run_path, resharding.value), resharding.gradient

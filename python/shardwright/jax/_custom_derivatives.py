@@ -1,7 +1,7 @@
 """Functions under `custom_jvp` or `custom_vjp`.
 
 Inlining one would drop its rule, and so change the gradients. But the rule was traced for whole
-arrays, so it can run on a piece only if it works element by element.
+arrays, so it can run on a shard only if it works element by element.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ SOFTMAX = ["reduce_max", "max", "broadcast_in_dim", "sub", "exp", "reduce_sum", 
 
 
 def has_plain_derivative(equation: JaxprEqn) -> bool:
-    """JAX gives these a rule only to save memory."""
+    """Whether it is safe to inline: JAX gives these functions a rule only to save memory."""
     return is_from_jax(equation) and name_of(equation) in ("_logsumexp_impl", "_softmax")
 
 
@@ -62,7 +62,7 @@ def run_elementwise(jaxpr: Jaxpr, arrays: Sequence[Any], shape: tuple[int, ...])
 
 
 def trace_backward(equation: JaxprEqn, varied: list[int]) -> Jaxpr:
-    """From the inputs and the result's gradient to the gradients of the `varied` inputs."""
+    """Traces the map from the inputs and the result's gradient to the `varied` ones' gradients."""
 
     def backward(inputs: list[jax.Array], gradient: jax.Array) -> tuple[jax.Array, ...]:
         def forward(*given: jax.Array) -> Any:  # noqa: ANN401
@@ -96,13 +96,13 @@ def relu(x: jax.Array) -> jax.Array:
 
 @relu.defjvp
 def relu_jvp(inputs: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, jax.Array]:
-    """As the solver assumes, it keeps only its result. Without the barrier, XLA keeps its input."""
+    """Saves only the result, as the solver assumes. Without the barrier, XLA saves the input."""
     result = jax.lax.optimization_barrier(relu(*inputs))  # type: ignore[no-untyped-call]
     return result, jnp.where(result > 0, tangents[0], 0)
 
 
 def softmax(builder: Builder, equation: JaxprEqn, body: Jaxpr, x: Value) -> Value | None:
-    """The solver finds attention by this operator."""
+    """Translates `jax.nn.softmax` to one Softmax, by which the solver recognises attention."""
     if [inner.primitive.name for inner in body.eqns] != [*SOFTMAX, "div"]:
         return None
     axes = body.eqns[0].params["axes"]
@@ -115,7 +115,7 @@ def softmax(builder: Builder, equation: JaxprEqn, body: Jaxpr, x: Value) -> Valu
 
 
 def custom_call(builder: Builder, equation: JaxprEqn, inputs: list[Value]) -> Value | None:
-    """One operator that has the function's derivative, if there can be one."""
+    """Translates the call to one operator that keeps its custom derivative, or returns None."""
     body, results = body_of(equation), results_of(equation)
     if equation.primitive.name not in CUSTOM_CALLS or body is None or len(results) != 1:
         return None

@@ -1,4 +1,4 @@
-"""What one device runs. It keeps for the backward pass what the solver assumes, and no more."""
+"""The program that one device runs. It saves for the backward pass only what the plan counts."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from shardwright.jax._graph import Tensor
 from shardwright.jax._kernels import Kernel, Source
 from shardwright.jax._members import Shards, run_members
 
-# Their derivatives need only their results, which the next kernel often keeps anyway.
+# These operators' derivatives need only their results, which the next kernel often saves anyway.
 KEEP_RESULT = ("Exp", "Relu", "Rsqrt", "Sigmoid", "Softmax", "Sqrt", "Tanh")
 
 
@@ -22,9 +22,10 @@ def fetched(source: Source, shard: jax.Array) -> jax.Array:
 
 
 def behind_barrier(kernel: Kernel, inputs: list[jax.Array]) -> list[jax.Array]:
-    """Left to itself, XLA gathers all weights at the start, and puts off their gradients.
+    """Stops XLA from gathering all weights at the start, and reducing their gradients at the end.
 
-    A barrier makes a weight wait for its activation, and that one's gradient for the weight's.
+    The barrier makes a weight's gather wait for the kernel's activation. In the backward pass, it
+    makes the activation's gradient wait until the weight's gradient is reduced.
     """
     if kernel.may_overlap or not any(source.tensor.is_weight for source in kernel.sources):
         return inputs
@@ -32,9 +33,9 @@ def behind_barrier(kernel: Kernel, inputs: list[jax.Array]) -> list[jax.Array]:
 
 
 def run_kernel(kernel: Kernel, shards: dict[Tensor, jax.Array]) -> None:
-    """It keeps activations as it read them, and weights as they are stored.
+    """Runs a kernel. It saves activations after their resharding, and weights before theirs.
 
-    In a recomputed layer, a weight that was gathered again stays for the backward pass.
+    A weight that is gathered for a recomputation is kept for that layer's backward pass.
     """
     sources = kernel.sources
     fetched_inside = [one for one in sources if one.tensor.is_weight and not kernel.is_recomputed]
@@ -83,7 +84,7 @@ def run_recomputed(kernels: Sequence[Kernel], shards: dict[Tensor, jax.Array]) -
 
 
 def recomputation_groups(kernels: Sequence[Kernel]) -> Iterator[list[Kernel]]:
-    """Each recomputed layer, with whatever lies between its kernels, and each other kernel."""
+    """Groups each recomputed layer's kernels, with any between them. Other kernels stand alone."""
     run: list[Kernel] = []
     between: list[Kernel] = []
     for kernel in kernels:
@@ -100,7 +101,7 @@ def recomputation_groups(kernels: Sequence[Kernel]) -> Iterator[list[Kernel]]:
 
 
 def run_program(kernels: Sequence[Kernel], shards: dict[Tensor, jax.Array]) -> None:
-    """Adds all results to the pieces of the arguments."""
+    """`shards` starts with this device's shard of each argument, and gains one of each result."""
     for run in recomputation_groups(kernels):
         if run[0].is_recomputed:
             run_recomputed(run, shards)

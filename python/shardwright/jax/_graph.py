@@ -1,4 +1,4 @@
-"""A function as the solver's operators, each of which can also run on one device's pieces."""
+"""A function as the solver's operators, each of which can also run on one device's shards."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,12 +13,12 @@ from shardwright._layouts import Shape
 class ShardInfo(NamedTuple):
     """What an operator needs to know of how it is split."""
 
-    shape: Shape  # Of this device's piece of the first result.
-    layout: Layout  # Of the first input.
+    shape: Shape  # The shape of this device's shard of the first result.
+    layout: Layout  # The layout of the first input.
 
 
 Run = Callable[..., jax.Array | Sequence[jax.Array]]
-"""Takes a Site and a piece of each input. Gives a piece of each result, or a term of its sum."""
+"""Takes a ShardInfo and a shard of each input. Returns each result's shard or partial sum."""
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ class Tensor:
     producer: "Operator | None" = field(default=None, repr=False)
     is_weight: bool = False
     is_constant: bool = False  # It depends on no argument.
-    value: Any = None  # Of a constant without a producer.
+    value: Any = None  # Set only for a constant without a producer.
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ def replicated(shape: Shape) -> Layout:
 
 
 def constant_value(tensor: Tensor, zero: jax.Array | None = None) -> jax.Array:
-    """Works it out where it is read, so that a large mask is never stored.
+    """Computes a constant where it is read, so that a large mask is never stored.
 
     `zero` is added to the positions that a mask is made from. If it comes from a loop's index, XLA
     does not lift the mask out of the loop, where it would store all of it.

@@ -12,7 +12,7 @@ from shardwright.jax._graph import Graph, Tensor, constant_value
 
 
 def is_causal_mask(tensor: Tensor) -> bool:
-    """Whether it hides every later key, as a condition of either polarity or as a low summand."""
+    """Whether a constant hides every later key, as a boolean of either polarity or as a bias."""
     if len(tensor.shape) < 2 or not 1 < tensor.shape[-1] == tensor.shape[-2]:
         return False
 

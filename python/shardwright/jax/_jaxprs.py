@@ -15,7 +15,7 @@ def body_of(equation: JaxprEqn) -> Jaxpr | None:
 
 
 def name_of(equation: JaxprEqn) -> str:
-    """That of its primitive, unless its function or `checkpoint_name` gives a better one."""
+    """The primitive's name, unless the called function or `checkpoint_name` gives a better one."""
     if equation.primitive.name == "name":
         return str(equation.params["name"])
     if equation.primitive.name in CUSTOM_CALLS:
@@ -24,7 +24,7 @@ def name_of(equation: JaxprEqn) -> str:
 
 
 def is_from_jax(equation: JaxprEqn) -> bool:
-    """Whether it calls one of JAX's own functions that has a custom derivative."""
+    """Whether the equation calls one of JAX's own functions that has a custom derivative."""
     if equation.primitive.name not in CUSTOM_CALLS:
         return False
     file = equation.params["call_jaxpr"].debug_info.func_filename

@@ -1,4 +1,4 @@
-"""Reads a plan as the kernels that each device runs, and the moves between them."""
+"""Reads a plan as the kernels that each device runs, and the reshardings between them."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ Entry = dict[str, Any]
 
 @dataclass(frozen=True)
 class Source:
-    """A tensor that a kernel takes in, and how it gets there."""
+    """A tensor that a kernel reads, and how it reaches the kernel's layout."""
 
     tensor: Tensor
     resharding: Resharding | None = None
@@ -27,12 +27,14 @@ class Source:
 @dataclass(frozen=True)
 class Read:
     source: Source | Tensor  # A bare tensor is a constant, or is made inside the kernel.
-    order: tuple[int, ...]  # Of its dimensions, since a Transpose is no kernel.
-    slice_to: Placement | None = None  # If the source is whole, and the operator wants a piece.
+    order: tuple[int, ...]  # Permutes the source's dimensions, since a Transpose is no kernel.
+    slice_to: Placement | None = None  # Set if the operator reads a shard of a replicated source.
 
 
 @dataclass(frozen=True)
 class Member:
+    """An operator inside a kernel."""
+
     operator: Operator
     reads: list[Read]
     info: ShardInfo
@@ -42,8 +44,9 @@ class Member:
 class Kernel:
     members: list[Member]
     is_recomputed: bool
-    may_overlap: bool  # Whether its weights may move while other kernels run.
-    results: dict[Tensor, Resharding | None] = field(default_factory=dict)  # To where each is held.
+    may_overlap: bool  # Whether its weights may be gathered while other kernels run.
+    # Each result, with its resharding to the layout in which it is held between kernels.
+    results: dict[Tensor, Resharding | None] = field(default_factory=dict)
 
     @property
     def sources(self) -> list[Source]:
@@ -72,7 +75,7 @@ class KernelReader:
     def __init__(self, plan: Plan, overlap: bool) -> None:
         self.overlap = overlap
         self.sizes = plan.mesh
-        self.layouts = held_layouts(plan)  # And of the other results, as they are made.
+        self.layouts = held_layouts(plan)  # `kernel` adds the layouts of the other results.
         edges = plan.document["edges"]
         self.edges_in = {(edge["to"], edge["input"]): edge for edge in edges if "to" in edge}
         self.edges_out = {edge["tensor"]: edge for edge in edges if "to" not in edge}
@@ -103,7 +106,10 @@ class KernelReader:
         return kernel
 
     def wanted_by(self, entry: Entry, is_alone: bool) -> list[Placement]:
-        """An operator that only builds a mask has a whole result, but lists its inputs as held."""
+        """The placements in which an operator reads its inputs.
+
+        An operator that only builds a mask needs whole inputs, though the plan lists them as held.
+        """
         is_split = any(any(one["layout"]) or one["partial"] for one in entry["outputs"])
         if is_split or not is_alone:
             return [Placement.of(one, self.sizes) for one in entry["inputs"]]
@@ -126,7 +132,7 @@ class KernelReader:
         held = self.layouts[root.name]
         if wanted.view == tensor.shape:
             layout = in_order(wanted.layout, np.argsort(order).tolist())
-            # Where a kernel reads the same piece again, only its first read has the edge.
+            # Where a kernel reads the same shard again, only its first read has the edge.
             if edge := self.edges_in.get(reader):
                 resharding = read_resharding(edge, root.shape, held, layout, self.sizes)
                 sources[root, layout] = Source(root, resharding)

@@ -11,11 +11,11 @@ from shardwright.jax._graph import ShardInfo, Tensor
 
 
 def look_up(equation: JaxprEqn, table: jax.Array, indices: jax.Array) -> jax.Array:
-    """Each of these forms takes one element of a dimension or all, here all of the piece."""
+    """Runs the gather on a shard of the table, with the slice sizes of that shard."""
     numbers = equation.params["dimension_numbers"]
     single = (*numbers.collapsed_slice_dims, *numbers.operand_batching_dims)
     sizes = tuple(1 if i in single else size for i, size in enumerate(table.shape))
-    # Indices that are clipped to a piece repeat.
+    # Indices that are clipped to a shard may repeat.
     found: jax.Array = bind(equation, table, indices, slice_sizes=sizes, unique_indices=False)
     return found
 
@@ -45,7 +45,7 @@ def unindexed(equation: JaxprEqn, table: Tensor) -> tuple[int, ...]:
 def along_axis(
     builder: Builder, equation: JaxprEqn, table: Tensor, indices: Tensor
 ) -> list[Tensor] | None:
-    """Each other dimension is paired with one of the indices', or has size 1."""
+    """Translates `take_along_axis`: each other dimension pairs with the indices', or has size 1."""
     numbers, (result,) = equation.params["dimension_numbers"], results_of(equation)
     single = tuple(numbers.offset_dims)
     positions = [i for i in range(len(result.shape)) if i not in single]
@@ -70,7 +70,7 @@ def along_axis(
 def gather_rows(
     builder: Builder, equation: JaxprEqn, table: Tensor, indices: Tensor
 ) -> list[Tensor] | None:
-    """The indices' dimensions take the place of the indexed ones, and the others are kept."""
+    """Translates `take` and indexing: the indices' dimensions replace the indexed dimensions."""
     numbers, results = equation.params["dimension_numbers"], results_of(equation)
     indexed, others = tuple(numbers.start_index_map), unindexed(equation, table)
     growth = len(results[0].shape) - len(table.shape)
@@ -81,7 +81,7 @@ def gather_rows(
     ):
         return None
     if table.is_weight and len(table.shape) == 3:
-        # Or the solver would plan a mixture of experts, whose tokens travel. These do not.
+        # Hides the weight, or the solver would plan expert parallelism, which `apply` cannot run.
         table = builder.renamed(table)
     if len(indexed) > 1:
         return builder.add_many(

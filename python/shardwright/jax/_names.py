@@ -34,7 +34,7 @@ def argument_names(function: Callable[..., Any], arguments: Sequence[Any]) -> li
 
 
 def layer_in(path: str) -> str:
-    """In the form that the solver recognises, or empty."""
+    """The layer that a path lies in, such as `layers.3`, or "" if the path has no number."""
     match = LAYER.match(path)
     if match is None:
         return ""
@@ -45,7 +45,7 @@ def assign_layers(graph: Graph) -> None:
     """Replaces each operator's scope with its layer."""
     has_scopes = any(layer_in(operator.scope + "/") for operator in graph.operators)
     weights = {tensor: layer_in(tensor.name) for tensor in graph.arguments if tensor.is_weight}
-    made: dict[Tensor, tuple[int, str]] = {}  # When, and in which layer.
+    made: dict[Tensor, tuple[int, str]] = {}  # Each tensor's producer: its index and its layer.
     for step, operator in enumerate(graph.operators):
         inputs = [tensor for tensor in operator.inputs if not tensor.is_constant]
         own = [weights[tensor] for tensor in inputs if tensor in weights]

@@ -1,4 +1,4 @@
-"""Which piece of a tensor a device holds."""
+"""Which shard of a tensor a device holds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ class Placement:
     """An operand in a plan. Even a portable plan may have views inside a kernel."""
 
     view: Shape
-    layout: Layout  # Of the view.
-    shard: Shape  # With the view's parts merged again.
+    layout: Layout  # It refers to the view's dimensions.
+    shard: Shape  # The shard's shape, with the view's dimensions merged again.
 
     @classmethod
     def of(cls, entry: Mapping[str, Any], sizes: AxisSizes) -> Self:

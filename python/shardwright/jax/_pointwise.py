@@ -31,7 +31,7 @@ TYPES = {
     "lt": "Less",
     "ne": "NotEqual",
     "rem": "Mod",
-    # The solver has no such operator. This one is split and priced alike.
+    # The solver lacks the primitives below. Each maps to an operator that is split and priced alike.
     **dict.fromkeys(("cbrt", "digamma", "erf_inv", "lgamma", "log2"), "Log"),
     **dict.fromkeys(("copy", "name", "reduce_precision", "stop_gradient"), "Identity"),
     **dict.fromkeys(("integer_pow", "one_minus_square"), "Square"),
@@ -58,7 +58,7 @@ def add_pointwise(
     result: Tensor,
     function: Callable[..., jax.Array],
 ) -> Value:
-    """`function` takes arrays of one shape, whichever that is."""
+    """Adds a pointwise operator. `function` gets its operands broadcast to the shard's shape."""
 
     def run(info: ShardInfo, *shards: jax.Array) -> jax.Array:
         return function(*(jnp.broadcast_to(shard, info.shape) for shard in shards))

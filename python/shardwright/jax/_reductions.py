@@ -1,4 +1,4 @@
-"""Primitives that work along dimensions. Each runs on a piece unchanged."""
+"""Primitives that work along dimensions. Each runs on a shard unchanged."""
 
 from jax.extend.core import JaxprEqn
 

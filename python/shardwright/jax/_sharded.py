@@ -14,11 +14,11 @@ from shardwright.jax._device_program import run_program
 from shardwright.jax._graph import Graph, Tensor
 from shardwright.jax._kernels import held_layouts, read_kernels
 
-Arrays = list[Any]  # With None in place of those that are left out.
+Arrays = list[Any]  # None stands for an array that `partition` left out.
 
 
 def mesh_of(plan: Plan, devices: Sequence[jax.Device]) -> Mesh:
-    """Not `jax.make_mesh`, which may reorder the devices: the plan counts them row-major."""
+    """Avoids `jax.make_mesh`, which may reorder the devices: the plan counts them row-major."""
     count = prod(plan.mesh.values())
     if len(devices) != count:
         raise InputError(
@@ -120,13 +120,13 @@ class ShardedFunction:
             weights,
             has_aux=True,
         )
-        # What a device keeps is no piece of any one array, so it gets a dimension of devices.
+        # Residuals are not shards of any global array, so they are stacked along a device dimension.
         return merge(floats, integers), jax.tree.map(lambda x: jnp.asarray(x)[None], pullback)
 
     def _differentiable(self) -> Callable[[Arrays], Arrays]:
         """Each pass is a `shard_map` of its own.
 
-        Differentiating one would add collectives for the gradients, which the moves already have.
+        Differentiating one would add collectives for the gradients, which the plan already has.
         """
         residual_spec = spec_of((self.mesh.axis_names,))
 

@@ -26,7 +26,7 @@ _Module = TypeVar("_Module", bound=nn.Module)
 
 
 def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Options]) -> Plan:
-    """Needs no data and no process group. The example inputs have the global batch."""
+    """Plans the module for example inputs of the global batch, without data or a process group."""
     _checks.expect_runnable(options)
     options.update({"portable": True, "micro_batches": 1})
     return _solve.solve(translate(capture(module, example_inputs)).to_json(), **options)

@@ -10,21 +10,21 @@ from shardwright._errors import InputError
 
 
 def name_of(node: fx.Node) -> str:
-    """Of its ATen operator, without the overload. Any other node has none."""
+    """The name of the node's ATen operator without its overload, or "" for any other node."""
     target = node.target
     is_aten = isinstance(target, torch._ops.OpOverload) and target.namespace == "aten"
     return str(target).split(".")[1] if is_aten else ""
 
 
 def arguments_of(node: fx.Node) -> dict[str, Any]:
-    """By the names in the operator's schema, with its defaults."""
+    """The node's arguments by their names in the operator's schema, defaults included."""
     assert isinstance(node.target, torch._ops.OpOverload)
     defaults = {one.name: one.default_value for one in node.target._schema.arguments}
     return defaults | dict(zip(defaults, node.args, strict=False)) | dict(node.kwargs)
 
 
 def operands_of(node: fx.Node) -> list[fx.Node]:
-    """In order, and once for each time that they are passed."""
+    """The nodes among its arguments, in order. A node that is passed twice is listed twice."""
     operands: list[fx.Node] = []
     fx.map_arg((node.args, node.kwargs), operands.append)
     return operands
@@ -50,7 +50,7 @@ def is_random(node: fx.Node) -> bool:
 
 
 def call(node: fx.Node, operand: Callable[[fx.Node], object], device: torch.device) -> Any:  # noqa: ANN401
-    """Runs it on `device`, whichever one it was captured on."""
+    """Runs the node's operator on `device`, whichever device it was captured on."""
 
     def replace(argument: Any) -> Any:  # noqa: ANN401
         if isinstance(argument, fx.Node):

@@ -13,7 +13,7 @@ from shardwright.torch._layouts import LocalOperator
 
 
 def _before_repeat_kv(heads: fx.Node) -> fx.Node:
-    """Undoes the copying of each key or value head for its group of queries."""
+    """The key or value heads before grouped-query attention repeats them, or else `heads`."""
     steps = [heads]
     for name in ("reshape", "expand", "unsqueeze"):
         if name_of(steps[-1]) != name:
@@ -46,9 +46,10 @@ def _operands(node: fx.Node) -> list[fx.Node] | None:
 
 
 def _reversed_causal_mask(query: Tensor, key: Tensor, start: int) -> Tensor:
-    """For queries from `start` on, last first. In that order its rows are windows on one line.
+    """The causal mask for a shard of queries that begins at `start`, with its rows reversed.
 
-    A mask in the usual order would take memory for every pair of a query and a key.
+    Reversed, the rows are sliding windows over one vector, so the mask is a view of that vector.
+    In the usual order it would take memory for every pair of a query and a key.
     """
     line = query.new_zeros(query.shape[2] + key.shape[2] - 1)
     line[start + query.shape[2] :] = -torch.inf

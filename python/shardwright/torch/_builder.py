@@ -1,4 +1,4 @@
-"""What the translation of each ATen operator writes to."""
+"""Collects the solver's operators while an exported graph is translated."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -31,7 +31,7 @@ def same_on_shards(node: fx.Node) -> LocalForm:
 
 
 def _scope_of(node: fx.Node) -> str:
-    """The solver takes the first number between two dots for that of a layer."""
+    """The node's module path. The solver reads its first numeric part as the layer's index."""
     modules = list(node.meta.get("nn_module_stack", {}).values())
     return f"module.{modules[-1][0] if modules else ''}.{node.name}"
 
@@ -41,7 +41,7 @@ class Builder:
         self.graph = Graph()
         self.constants = _constants.find_constants(capture)
         self.values: dict[fx.Node, Value] = {}
-        self.lists: dict[fx.Node, Sequence[Value]] = {}  # Of nodes with several results.
+        self.lists: dict[fx.Node, Sequence[Value]] = {}  # For nodes with several results.
         self.is_causal = cache(_constants.is_causal)  # All layers read the same mask.
         self._names = set(capture.parameters.values())
 
@@ -74,9 +74,9 @@ class Builder:
         arity: int = 0,
         **attributes: Any,  # noqa: ANN401
     ) -> Value:
-        """By default the operator has the node's own inputs, result and code.
+        """Adds an operator, by default with the node's own inputs, result and code.
 
-        If it has fewer inputs than its `arity`, the others are Python numbers.
+        If it has fewer tensor inputs than its `arity`, the other inputs are Python scalars.
         """
         given = operands_of(node) if inputs is None else [one for one in inputs if one is not None]
         values = tuple(one if isinstance(one, Value) else self.value_of(one) for one in given)

@@ -1,4 +1,4 @@
-"""Exports a module, and sorts the graph's sources and results."""
+"""Exports a module, and classifies the graph's inputs, weights, buffers and outputs."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -28,12 +28,12 @@ class Capture:
     inputs: list[fx.Node]  # One for each leaf of the example.
     parameters: dict[fx.Node, str]  # A tied weight has its first name.
     buffers: dict[fx.Node, str]
-    literals: dict[fx.Node, Tensor]  # Tensors that the code spells out, and plain attributes.
+    literals: dict[fx.Node, Tensor]  # Tensor literals, and attributes that are not buffers.
     outputs: list[Any]  # Nodes, or plain values.
     output_tree: pytree.TreeSpec
 
     def output_names(self) -> list[str]:
-        """Such as `logits` or `hidden_states.0`, and otherwise `output` or `output.1`."""
+        """Each output's path, such as `logits`, or `output.1` if the module does not name it."""
         tree = pytree.tree_unflatten(range(len(self.outputs)), self.output_tree)
         paths = [path for path, _ in pytree.tree_flatten_with_path(tree)[0]]
         names = [".".join(str(key).strip(".[]'") for key in path) for path in paths]
@@ -43,7 +43,7 @@ class Capture:
 def normal_call(
     signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Call:
-    """The same, whether an argument is passed by position or by name."""
+    """Normalises a call, so that passing an argument by position or by name compares equal."""
     bound = signature.bind(*args, **kwargs)
     return bound.args, dict(sorted(bound.kwargs.items()))
 
@@ -58,7 +58,7 @@ def _example_call(signature: inspect.Signature, inputs: Inputs) -> Call:
 
 
 def _without_data(call: Call, device: torch.device) -> Call:
-    """Export reads no data, but it would take a tensor that is passed twice for one input."""
+    """Gives each input a new tensor. Export would merge two inputs that are the same tensor."""
     blank: Call = pytree.tree_map_only(
         Tensor, lambda tensor: torch.empty(tensor.shape, dtype=tensor.dtype, device=device), call
     )
@@ -70,7 +70,7 @@ def _is_higher_order(node: fx.Node) -> bool:
 
 
 def _expect_plain_weights(program: torch.export.ExportedProgram) -> None:
-    """Flattening a `no_grad` block would give its weights gradients that they should not have."""
+    """Refuses nested graphs around weights. Inlining a `no_grad` block would add gradients."""
     parameters = program.graph_signature.inputs_to_parameters
     trained = {node for node in program.graph.nodes if node.name in parameters}
     for node in program.graph.nodes:
@@ -90,7 +90,10 @@ def _has_gradient(node: object) -> bool:
 
 
 def _expect_plain_gradients(graph: fx.Graph) -> None:
-    """Export drops the backward pass of a custom function. Its forward pass ran without one."""
+    """Refuses a custom autograd.Function, since export drops its backward pass.
+
+    Its forward pass shows as a result that needs no gradient although its input does.
+    """
     for node in graph.nodes:
         name, result = name_of(node), node.meta.get("val")
         if not name or name.startswith(("detach", "new_", "histc")) or name.endswith("_like"):
@@ -114,7 +117,7 @@ def _expect_fixed_statistics(graph: fx.Graph) -> None:
 
 
 def _functional(program: torch.export.ExportedProgram) -> torch.export.ExportedProgram:
-    """Without operators that work in place, and without nested graphs."""
+    """Rewrites the program without in-place operators and without nested graphs."""
     _expect_plain_weights(program)
     _expect_plain_gradients(program.graph)
     _expect_fixed_statistics(program.graph)

@@ -1,4 +1,4 @@
-"""What a plan, a mesh and a call must be like to be run as they are."""
+"""Refuses a plan, a mesh or a call that PyTorch cannot run as planned."""
 
 import hashlib
 import json
@@ -81,7 +81,7 @@ def expect_mesh_for(plan: Plan, mesh: DeviceMesh) -> None:
 
 
 def expect_same_everywhere(plan: Plan, devices: Devices) -> None:
-    """Collective. Searches that end by the clock may differ, and their collectives would hang."""
+    """Collective. Ranks that solve under a time limit may get different plans, and would hang."""
     choices = [plan.document[key] for key in ("operators", "tensors", "parameters", "edges")]
     digest = hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()
     digests = [digest] * devices.count(devices.axes)

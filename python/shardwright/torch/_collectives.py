@@ -1,4 +1,4 @@
-"""The plan's steps from one layout to another, as collectives on local tensors.
+"""Runs a plan's resharding paths as collectives on local tensors.
 
 DTensor's own redistribution would choose other steps, and go one mesh axis at a time.
 """
@@ -25,7 +25,8 @@ def _all_gather(group: dist.ProcessGroup, source: int, shard: Tensor) -> Tensor:
     whole = rows.new_empty(group.size() * rows.shape[0], *rows.shape[1:])
     dist.all_gather_single(whole, rows, group=group)
     whole = whole.movedim(0, source)
-    # Products take a transposed matrix as it is. Anything else, each reader would copy.
+    # A matrix product reads a transposed matrix in place. Other tensors are made contiguous once,
+    # or each reader would copy them.
     return whole if whole.dim() == 2 else whole.contiguous()
 
 
@@ -105,7 +106,7 @@ def _run_steps(steps: Sequence[StepFunction], tensor: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Reshard:
-    """A tensor's way along an edge of the plan, and its gradient's way back."""
+    """Reshards a tensor along an edge of the plan, and its gradient in the backward pass."""
 
     steps: Sequence[StepFunction] = ()
     gradient_steps: Sequence[StepFunction] = ()
@@ -132,7 +133,7 @@ class _ReshardFunction(torch.autograd.Function):
 def plan_reshard(
     edge: dict[str, Any] | None, source: TensorSharding, reader: TensorSharding, devices: Devices
 ) -> Reshard:
-    """Collective. A plan lists no edge on which nothing moves."""
+    """Collective. `edge` is None if the plan reshards neither the tensor nor its gradient."""
     source.expect_contiguous()
     reader.expect_contiguous()
     if not (edge and edge["steps"]) and (source.layout != reader.layout or source.partial):

@@ -1,6 +1,6 @@
-"""Positions, masks and the like: what follows from sizes, buffers and integer inputs.
+"""Tensors that depend only on sizes, buffers and integer inputs: positions, masks and labels.
 
-Every device works these out whole, and the solver takes them for constants.
+Every device computes these tensors in full, and the solver treats them as constants.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,7 +11,7 @@ from torch import Tensor, fx
 from shardwright.torch._aten import call, example_of, is_random, name_of
 from shardwright.torch._capture import Capture
 
-# These read only the shape and type of their first operand.
+# These operators read only the shape and type of their first operand.
 _FILLS = frozenset(
     {"empty_like", "full_like", "ones_like", "zeros_like"}
     | {"new_empty", "new_full", "new_ones", "new_zeros"}
@@ -36,7 +36,7 @@ def find_constants(capture: Capture) -> set[fx.Node]:
 
 
 def with_ancestors(results: Iterable[fx.Node]) -> list[fx.Node]:
-    """All that they need, with themselves, in the order of the graph."""
+    """The results and every node that they depend on, in the order of the graph."""
     needed, waiting = set(), list(results)
     while waiting:
         if (node := waiting.pop()) not in needed:
@@ -64,7 +64,7 @@ def evaluate(
 
 
 def _one_example(tensor: Tensor) -> Tensor:
-    """The first along the batch, if all are alike."""
+    """The batch's first example if all examples are equal, and otherwise the whole batch."""
     if tensor.dim() == 0:
         return tensor
     is_uniform = tensor.stride(0) == 0 or bool((tensor == tensor[:1]).all())
@@ -82,7 +82,7 @@ def is_causal(mask: fx.Node) -> bool:
     values: dict[fx.Node, Tensor] = {}
     for node in nodes:
         if name_of(node) in _MASK_LOGIC:
-            # A square for each example of a global batch can take many gigabytes.
+            # A mask for each example of a global batch can take many gigabytes.
             few = {operand: _one_example(values[operand]) for operand in node.all_input_nodes}
             values[node] = _run(node, few, cpu).expand(example_of(node).shape)
         else:

@@ -31,7 +31,10 @@ def _reshard_task(source: str, target: str, reshard: Reshard) -> Task:
 
 
 def _fetch_weight(reshard: Reshard, weight: Tensor) -> Tensor:
-    """Autograd goes back in order, so a weight unwrapped sooner would get its gradient later."""
+    """Unwraps the DTensor only where it is read, so that its gradient is accumulated at once.
+
+    Autograd runs its nodes in the reverse order of their creation.
+    """
     assert isinstance(weight, DTensor)
     return reshard(weight.to_local())
 
@@ -42,7 +45,7 @@ def _outside_reads(tasks: Sequence[Task]) -> tuple[str, ...]:
 
 
 class DeviceProgram:
-    """Making one is collective. It reads `sources` and gives a piece of each of `outputs`."""
+    """`run` takes `sources` and returns a shard of each output. The constructor is collective."""
 
     def __init__(self, graph: Graph, plan: Plan, devices: Devices) -> None:
         document = plan.document
@@ -69,7 +72,7 @@ class DeviceProgram:
         self.run = TaskSequence(self.sources, tasks, [task.writes[0] for task, _ in ends])
 
     def _layers(self) -> "groupby[str | None, list[Operator]]":
-        """The members of each kernel, grouped by the recomputed layer that it is in, if any."""
+        """Each kernel's operators, with the kernels grouped by their recomputed layer, if any."""
         members: dict[str, list[Operator]] = defaultdict(list)
         for operator in self._graph.operators:
             if operator.type == "Transpose":
@@ -102,7 +105,7 @@ class DeviceProgram:
         return tasks
 
     def _reshard_result(self, made: TensorSharding) -> list[Task]:
-        """A tensor with several readers is moved once to where the plan holds it."""
+        """A result with several readers is resharded once, to the layout that they all start from."""
         held = self.held.get(made.name)
         if held is None:
             self._locations[made.name] = made.name, made
@@ -123,7 +126,7 @@ class DeviceProgram:
         reshard = plan_reshard(edge, sharding, wanted, self._devices)
         if root.kind != "parameter":
             return KernelInput(source, reshard)
-        # What a recomputed layer gathers for its second run stays for its backward pass.
+        # A weight that is gathered for a recomputation is kept for that layer's backward pass.
         is_freed = bool(reshard.steps) and not self._entries[reader.name].get("recomputed")
         return KernelInput(source, partial(_fetch_weight, reshard), is_freed)
 
@@ -157,7 +160,7 @@ class DeviceProgram:
         )
 
     def _needs_checkpoint(self, members: list[Operator]) -> bool:
-        """Whether autograd would keep tensors from inside a kernel, which the plan does not."""
+        """Whether autograd would save a kernel's intermediates, which the plan does not count."""
         for member in members:
             if member.type == "Attention":
                 # With dropout, attention on a CPU keeps its scores.
@@ -172,7 +175,7 @@ class DeviceProgram:
         return LocalOperator(self._devices, inputs, outputs)
 
     def _output(self, value: Value, loss: dict[str, Any] | None) -> tuple[Task, TensorSharding]:
-        """Logits are returned as the plan's loss reads them."""
+        """Logits are returned in the layout in which the plan's loss reads them."""
         source, sharding = self._locations[value.name]
         wanted = TensorSharding.read(loss["inputs"][0]) if loss else sharding
         edge = self._edges.get((value.name, loss["name"], 0)) if loss else None
@@ -202,7 +205,7 @@ def _with_recomputation(layers: list[tuple[str | None, list[Task]]]) -> list[Tas
 
 
 def _recomputed_layer(tasks: list[Task], needed_later: set[str]) -> list[Task]:
-    """The move that hands a result over to later layers stays outside, and runs once."""
+    """Resharding a result for later layers stays outside the checkpoint, so that it runs once."""
     read_inside = {name for task in tasks for name in task.reads}
     after = [task for task in tasks if task.is_result_reshard and task.writes[0] not in read_inside]
     inside = [task for task in tasks if task not in after]

@@ -1,4 +1,4 @@
-"""The forward pass of a sharded module: from arguments to pieces, and from pieces to results."""
+"""The forward pass of a sharded module: it shards the arguments, and returns DTensors."""
 
 import random
 from typing import Any
@@ -48,7 +48,7 @@ class ShardedForward:
             mode = "train" if self._modes[0] else "eval"
             raise InputError(f"the module was planned in {mode} mode; leave its modes as they were")
         inputs = dict(zip(self._capture.inputs, pytree.tree_leaves(call), strict=True))
-        # A plan for inference does not say how gradients move.
+        # A plan for inference has no resharding paths for gradients.
         with torch.set_grad_enabled(self._trains and torch.is_grad_enabled()):
             sources = self._sources(inputs)
             shards = self._program.run(*[sources[name] for name in self._program.sources])

@@ -1,4 +1,4 @@
-"""GPT-2 spells out its GELU in eight operators, each with a result as large as the hidden layer."""
+"""Fuses GPT-2's GELU, whose eight operators each have a result as large as the hidden layer."""
 
 import math
 

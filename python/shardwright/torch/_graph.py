@@ -12,7 +12,7 @@ from shardwright._layouts import Shape
 from shardwright.torch._layouts import LocalOperator
 
 LocalForm = Callable[..., Tensor | tuple[Tensor, ...]]
-"""Takes a `Shard`, and then this device's piece of each input."""
+"""An operator's code for one device. It takes a `LocalOperator` and a shard of each input."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Operator:
     run: LocalForm
     scope: str
     attributes: dict[str, Any]
-    scalar_count: int = 0  # Further inputs for the solver, which `run` has as Python numbers.
+    scalar_count: int = 0  # Python scalars inside `run`, which the solver sees as further inputs.
     is_random: bool = False
 
 

@@ -1,4 +1,4 @@
-"""Runs one kernel of a plan on this device, and keeps for the backward pass what the plan does."""
+"""Runs one kernel on this device. It saves for the backward pass only what the plan counts."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -23,11 +23,11 @@ class Task:
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     run: Callable[..., Sequence[Tensor]]
-    is_result_reshard: bool = False  # It only moves a result to where several readers find it.
+    is_result_reshard: bool = False  # It only reshards a result that has several readers.
 
 
 class TaskSequence:
-    """Tasks in a row. It lets go of each tensor after its last reader."""
+    """Runs tasks in order, and frees each tensor after its last reader."""
 
     def __init__(self, reads: Sequence[str], tasks: Sequence[Task], writes: Sequence[str]) -> None:
         self._reads, self._tasks, self._writes = reads, tasks, writes
@@ -50,7 +50,7 @@ class TaskSequence:
 
 
 def recomputed(sequence: TaskSequence, *tensors: Tensor, in_full: bool = False) -> Sequence[Tensor]:
-    """Keeps only the inputs. Random operators have seeds of their own, so no state is saved."""
+    """Runs with activation checkpointing. Random operators are seeded, so no RNG state is saved."""
     results: Sequence[Tensor] = checkpoint(
         sequence, *tensors, use_reentrant=False, preserve_rng_state=False, early_stop=not in_full
     )
@@ -70,7 +70,7 @@ def _seeded(seed: int, device: torch.device) -> Iterator[None]:
 def operator_task(
     operator: Operator, local: LocalOperator, reads: Sequence[str], position: int
 ) -> Task:
-    """Devices that hold the same piece draw the same random numbers, and others draw others."""
+    """A random operator is seeded by its shard's index, so that replicas of a shard agree."""
     shard = local.devices.index(local.outputs[0].axes)
 
     def run(*tensors: Tensor) -> Sequence[Tensor]:
@@ -89,11 +89,11 @@ def operator_task(
 
 @dataclass(frozen=True)
 class KernelInput:
-    """An input of a kernel."""
+    """A tensor that a kernel reads, and the function that brings it into the kernel's layout."""
 
     source: str
     fetch: Callable[[Tensor], Tensor]
-    is_fetched_again: bool = False  # For the backward pass, so that it can be freed till then.
+    is_fetched_again: bool = False  # Freed after use, and gathered again for the backward pass.
 
 
 def _address(tensor: Tensor) -> int:
@@ -101,12 +101,12 @@ def _address(tensor: Tensor) -> int:
 
 
 def _fetching_again(fetches: Mapping[int, Callable[[], Tensor]]) -> saved_tensors_hooks:
-    """Autograd then keeps no view of the weights at these addresses, but the way to get them."""
+    """Makes autograd save how to gather each weight at these addresses, and not the weight."""
 
     def pack(tensor: Tensor) -> Callable[[], Tensor]:
         fetch = fetches.get(_address(tensor))
         if fetch is None:
-            kept = tensor.detach()  # Or a kept result and its node would hold each other.
+            kept = tensor.detach()  # Avoids a reference cycle between a result and its node.
             return lambda: kept
         view = tensor.shape, tensor.stride(), tensor.storage_offset()
         return lambda: fetch().as_strided(*view)

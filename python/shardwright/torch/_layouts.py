@@ -30,14 +30,14 @@ class Devices:
         return math.prod(self.sizes[axis] for axis in axes)
 
     def index(self, axes: Iterable[str]) -> int:
-        """Of this device, among those that differ from it only along `axes`."""
+        """This device's rank among the devices that differ from it only along `axes`."""
         index = 0
         for axis in axes:
             index = index * self.sizes[axis] + self._coordinates[axis]
         return index
 
     def group(self, axes: Axes) -> ProcessGroup:
-        """Collective, the first time that it is asked for these axes."""
+        """The process group along `axes`. The first call for these axes is collective."""
         if axes not in self._groups:
             part = self.mesh[axes]
             self._groups[axes] = (part._flatten() if len(axes) > 1 else part).get_group()
@@ -65,7 +65,7 @@ class TensorSharding:
     shape: Shape
     layout: Layout
     partial: Axes = ()
-    is_contiguous: bool = True  # Inside a kernel, even a portable plan may have other pieces.
+    is_contiguous: bool = True  # Inside a kernel, even a portable plan may have strided shards.
 
     @classmethod
     def read(cls, entry: dict[str, Any]) -> Self:
@@ -109,14 +109,14 @@ class LocalOperator:
         return self.devices.count(self.inputs[operand].layout[dimension])
 
     def start(self, operand: int, dimension: int) -> int:
-        """Where this device's piece of an input begins."""
+        """The index at which this device's shard of an input begins."""
         sharding = self.inputs[operand]
         sharding.expect_contiguous()
         length = sharding.shape[dimension] // self.shard_count(operand, dimension)
         return length * self.devices.index(sharding.layout[dimension])
 
     def bias_on_one_device(self, bias: Tensor | None) -> Tensor | None:
-        """Only one term of a partial sum adds the bias, but all have its whole gradient."""
+        """One device adds the bias to a partial sum. The others add zero, but get its gradient."""
         if bias is None or self.devices.index(self.outputs[0].partial) == 0:
             return bias
         return bias - bias.detach()

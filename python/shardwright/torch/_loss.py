@@ -25,7 +25,7 @@ def _reduced(tensor: Tensor, devices: Devices, axes: Axes, largest: bool = False
 
 
 class _SumOfLosses(torch.autograd.Function):
-    """Of rows of logits, with a weight for each. Labels count from this device's first class."""
+    """The weighted sum of each row's cross-entropy. Labels count from this device's first class."""
 
     @staticmethod
     def forward(

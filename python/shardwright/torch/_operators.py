@@ -22,7 +22,7 @@ Rule = Callable[[Builder, fx.Node], Value | None]
 
 
 def _table(text: str) -> dict[str, str]:
-    """Of words such as `rsub=Sub`. One without a `=` has its own name in ONNX, capitalised."""
+    """Maps ATen's names to ONNX's, from words such as `rsub=Sub`. A bare name is capitalised."""
     pairs = (word.partition("=") for word in text.split())
     return {aten: onnx or aten.capitalize() for aten, _, onnx in pairs}
 
@@ -61,7 +61,7 @@ def _rank(node: fx.Node) -> int:
 
 
 def _is_batched(node: fx.Node) -> bool:
-    """Of an operator such as `conv2d`."""
+    """Whether an operator such as `conv2d` has a batch dimension."""
     return _rank(node) == int(name_of(node)[-2]) + 2
 
 
@@ -187,7 +187,7 @@ def _addmm(builder: Builder, node: fx.Node) -> Value:
 
 
 def _einsum(builder: Builder, node: fx.Node) -> Value | None:
-    """Summing over a letter of one operand alone would make the other's gradient partial."""
+    """Covers only products: a sum within one operand would make the other's gradient partial."""
     equation = arguments_of(node)["equation"]
     is_product = all(equation.count(letter) > 1 for letter in equation if letter.isalpha())
     shapes = [example_of(operand).shape for operand in operands_of(node)]
@@ -254,7 +254,7 @@ def _batch_norm(builder: Builder, node: fx.Node) -> Value | None:
 
 
 def _count_of_labels(builder: Builder, node: fx.Node) -> Value:
-    """Of those that are not ignored, on all devices."""
+    """Counts the labels that are not ignored, over all devices, as the mean loss's divisor."""
     labels, ignored = arguments_of(node)["target"], arguments_of(node)["ignore_index"]
     marks = builder.new_value(f"{node.name}.marks", example_of(labels).shape, torch.bool)
     count = builder.new_value(f"{node.name}.count", (), torch.int64)

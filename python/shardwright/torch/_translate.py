@@ -1,4 +1,4 @@
-"""From an exported graph to the solver's."""
+"""Translates an exported graph to the solver's operators."""
 
 import operator
 
@@ -13,7 +13,8 @@ from shardwright.torch._graph import Graph, Operator, Value, identity
 from shardwright.torch._layouts import LocalOperator
 from shardwright.torch._operators import RULES
 
-# What export turns some operators into, if the model works in place anywhere.
+# If a model has any in-place operator, export rewrites dropout and batch norm to these forms.
+# Only their first result is the original operator's.
 _FIRST_RESULTS = {
     "native_dropout": "Dropout",
     "_native_batch_norm_legit_no_training": "BatchNormalization",
@@ -32,7 +33,7 @@ def _add_sources(builder: Builder, capture: Capture) -> None:
 
 
 def _item(builder: Builder, node: fx.Node) -> Value:
-    """Graph JSON gives an unknown operator one result, so it runs once for each that is used."""
+    """Translates `getitem`. An unknown operator has one result in graph JSON, so it is repeated."""
     source, index = node.args
     assert isinstance(source, fx.Node) and isinstance(index, int)
     if source in builder.lists:
@@ -48,7 +49,7 @@ def _item(builder: Builder, node: fx.Node) -> Value:
 
 
 def _mixes_types(node: fx.Node) -> bool:
-    """The solver could take such a result for an integer, and send no gradient through it."""
+    """Whether integers meet floats, so that the solver might infer a result without a gradient."""
     if name_of(node) not in ("pow", "where", "masked_fill"):
         return False
     types = {example_of(one).dtype for one in operands_of(node)} - {torch.bool}
@@ -74,7 +75,7 @@ def _needed(capture: Capture) -> list[fx.Node]:
 
 
 def _output_names(builder: Builder, capture: Capture) -> list[str]:
-    """The solver appends a loss to all `logits`. It must not if the model has a loss already."""
+    """Renames `logits` if the model has its own loss, or the solver would append a second one."""
     names = capture.output_names()
     if "loss" in names:
         names = [name.replace("logits", "scores") for name in names]

@@ -10,7 +10,7 @@ from shardwright.torch._layouts import Devices
 
 
 def _from_first_rank(tensor: Tensor, devices: Devices) -> Tensor:
-    """Ranks may have initialised their modules differently."""
+    """Broadcasts the first rank's values, since each rank may have initialised its own."""
     if tensor.is_meta:
         return tensor
     whole = tensor.detach().to(devices.device).contiguous()
