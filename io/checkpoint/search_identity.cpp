@@ -10,6 +10,7 @@
 #include "io/settings/cluster_file.h"
 #include "io/settings/options_reader.h"
 #include "io/settings/step_options.h"
+#include "mindspore/options/option_values.h"
 
 namespace shardwright {
 
@@ -25,7 +26,7 @@ std::string options_json(const SearchIdentity& identity) {
   options["dimensions"] = json::value_from(problem.dimensions);
   if (problem.devices) options["devices"] = *problem.devices;
   if (problem.step != StepOptions()) {
-    options["step"] = parse_json(step_options_object(problem.step).text());
+    options["step"] = step_options_object(problem.step);
   }
   if (problem.cost_model == CostModel::mindspore) {
     options["cost_model"] = name_of(problem.cost_model);

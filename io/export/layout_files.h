@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "plan/plan.h"
+#include "plan/sharding.h"
 
 // The weights' layouts as JSON for a framework, in the formats of docs/export.md. Both throw an
 // InputError for one that it cannot express.

@@ -4,7 +4,7 @@
 #include <limits>
 #include <string>
 
-#include "plan/plan.h"
+#include "plan/sharding.h"
 
 namespace shardwright {
 

@@ -1,7 +1,9 @@
 #include "io/export/strategy_file.h"
 
+#include <boost/json/value_from.hpp>
+
 #include "io/json/json.h"
-#include "io/json/json_text.h"
+#include "io/json/json_printer.h"
 #include "io/limits.h"
 #include "io/onnx/wire_message.h"
 #include "io/stream/input_file.h"
@@ -54,8 +56,10 @@ void write_strategy_json(const std::vector<KeyedStrategy>& entries,
   write_file(path, [&](std::ostream& out) {
     out << R"({"current_stage": 0, "parallel_layout_item": {}, "parallel_strategy_item": {)";
     for (const KeyedStrategy& entry : entries) {
-      out << (&entry == entries.data() ? "\n  " : ",\n  ") << to_json(entry.key) << ": "
-          << JsonObject().add("stage", entry.stage).add("parallel_strategy", entry.cuts).text();
+      const boost::json::object item{{"stage", entry.stage},
+                                     {"parallel_strategy", boost::json::value_from(entry.cuts)}};
+      out << (&entry == entries.data() ? "\n  " : ",\n  ")
+          << json_text(boost::json::string(entry.key)) << ": " << json_text(item);
     }
     out << "}}\n";
   });

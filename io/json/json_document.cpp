@@ -6,7 +6,8 @@
 #include "io/json/json.h"
 #include "io/json/json_events.h"
 
-// Boost's own builder keeps the last of two equal keys, and can misread a number's last digit.
+// Builds a document from the parser's events. Boost's own builder can misread a number's last
+// digit, and its value_stack drops the first of two equal keys before their values can be compared.
 namespace shardwright {
 namespace {
 
@@ -64,7 +65,7 @@ class DocumentBuilder : public JsonHandler {
     return true;
   }
 
-  // Of the lists and objects that are still open.
+  // The values and keys read so far in the lists and objects that are still open.
   std::vector<json::value> values_;
   std::vector<std::string> keys_;
 };

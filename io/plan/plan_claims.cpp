@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
-#include <boost/json/serialize.hpp>
 #include <cmath>
 
-#include "io/json/json.h"
+#include "io/json/json_printer.h"
 #include "io/plan/plan_fields.h"
 #include "io/plan/plan_file.h"
 #include "io/plan/plan_setting.h"
@@ -23,17 +22,16 @@ struct Difference {
 
 std::string brief(const json::value& value) {
   constexpr std::size_t kMostCharacters = 80;
-  const std::string text =
-      value.is_double() ? fmt::format("{}", value.get_double()) : serialize(value);
+  const std::string text = json_text(value);
   return text.size() <= kMostCharacters ? text : text.substr(0, kMostCharacters) + "...";
 }
 
 bool are_close(const json::value& claimed, const json::value& truth) {
-  if (!claimed.is_number() || !truth.is_number() || (claimed.is_int64() && truth.is_int64())) {
+  if (!claimed.is_number() || !truth.is_double()) {
     return claimed == truth;
   }
   constexpr double kTolerance = 1e-9;  // Of decimal text, and of sums in another order.
-  const auto number = truth.to_number<double>();
+  const auto number = truth.get_double();
   return std::abs(claimed.to_number<double>() - number) <= kTolerance * std::abs(number);
 }
 
@@ -68,28 +66,27 @@ class ClaimChecker final : public FieldSink {
  public:
   explicit ClaimChecker(const json::object& document) : document_(document) {}
 
-  void field(std::string_view key, const std::string& value) override {
+  void field(std::string_view key, const json::value& value) override {
     if (const json::value* claimed = document_.if_contains(key)) {
       expect(std::string(key), *claimed, value);
     }
   }
 
-  void list(std::string_view key, std::size_t size,
-            const std::function<std::string(std::size_t)>& element) override {
+  void list(std::string_view key, std::size_t size, const EntryMaker& entry) override {
     const json::value* claimed = document_.if_contains(key);
     if (claimed == nullptr) return;
     if (!claimed->is_array() || claimed->get_array().size() != size) {
       throw InputError(fmt::format("its {} should be a list of {}", key, size));
     }
     for (std::size_t i = 0; i < size; ++i) {
-      expect(fmt::format("{}[{}]", key, i), claimed->at(i), element(i));
+      expect(fmt::format("{}[{}]", key, i), claimed->at(i), entry(i));
     }
   }
 
  private:
   static void expect(const std::string& path, const json::value& claimed,
-                     const std::string& truth) {
-    if (const std::optional<Difference> difference = compare(claimed, parse_json(truth))) {
+                     const json::value& truth) {
+    if (const std::optional<Difference> difference = compare(claimed, truth)) {
       throw InputError(fmt::format("it gives {}{} as {}, but that is {}", path, difference->path,
                                    difference->claimed, difference->truth));
     }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <boost/json/value.hpp>
 #include <functional>
-#include <string>
 #include <string_view>
 
 #include "plan/plan.h"
@@ -11,16 +11,17 @@ namespace shardwright {
 
 class FieldSink {
  public:
+  using EntryMaker = std::function<boost::json::value(std::size_t)>;
+
   virtual ~FieldSink() = default;
-  // Values are JSON text.
-  virtual void field(std::string_view key, const std::string& value) = 0;
-  virtual void list(std::string_view key, std::size_t size,
-                    const std::function<std::string(std::size_t)>& element) = 0;
+  virtual void field(std::string_view key, const boost::json::value& value) = 0;
+  // A list can have millions of entries, so they are made one at a time.
+  virtual void list(std::string_view key, std::size_t size, const EntryMaker& entry) = 0;
 };
 
-// What other searches found, which no check repeats.
+// Emits what other searches found, which no check repeats.
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink);
-// The choices, and all that follows from them.
+// Emits the choices, and all that follows from them.
 void emit_choices(const ModelPlan& plan, FieldSink& sink);
 
 }  // namespace shardwright

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "io/json/json_text.h"
+#include <boost/json/value_from.hpp>
+
 #include "io/settings/cluster_file.h"
 #include "io/settings/options_reader.h"
 #include "io/settings/step_options.h"
@@ -13,27 +14,31 @@ namespace shardwright {
 
 void emit_setting(const ModelPlan& plan, FieldSink& sink) {
   const Deployment& deployment = plan.deployment;
-  std::vector<JsonObject> axes;
+  boost::json::array axes;
   for (const Mesh::Axis& axis : deployment.mesh.axes()) {
-    axes.push_back(JsonObject().add("name", axis.name).add("size", axis.size));
+    axes.push_back({{"name", axis.name}, {"size", axis.size}});
   }
-  sink.field("mesh", to_json(axes));
-  JsonObject options;
-  options.add("cost_model", name_of(deployment.cost_model))
-      .add("cost_model_version", deployment.version);
-  options.add("phase", name_of(deployment.phase));
-  options.add("dimensions", object_of(plan.dimensions));
+  sink.field("mesh", axes);
+  boost::json::object options;
+  options["cost_model"] = name_of(deployment.cost_model);
+  options["cost_model_version"] = deployment.version;
+  options["phase"] = name_of(deployment.phase);
+  options["dimensions"] = boost::json::value_from(plan.dimensions);
   if (deployment.cost_model == CostModel::time) {
-    options.add("cluster", cluster_object(deployment.cluster));
+    options["cluster"] = cluster_object(deployment.cluster);
     StepOptions step{deployment.micro_batches, deployment.recompute,  {}, {}, {},
                      deployment.pins,          deployment.is_portable};
     write_training(deployment.training, step);
-    options.add_all(step_options_object(step));
+    for (const auto& member : step_options_object(step)) options.insert(member);
   } else {
-    options.add("devices", deployment.mesh.device_count());
+    options["devices"] = deployment.mesh.device_count();
   }
-  sink.field("options", options.add("set", object_of(deployment.options.given())).text());
-  if (plan.tied_count > 0) sink.field("tied", to_json(plan.tied_count));
+  boost::json::object& set = options["set"].emplace_object();
+  for (const auto& given : deployment.options.given()) {
+    std::visit([&](auto value) { set[given.first] = value; }, given.second);
+  }
+  sink.field("options", options);
+  if (plan.tied_count > 0) sink.field("tied", plan.tied_count);
 }
 
 Deployment read_deployment(const JsonField& document) {

@@ -1,4 +1,7 @@
-#include "io/json/json_text.h"
+#include <boost/json/value_from.hpp>
+#include <ostream>
+
+#include "io/json/json_printer.h"
 #include "io/plan/plan_fields.h"
 #include "io/plan/plan_file.h"
 #include "io/plan/plan_setting.h"
@@ -7,64 +10,77 @@
 namespace shardwright {
 namespace {
 
-JsonObject run_object(const Run& run) {
-  JsonObject phases;
-  for (const auto& phase : run.phase_seconds) phases.add(phase.first, phase.second);
-  JsonObject eliminations;
-  for (const NamedElimination& shape : kNamedEliminations) {
-    eliminations.add(shape.name, run.eliminations.*shape.count);
-  }
-  std::vector<JsonObject> history;
-  for (const Milestone& milestone : run.history) {
-    JsonObject& entry = history.emplace_back().add("seconds", milestone.seconds);
-    if (milestone.cost) entry.add("cost", *milestone.cost);
-    entry.add("lower_bound", milestone.lower_bound);
-  }
-  JsonObject object;
-  object.add("seconds", run.seconds).add("rounds", run.rounds).add("first_round", run.first_round);
-  object.add("ranks", run.nodes_costed.size()).add("threads", run.threads);
-  object.add("regions", run.regions).add("nodes_costed_by_rank", run.nodes_costed);
-  object.add("nodes_searched_by_rank", run.nodes_searched).add("phase_seconds", phases);
-  object.add("strategies_dominated", run.strategies_dominated);
-  return object.add("eliminations", eliminations).add("history", history);
+namespace json = boost::json;
+
+json::value amount_value(const Amount& amount) {
+  return std::visit([](auto number) { return json::value(number); }, amount);
 }
 
-// With each field, and each element of a list, on a line of its own.
+json::object run_object(const Run& run) {
+  json::object phases;
+  for (const auto& phase : run.phase_seconds) phases[phase.first] = phase.second;
+  json::object eliminations;
+  for (const NamedElimination& shape : kNamedEliminations) {
+    eliminations[shape.name] = run.eliminations.*shape.count;
+  }
+  json::array history;
+  for (const Milestone& milestone : run.history) {
+    json::object& entry = history.emplace_back(json::object()).get_object();
+    entry["seconds"] = milestone.seconds;
+    if (milestone.cost) entry["cost"] = *milestone.cost;
+    entry["lower_bound"] = milestone.lower_bound;
+  }
+  return {{"seconds", run.seconds},
+          {"rounds", run.rounds},
+          {"first_round", run.first_round},
+          {"ranks", run.nodes_costed.size()},
+          {"threads", run.threads},
+          {"regions", run.regions},
+          {"nodes_costed_by_rank", json::value_from(run.nodes_costed)},
+          {"nodes_searched_by_rank", json::value_from(run.nodes_searched)},
+          {"phase_seconds", phases},
+          {"strategies_dominated", run.strategies_dominated},
+          {"eliminations", eliminations},
+          {"history", history}};
+}
+
+// Puts each field, and each entry of a list, on a line of its own.
 class PlanWriter final : public FieldSink {
  public:
   PlanWriter(const Plan& plan, std::ostream& out) : plan_(plan), out_(out) {}
 
   void run() {
-    out_ << "{\"format\": " << to_json(kPlanFormat);
-    member("status", name_of(plan_.status));
-    if (!has_plan(plan_.status)) member("reason", plan_.reason);
-    if (has_plan(plan_.status)) member("cost", plan_.cost);
-    if (plan_.status != Status::infeasible) member("lower_bound", plan_.lower_bound);
-    if (has_plan(plan_.status)) member("peak_memory", plan_.peak_memory);
-    if (plan_.memory_limit != kNoMemoryLimit) member("memory_limit", plan_.memory_limit);
+    out_ << "{\"format\": " << json_text(json::string(kPlanFormat));
+    field("status", json::string(name_of(plan_.status)));
+    if (!has_plan(plan_.status)) field("reason", json::string(plan_.reason));
+    if (has_plan(plan_.status)) field("cost", amount_value(plan_.cost));
+    if (plan_.status != Status::infeasible) field("lower_bound", amount_value(plan_.lower_bound));
+    if (has_plan(plan_.status)) field("peak_memory", plan_.peak_memory);
+    if (plan_.memory_limit != kNoMemoryLimit) field("memory_limit", plan_.memory_limit);
     std::visit([&](const auto& content) { write(content); }, plan_.content);
-    member("run", run_object(plan_.run));
+    field("run", run_object(plan_.run));
     out_ << "}\n";
   }
 
-  void field(std::string_view key, const std::string& value) override {
-    out_ << ",\n " << to_json(key) << ": " << value;
+  void field(std::string_view key, const json::value& value) override {
+    begin_field(key);
+    out_ << json_text(value);
   }
 
-  void list(std::string_view key, std::size_t size,
-            const std::function<std::string(std::size_t)>& element) override {
-    field(key, "[");
-    for (std::size_t i = 0; i < size; ++i) out_ << (i == 0 ? "\n  " : ",\n  ") << element(i);
-    out_ << "]";
+  void list(std::string_view key, std::size_t size, const EntryMaker& entry) override {
+    begin_field(key);
+    out_ << '[';
+    for (std::size_t i = 0; i < size; ++i)
+      out_ << (i == 0 ? "\n  " : ",\n  ") << json_text(entry(i));
+    out_ << ']';
   }
 
  private:
-  void member(std::string_view key, const auto& value) { field(key, to_json(value)); }
+  void begin_field(std::string_view key) { out_ << ",\n " << json_text(json::string(key)) << ": "; }
 
   void write(const ContestPlan& contest) {
-    if (contest.memory_option)
-      member("options", JsonObject().add("memory", *contest.memory_option));
-    if (has_plan(plan_.status)) member("strategies", contest.strategies);
+    if (contest.memory_option) field("options", json::object{{"memory", *contest.memory_option}});
+    if (has_plan(plan_.status)) field("strategies", json::value_from(contest.strategies));
   }
 
   void write(const ModelPlan& model) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/printable.h"
+#include "io/json/json_printer.h"
 #include "io/limits.h"
 
 namespace shardwright {
@@ -131,12 +132,13 @@ Cluster starting_point(const std::optional<JsonField>& base) {
   return cluster;
 }
 
-JsonObject level_object(const Cluster::Level& level) {
-  JsonObject object;
-  if (!level.name.empty()) object.add("name", level.name);
-  if (level.devices != Cluster::kAllDevices) object.add("devices", level.devices);
-  object.add("bytes_per_second", level.bytes_per_second);
-  return object.add("latency_seconds", level.latency_seconds);
+boost::json::object level_object(const Cluster::Level& level) {
+  boost::json::object object;
+  if (!level.name.empty()) object["name"] = level.name;
+  if (level.devices != Cluster::kAllDevices) object["devices"] = level.devices;
+  object["bytes_per_second"] = level.bytes_per_second;
+  object["latency_seconds"] = level.latency_seconds;
+  return object;
 }
 
 }  // namespace
@@ -162,16 +164,20 @@ Cluster read_cluster(const JsonField& document) {
   return cluster;
 }
 
-JsonObject cluster_object(const Cluster& cluster) {
-  std::vector<JsonObject> levels;
-  std::ranges::transform(cluster.levels, std::back_inserter(levels), level_object);
-  JsonObject object;
-  object.add("format", kClusterFormat).add("name", cluster.name);
-  object.add("memory_bytes", cluster.memory_bytes);
-  object.add("flops_per_second", cluster.flops_per_second);
-  object.add("memory_bytes_per_second", cluster.memory_bytes_per_second);
-  object.add("levels", levels).add("launch_seconds", cluster.launch_seconds);
-  return object.add("efficiency", cluster.efficiency).add("exposed_share", cluster.exposed_share);
+boost::json::object cluster_object(const Cluster& cluster) {
+  boost::json::array levels;
+  for (const Cluster::Level& level : cluster.levels) levels.push_back(level_object(level));
+  boost::json::object object;
+  object["format"] = kClusterFormat;
+  object["name"] = cluster.name;
+  object["memory_bytes"] = cluster.memory_bytes;
+  object["flops_per_second"] = cluster.flops_per_second;
+  object["memory_bytes_per_second"] = cluster.memory_bytes_per_second;
+  object["levels"] = levels;
+  object["launch_seconds"] = cluster.launch_seconds;
+  object["efficiency"] = cluster.efficiency;
+  object["exposed_share"] = cluster.exposed_share;
+  return object;
 }
 
 bool names_cluster_file(const std::string& option) {
@@ -196,7 +202,7 @@ Cluster load_cluster(const std::string& option, const Communicator& ranks) {
 
 std::string cluster_option(const Cluster& cluster) {
   const bool is_preset = find_cluster_preset(cluster.name) == cluster;
-  return is_preset ? cluster.name : cluster_object(cluster).text();
+  return is_preset ? cluster.name : json_text(cluster_object(cluster));
 }
 
 }  // namespace shardwright

@@ -5,7 +5,6 @@
 
 #include "hardware/cluster.h"
 #include "io/json/json.h"
-#include "io/json/json_text.h"
 
 // A cluster as JSON, in a file of its own or within a plan. docs/hardware.md has the format.
 namespace shardwright {
@@ -14,7 +13,7 @@ inline constexpr std::string_view kClusterFormat = "shardwright-cluster/1";
 
 Cluster read_cluster(const JsonField& document);
 // With every number, so that it depends on no preset.
-JsonObject cluster_object(const Cluster& cluster);
+boost::json::object cluster_object(const Cluster& cluster);
 
 // Collective. What --cluster names: a preset, a file's path, or a file's JSON itself.
 Cluster load_cluster(const std::string& option, const Communicator& ranks = {});

@@ -1,18 +1,20 @@
 #include "io/settings/step_options.h"
 
+#include <boost/json/value_from.hpp>
+
 #include "cost/training.h"
 
 namespace shardwright {
 
-JsonObject step_options_object(const StepOptions& step) {
-  JsonObject object;
-  if (step.micro_batches) object.add("micro_batches", *step.micro_batches);
-  if (step.recompute) object.add("recompute", name_of(*step.recompute));
-  if (step.optimizer) object.add("optimizer", *step.optimizer);
-  if (step.precision) object.add("precision", *step.precision);
-  if (step.gradient_precision) object.add("gradient_precision", *step.gradient_precision);
-  if (!step.pins.empty()) object.add("pins", step.pins);
-  if (step.portable) object.add("portable", true);
+boost::json::object step_options_object(const StepOptions& step) {
+  boost::json::object object;
+  if (step.micro_batches) object["micro_batches"] = *step.micro_batches;
+  if (step.recompute) object["recompute"] = name_of(*step.recompute);
+  if (step.optimizer) object["optimizer"] = *step.optimizer;
+  if (step.precision) object["precision"] = *step.precision;
+  if (step.gradient_precision) object["gradient_precision"] = *step.gradient_precision;
+  if (!step.pins.empty()) object["pins"] = boost::json::value_from(step.pins);
+  if (step.portable) object["portable"] = true;
   return object;
 }
 

@@ -1,13 +1,12 @@
 #pragma once
 
 #include "io/json/json.h"
-#include "io/json/json_text.h"
 #include "shardwright/options.h"
 
 // As members of the options of a plan or a checkpoint.
 namespace shardwright {
 
-JsonObject step_options_object(const StepOptions& step);
+boost::json::object step_options_object(const StepOptions& step);
 StepOptions read_step_options(const JsonField& options);
 
 }  // namespace shardwright

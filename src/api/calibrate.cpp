@@ -4,6 +4,7 @@
 
 #include "base/printable.h"
 #include "calibration/measure_cluster.h"
+#include "io/json/json_printer.h"
 #include "io/settings/cluster_file.h"
 #include "io/stream/output_file.h"
 #include "plan/text/text.h"
@@ -42,7 +43,7 @@ std::string calibrate(const CalibrateRequest& request, const Communicator& ranks
   ranks.fail_together([&] {
     if (ranks.rank() > 0) return;
     write_file(request.cluster,
-               [&](std::ostream& out) { out << cluster_object(cluster).text() << '\n'; });
+               [&](std::ostream& out) { out << json_text(cluster_object(cluster)) << '\n'; });
   });
   return describe(cluster, ranks.size()) + "Wrote " + printable(request.cluster.string()) +
          ", for --cluster\n";

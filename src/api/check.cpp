@@ -7,6 +7,7 @@
 #include "io/input.h"
 #include "io/plan/plan_file.h"
 #include "io/stream/input_file.h"
+#include "mindspore/price_model.h"
 #include "plan/text/text.h"
 
 namespace shardwright {

@@ -7,16 +7,16 @@
 #include <charconv>
 
 #include "base/printable.h"
+#include "cost/time/resharding_planner.h"
 #include "io/settings/cluster_file.h"
 #include "layout/layout_text.h"
 #include "mindspore/options/remarks.h"
+#include "mindspore/plan/redistribution_text.h"
 #include "plan/entries.h"
 #include "plan/text/text.h"
 
 namespace shardwright {
 namespace {
-
-using Rows = std::vector<std::vector<std::string>>;
 
 auto naming_option(std::string_view option, const std::string& text, const auto& parse) {
   try {
@@ -61,7 +61,8 @@ std::string timed_steps_text(const std::vector<PlannedStep>& steps, std::size_t 
   const auto names = [&](AxisSet axes) {
     return printable(fmt::format("{}", fmt::join(mesh.names_of(axes), "+")));
   };
-  Rows rows{{"Step", "Over", "Layout after", "Partial over", "Sent per device", "Predicted"}};
+  TextWriter::Rows rows{
+      {"Step", "Over", "Layout after", "Partial over", "Sent per device", "Predicted"}};
   double seconds = 0;
   for (const PlannedStep& step : steps) {
     rows.push_back({std::string(name_of(step.transfer.collective)), names(step.transfer.axes),
@@ -114,48 +115,6 @@ GridLayout parse_grid_layout(const std::string& text, const Shape& shape) {
   return layout;
 }
 
-void write_redistribution(const Redistribution& moves, TextWriter& out) {
-  const auto list = [](const Extents& numbers) {
-    return to_string({numbers.data(), numbers.size()});
-  };
-  const auto row = [&](const char* name, const GridLayout& layout) {
-    return std::vector<std::string>{name, list(layout.device_matrix), list(layout.tensor_map),
-                                    list(layout.shape)};
-  };
-  out.table(
-      {{moves.is_expandable ? "Unified" : "Not expandable", "Device matrix", "Tensor map", "Shape"},
-       row("from", moves.from),
-       row("to", moves.to)});
-  out.line();
-  const auto dimension = [](std::int64_t i) { return i < 0 ? "" : std::to_string(i); };
-  Rows rows{{"Step", "From dimension", "To dimension", "Device axis", "Group"}};
-  for (const RedistributionStep& step : moves.steps) {
-    rows.push_back({std::string(name_of(step.kind)), dimension(step.from_dimension),
-                    dimension(step.to_dimension), std::to_string(step.device_axis),
-                    std::to_string(step.group)});
-  }
-  moves.steps.empty() ? out.line("No steps: each device has its slice.") : out.table(rows);
-  const std::vector<std::string_view> operators = operators_of(moves);
-  if (!operators.empty()) out.line(fmt::format("\nOperators: {}", fmt::join(operators, ", ")));
-}
-
-void write_price(const RedistributionCost& cost, int element_bytes, const OptionValues& options,
-                 TextWriter& out) {
-  out.table({{"In elements", "forward", "backward", "computation", "memory"},
-             {"", fmt::to_string(cost.forward), fmt::to_string(cost.backward),
-              fmt::to_string(cost.computation), fmt::to_string(cost.memory)}});
-  const mindspore::CostWeights cost_weights(options);
-  mindspore::CostRecord record = cost_weights.edge_record(cost, element_bytes);
-  record.memory_with_reuse = cost.memory;
-  Rows rows{{"As an edge's record", ""}};
-  for (const auto& field : mindspore::kRecordFields) {
-    rows.push_back({std::string(field.first), fmt::to_string(record.*field.second)});
-  }
-  rows.push_back({"objective", fmt::to_string(cost_weights.objective(record))});
-  out.line();
-  out.table(rows);
-}
-
 std::string reshard_as_mindspore(const ReshardRequest& request, const Shape& shape,
                                  ElementType type) {
   if (request.problem.mesh || request.problem.cluster || request.partial_axes) {
@@ -176,14 +135,7 @@ std::string reshard_as_mindspore(const ReshardRequest& request, const Shape& sha
     throw InputError("--from and --to differ in their number of devices; correct a device matrix");
   }
   const OptionValues options = values_of(request.problem.mindspore, CostModel::mindspore);
-  const Redistribution moves = redistribute(from, to, {options.uses_all_to_all});
-  const RedistributionCost cost = cost_of(moves);
-  TextWriter out;
-  write_redistribution(moves, out);
-  out.line();
-  write_price(cost, type.bytes, options, out);
-  if (type == kBool && cost.forward > 0) out.line("\nThe search forbids this: it sends booleans.");
-  return out.text();
+  return mindspore::redistribution_text(from, to, type, options);
 }
 
 }  // namespace

@@ -15,6 +15,13 @@ struct Transfer {
   double bytes = 0;
 };
 
+// One step of a resharding, with the layout that it leads to.
+struct PlannedStep {
+  Transfer transfer;
+  Layout result;
+  double seconds = 0;
+};
+
 // Prices collectives on a mesh that is laid over a cluster in order. Thread-safe.
 class Network {
  public:

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "plan/plan.h"
+#include <map>
+
+#include "plan/sharding.h"
 
 // A plan's layouts in the terms of other frameworks. Each function throws an InputError that names
 // the tensor, if its framework cannot express the layout.

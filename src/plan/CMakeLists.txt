@@ -1,2 +1,1 @@
-shardwright_component(plan USES cost mindspore partition
-  PRIVATE Boost::headers TBB::tbb)
+shardwright_component(plan USES cost partition PRIVATE TBB::tbb)

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
-#include "plan/plan.h"
+#include "plan/sharding.h"
+#include "problem/problem.h"
 #include "shardwright/error.h"
 
 // A sharding's entries in words, and reading them in step with a model.

@@ -1,1 +1,1 @@
-shardwright_component(planner USES plan search)
+shardwright_component(planner USES plan mindspore search)

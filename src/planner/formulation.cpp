@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "mindspore/options/option_values.h"
+
 namespace shardwright {
 
 SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions& search) {

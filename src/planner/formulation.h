@@ -4,6 +4,7 @@
 
 #include "cost/time/model_source.h"
 #include "plan/priced_model.h"
+#include "plan/time/breakdown.h"
 #include "problem/tied_source.h"
 #include "search/search.h"
 

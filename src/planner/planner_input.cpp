@@ -1,5 +1,6 @@
 #include "planner/planner_input.h"
 
+#include "mindspore/price_model.h"
 #include "shardwright/error.h"
 
 namespace shardwright {

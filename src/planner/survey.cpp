@@ -52,12 +52,12 @@ void Survey::add_comparisons(const Solution& chosen, ModelPlan& plan) const {
   for (std::size_t i = 0; i < trials_.all.size(); ++i) {
     const Solution& best = i == chosen_trial_ ? chosen : trials_.all[i].best;
     const Deployment& deployment = trials_.all[i].deployment;
-    plan.setups.push_back({deployment.mesh.to_string(), deployment.micro_batches, best.status,
-                           static_cast<double>(best.cost) * kSecondsPerCost,
-                           static_cast<double>(best.lower_bound) * kSecondsPerCost,
-                           i == chosen_trial_});
+    plan.configurations.push_back({deployment.mesh.to_string(), deployment.micro_batches,
+                                   best.status, static_cast<double>(best.cost) * kSecondsPerCost,
+                                   static_cast<double>(best.lower_bound) * kSecondsPerCost,
+                                   i == chosen_trial_});
   }
-  std::ranges::stable_sort(plan.setups, {}, [](const RankedConfiguration& setup) {
+  std::ranges::stable_sort(plan.configurations, {}, [](const RankedConfiguration& setup) {
     return std::tuple(!setup.is_chosen, !has_plan(setup.status), setup.status == Status::infeasible,
                       has_plan(setup.status) ? setup.cost : setup.lower_bound);
   });

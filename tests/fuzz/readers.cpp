@@ -10,8 +10,8 @@
 #include "io/settings/cluster_file.h"
 #include "io/settings/options_reader.h"
 #include "mindspore/deployment.h"
+#include "mindspore/price_model.h"
 #include "plan/check.h"
-#include "plan/priced_model.h"
 
 namespace shardwright {
 namespace {

@@ -1,4 +1,5 @@
 #include "cli/program.h"
+#include "io/json/json_printer.h"
 #include "io/settings/cluster_file.h"
 
 namespace shardwright {
@@ -51,7 +52,7 @@ TEST_F(ClusterTest, AFileInheritsWhatItLeavesOutFromItsBase) {
 
 TEST_F(ClusterTest, WhatIsWrittenIsReadBackToTheLastBit) {
   for (const char* name : {"a100", "a100-40gb", "h100", "h200", "b200", "gb200-nvl72"}) {
-    EXPECT_EQ(cluster_option(read(cluster_object(cluster_named(name)).text())), name);
+    EXPECT_EQ(cluster_option(read(json_text(cluster_object(cluster_named(name))))), name);
   }
   for (int i = 2; i < 300; ++i) {
     const Cluster cluster = load_cluster(fmt::format(

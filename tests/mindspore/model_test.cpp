@@ -344,7 +344,7 @@ std::vector<std::pair<double, Bytes>> all_plans(const mindspore::Model& model) {
     if (!model.ties().first_breach(strategies)) {
       error_of([&] {
         const mindspore::Accounts accounts = draw_up_accounts(model, strategies);
-        plans.emplace_back(model.cost_weights().objective(accounts.records.whole), accounts.memory);
+        plans.emplace_back(model.cost_weights().objective(accounts.whole), accounts.memory);
       });
     }
     for (carried = 0; carried < strategies.size(); strategies[carried++] = 0) {

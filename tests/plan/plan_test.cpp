@@ -1,4 +1,5 @@
 #include "io/plan/plan_file.h"
+#include "mindspore/price_model.h"
 #include "plan/check.h"
 #include "plan/make_plan.h"
 #include "plan/text/folding.h"

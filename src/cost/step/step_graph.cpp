@@ -279,12 +279,6 @@ class StepGraphBuilder {
 
 }  // namespace
 
-std::string_view name_of(MemoryKind kind) {
-  constexpr std::array<std::string_view, kMemoryKindCount> kNames{
-      "weights", "gradients", "optimizer", "activations", "inputs", "buffers"};
-  return kNames[static_cast<std::size_t>(kind)];
-}
-
 StepGraph build_step_graph(const Analysis& analysis) { return StepGraphBuilder(analysis).run(); }
 
 }  // namespace shardwright

@@ -6,21 +6,11 @@
 #include <vector>
 
 #include "base/interner.h"
+#include "cost/memory_kind.h"
 #include "cost/step/analysis.h"
 #include "problem/problem.h"
 
 namespace shardwright {
-
-enum class MemoryKind : std::uint8_t {
-  weights,
-  gradients,  // Of the weights.
-  optimizer,
-  activations,
-  inputs,   // And constants.
-  buffers,  // Of moves, and the gradients of activations.
-};
-inline constexpr std::size_t kMemoryKindCount = 6;
-std::string_view name_of(MemoryKind kind);
 
 // By whether a node is recomputed; for an edge, its reader.
 enum class When : std::uint8_t { always, if_stored, if_recomputed };

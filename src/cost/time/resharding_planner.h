@@ -23,12 +23,6 @@ struct Resharding {
   std::uint32_t last_step = 0;  // Among those from `previous`.
 };
 
-struct PlannedStep {
-  Transfer transfer;
-  Layout result;
-  double seconds = 0;
-};
-
 // Shortest paths among all layouts of one kind of tensor. Thread-safe.
 class ReshardingPlanner {
  public:

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "mindspore/model/model.h"
-#include "plan/plan.h"
+#include "plan/sharding.h"
 
 // Between the strategies of the nodes of MindSpore's model and their description by name.
 namespace shardwright::mindspore {

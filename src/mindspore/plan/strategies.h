@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/plan.h"
+#include "plan/sharding.h"
 
 // A plan as the strategies of MindSpore's own operators.
 namespace shardwright::mindspore {

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "base/printable.h"
-#include "mindspore/deployment.h"
 #include "plan/entries.h"
 #include "plan/text/folding.h"
 #include "plan/text/text.h"
@@ -16,7 +15,7 @@
 namespace shardwright {
 namespace {
 
-std::string_view ties_text(const OptionValues& options) {
+std::string_view ties_text(const StrategySwitches& options) {
   if (!options.ties_clones) return "--tie-layers (dp_algo_single_loop)";
   return options.ties_layers ? "dp_algo_single_loop and multi_subgraphs" : "multi_subgraphs";
 }
@@ -38,7 +37,7 @@ void write_setting(const ModelPlan& model, TextWriter& out) {
                                  where, dimensions)));
   if (model.tied_count > 0) {
     out.line(fmt::format("{} tied to others, by {}; the bound holds for plans with these ties",
-                         plural(model.tied_count, "choice"), ties_text(option_values(deployment))));
+                         plural(model.tied_count, "choice"), ties_text(deployment.switches)));
   }
   if (!deployment.pins.empty()) {
     out.line(printable(fmt::format("Pinned {}; the bound holds for plans that keep {}",
@@ -54,26 +53,6 @@ void write_setting(const ModelPlan& model, TextWriter& out) {
   }
   out.line(fmt::format("{}, {}", plural(std::ssize(model.sharding.operators), "operator"),
                        plural(parameters, "parameter")));
-}
-
-void write_record(const Plan& plan, const ModelPlan& model, TextWriter& out) {
-  const mindspore::CostRecord& whole = std::get<Records>(model.account).whole;
-  const OptionValues options = option_values(model.deployment);
-  const bool is_training = model.deployment.phase == Phase::training;
-  out.figure("Objective", number_text(to_double(plan.cost)));
-  out.figure("  computation", number_text(whole.computation),
-             fmt::format("bytes, times alpha = {}", options.alpha));
-  out.figure("  communication",
-             number_text(is_training ? whole.communication_with_partial_para
-                                     : whole.communication_forward),
-             fmt::format("bytes, times beta = {}", options.beta));
-  write_bound(plan, CostModel::mindspore, out);
-  out.line();
-  write_peak("Memory with reuse", plan, out);
-  if (!is_training) return;
-  out.figure("Gradients all-reduced",
-             bytes_text(whole.communication - whole.communication_without_parameter),
-             fmt::format("of which gamma = {} counts above", options.gamma));
 }
 
 void write_fusion(const Fusion& fusion, TextWriter& out) {
@@ -99,7 +78,7 @@ void write_weights(const ModelPlan& model, TextWriter& out) {
   if (groups.empty()) return;
   const bool has_optimizer =
       model.deployment.phase == Phase::training && model.deployment.cost_model == CostModel::time;
-  std::vector<std::vector<std::string>> rows{
+  TextWriter::Rows rows{
       {"Weight", "Shape", "Stored as", has_optimizer ? "Optimizer also over" : ""}};
   for (const Fold& group : std::span(groups).first(std::min(groups.size(), kMostRows))) {
     const PlacedTensor& weight = model.sharding.parameters[group.members.front()];
@@ -115,10 +94,10 @@ void write_weights(const ModelPlan& model, TextWriter& out) {
 }
 
 void write_model_figures(const Plan& plan, const ModelPlan& model, TextWriter& out) {
-  if (std::holds_alternative<Breakdown>(model.account)) {
-    write_step(plan, model, out);
+  if (model.accounts) {
+    model.accounts->summarise(plan, out);
   } else {
-    write_record(plan, model, out);
+    write_step(plan, model, out);
   }
   if (model.fusion) write_fusion(*model.fusion, out);
   write_weights(model, out);

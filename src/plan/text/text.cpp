@@ -67,7 +67,7 @@ void TextWriter::figure(std::string_view label, std::string_view value, std::str
   line(fmt::format("{:<22}{:>15}{}{}", label, value, note.empty() ? "" : "  ", note));
 }
 
-void TextWriter::table(const std::vector<std::vector<std::string>>& rows) {
+void TextWriter::table(const Rows& rows) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());

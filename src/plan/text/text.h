@@ -24,10 +24,12 @@ std::string amount_text(const Amount& amount, CostModel model);
 
 class TextWriter {
  public:
+  using Rows = std::vector<std::vector<std::string>>;
+
   void line(std::string_view text = "");
   void figure(std::string_view label, std::string_view value, std::string_view note = "");
   // Left-aligned columns. The last is not padded.
-  void table(const std::vector<std::vector<std::string>>& rows);
+  void table(const Rows& rows);
 
   const std::string& text() const { return text_; }
 

@@ -11,7 +11,7 @@
 namespace shardwright {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
+using Rows = TextWriter::Rows;
 
 std::string size_text(Bytes bytes) { return bytes_text(static_cast<double>(bytes)); }
 
@@ -118,11 +118,11 @@ void write_baselines(const Plan& plan, const ModelPlan& model, TextWriter& out) 
 
 void write_configurations(const ModelPlan& model, TextWriter& out) {
   constexpr std::size_t kMostRows = 12;
-  if (model.setups.empty()) return;
-  const RankedConfiguration& chosen = model.setups.front();
+  if (model.configurations.empty()) return;
+  const RankedConfiguration& chosen = model.configurations.front();
   Rows rows{{"Mesh", "Micro-batches", "Best step found", "Lower bound", ""}};
   for (const RankedConfiguration& setup :
-       std::span(model.setups).first(std::min(model.setups.size(), kMostRows))) {
+       std::span(model.configurations).first(std::min(model.configurations.size(), kMostRows))) {
     const bool is_possible = setup.status != Status::infeasible;
     const bool is_beaten = has_plan(chosen.status) && setup.lower_bound >= chosen.cost;
     std::string note = is_possible ? "" : "nothing fits";
@@ -135,9 +135,9 @@ void write_configurations(const ModelPlan& model, TextWriter& out) {
   }
   out.line();
   out.table(rows);
-  if (model.setups.size() > kMostRows) {
-    out.line(
-        fmt::format("... and {} more, which the plan file lists", model.setups.size() - kMostRows));
+  if (model.configurations.size() > kMostRows) {
+    out.line(fmt::format("... and {} more, which the plan file lists",
+                         model.configurations.size() - kMostRows));
   }
 }
 
@@ -159,7 +159,7 @@ void write_infeasibility(const InfeasibilityReport& infeasibility, TextWriter& o
 }  // namespace
 
 void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out) {
-  const auto& breakdown = std::get<Breakdown>(model.account);
+  const Breakdown& breakdown = model.breakdown.value();
   write_time(plan, model, breakdown, out);
   out.line();
   write_peak("Peak memory per device", plan, out);

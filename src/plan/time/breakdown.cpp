@@ -2,8 +2,6 @@
 
 #include <tbb/parallel_for.h>
 
-#include <numeric>
-
 #include "cost/time/roofline.h"
 #include "problem/groups.h"
 #include "problem/profile.h"
@@ -114,18 +112,6 @@ void for_each_at_peak(const Accountant& accountant, TimePoint step_count, const 
 }
 
 }  // namespace
-
-Bytes Breakdown::peak_memory() const { return std::reduce(memory.begin(), memory.end()); }
-
-double per_second(std::int64_t count_per_step, const Breakdown& breakdown) {
-  return breakdown.seconds() > 0 ? static_cast<double>(count_per_step) / breakdown.seconds() : 0;
-}
-
-double flops_utilisation(const Breakdown& breakdown, const Deployment& deployment) {
-  return breakdown.model_flops * per_second(1, breakdown) /
-         (deployment.cluster.flops_per_second *
-          static_cast<double>(deployment.mesh.device_count()));
-}
 
 Breakdown break_down(const TimeModel& model, std::span<const Strategy> strategies,
                      const Communicator& ranks) {

@@ -2,7 +2,8 @@
 
 #include <span>
 
-#include "plan/plan.h"
+#include "cost/time/time_model.h"
+#include "plan/sharding.h"
 
 // Between the strategies of the time model's nodes and their description by name.
 namespace shardwright {

@@ -2,7 +2,9 @@
 
 #include <span>
 
-#include "plan/plan.h"
+#include "cost/time/time_model.h"
+#include "partition/mpi/communicator.h"
+#include "plan/traffic.h"
 
 // How tensors move under the time model.
 namespace shardwright {

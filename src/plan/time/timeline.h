@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/figures.h"
 #include "plan/time/routing.h"
 
 namespace shardwright {

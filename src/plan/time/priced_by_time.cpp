@@ -1,0 +1,62 @@
+#include "plan/time/priced_by_time.h"
+
+#include <cmath>
+
+#include "plan/time/breakdown.h"
+#include "plan/time/describe_sharding.h"
+#include "plan/time/gradient_groups.h"
+#include "plan/time/routing.h"
+#include "plan/time/time_profile.h"
+#include "plan/time/timeline.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+
+std::vector<std::string> PricedByTime::warnings() const {
+  std::vector<std::string> warnings = model_.analysis().pins.warnings();
+  if (deployment().phase == Phase::training && !model_.trains_anything()) {
+    warnings.emplace_back(
+        "no weight affects an output, so only the forward pass is planned; mark the weights as "
+        "parameters, or use --phase inference");
+  }
+  const auto is_pinned = [](const Operator& op) { return op.notes.strategy.has_value(); };
+  if (std::ranges::any_of(model_.graph().operators(), is_pinned)) {
+    warnings.emplace_back(
+        "the operators' own strategies have no effect under the time cost model; add "
+        "--cost-model mindspore");
+  }
+  return warnings;
+}
+
+PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
+                                           const Communicator& ranks, ModelPlan& plan) const {
+  const Breakdown breakdown = break_down(model_, strategies, ranks);
+  if (std::isinf(breakdown.seconds())) {
+    throw InputError(
+        "it recomputes only a part of a layer, or moves a tensor that "
+        "elementwise_op_strategy_follow keeps in place");
+  }
+  if (breakdown.seconds() >= kLongestSeconds) {
+    throw InputError(
+        "a step would take weeks; check the model's dimensions, the mesh and the cluster's "
+        "rates");
+  }
+  plan.breakdown = breakdown;
+  const Routing routing = find_routes(model_, strategies, ranks);
+  std::vector<MemoryByKind> memory = memory_over_step(model_, strategies, ranks);
+  if (ranks.rank() == 0) {
+    plan.sharding = describe_sharding(model_, strategies);
+    plan.traffic = describe_traffic(model_, routing);
+    plan.fusion = group_gradients(model_, strategies, routing);
+    plan.throughput = describe_throughput(model_, strategies, routing);
+    plan.profile = profile_time(model_, strategies, routing);
+    plan.profile->memory = std::move(memory);
+  }
+  return {breakdown.seconds(), breakdown.peak_memory()};
+}
+
+std::vector<Strategy> PricedByTime::recognise(const Sharding& sharding) const {
+  return recognise_sharding(model_, sharding);
+}
+
+}  // namespace shardwright

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "cost/time/model_source.h"
+#include "plan/priced_model.h"
+
+namespace shardwright {
+
+// A graph under the default cost model, which predicts seconds per step.
+class PricedByTime : public PricedModel {
+ public:
+  PricedByTime(std::shared_ptr<const Graph> graph, const Deployment& deployment)
+      : model_(std::move(graph), deployment) {}
+
+  const Deployment& deployment() const override { return model_.deployment(); }
+  const TimeModel* timed() const override { return &model_; }
+  std::vector<std::string> warnings() const override;
+  std::optional<std::string> infeasibility_reason() const override {
+    return model_.infeasibility_reason();
+  }
+  const ProblemSource& source() const override { return source_; }
+  const Ties& ties() const override { return model_.ties(); }
+  NodeId node_count() const override { return static_cast<NodeId>(model_.step().nodes.size()); }
+  std::size_t edge_count() const override { return model_.step().edges.size(); }
+  std::size_t strategy_count(NodeId node) const override {
+    return model_.candidates_of(node).size();
+  }
+  const std::string& name_of(NodeId node) const override { return model_.name_of(node); }
+  double cost_unit() const override { return kSecondsPerCost; }
+  Totals describe(std::span<const Strategy> strategies, const Communicator& ranks,
+                  ModelPlan& plan) const override;
+  std::vector<Strategy> recognise(const Sharding& sharding) const override;
+
+ private:
+  TimeModel model_;
+  ModelSource source_{model_};
+};
+
+}  // namespace shardwright
