@@ -21,28 +21,60 @@ Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions) 
   return graph;
 }
 
+enum class JsonKind : std::uint8_t { contest, graph, config, plan, cluster, unknown };
+
+// A config.json may have any key, and the other inputs may have notes. So a document is known by
+// the structure that its kind must have, and never by the presence of one key.
+JsonKind kind_by_structure(const boost::json::value& document) {
+  const auto at = [&](std::string_view pointer) {
+    boost::system::error_code absent;
+    return document.find_pointer(pointer, absent);
+  };
+  const auto is_list = [&](std::string_view pointer) {
+    return at(pointer) && at(pointer)->is_array();
+  };
+  const auto is_text = [&](std::string_view pointer, std::string_view start = "") {
+    return at(pointer) && at(pointer)->is_string() && at(pointer)->get_string().starts_with(start);
+  };
+  if (is_text("/format", "shardwright-plan/") && is_text("/status")) return JsonKind::plan;
+  if (is_list("/problem/nodes/costs")) return JsonKind::contest;
+  if (is_list("/tensors") && is_list("/operators/0/inputs")) return JsonKind::graph;
+  if (is_text("/model_type")) return JsonKind::config;
+  return is_text("/format", "shardwright-cluster/") ? JsonKind::cluster : JsonKind::unknown;
+}
+
+// For a document with a fault. The reader of the kind that it most resembles names the fault.
+JsonKind kind_by_keys(const JsonField& document) {
+  if (document.find("model_type") || document.find("num_hidden_layers")) return JsonKind::config;
+  if (document.find("operators") || document.find("tensors")) return JsonKind::graph;
+  if (document.find("problem")) return JsonKind::contest;
+  if (document.find("levels") || document.find("base")) return JsonKind::cluster;
+  return JsonKind::unknown;
+}
+
 Input read_json(InputFile& file, DimensionBindings& dimensions) {
   // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
   // early enough what it is.
   if (starts_contest_problem(file.peek())) return read_contest_problem(file);
   const boost::json::value value = parse_json(file, kMostDocumentBytes);
   const JsonField document(value);
-  if (document.find("problem")) {
-    const std::string text = boost::json::serialize(value);
-    InputFile again(view_bytes(text));
-    return read_contest_problem(again);
-  }
-  if (const std::optional<JsonField> format = document.find("format")) {
-    if (format->text().starts_with("shardwright-cluster/")) {
-      throw InputError("this is a cluster file; give it with --cluster, and a model as the input");
+  const JsonKind kind = kind_by_structure(value);
+  switch (kind != JsonKind::unknown ? kind : kind_by_keys(document)) {
+    case JsonKind::contest: {
+      const std::string text = boost::json::serialize(value);
+      InputFile again(view_bytes(text));
+      return read_contest_problem(again);
     }
-    throw InputError("this is a plan; give the model or problem that it was made for");
-  }
-  if (document.find("operators") || document.find("tensors")) {
-    return link(read_graph_json(document, dimensions));
-  }
-  if (document.find("model_type") || document.find("num_hidden_layers")) {
-    return graph_of_config(document, dimensions);
+    case JsonKind::graph:
+      return link(read_graph_json(document, dimensions));
+    case JsonKind::config:
+      return graph_of_config(document, dimensions);
+    case JsonKind::plan:
+      throw InputError("this is a plan; give the model or problem that it was made for");
+    case JsonKind::cluster:
+      throw InputError("this is a cluster file; give it with --cluster, and a model as the input");
+    case JsonKind::unknown:
+      break;
   }
   throw InputError(
       "this JSON has none of \"model_type\" (a config.json), \"operators\" (a graph) and "

@@ -33,7 +33,6 @@ struct Lists {
 class ListCollector : public JsonHandler {
  public:
   Lists lists;
-  bool has_met_problem = false;
 
   // Called after each piece of text. One that adds no number is idle.
   void expect_within_limits() {
@@ -65,7 +64,6 @@ class ListCollector : public JsonHandler {
     path_.resize(path_lengths_.back());
     if (!path_.empty()) path_ += '.';
     path_ += whole_token(end);
-    has_met_problem |= path_ == "problem";
     return true;
   }
   bool on_array_begin(Error& /*error*/) {
@@ -257,9 +255,9 @@ bool starts_contest_problem(std::string_view head) {
     JsonHandler::Error ignored;
     parser.write_some(true, head.data(), head.size(), ignored);
   } catch (const InputError&) {
-    return true;  // Only what lies within "problem" can be wrong.
+    // Reading the whole file reports the fault, if it is a contest problem.
   }
-  return parser.handler().has_met_problem;
+  return std::ranges::count(parser.handler().lists.is_present, true) > 0;
 }
 
 Problem read_contest_problem(InputFile& file) {

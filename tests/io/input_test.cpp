@@ -147,6 +147,46 @@ TEST_F(InputTest, SaysWhatIsWrongWithOtherFiles) {
   EXPECT_THAT(error_in("{}"), HasSubstr("has none of"));
 }
 
+TEST_F(InputTest, IsNotMisledByAKeyOfAnotherKindOfFile) {
+  const std::string config = R"({"model_type": "gpt2", "n_embd": 64, "n_head": 2, "n_layer": 1,
+                                 "n_positions": 16, "vocab_size": 128})";
+  // Both embeddings, the last norm, and a layer's 12 d^2 + 13 d.
+  constexpr int kConfigParameters = (128 + 16 + 2 + 12 * 64 + 13) * 64;
+  for (const std::string member :
+       {R"("format": "pt")", R"("format": 2)", R"("format": "shardwright-plan/1")",
+        R"("format": "shardwright-cluster/1")", R"("problem": "regression")",
+        R"("problem": {"nodes": 4, "usage_limit": "none"})", R"("operators": ["gelu"])",
+        R"("tensors": 12)", R"("tensors": [], "operators": [])", R"("model_type": "gpt2")",
+        R"("num_hidden_layers": 1)", R"("base": "h100")"}) {
+    SCOPED_TRACE(member);
+    const auto with_member = [&](const std::string& text) {
+      return write("input", replaced(text, "{", "{" + member + ", "));
+    };
+    EXPECT_EQ(read_graph(with_member(config), {{"batch", 2}, {"sequence", 16}}).parameter_count(),
+              kConfigParameters);
+    if (!member.starts_with(R"("tensors)") && !member.starts_with(R"("operators)")) {
+      EXPECT_EQ(read_graph(with_member(kGraph), {{"batch", 8}}).parameter_count(), 64 * 32);
+    }
+    if (member.starts_with(R"("problem)")) continue;
+    // After a long note, the problem is read as a document instead of a stream.
+    for (const std::size_t note_bytes : {0, 70'000}) {
+      const std::string noted =
+          replaced(kContest, "{", R"({"note": ")" + std::string(note_bytes, 'x') + "\", ");
+      EXPECT_EQ(std::get<Problem>(read_input(with_member(noted), {})).memory_limit, 50);
+    }
+  }
+}
+
+TEST_F(InputTest, NamesPlansAndClusterFilesAsWhatTheyAre) {
+  for (const char* name : {"mlp.plan-1.json", "contest.plan-1.json"}) {
+    EXPECT_THAT(error_in(bytes_of(kRepository / "tests/data" / name)), HasSubstr("is a plan"));
+  }
+  EXPECT_THAT(error_in(bytes_of(kRepository / "tests/data/cluster-1.json")),
+              HasSubstr("is a cluster file"));
+  EXPECT_THAT(error_in(R"({"base": "a100"})"), HasSubstr("is a cluster file"));
+  EXPECT_THAT(error_in(R"({"format": "pt"})"), HasSubstr("has none of"));
+}
+
 TEST_F(InputTest, SkipsWeightsThatAreInsideAnOnnxModel) {
   onnx::ModelProto model;
   ASSERT_TRUE(model.ParseFromString(unzipped_bytes_of(kMlp)));
