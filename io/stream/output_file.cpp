@@ -4,9 +4,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
 #include <fstream>
 
+#include "io/stream/open_descriptor.h"
 #include "io/stream/raw_file.h"
 #include "shardwright/error.h"
 
@@ -16,8 +18,14 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void reject(const fs::path& path, int error_number) {
-  throw InputError(fmt::format("{}: cannot write the file: {}; choose another path", path.string(),
-                               std::strerror(error_number)));
+  const bool is_full = error_number == ENOSPC || error_number == EDQUOT;
+  throw InputError(fmt::format("{}: cannot write the file: {}; {}choose another path",
+                               path == "-" ? "standard output" : path.string(),
+                               std::strerror(error_number), is_full ? "make room, or " : ""));
+}
+
+void expect_success(const fs::path& path, int error_number) {
+  if (error_number != 0) reject(path, error_number);
 }
 
 // A device or a pipe, which must not be replaced.
@@ -26,7 +34,30 @@ bool is_stream(const fs::path& path) {
   return fs::is_other(path, ignored);
 }
 
-fs::path resolve(const fs::path& path) {
+// Returns 0 or an errno.
+int probe_stream(const fs::path& path) {
+  // Opening and closing a named pipe would tell its reader that the output has ended.
+  if (std::error_code ignored; is_fifo(path, ignored)) {
+    return access(path.c_str(), W_OK) == 0 ? 0 : errno;
+  }
+  const int descriptor = open(path.c_str(), O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  const int error_number = probe_descriptor(descriptor);
+  close(descriptor);
+  return error_number;
+}
+
+// Returns 0 or an errno.
+int write_to_path(const fs::path& path, const std::function<void(std::ostream&)>& write) {
+  std::ofstream out(path, std::ios::binary);
+  if (!out) return errno;
+  write(out);
+  out.close();
+  if (out) return 0;
+  return errno != 0 ? errno : EIO;
+}
+
+fs::path file_to_replace(const fs::path& path) {
   std::error_code error;
   fs::path target = fs::weakly_canonical(behind_links(path), error);
   if (error) reject(path, error.value());
@@ -35,7 +66,7 @@ fs::path resolve(const fs::path& path) {
   return target;
 }
 
-// A file beside its target, which is removed unless it has taken that one's place.
+// A temporary file beside its target. It is removed unless it has replaced the target.
 class Draft {
  public:
   explicit Draft(const fs::path& target)
@@ -67,7 +98,7 @@ class Draft {
 }  // namespace
 
 fs::path behind_links(fs::path path) {
-  constexpr int kMostLinks = 40;  // Then they form a loop, which opening the file will report.
+  constexpr int kMostLinks = 40;  // More form a loop, which opening the file will report.
   std::error_code error;
   for (int i = 0; i < kMostLinks && fs::is_symlink(path, error); ++i) {
     path = path.parent_path() / fs::read_symlink(path, error);
@@ -76,9 +107,14 @@ fs::path behind_links(fs::path path) {
 }
 
 void expect_writable(const fs::path& path) {
-  if (is_stream(path)) return;
-  const Draft draft(resolve(path));
-  if (!std::ofstream(draft.path())) reject(path, errno);
+  if (const std::optional<int> descriptor = descriptor_named(path)) {
+    return expect_success(path, probe_descriptor(*descriptor));
+  }
+  if (is_stream(path)) return expect_success(path, probe_stream(path));
+  // A full disk often still takes an empty file.
+  const Draft draft(file_to_replace(path));
+  expect_success(
+      path, write_to_path(draft.path(), [](std::ostream& out) { out << std::string(512, ' '); }));
 }
 
 bool is_same_file(const fs::path& a, const fs::path& b) {
@@ -91,21 +127,18 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 }
 
 void expect_different(const fs::path& output, const fs::path& input, std::string_view what) {
-  if (!is_same_file(output, input)) return;
+  if (!is_same_file(output == "-" ? "/dev/stdout" : output, input)) return;
   throw InputError(fmt::format("{} is {} itself; give -o another name", output.string(), what));
 }
 
 void write_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {
-  const auto write_to = [&](const fs::path& file) {
-    std::ofstream out(file, std::ios::binary);
-    write(out);
-    out.close();
-    if (!out) reject(path, errno);
-  };
-  if (is_stream(path)) return write_to(path);
-  const fs::path target = resolve(path);
+  if (const std::optional<int> descriptor = descriptor_named(path)) {
+    return expect_success(path, write_to_descriptor(*descriptor, write));
+  }
+  if (is_stream(path)) return expect_success(path, write_to_path(path, write));
+  const fs::path target = file_to_replace(path);
   const Draft draft(target);
-  write_to(draft.path());
+  expect_success(path, write_to_path(draft.path(), write));
   if (!draft.replace(target)) reject(path, errno);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/unwritten_plan_error.h"
 #include "base/printable.h"
 #include "calibration/measure_cluster.h"
 #include "io/json/json_printer.h"
@@ -28,6 +29,10 @@ std::string describe(const Cluster& cluster, int ranks) {
   return out.text();
 }
 
+void write_cluster(const Cluster& cluster, const std::filesystem::path& path) {
+  write_file(path, [&](std::ostream& out) { out << json_text(cluster_object(cluster)) << '\n'; });
+}
+
 }  // namespace
 
 std::string calibrate(const CalibrateRequest& request, const Communicator& ranks) {
@@ -40,13 +45,13 @@ std::string calibrate(const CalibrateRequest& request, const Communicator& ranks
     if (ranks.rank() == 0) expect_writable(request.cluster);
   });
   const Cluster cluster = measure_cluster(ranks);
-  ranks.fail_together([&] {
-    if (ranks.rank() > 0) return;
-    write_file(request.cluster,
-               [&](std::ostream& out) { out << json_text(cluster_object(cluster)) << '\n'; });
+  const std::string summary = describe(cluster, ranks.size());
+  keeping_summary(summary, [&] {
+    ranks.fail_together([&] {
+      if (ranks.rank() == 0) write_cluster(cluster, request.cluster);
+    });
   });
-  return describe(cluster, ranks.size()) + "Wrote " + printable(request.cluster.string()) +
-         ", for --cluster\n";
+  return summary + "Wrote " + printable(request.cluster.string()) + ", for --cluster\n";
 }
 
 }  // namespace shardwright

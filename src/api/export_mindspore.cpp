@@ -5,6 +5,7 @@
 #include "base/printable.h"
 #include "io/export/strategy_file.h"
 #include "io/stream/input_file.h"
+#include "io/stream/open_descriptor.h"
 #include "mindspore/plan/names.h"
 #include "plan/text/text.h"
 
@@ -19,7 +20,8 @@ void expect_usable_for_mindspore(const ExportRequest& request) {
   if (is_checkpoint && request.names) {
     throw InputError("a checkpoint's keys follow from the weights' names; leave out --names");
   }
-  if (!is_checkpoint && request.output.extension() != ".json") {
+  if (!is_checkpoint && request.output.extension() != ".json" &&
+      !descriptor_named(request.output)) {
     throw InputError(fmt::format("MindSpore loads operators' strategies only from a .json file; {}",
                                  "give -o such a name, or add --form checkpoint"));
   }
@@ -89,7 +91,7 @@ std::string export_to_mindspore(const ExportRequest& request, const ModelPlan& m
                                              : request.names
                                                  ? saved_entries(primitives, *request.names, warn)
                                                  : own_entries(primitives, warn);
-  if (request.output.extension() == ".json") {
+  if (!is_checkpoint || request.output.extension() == ".json") {
     write_strategy_json(entries, request.output);
   } else {
     write_strategy_protobuf(entries, request.output);

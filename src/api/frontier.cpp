@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "api/commands.h"
+#include "api/unwritten_plan_error.h"
 #include "base/clock.h"
 #include "base/printable.h"
 #include "io/plan/plan_file.h"
+#include "io/stream/open_descriptor.h"
 #include "io/stream/output_file.h"
 #include "plan/text/summary.h"
 #include "plan/text/text.h"
@@ -23,6 +25,9 @@ void validate(const FrontierRequest& request) {
   }
   if (request.solve.problem.cost_model != CostModel::time) {
     throw InputError("a frontier is one of step times; leave out --cost-model");
+  }
+  if (request.solve.plan_path && descriptor_named(*request.solve.plan_path)) {
+    throw InputError("a frontier has several plans, which need a file each; give -o a folder");
   }
 }
 
@@ -148,11 +153,13 @@ Report trace_frontier(const FrontierRequest& request, const Communicator& ranks)
   });
   const std::vector<Plan> plans = Tracer(request, ranks).run();
   Report report{plans[0].status, {}};
-  ranks.fail_together([&] {
-    if (ranks.rank() > 0) return;
-    for (std::size_t i = 0; folder && i < plans.size(); ++i)
-      write_plan(plans[i], path_in(*folder, i));
+  if (ranks.rank() == 0)
     report.summary = has_plan(report.status) ? table_of(plans, folder) : summarise(plans[0]);
+  keeping_summary(report.summary, [&] {
+    ranks.fail_together([&] {
+      for (std::size_t i = 0; folder && ranks.rank() == 0 && i < plans.size(); ++i)
+        write_plan(plans[i], path_in(*folder, i));
+    });
   });
   return report;
 }

@@ -7,6 +7,7 @@
 #include "api/progress.h"
 #include "api/request/options.h"
 #include "api/request/validate.h"
+#include "api/unwritten_plan_error.h"
 #include "base/printable.h"
 #include "io/input.h"
 #include "io/plan/plan_file.h"
@@ -205,9 +206,13 @@ class Solver {
     if (checkpointer_) plan.run.phase_seconds.emplace_back("saving", saving_seconds_);
     if (survey_)
       plan.run.phase_seconds.emplace(plan.run.phase_seconds.begin() + 1, "survey", survey_seconds_);
-    ranks_.fail_together([&] {
-      if (ranks_.rank() == 0 && request_.plan_path) write_plan(plan, *request_.plan_path);
-    });
+    try {
+      ranks_.fail_together([&] {
+        if (ranks_.rank() == 0 && request_.plan_path) write_plan(plan, *request_.plan_path);
+      });
+    } catch (const InputError& error) {
+      throw UnwrittenPlanError(error, ranks_.rank() == 0 ? summarise(plan) : "");
+    }
     return plan;
   }
 

@@ -12,6 +12,7 @@
 #include "cli/parsed_arguments.h"
 #include "cost/training.h"
 #include "io/settings/options_reader.h"
+#include "io/stream/open_descriptor.h"
 
 namespace shardwright {
 namespace {
@@ -212,7 +213,9 @@ Invocation parse_command_line(const std::vector<std::string>& words, const Commu
   const CommandPage& page = command_page(first);
   if (has("--help") || has("-h")) return {PrintText{help_text(page)}};
   const Arguments arguments(page, {words.begin() + 1, words.end()});
-  return {command_from(page.name, arguments, ranks), arguments.has("quiet")};
+  const std::optional<std::string> output = arguments.text("output");
+  return {command_from(page.name, arguments, ranks), arguments.has("quiet"),
+          output && is_standard_output(*output)};
 }
 
 std::int64_t parse_bytes(std::string_view text) {

@@ -28,6 +28,7 @@ using Command = std::variant<PrintText, SolveRequest, CheckRequest, InspectReque
 struct Invocation {
   Command command;
   bool is_quiet = false;
+  bool writes_to_standard_output = false;  // As with `-o -`.
 };
 
 // Collective. The words after the program's name. Throws an InputError for wrong usage.

@@ -1,13 +1,19 @@
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <malloc.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
-#include <iostream>
+#include <cstring>
 #include <utility>
 
+#include "api/unwritten_plan_error.h"
 #include "base/printable.h"
 #include "cli/arguments.h"
 #include "cli/progress_line.h"
 #include "cli/signals.h"
+#include "io/stream/open_descriptor.h"
 
 namespace shardwright {
 namespace {
@@ -29,8 +35,25 @@ void keep_freed_memory() {
 #endif
 }
 
+// If a standard stream is closed, the next file that is opened gets its number, and with it the
+// progress lines. A read-only placeholder takes that number, so writes to the stream still fail.
+void occupy_closed_streams() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+// Returns 0 or an errno.
+int print_to(int descriptor, const std::string& text) {
+  return write_to_descriptor(descriptor, [&](std::ostream& out) { out << text; });
+}
+
 void warn(const std::string& warning) {
-  std::cerr << "shardwright: warning: " + printable(warning) + "\n";
+  print_to(STDERR_FILENO, "shardwright: warning: " + printable(warning) + "\n");
+}
+
+void complain(const std::string& message) {
+  print_to(STDERR_FILENO, "shardwright: error: " + printable(message) + "\n");
 }
 
 std::string note_on_writing(const std::optional<std::filesystem::path>& plan_path) {
@@ -49,8 +72,17 @@ void listen_to(SolveRequest& request, ProgressLine& line, bool is_quiet) {
 // Carries out each kind of command.
 class Runner {
  public:
-  Runner(const Session& session, const Communicator& ranks, bool is_quiet)
-      : session_(session), ranks_(ranks), is_quiet_(is_quiet) {}
+  Runner(const Session& session, const Communicator& ranks, const Invocation& invocation)
+      : session_(session), ranks_(ranks), invocation_(invocation) {}
+
+  ExitStatus run() const {
+    try {
+      return std::visit(*this, invocation_.command);
+    } catch (const UnwrittenPlanError& error) {
+      show_summary(error.summary);
+      throw;
+    }
+  }
 
   ExitStatus operator()(const PrintText& request) const { return print(request.text); }
   ExitStatus operator()(const CheckRequest& request) const {
@@ -71,10 +103,10 @@ class Runner {
 
   ExitStatus operator()(SolveRequest request) const {
     ProgressLine line(stderr, may_redraw_errors());
-    listen_to(request, line, is_quiet_);
+    listen_to(request, line, invocation_.is_quiet);
     request.on_progress = [show = request.on_progress,
                            has_plan_to_keep = false](const Progress& progress) mutable {
-      // Until then Ctrl-C loses nothing by ending the program at once.
+      // Before the first plan, Ctrl-C loses nothing by ending the program at once.
       if (progress.cost && !std::exchange(has_plan_to_keep, true)) handle_ctrl_c();
       if (show) show(progress);
     };
@@ -91,7 +123,7 @@ class Runner {
 
   ExitStatus operator()(FrontierRequest request) const {
     ProgressLine line(stderr, may_redraw_errors());
-    listen_to(request.solve, line, is_quiet_);
+    listen_to(request.solve, line, invocation_.is_quiet);
     const Report report = trace_frontier(request, ranks_);
     line.finish();
     return print(report);
@@ -105,11 +137,25 @@ class Runner {
   }
 
  private:
-  ExitStatus print(const std::string& text) const {
-    if (ranks_.rank() == 0 && !(std::cout << text << std::flush)) {
-      throw InputError("cannot write to standard output; send it somewhere else");
+  // The text goes to standard error if standard output holds the command's file, or fails. Returns
+  // the errno of such a failure, or 0. A reader that has left, as `head` does, is no failure.
+  int show_summary(const std::string& text) const {
+    if (ranks_.rank() > 0) return 0;
+    if (invocation_.writes_to_standard_output) {
+      print_to(STDERR_FILENO, text);
+      return 0;
     }
-    return kSuccess;
+    const int error_number = print_to(STDOUT_FILENO, text);
+    if (error_number == 0 || error_number == EPIPE) return 0;
+    print_to(STDERR_FILENO, text);
+    return error_number;
+  }
+
+  ExitStatus print(const std::string& text) const {
+    const int error_number = show_summary(text);
+    if (error_number == 0) return kSuccess;
+    throw InputError(fmt::format("cannot write to standard output: {}; send it somewhere else",
+                                 std::strerror(error_number)));
   }
 
   ExitStatus print(const Report& report) const {
@@ -120,18 +166,14 @@ class Runner {
 
   const Session& session_;
   const Communicator& ranks_;
-  bool is_quiet_;
+  const Invocation& invocation_;
 };
-
-void complain(const std::string& message) {
-  std::cerr << "shardwright: error: " + printable(message) + "\n";
-}
 
 ExitStatus run_and_report(const Session& session, const std::vector<std::string>& arguments) {
   const Communicator ranks = Communicator::world();
   try {
     const Invocation invocation = parse_command_line(arguments, ranks);
-    return std::visit(Runner(session, ranks, invocation.is_quiet), invocation.command);
+    return Runner(session, ranks, invocation).run();
   } catch (const InputError& error) {
     if (session.rank() == 0) complain(error.what());
     return kBadInput;
@@ -147,6 +189,7 @@ ExitStatus run_and_report(const Session& session, const std::vector<std::string>
 }  // namespace shardwright
 
 int main(int argc, char** argv) {
+  shardwright::occupy_closed_streams();
   shardwright::handle_batch_signals();
   shardwright::keep_freed_memory();
   try {

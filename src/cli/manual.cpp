@@ -83,7 +83,7 @@ a contest problem, plain or gzipped. Under mpirun, the ranks share the work.)",
       --dim batch=256 --dim sequence=8192 -o plan.json
   mpirun -n 2 shardwright solve model.onnx --devices 8 --memory 40GiB
   shardwright solve problem.json.gz --time-limit 600 --checkpoint search.h5)",
-          joined({{{"output", "FILE", "write the plan to this file"}},
+          joined({{{"output", "FILE", "write the plan to this file; - is standard output"}},
                   model_flags(),
                   pricing_flags(),
                   alias_flags(),

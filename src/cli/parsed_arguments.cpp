@@ -36,6 +36,11 @@ const Flag& flag_of(const CommandPage& command, const std::string& name) {
   return *std::ranges::find(command.flags, name, &Flag::name);
 }
 
+// Boost refuses a short option as another option's value, but takes a long one.
+bool has_swallowed_an_option(const po::option& option) {
+  return option.original_tokens.size() > 1 && option.original_tokens.back().starts_with("--");
+}
+
 }  // namespace
 
 Arguments::Arguments(const CommandPage& command, const std::vector<std::string>& words)
@@ -52,6 +57,12 @@ Arguments::Arguments(const CommandPage& command, const std::vector<std::string>&
   }
   for (const po::option& option : given) {
     const std::string& name = option.string_key;
+    if (has_swallowed_an_option(option)) {
+      throw InputError(fmt::format(
+          "{0} needs a value, but {1} follows it; write {0} {2}, or --{3}={1} if that is the value",
+          option.original_tokens.front(), option.value.front(), flag_of(command, name).value,
+          name));
+    }
     if (has(name) && !flag_of(command, name).is_repeatable)
       reject(fmt::format("--{} is given twice", name));
     std::ranges::copy(option.value, std::back_inserter(name.empty() ? files_ : values_[name]));

@@ -22,6 +22,7 @@ const std::atomic<bool>& stop_request() { return is_stop_requested; }
 void handle_batch_signals() {
   request_stop_on(SIGUSR1, 0);
   std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
 }
 
 void handle_ctrl_c() { request_stop_on(SIGINT, SA_RESETHAND); }

@@ -48,6 +48,26 @@ TEST(Arguments, NameWhatIsWrong) {
   EXPECT_THAT(error_in({"solve", "m", "--dim", "batch"}), HasSubstr("NAME=SIZE"));
 }
 
+TEST(Arguments, NeverTakeTheNextOptionForAValue) {
+  for (const char* option : {"-o", "--output", "--checkpoint", "--cluster", "--pin"}) {
+    for (const char* next : {"--portable", "--mesh=a=2", "--unknown", "--"}) {
+      EXPECT_THAT(error_of([&] {
+                    parse_command_line({"solve", "m", option, next});
+                  }),
+                  HasSubstr(std::string(option) + " needs a value, but " + next));
+    }
+  }
+  EXPECT_THAT(error_of([] {
+                parse_command_line({"solve", "m", "-o", "-q"});
+              }),
+              HasSubstr("missing"));
+  const auto plan_path = [](const std::vector<std::string>& words) {
+    return std::get<SolveRequest>(parse_command_line(words).command).plan_path;
+  };
+  EXPECT_EQ(plan_path({"solve", "m", "--output=--portable"}), "--portable");
+  EXPECT_EQ(plan_path({"solve", "m", "-o", "-"}), "-");
+}
+
 class ProgressLineTest : public FileTest {
  protected:
   // A report every half second for two seconds; a plan from the second on.

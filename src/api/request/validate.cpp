@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/settings/cluster_file.h"
+#include "io/stream/open_descriptor.h"
 #include "io/stream/output_file.h"
 
 namespace shardwright {
@@ -53,6 +54,7 @@ void validate(const SolveRequest& request) {
   const CheckpointOptions& checkpoint = *request.checkpoint;
   expect(checkpoint.every_seconds >= 0, "--checkpoint-every", "0 seconds or more");
   expect(checkpoint.stop_after_seconds.value_or(0) >= 0, "--stop-after", "0 seconds or more");
+  expect(!descriptor_named(checkpoint.path), "--checkpoint", "a file of its own, not a stream");
   expect_apart_from_checkpoint(request.input, checkpoint.path);
   if (request.plan_path) expect_apart_from_checkpoint(*request.plan_path, checkpoint.path);
 }
