@@ -33,7 +33,8 @@ struct Case {
   bool is_in_cache = true;
 };
 
-// Items are bytes of arithmetic results that the task needs, and bytes are those of the tables.
+// Reports two rates. "Items" are the bytes of arithmetic results that the kernel needs, and "bytes"
+// are the bytes of the tables that it reads.
 template <class Real>
 void measure(benchmark::State& state, const Case& task, int operations_per_entry, const auto& run) {
   const std::span<const Real> values = random_values<Real>();
@@ -58,7 +59,7 @@ void send_message(benchmark::State& state, const Case& task) {
   });
 }
 
-// One run of the table that a node with two neighbours leaves.
+// Computes one row of the table that is left by eliminating a node with two neighbours.
 void least_sums(benchmark::State& state, const Case& task) {
   const double* row = random_values<double>().data();
   std::vector<double> out(task.size);

@@ -3,14 +3,14 @@
 #include <cstddef>
 #include <span>
 
-// The most that one core can do, with the widest instruction set, for the kernels to be held
-// against.
+// Measures one core's peak arithmetic and memory rates, with the widest instruction set. The
+// kernels' speeds are reported as shares of these.
 namespace shardwright {
 
 // Adds and takes minima in registers. Returns how many bytes of results that made.
 std::size_t run_vector_arithmetic();
 
-// Reads them from front to back. Their number must be a multiple of 64.
+// Reads the values from front to back. Their number must be a multiple of 64.
 float read_all(std::span<const float> values);
 
 }  // namespace shardwright

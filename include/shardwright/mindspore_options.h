@@ -19,12 +19,12 @@ class [[gnu::visibility("default")]] MindSporeOptions {
   using Values = std::map<std::string, Value, std::less<>>;
 
   void set(std::string_view name, Value value);
-  // From text such as "true" or "1e-3".
+  // Sets an option from text, such as "true" or "1e-3".
   void set_text(std::string_view name, std::string_view text);
-  // Sets those in a file: a JSON object, or lines of NAME=VALUE.
+  // Sets the options that a file lists, as a JSON object or as lines of NAME=VALUE.
   void load(const std::filesystem::path& path);
 
-  // What was set, or else the default under that cost model.
+  // The value that was set, or else the option's default under `model`.
   Value get(std::string_view name, CostModel model = CostModel::mindspore) const;
   const Values& given() const { return given_; }
 

@@ -23,8 +23,8 @@ struct StepOptions {
   std::optional<std::int64_t> micro_batches;  // If absent: 1 on a given mesh, and otherwise kAuto.
   std::optional<Recompute> recompute;         // If absent: by layer, except in very large graphs.
   std::optional<std::string> optimizer;       // "adam" if absent.
-  std::optional<std::string> precision;       // Of all real numbers; the model's own if absent.
-  std::optional<std::string> gradient_precision;  // Of the weights' gradients; theirs if absent.
+  std::optional<std::string> precision;       // Weights' and activations'; the model's if absent.
+  std::optional<std::string> gradient_precision;  // The weights' precision if absent.
   std::vector<std::string> pins;                  // Such as "*.q_proj.weight=model,_".
   bool portable = false;  // Only layouts that PyTorch, JAX and ONNX can all express.
 
@@ -40,7 +40,8 @@ struct ProblemOptions {
   std::optional<Phase> phase;                      // Training if absent.
   CostModel cost_model = CostModel::time;
   std::optional<std::int64_t> devices = {};  // In place of a mesh, which the solver then chooses.
-  // Those that are another name for a field here or in SearchOptions must not contradict it.
+  // Some of MindSpore's options are aliases for fields here or in SearchOptions. If both are given,
+  // they must agree.
   MindSporeOptions mindspore = {};
   StepOptions step = {};
 };
@@ -60,7 +61,8 @@ struct SearchOptions {
 struct CheckpointOptions {
   std::filesystem::path path;
   double every_seconds = 300;
-  std::optional<double> stop_after_seconds;  // Of this run. Then the search is left unfinished.
+  // Saves and stops after this many seconds of this run, and leaves the search unfinished.
+  std::optional<double> stop_after_seconds;
 };
 
 }  // namespace shardwright

@@ -19,9 +19,9 @@ namespace shardwright {
 struct Progress {
   double elapsed_seconds = 0;
   std::int64_t rounds = 0;
-  std::optional<double> cost;  // Of the best plan so far.
+  std::optional<double> cost;  // The cost of the best plan so far, if there is one.
   double lower_bound = 0;
-  std::string text;  // All of that, as one line.
+  std::string text;  // The fields above, as one line for a person to read.
 };
 
 struct SolveRequest {
@@ -30,8 +30,8 @@ struct SolveRequest {
   ProblemOptions problem;
   SearchOptions search;
   std::optional<CheckpointOptions> checkpoint;
-  // Give all ranks one, or none. When any is set, the search ends with the best plan so far; with a
-  // checkpoint it is saved and left unfinished.
+  // A flag that stops the search. Give one to every rank or to none. Once it is set on any rank,
+  // the search ends with the best plan so far; with a checkpoint it is saved and left unfinished.
   const std::atomic<bool>* stop_request = nullptr;
   std::function<void(const Progress&)> on_progress;    // After each round, on rank 0.
   std::function<void(const std::string&)> on_warning;  // On rank 0.
@@ -39,7 +39,8 @@ struct SolveRequest {
 
 struct InspectRequest {
   std::filesystem::path checkpoint;
-  std::optional<std::filesystem::path> input;  // Of its search. With it, the best plan is shown.
+  // The input file of the saved search. If it is given, the best plan is shown too.
+  std::optional<std::filesystem::path> input;
   std::optional<std::filesystem::path> plan_path;
   std::function<void(const std::string&)> on_warning;  // On rank 0.
 };
@@ -50,13 +51,13 @@ struct Report {
   bool is_unfinished = false;  // The search was saved, and no plan was written.
 };
 
-// The ranks that solve together. Make and use it on the thread that started MPI.
+// The ranks that solve together. Construct and use a Session on the thread that started MPI.
 class [[gnu::visibility("default")]] Session {
  public:
-  // Collective. The ranks that a launcher such as mpirun started, or else this process alone. It
-  // starts MPI, and stops it at the end, unless the program has started MPI itself.
+  // Collective. Uses the ranks that a launcher such as mpirun started, or else this process alone.
+  // It starts MPI, and stops it at the end, unless the program has started MPI itself.
   Session();
-  // Collective. The ranks of the program's own communicator, which is left as it is.
+  // Collective. Uses the ranks of the program's own communicator, which is left as it is.
   explicit Session(MPI_Comm communicator);
   ~Session();
   Session(const Session&) = delete;

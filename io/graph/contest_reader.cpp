@@ -34,7 +34,8 @@ class ListCollector : public JsonHandler {
  public:
   Lists lists;
 
-  // Called after each piece of text. One that adds no number is idle.
+  // Called after each piece of the file. A piece that adds no number to the problem counts as idle,
+  // and idle bytes are limited so that an endless input is refused.
   void expect_within_limits() {
     const std::size_t row_count = list_ ? lists.rows[*list_].size() : 0;
     if (std::max(row_count, row_.size()) > kMostContestEntries) {
@@ -106,7 +107,8 @@ class ListCollector : public JsonHandler {
   bool on_null(Error& /*error*/) { return !list_ || other_value("null"); }
 
  private:
-  // Kept apart, so that the parser can inline the usual case.
+  // Handles an integer that is not an entry of a list. It is kept out of line, so that the parser
+  // can inline the usual case.
   [[gnu::noinline]] bool other_integer(std::int64_t value) {
     if (value < 0) return other_value("a negative number");
     if (path_ != kLimitPath) return other_value("a number");
@@ -128,7 +130,7 @@ class ListCollector : public JsonHandler {
     }
   }
 
-  // A value that means nothing to us is passed over, unless it stands where a number must.
+  // A value under an unknown key is ignored. Within the lists, or as the limit, it is an error.
   bool other_value(std::string_view what) const {
     if (list_ || path_ == kLimitPath) reject(what);
     return true;
@@ -141,9 +143,9 @@ class ListCollector : public JsonHandler {
   }
 
   std::string path_;
-  std::vector<std::size_t> path_lengths_;  // Of the open objects.
+  std::vector<std::size_t> path_lengths_;  // The length of `path_` outside each open object.
   std::optional<ListId> list_;
-  int depth_ = 0;  // Within the list.
+  int depth_ = 0;  // How deep the parser is within `list_`: 2 inside a row.
   std::vector<std::int64_t> row_;
   bool has_new_numbers_ = false;
   std::uint64_t idle_bytes_ = 0;

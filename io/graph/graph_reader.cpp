@@ -73,7 +73,7 @@ void read_attribute(const std::string& name, const JsonField& field, Attributes&
 }
 
 void read_attributes(const JsonField& field, NamedGraph::Node& node) {
-  // These bear on no shape or layout.
+  // These attributes affect no shape or layout, so they are accepted and ignored.
   constexpr std::array kHarmless{"alpha",
                                  "approximate",
                                  "begin_params_axis",

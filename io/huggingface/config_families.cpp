@@ -112,7 +112,7 @@ TransformerConfig read_gemma(const ConfigFields& fields) {
   return config;
 }
 
-// Of every `period` layers, all but the last have a window.
+// Gemma 2 and 3. In each run of `period` layers, all but the last have a sliding window.
 TransformerConfig read_later_gemma(const ConfigFields& fields, std::int64_t period) {
   TransformerConfig config = read_gemma(fields);
   config.normalises_branch_outputs = true;

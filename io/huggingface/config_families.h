@@ -10,7 +10,8 @@ namespace shardwright {
 struct ConfigFamily {
   std::string_view model_type;
   TransformerConfig (*read)(const ConfigFields&);
-  std::string_view defaults;  // As JSON: those of transformers 5 that bear on the graph.
+  // A JSON object: the defaults of transformers 5 that affect the graph.
+  std::string_view defaults;
 };
 
 std::span<const ConfigFamily> config_families();

@@ -5,7 +5,7 @@
 namespace shardwright {
 namespace {
 
-// So that no product of two sizes overflows.
+// Sizes are limited so that no product of two overflows.
 constexpr std::int64_t kLargestSize = std::int64_t{1} << 30;
 
 }  // namespace

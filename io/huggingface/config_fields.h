@@ -13,7 +13,8 @@ class ConfigFields {
 
   std::optional<JsonField> find(std::string_view key) const { return JsonField(merged_).find(key); }
   JsonField operator[](std::string_view key) const { return JsonField(merged_)[key]; }
-  // Transformers knows some keys by a second name, which then wins.
+  // The name under which to read a key. Transformers accepts an alias for some, which wins if
+  // present.
   std::string_view spelling(std::string_view key, std::string_view alias) const {
     return find(alias) ? alias : key;
   }
@@ -21,7 +22,8 @@ class ConfigFields {
   bool flag(std::string_view key) const;  // False if it is absent.
   std::int64_t size(std::string_view key) const;
   std::optional<std::int64_t> find_size(std::string_view key) const;
-  std::int64_t count(std::string_view key) const;  // It may be 0, and is if it is absent.
+  // Like size(), but it may be 0, and is 0 if absent.
+  std::int64_t count(std::string_view key) const;
 
  private:
   boost::json::value merged_;

@@ -5,7 +5,7 @@
 
 namespace shardwright {
 
-// A Hugging Face config.json of one of the families in config_families.cpp.
+// Reads a Hugging Face config.json of one of the families in config_families.cpp.
 TransformerConfig read_transformer_config(const JsonField& document);
 
 }  // namespace shardwright

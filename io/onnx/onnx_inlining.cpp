@@ -30,14 +30,15 @@ class UniqueNames {
   std::unordered_map<std::string, std::size_t> uses_;
 };
 
-// What names mean in the model's graph, in one call of a function, or in a branch.
+// Resolves tensor and attribute names within the model's graph, one call of a function, or a
+// branch.
 struct Scope {
   std::int64_t opset = 0;
   std::string prefix = {};  // Empty in the model's graph, whose names stay as they are.
   std::string module_path = {};
   std::unordered_map<std::string, std::string> tensors = {};
   AttributeProtos arguments = {};
-  const Scope* outer = nullptr;  // Of a branch.
+  const Scope* outer = nullptr;  // For a branch: the scope around it.
 
   std::string tensor(const std::string& name) const {
     if (prefix.empty() || name.empty()) return name;
@@ -56,7 +57,8 @@ std::string name_of(const onnx::NodeProto& proto) {
   return named == proto.output().end() ? proto.op_type() : *named;
 }
 
-// A reference to an attribute that the caller left out leaves this one out too.
+// A node's attributes, with references to the calling node's resolved. If the caller omits a
+// referenced attribute, the node's is omitted too.
 AttributeProtos attributes_in(const Scope& scope, const onnx::NodeProto& proto) {
   AttributeProtos attributes;
   for (const onnx::AttributeProto& attribute : proto.attribute()) {
@@ -154,7 +156,7 @@ class Inliner {
     for (const std::string& input : proto.input()) node.inputs.push_back(scope.tensor(input));
     for (const std::string& output : proto.output()) node.outputs.push_back(scope.tensor(output));
     while (!node.outputs.empty() && node.outputs.back().empty()) node.outputs.pop_back();
-    // The caller knows better in which layer this is.
+    // In a function's body, the caller's module path wins, since only it names the layer.
     node.notes.scope = scope.module_path.empty() ? proto.doc_string() : scope.module_path;
     return node;
   }
@@ -178,7 +180,8 @@ class Inliner {
     return node;
   }
 
-  // Other bodies than an If's stay empty, since their node is refused if it is ever reached.
+  // Only an If's bodies are read. Other control flow gets an empty body, since the node is refused
+  // if it is ever reached.
   void add_bodies(const AttributeProtos& attributes, const Scope& scope, NamedGraph::Node& node) {
     if (node.type_name != "If") {
       const auto is_body = [](const auto& entry) { return entry.second->has_g(); };
@@ -197,7 +200,7 @@ class Inliner {
 
   void descend(const NamedGraph::Node& node) {
     if (++depth_ <= kDeepestCall) return;
-    // The name holds every call on the way here.
+    // The node's name lists every call that leads to it, so only the outermost is reported.
     reject({node.name.substr(0, node.name.find('/', 1)), node.type_name, {}, {}, {}},
            fmt::format("calls and branches nest more than {} deep; remove the recursion",
                        kDeepestCall));

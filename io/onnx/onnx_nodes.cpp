@@ -7,7 +7,7 @@ namespace {
 
 using Proto = onnx::AttributeProto;
 
-// Rules follow the newest version of ONNX, unless they are told otherwise.
+// Operator rules follow the newest opset. These attributes give them an older opset's defaults.
 Attributes defaults_of_version(const std::string& type_name, std::int64_t opset) {
   if (opset < 13 &&
       (type_name == "Softmax" || type_name == "LogSoftmax" || type_name == "Hardmax")) {
@@ -37,7 +37,7 @@ void set_attribute(const std::string& name, const Proto& proto, Attributes& attr
     case Proto::STRING:
       if (name == "auto_pad") return attributes.set(name, {padding_code(proto.s())});
       return attributes.set_text(name, proto.s());
-    default:  // No other kind bears on shapes or layouts.
+    default:  // No other kind of attribute affects shapes or layouts.
       return;
   }
 }

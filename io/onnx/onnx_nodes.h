@@ -4,10 +4,11 @@
 
 #include "model/import/named_graph.h"
 
-// Single nodes and values of an ONNX graph, in our terms. Errors do not name the node.
+// Converts single nodes and values of an ONNX graph to our types. Errors do not name the node, so
+// the caller must.
 namespace shardwright {
 
-// A node's attributes by name, with references to those of a function's caller followed.
+// A node's attributes by name. References to a calling node's attributes are already resolved.
 using AttributeProtos = std::map<std::string, const onnx::AttributeProto*>;
 
 bool is_standard_domain(std::string_view domain);
@@ -17,7 +18,7 @@ Attributes attributes_from(const std::string& type_name, const AttributeProtos& 
 // The value of a Constant node.
 Tensor constant_from(const AttributeProtos& protos, const std::string& name);
 
-// Nothing if the value is no tensor, or if the number of its dimensions is unknown.
+// The declared sizes and type of a value. Nothing if it is no tensor, or if its rank is unknown.
 std::optional<Declarations::Entry> declaration_from(const onnx::ValueInfoProto& value);
 
 }  // namespace shardwright

@@ -21,7 +21,8 @@ std::size_t first_untrained_input(std::string_view type_name) {
   return entry == firsts.end() ? SIZE_MAX : entry->second;
 }
 
-// Nodes come after their inputs, so going backwards follows a setting through its copies.
+// Collects the tensors that are read as untrained inputs. Nodes come after their producers, so
+// going backwards traces such a tensor through Identity, Cast and Concat to its initializer.
 void find_untrained(const NamedGraph& graph, std::unordered_set<std::string>& untrained) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     for (const NamedGraph& body : node->bodies) find_untrained(body, untrained);
@@ -56,7 +57,8 @@ bool is_external(const onnx::TensorProto& proto) {
 
 bool may_be_trained(const onnx::TensorProto& proto, const Tensor& tensor,
                     bool has_external_weights) {
-  // Where weights are external, a tensor this large that is not was folded from constants.
+  // If the model stores its weights externally, a larger tensor that is stored inline is no weight:
+  // the exporter has folded it from constants.
   constexpr std::int64_t kExternalFromBytes = 1024;
   const std::int64_t count = element_count(tensor.shape);
   const bool is_folded =

@@ -9,12 +9,12 @@ namespace shardwright {
 
 bool is_external(const onnx::TensorProto& proto);
 
-// By the looks of the initializer alone.
+// Whether an initializer looks like a trained weight, judged without regard to its readers.
 bool may_be_trained(const onnx::TensorProto& proto, const Tensor& tensor,
                     bool has_external_weights);
 
-// Makes constants of the parameters that an operator uses as a setting or a statistic. The others
-// lose their values, which training changes.
+// Turns a parameter into a constant if an operator uses it as a setting or a running statistic. The
+// remaining parameters lose their known values, since training changes them.
 void settle_parameters(NamedGraph& graph);
 
 }  // namespace shardwright

@@ -30,7 +30,8 @@ std::string module_path_in(const onnx::StringStringEntryProto& entry) {
   return path;
 }
 
-// Walks the wire format down to every tensor, and leaves the rest to the generated classes.
+// Parses the wire format by hand down to every tensor, so that weights can be skipped. Protobuf's
+// generated classes parse the fields that are kept.
 class ModelWalker {
  public:
   explicit ModelWalker(InputFile& file) : wire_(file) {}
@@ -167,7 +168,7 @@ class ModelWalker {
     });
   }
 
-  // Writers put the shape and type before the data.
+  // This relies on the shape and type coming before the data, as ONNX's writers order them.
   void read_tensor(const Field& message, onnx::TensorProto& tensor) {
     std::string above_diagonal;
     for_each_field(message, [&](const Field& field) {

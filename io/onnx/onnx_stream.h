@@ -8,10 +8,12 @@
 
 namespace shardwright {
 
-inline constexpr int kConfigurationsOfModel = 26;  // A field that is newer than some schemas.
+// ModelProto's field number for device configurations, which older schemas lack.
+inline constexpr int kConfigurationsOfModel = 26;
 
-// Some schemas are older than a function's default attributes and its value_info. The name of an
-// overload is appended to that of its function, and to the type of each node that calls it.
+// A local function. Its default attributes and value_info are kept beside the proto, since older
+// schemas lack those fields. The name of an overload is appended to the function's name, and to the
+// type of each node that calls it.
 struct OnnxFunction {
   onnx::FunctionProto proto;
   std::vector<onnx::AttributeProto> defaults;
@@ -24,7 +26,7 @@ struct OnnxModel {
   // path of its module, if the exporter recorded that.
   onnx::GraphProto graph;
   std::vector<OnnxFunction> functions;
-  std::int64_t opset = 0;  // Of the default domain.
+  std::int64_t opset = 0;  // The opset version of the default domain.
   bool has_shardings = false;
 };
 

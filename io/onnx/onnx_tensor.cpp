@@ -47,7 +47,8 @@ double real_from(std::uint64_t bits, const ElementType& type) {
   return half_from(bits);
 }
 
-// Quantised numbers take no part in shapes or masks.
+// Whether values of this type are decoded. Quantised types are not, since no shape or mask is
+// computed from them.
 bool is_decoded(const ElementType& type) {
   return type.is_float ? type.bytes > 1 : !type.name.ends_with("int4");
 }
@@ -92,7 +93,8 @@ bool is_laid_out_raw(int field, const ElementType& type) {
          (field == TensorProto::kInt32DataFieldNumber && type.bytes == 1);
 }
 
-// Nothing for a header that `constant_from` will refuse, with the tensor's name.
+// The tensor that a header describes, or nothing if the header is invalid. constant_from() reports
+// that error later, when the tensor's name is known.
 std::optional<Tensor> tensor_if_sound(const TensorProto& header) {
   try {
     Tensor tensor{"",

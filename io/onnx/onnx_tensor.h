@@ -8,18 +8,20 @@
 
 #include "model/graph/tensor.h"
 
-// A tensor's data is kept only if it is short. Of longer data one fact remains, in the tensor's
-// doc_string: if it is a triangular mask, the bytes of the element above the diagonal.
+// A tensor's data is kept only if it is no longer than this. Longer data is dropped, but for one
+// fact: if it is a triangular mask, the bytes of the element above the diagonal are stored in the
+// tensor's doc_string.
 namespace shardwright {
 
 inline constexpr int kLongestKeptField = kMostKnownValues * 10;  // A varint has up to 10 bytes.
 
-// Whether a field that is too long to keep is worth it after all, since masks are made by comparing
-// vectors of positions.
+// Whether a longer field may be a vector of positions. Such a field is kept, since masks are built
+// by comparing positions.
 bool may_be_positions(const onnx::TensorProto& header, std::int64_t length);
 
-// Returns the element above the diagonal, or nothing if the field does not hold a triangle. It asks
-// for one row at a time and stops at the first that does not fit, which for a weight is the first.
+// Returns the element above the diagonal, or nothing if the field does not hold a triangle. It
+// reads one row at a time and stops at the first mismatch, so only one row of a weight is ever
+// read.
 std::string scan_for_triangle(const onnx::TensorProto& header, int field, std::int64_t length,
                               const std::function<std::string_view(std::int64_t)>& next_bytes);
 

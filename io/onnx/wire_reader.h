@@ -6,14 +6,14 @@
 
 namespace shardwright {
 
-// Protobuf's wire format, field by field. Protobuf's own stream counts in 32 bits, and so ends at
-// 2 GiB. Damage is an InputError.
+// Reads protobuf's wire format, field by field. Protobuf's own stream counts in 32 bits, and so
+// cannot read past 2 GiB. A damaged file is an InputError.
 class WireReader {
  public:
   struct Field {
     int number = 0;
-    bool has_length = false;   // Otherwise it is a number, and `header` is all of it.
-    std::uint64_t length = 0;  // Of the content, which is still to be taken or skipped.
+    bool has_length = false;   // If false, the field is a number, and `header` holds all of it.
+    std::uint64_t length = 0;  // The bytes of content that are still to be taken or skipped.
     std::string header;
   };
 
@@ -25,14 +25,15 @@ class WireReader {
   // The next field of a message that ends at `end`.
   Field field(std::uint64_t end);
   std::string take(std::uint64_t length);
-  // What is skipped, or taken and then forgotten, counts towards no limit.
+  // Bytes that are skipped, or taken and then forgotten, do not count towards the limits on a
+  // document's size.
   void skip(std::uint64_t length);
   void forget(std::uint64_t length);
 
   void expect(bool is_sound) const;
 
  private:
-  // At least one byte, and at most `most`.
+  // Reads at least one byte, and at most `most`.
   std::string_view some(std::uint64_t most);
   std::uint64_t varint(std::string& bytes);
 

@@ -6,22 +6,22 @@
 
 namespace shardwright {
 
-// MPI's own collectives within groups of ranks, for timing them. MPI must be running. All but
-// size() is collective.
+// Runs MPI's own collectives within groups of ranks, so that calibration can time them. MPI must be
+// running. Every call but size() is collective.
 class CollectiveTrial {
  public:
-  // The ranks of one machine, or those that have the same place on their machines.
+  // Which ranks form a group: those of one machine, or the n-th rank of every machine.
   enum class Reach : std::uint8_t { machine, across_machines };
 
-  // Throws an InputError unless the machines have equal runs of consecutive ranks.
+  // Throws an InputError unless all machines have equally many ranks, numbered consecutively.
   CollectiveTrial(const Communicator& ranks, Reach reach);
   ~CollectiveTrial();
   CollectiveTrial(const CollectiveTrial&) = delete;
   CollectiveTrial& operator=(const CollectiveTrial&) = delete;
 
   int size() const { return size_; }
-  // An all-gather, a reduce-scatter, an all-to-all and an all-reduce, of a buffer that has so many
-  // floats for each member.
+  // Runs an all-gather, a reduce-scatter, an all-to-all and an all-reduce, on a buffer that has
+  // `floats_each` floats for each member of the group.
   void run_each_kind(std::size_t floats_each);
 
  private:

@@ -23,7 +23,8 @@ cpu_set_t mask_of(pid_t process) {
   return mask;
 }
 
-// Of Open MPI's or MPICH's mpirun, which can be told not to bind.
+// Whether Open MPI's or MPICH's mpirun started the process as a rank. Only these are recognised,
+// since the user can tell them not to bind ranks to CPUs.
 bool is_rank(pid_t process) {
   std::ifstream variables(fmt::format("/proc/{}/environ", process));
   std::string variable;
@@ -34,7 +35,7 @@ bool is_rank(pid_t process) {
   return false;
 }
 
-// The daemon of mpirun, past any wrapper scripts.
+// The mpirun process or daemon that started this rank, skipping any wrapper scripts in between.
 pid_t launcher() {
   pid_t process = getppid();
   while (is_rank(process)) {
@@ -45,7 +46,8 @@ pid_t launcher() {
   return process;
 }
 
-// Version 2 of control groups has one file, and version 1 two. No limit is "max" or -1.
+// The CPU limit of one control group. Version 2 keeps quota and period in one file, and version 1
+// in two. A group without a limit has the quota "max" or -1.
 std::optional<double> quota_in(const fs::path& group) {
   double quota = 0;
   double period = 0;
@@ -65,7 +67,7 @@ std::optional<double> cpu_quota(const fs::path& root) {
   std::string controllers;
   std::string group;
   while (getline(groups, id, ':') && getline(groups, controllers, ':') && getline(groups, group)) {
-    // Any group on the way down may set a limit.
+    // Any control group from the root down to the process's own may set a limit.
     fs::path folder = root / "sys/fs/cgroup";
     for (const fs::path& name : fs::path(controllers + group)) {
       folder /= name.relative_path();

@@ -19,10 +19,11 @@ class MpiSession {
 
 bool mpi_is_running();
 
-// A copy of a communicator, so that our messages never meet those of a program that links us.
+// A duplicate of an MPI communicator, so that our messages never mix with those of a program that
+// links this library.
 class MpiRanks {
  public:
-  // Collective. Throws an InputError unless `original` is one group of a running MPI.
+  // Collective. Throws an InputError unless MPI is running and `original` is an intracommunicator.
   explicit MpiRanks(MPI_Comm original);
   ~MpiRanks();
   MpiRanks(const MpiRanks&) = delete;

@@ -8,8 +8,9 @@
 #include <type_traits>
 #include <vector>
 
-// Values as bytes, for the journey between ranks of one program. A value is trivially copyable, a
-// vector or string of values, or a type whose static `fields(self)` ties its members.
+// Serialisation for messages between ranks of one program. A value can be packed if it is trivially
+// copyable, a vector or string of such values, or of a type whose static `fields(self)` returns a
+// std::tie of its members.
 namespace shardwright {
 
 using Buffer = std::vector<std::byte>;

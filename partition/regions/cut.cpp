@@ -17,8 +17,8 @@
 namespace shardwright {
 namespace {
 
-// A node with more neighbours than this ties distant parts of the graph together. METIS would
-// balance around it, so it is set aside.
+// A node with more neighbours than this is a hub, which ties distant parts of the graph together.
+// Hubs would distort METIS's cut, so they are left out of it and become separators.
 constexpr std::size_t kHubDegree = 48;
 
 Groups<NodeId> neighbours_of(const Topology& topology) {
@@ -53,9 +53,10 @@ std::vector<idx_t> node_weights(const Topology& topology, const std::vector<bool
   return weights;
 }
 
-// METIS numbers neighbouring parts in a row, and a rank owns a run of regions. But some stretches
-// of a graph stay dearer after presolve, as around its peak of memory. So the runs are dealt out
-// like cards: the even parts first, and so on within each half.
+// The region id of each of METIS's parts. METIS numbers neighbouring parts consecutively, and a
+// rank owns consecutive regions. But some stretches of a graph take more work after presolve, as
+// around its peak of memory. So neighbouring parts get distant ids, which balances the load: the
+// even parts come first, then the odd ones, and so on within each half.
 std::vector<RegionId> scattered_ids(RegionId count) {
   std::vector<RegionId> parts(count);
   std::iota(parts.begin(), parts.end(), 0);
@@ -67,7 +68,7 @@ std::vector<RegionId> scattered_ids(RegionId count) {
   return ids;
 }
 
-// Balanced parts with few edges between them, were it not for the hubs.
+// Has METIS cut the graph, without its hubs' edges, into balanced parts with few edges between.
 std::vector<RegionId> balanced_parts(const Topology& topology, const Groups<NodeId>& neighbours,
                                      const std::vector<bool>& is_hub, RegionId part_count) {
   std::vector<idx_t> offsets{0};
@@ -83,7 +84,8 @@ std::vector<RegionId> balanced_parts(const Topology& topology, const Groups<Node
   std::array<idx_t, METIS_NOPTIONS> options{};
   METIS_SetDefaultOptions(options.data());
   options[METIS_OPTION_SEED] = 1;
-  // Tries, of which the smallest cut is kept. On a large graph they would delay the first plan.
+  // METIS makes NCUTS cuts and keeps the smallest. On a large graph, several would delay the first
+  // plan.
   constexpr NodeId kLargeGraph = 20'000;
   options[METIS_OPTION_NCUTS] = topology.node_count < kLargeGraph ? 4 : 1;
   std::vector<idx_t> weights = node_weights(topology, is_hub);
@@ -92,7 +94,8 @@ std::vector<RegionId> balanced_parts(const Topology& topology, const Groups<Node
   auto parts_wanted = static_cast<idx_t>(part_count);
   idx_t constraint_count = 1;
   idx_t edges_cut = 0;
-  // Few nodes with uneven weights can leave a part empty, of which METIS complains on stdout.
+  // Weights are capped, since a few very heavy nodes can leave a part empty, and METIS then
+  // complains on standard output.
   const idx_t heaviest =
       std::accumulate(weights.begin(), weights.end(), idx_t{0}) / (4 * parts_wanted);
   for (idx_t& weight : weights) weight = std::min(weight, std::max<idx_t>(heaviest, 1));
@@ -110,7 +113,8 @@ std::vector<RegionId> balanced_parts(const Topology& topology, const Groups<Node
   return regions;
 }
 
-// Makes one end of every edge between two regions a separator, the busiest ends first.
+// Makes one end of every edge between two regions a separator. This is a greedy vertex cover: the
+// nodes with the most such edges go first.
 void cover_crossing_edges(const Groups<NodeId>& neighbours, std::vector<RegionId>& regions) {
   const auto crossings = [&](NodeId node) {
     return std::ranges::count_if(neighbours[node], [&](NodeId other) {
@@ -146,9 +150,9 @@ void return_needless_separators(const Groups<NodeId>& neighbours, std::vector<Re
 
 }  // namespace
 
-// Separators are solved on every rank, so regions multiply slowly: with the root of the size. Each
-// has its own copy of the tables that it shares with others, so where few are shared there are
-// more.
+// Every rank solves the separators, so the number of regions grows only with the square root of the
+// number of nodes. Each region has its own copy of the tables that it shares with others. So a
+// problem with many distinct tables, which shares few, gets more regions.
 RegionId default_region_count(const Topology& topology) {
   constexpr double kFewestKindsPerRegion = 128;
   const double root = std::sqrt(topology.node_count);

@@ -10,9 +10,11 @@
 namespace shardwright {
 
 using RegionId = std::uint32_t;
+// Marks a separator: a node that belongs to no region, and through which regions are connected.
 inline constexpr RegionId kSeparator = std::numeric_limits<RegionId>::max();
 
-// How many regions suit a problem. It never depends on the ranks, so neither does the plan.
+// How many regions to cut a problem into. The count never depends on the number of ranks, so
+// neither does the plan.
 RegionId default_region_count(const Topology& topology);
 
 // The region of each node, or kSeparator. No edge joins two regions; a region may be empty.

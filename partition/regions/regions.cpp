@@ -15,7 +15,8 @@ struct Division {
   std::vector<std::vector<NodeId>> boundaries;
 };
 
-// The order of the nodes within their parts. Hubs come last, where the search decides them first.
+// The order of the nodes within their parts. Nodes of high degree come last, so that the backward
+// pass of a sweep rounds them first.
 std::vector<NodeId> hubs_last(const Topology& topology) {
   constexpr std::size_t kOrdinaryDegree = 8;  // Up to this, nodes keep the order of the graph.
   std::vector<std::size_t> degrees(topology.node_count);
@@ -103,10 +104,11 @@ Regions::Regions(const ProblemSource& source, std::optional<RegionId> region_cou
                  const Communicator& communicator) {
   const Clock::time_point start = Clock::now();
   const Topology topology = source.topology();
-  // Cut up, a stored problem would only have its shared tables copied and presolved many times.
+  // A stored problem stays whole: regions would only copy and presolve its shared tables many
+  // times.
   region_count_ = region_count.value_or(source.is_stored() ? 1 : default_region_count(topology));
   if (region_count_ > 1) communicator_ = communicator;
-  // One rank cuts, since METIS draws on a C library's random numbers that nodes may not share.
+  // Only rank 0 cuts. METIS uses the C library's random numbers, which may differ between machines.
   if (communicator_.rank() == 0) region_of_ = cut_into_regions(topology, region_count_);
   region_of_ = communicator_.all_gather(std::move(region_of_));
   order_ = hubs_last(topology);

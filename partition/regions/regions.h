@@ -13,8 +13,9 @@
 
 namespace shardwright {
 
-// A part of a problem. Its nodes are its interior, followed by its boundary: copies of the
-// separators that the interior touches. The whole problem is the sum of its parts.
+// One part of a partitioned problem: a region, or the separators. A region's nodes are its
+// interior, followed by its boundary: copies of the separators that the interior touches. The costs
+// and memory of the parts add up to those of the whole problem.
 struct RegionProblem {
   RegionId id = kSeparator;
   Problem problem;
@@ -34,14 +35,15 @@ using Assignment = std::vector<std::vector<Strategy>>;
 // In a region, every edge has an end in the interior.
 class Regions {
  public:
-  // Collective. Each rank builds only the parts that it holds. Without a count, the problem
-  // decides. With a single region, every rank has all of it, and a communicator of its own.
+  // Collective. Each rank builds only the parts that it holds. Without `region_count`, the
+  // problem's size decides. With a single region, every rank holds the whole problem, and
+  // communicator() is that rank alone.
   Regions(const ProblemSource& source, std::optional<RegionId> region_count,
           const Communicator& communicator);
 
   const Communicator& communicator() const { return communicator_; }
   RegionId region_count() const { return region_count_; }
-  // What it took to decide on the regions, before they were built.
+  // The time spent on choosing the regions, before their tables were built.
   double cutting_seconds() const { return cutting_seconds_; }
   std::size_t owned_count() const { return parts_.size() - 1; }
   std::size_t separator_index() const { return owned_count(); }
@@ -51,7 +53,8 @@ class Regions {
   std::span<const RegionProblem> parts() const { return parts_; }
   const RegionProblem& separators() const { return parts_.back(); }
 
-  // Each calls `work(index)` in parallel. Parts are large and uneven, so each is a task of its own.
+  // These two call `work(index)` in parallel, for the owned regions or for all parts on this rank.
+  // Parts are large and uneven, so each is a task of its own.
   void for_each_owned(const auto& work) const {
     tbb::parallel_for(std::size_t{0}, owned_count(), work, tbb::simple_partitioner());
   }
@@ -69,7 +72,8 @@ class Regions {
   // The boundary of any region, owned or not.
   std::span<const NodeId> boundary_of(RegionId region) const { return boundaries_[region]; }
 
-  // Of values for each node of each part: copies the separators' to one owned region's boundary.
+  // `values[part][node]` holds a value for each node. This copies the separators' values to the
+  // boundary of one owned region.
   void copy_boundary(std::size_t index, auto& values) const {
     NodeId node = parts_[index].interior_count();
     for (const NodeId separator : parts_[index].boundary) {
@@ -88,8 +92,8 @@ class Regions {
   Communicator communicator_;
   RegionId region_count_ = 0;
   double cutting_seconds_ = 0;
-  std::vector<RegionId> region_of_;  // For each node of the source.
-  std::vector<NodeId> order_;        // In which the source's nodes were dealt to the parts.
+  std::vector<RegionId> region_of_;  // The region of each node of the source.
+  std::vector<NodeId> order_;  // The source's nodes, in the order that they have within the parts.
   std::vector<std::vector<NodeId>> boundaries_;
   std::vector<RegionProblem> parts_;
 };

@@ -15,14 +15,14 @@ constexpr NumberType type_of(std::int64_t /*example*/) { return NumberType::int6
 constexpr NumberType type_of(float /*example*/) { return NumberType::float32; }
 constexpr NumberType type_of(double /*example*/) { return NumberType::float64; }
 
-// Named columns of numbers, which state is saved to or loaded from. The same code does both, so the
-// two cannot disagree.
+// Named columns of numbers, to which state is saved and from which it is loaded. One function does
+// both for each class, so saving and loading cannot disagree.
 class Archive {
  public:
   virtual ~Archive() = default;
   virtual bool is_loading() const { return false; }
 
-  // Appends the numbers to a column, or fills them with its next ones.
+  // Saving appends `numbers` to the column. Loading fills them with the column's next values.
   template <class Number>
   void transfer(const std::string& column, std::span<Number> numbers) {
     if (!numbers.empty())

@@ -4,12 +4,12 @@
 #include <memory>
 #include <span>
 
-// Both are XXH3, of 64 bits.
+// The 64-bit XXH3 hash.
 namespace shardwright {
 
 std::uint64_t checksum_of(std::span<const std::byte> bytes, std::uint64_t seed = 0);
 
-// Of bytes that come in pieces.
+// The same hash, for bytes that arrive in several pieces.
 class RunningChecksum {
  public:
   RunningChecksum();

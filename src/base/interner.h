@@ -6,7 +6,7 @@
 
 namespace shardwright {
 
-// Numbers distinct values from zero, in the order in which they are first seen.
+// Gives each distinct value an id. Ids count from zero, in the order of first appearance.
 template <class Value>
 class Interner {
  public:

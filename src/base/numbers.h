@@ -4,13 +4,13 @@
 #include <optional>
 #include <string_view>
 
-// Numbers as people write them. All of the text must be the number.
+// Parsers for numbers in a user's text. They return nothing unless the whole text is one number.
 namespace shardwright {
 
-// To the last digit, also as "4096.0" or "1e18".
+// Exact for every 64-bit integer, also when it is written as "4096.0" or "1e18".
 std::optional<std::int64_t> parse_whole_number(std::string_view text);
 
-// The nearest that a double can hold.
+// Rounds to the nearest double.
 std::optional<double> parse_real_number(std::string_view text);
 
 }  // namespace shardwright

@@ -6,7 +6,7 @@
 namespace shardwright {
 
 // Names come from the user's files. This spells out their control characters, so that none can
-// break a line or steer a terminal.
+// break a line or send commands to a terminal.
 inline std::string printable(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string result;

@@ -39,7 +39,7 @@ double float_operations_per_second(const Communicator& ranks) {
          });
 }
 
-// Read and written, in arrays that no cache holds.
+// Memory bandwidth: bytes read plus bytes written, on arrays that are too large for any cache.
 double streamed_bytes_per_second(const Communicator& ranks) {
   constexpr std::size_t kSize = std::size_t{1} << 24;
   const std::vector<float> addend(kSize, 1);
@@ -62,12 +62,13 @@ Cluster::Level measure_level(const Communicator& ranks, CollectiveTrial& trial) 
 }  // namespace
 
 Cluster::Level fit_level(int members, TimedCollectives small, TimedCollectives large) {
-  constexpr double kPasses = 5;  // An all-reduce is two.
-  // A cluster file allows no slower link.
+  // The four collectives pass over the buffer five times: an all-reduce does twice.
+  constexpr double kPasses = 5;
+  // The fit is clamped to the slowest link that a cluster file accepts.
   constexpr double kLeastRate = 1e6;
   constexpr double kLongestLatency = 0.5;
   const double sent = kPasses * (large.buffer_bytes - small.buffer_bytes) * (members - 1) / members;
-  // Where ranks share cores, waiting can drown the difference.
+  // Where ranks share cores, waiting for each other can outweigh the difference of the two times.
   const double rate = sent / std::max(large.seconds - small.seconds, large.seconds / 10);
   const double latency = small.seconds / (kPasses * std::ceil(std::log2(members)));
   return {"", Cluster::kAllDevices, std::max(rate, kLeastRate), std::min(latency, kLongestLatency)};
@@ -81,7 +82,7 @@ Cluster measure_cluster(const Communicator& ranks) {
   cluster.name = "calibrated";
   cluster.memory_bytes = std::ranges::min(ranks.all_gather(std::vector{share}));
   cluster.flops_per_second =
-      2 * float_operations_per_second(ranks);  // It stands for 16-bit elements.
+      2 * float_operations_per_second(ranks);  // A cluster states its 16-bit rate.
   cluster.memory_bytes_per_second = streamed_bytes_per_second(ranks);
   if (node.size() > 1) cluster.levels.emplace_back(measure_level(ranks, node)).name = "node";
   if (network.size() == 1) return cluster;

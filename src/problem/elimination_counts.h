@@ -6,8 +6,9 @@
 
 namespace shardwright {
 
-// Eliminations, by the shape that each removed. All but `edge` remove one node, and go by the
-// neighbours that it still has: earlier ones have lower numbers, and later ones higher.
+// How many eliminations of each of MindSpore's kinds the search has made. Every kind but `edge`
+// removes one node, and is named after that node's remaining neighbours, as listed below. A
+// neighbour is "earlier" if its number is lower than the node's, and "later" if it is higher.
 struct EliminationCounts {
   std::int64_t operator_ = 0;  // One earlier and one later.
   std::int64_t edge = 0;       // Two tables over the same pair of nodes, summed.
@@ -23,7 +24,7 @@ struct EliminationCounts {
   bool operator==(const EliminationCounts&) const = default;
 };
 
-// Picks one of the counts.
+// A kind of elimination, given as a pointer to its count.
 using EliminationShape = std::int64_t EliminationCounts::*;
 
 struct NamedElimination {

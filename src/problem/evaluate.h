@@ -8,8 +8,8 @@
 namespace shardwright {
 
 struct Evaluation {
-  WideCost cost = 0;                // Of the allowed nodes and edges.
-  std::size_t forbidden_count = 0;  // Nodes and edges whose choice is forbidden.
+  WideCost cost = 0;                // The sum over the nodes and edges that are not forbidden.
+  std::size_t forbidden_count = 0;  // Nodes and edges whose cost is kForbidden.
   Profile memory;
 
   bool is_valid(Bytes memory_limit) const {
@@ -17,7 +17,8 @@ struct Evaluation {
   }
 };
 
-// The plain judge of a choice: one strategy, within range, for each node.
+// The cost and memory of an assignment, summed straight from the problem's tables. `chosen` must
+// hold one strategy, within range, for each node.
 Evaluation evaluate(const Problem& problem, std::span<const Strategy> chosen);
 
 }  // namespace shardwright

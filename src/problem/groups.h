@@ -15,7 +15,8 @@ class Groups {
  public:
   Groups() = default;
 
-  // `list(add)` calls `add(key, value)` for every value. It runs twice.
+  // `list(add)` calls `add(key, value)` for every value. It is called twice: to count, then to
+  // fill.
   Groups(std::size_t key_count, const auto& list) : offsets_(key_count + 1) {
     list([&](std::size_t key, const Value&) { ++offsets_[key + 1]; });
     std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());

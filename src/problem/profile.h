@@ -7,7 +7,7 @@
 
 namespace shardwright {
 
-// Bytes at each step.
+// A memory profile: bytes at each time point.
 using Profile = std::vector<Bytes>;
 
 // Sums intervals into a profile, in constant time for each.
@@ -30,7 +30,7 @@ class ProfileBuilder {
   std::vector<Bytes> changes_;
 };
 
-// The least value in any interval, from a bottom-up segment tree.
+// Range-minimum queries on a profile, by a bottom-up segment tree.
 class IntervalMinima {
  public:
   explicit IntervalMinima(const Profile& values) : size_(values.size()), tree_(size_) {

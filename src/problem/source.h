@@ -12,27 +12,29 @@ struct Topology {
   struct Link {
     NodeId first = 0;
     NodeId second = 0;
-    std::uint64_t work = 1;  // In proportion to the size of its table, if that is known.
+    std::uint64_t work = 1;  // Proportional to the size of the edge's table, if that is known.
   };
 
   NodeId node_count = 0;
   std::vector<Link> edges;
-  std::size_t edge_kind_count = 0;  // Of edges whose tables must be built apart.
-  // Sweeps go fastest from producers to consumers. If the nodes are not numbered so, this sorts
-  // them.
+  // How many distinct edge tables must be built, if that is known.
+  std::size_t edge_kind_count = 0;
+  // A sort key for each node, or empty if nodes are already numbered from producers to consumers.
+  // Message passing converges fastest in that order.
   std::vector<std::uint32_t> sweep_order = {};
 };
 
-// Some nodes and edges of a problem, numbered afresh.
+// Some of a problem's nodes and edges, to be built as a problem with a numbering of its own.
 struct Subgraph {
   struct Link {
-    EdgeId id = 0;     // In the whole problem.
+    EdgeId id = 0;     // The edge's number in the whole problem.
     NodeId first = 0;  // Positions in `nodes`.
     NodeId second = 0;
   };
 
   std::vector<NodeId> nodes;
-  // The nodes after this many are only ends of edges: their costs are zero and they hold no memory.
+  // The first `charged_count` nodes bring their costs and memory. The others are there only as ends
+  // of edges: their costs are zero and they hold no memory, since another subgraph counts those.
   NodeId charged_count = 0;
   std::vector<Link> edges;
 };
@@ -41,17 +43,17 @@ struct Subgraph {
 class ProblemSource {
  public:
   virtual ~ProblemSource() = default;
-  // Whether every rank holds all tables anyway.
+  // True if every rank already holds all tables, so that building by regions would save no memory.
   virtual bool is_stored() const { return false; }
   virtual Topology topology() const = 0;
   // One problem for each subgraph. They are asked for together so that they can share work.
   virtual std::vector<Problem> build(std::span<const Subgraph> subgraphs) const = 0;
 };
 
-// All of it in one piece.
+// Builds the source's whole problem in one piece.
 Problem build_whole(const ProblemSource& source);
 
-// The source of a problem that is already in memory, and outlives it.
+// The source for a problem that is already in memory. The problem must outlive the source.
 class StoredProblem final : public ProblemSource {
  public:
   explicit StoredProblem(const Problem& problem) : problem_(problem) {}

@@ -8,11 +8,11 @@ namespace shardwright {
 
 TableId TablePool::intern(Table values) {
   const auto id = static_cast<TableId>(size());
-  // Of different tables with one hash, the later goes under the next free one.
+  // If two different tables have the same hash, the later one is filed under the next free hash.
   for (std::uint64_t hash = checksum_of(std::as_bytes(values));; ++hash) {
     const auto [entry, is_new] = ids_by_hash_.try_emplace(hash, id);
     if (is_new) break;
-    // On pointers, this compares whole vectors at a time.
+    // Given raw pointers, std::equal compares with vector instructions.
     const Table known = (*this)[entry->second];
     if (std::equal(known.data(), known.data() + known.size(), values.data(),
                    values.data() + values.size()))

@@ -20,7 +20,7 @@ class TablePool {
   TableId intern(Table values);
 
   void reserve(std::size_t entry_count) { values_.reserve(entry_count); }
-  // Drops the other tables, and returns the new id of each that is kept.
+  // Drops the tables that are not marked in `is_kept`, and returns the new id of each that is.
   std::vector<TableId> retain(const std::vector<bool>& is_kept);
 
   Table operator[](TableId id) const {
@@ -29,7 +29,7 @@ class TablePool {
   std::size_t size() const { return offsets_.size() - 1; }
   std::size_t entry_count() const { return values_.size(); }
 
-  // The index stays behind when a pool is sent to another rank, which only reads it.
+  // The hash index is not sent to other ranks, since they only read the pool.
   static auto fields(auto& self) { return std::tie(self.values_, self.offsets_); }
 
  private:

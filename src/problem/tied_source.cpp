@@ -5,8 +5,8 @@
 namespace shardwright {
 
 struct TiedSource::Expansion {
-  Subgraph subgraph;              // Of the members.
-  std::vector<NodeId> positions;  // For each of those, that of its group in the tied subgraph.
+  Subgraph subgraph;              // A subgraph of the untied problem.
+  std::vector<NodeId> positions;  // For each of its nodes: its group's place in the tied subgraph.
 };
 
 namespace {
@@ -52,7 +52,8 @@ Topology TiedSource::topology() const {
   return topology;
 }
 
-// All members of the charged groups; of the others the first, and those at the ends of edges.
+// The untied nodes that are needed to build a tied subgraph. A charged group needs all its members.
+// Any other group needs its first member, and the members at the ends of the subgraph's edges.
 TiedSource::Expansion TiedSource::expand(const Subgraph& subgraph) const {
   Expansion result;
   boost::unordered_flat_map<NodeId, NodeId> numbers;

@@ -10,14 +10,15 @@
 
 namespace shardwright {
 
-// Whether an array may also be empty.
+// Whether a loaded array must have its full length, or may also be empty.
 enum class Need : std::uint8_t { required, optional };
 
-// A folder of a checkpoint. Each call saves a value or loads it. What belongs to a region is kept
-// under that region, so any number of ranks can load it. What the ranks that share the regions all
-// hold, the first of them saves. Nothing here communicates.
+// A group (a folder) of the search's checkpoint. Each call saves a value or loads it, depending on
+// the archive. A region's data is stored under that region's id, so any number of ranks can load
+// it. Data that all ranks hold alike is saved by the first rank only. Nothing here communicates.
 //
-// A loaded length, count or strategy that does not suit the problem is an InputError.
+// The names that callers pass are part of the checkpoint format, and must not change. A loaded
+// length, count or strategy that does not suit the problem is an InputError.
 class ArchiveGroup {
  public:
   ArchiveGroup(Archive& archive, const SearchSpace& space) : archive_(&archive), space_(&space) {}
@@ -29,7 +30,7 @@ class ArchiveGroup {
   }
   bool is_loading() const { return archive_->is_loading(); }
   const SearchSpace& space() const { return *space_; }
-  // Of what was loaded under that name.
+  // While loading, throws an InputError about the value `name` unless `is_sound`.
   void expect(bool is_sound, const std::string& name) const;
 
   template <class Number>
@@ -38,14 +39,15 @@ class ArchiveGroup {
     auto stored = static_cast<Stored>(value);
     if (has_shared()) archive_->transfer("shared/" + folder_ + name, std::span(&stored, 1));
     value = static_cast<Number>(stored);
-    expect(static_cast<Stored>(value) == stored, name);  // Nor is it NaN then.
+    expect(static_cast<Stored>(value) == stored, name);  // This also rejects NaN.
   }
   void number(const std::string& name, WideCost& value) const;
 
-  // The size of something, as it is or as it was saved.
+  // Saves `size` and returns it, or returns the saved size, which may be at most `most`.
   std::size_t count(const std::string& name, std::size_t size, std::size_t most) const;
 
-  // Whether there is a value. If one is to be loaded, a blank is put in its place.
+  // Saves or loads whether `value` is present, and returns that. Loading makes a default value, for
+  // the caller to load into.
   template <class Value>
   bool has(const std::string& name, std::optional<Value>& value) const {
     if (count(name, value ? 1 : 0, 1) == 0) {
@@ -67,7 +69,8 @@ class ArchiveGroup {
   }
   void prices(std::vector<double>& values, Need need = Need::required) const;
 
-  // An array for each part on this rank, of `length_of(part)`. If there are none, each is empty.
+  // One array for each part on this rank, each of `length_of(part)` elements. With Need::optional
+  // they may be empty.
   void by_part(const std::string& name, auto& arrays, const auto& length_of,
                Need need = Need::required) const {
     arrays.resize(space_->parts.size());

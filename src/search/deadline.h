@@ -10,14 +10,15 @@ namespace shardwright {
 
 class Deadline {
  public:
-  // It never passes.
+  // A deadline that never passes.
   Deadline() = default;
-  // It passes at the moment, or as soon as the flag is set. All ranks have the same of the two.
+  // A deadline that passes at `moment`, or as soon as `flag` is set. If one rank has a moment or a
+  // flag, all ranks must have one, since has_passed() communicates only then.
   explicit Deadline(std::optional<Clock::time_point> moment,
                     const std::atomic<bool>* flag = nullptr)
       : moment_(moment), flag_(flag) {}
 
-  // Collective. Ranks see it pass at different moments, so those that work together vote.
+  // Collective. True on all ranks once the deadline has passed on any, so that they stop together.
   bool has_passed(const Communicator& ranks) const {
     if (!moment_ && flag_ == nullptr) return false;
     return ranks.any((moment_ && Clock::now() >= *moment_) || (flag_ != nullptr && *flag_));

@@ -68,7 +68,8 @@ std::size_t DensePart::add_matrix(TableId table, const Edge& edge) {
   return upright;
 }
 
-// Messages lie in the order of their edges' earlier nodes, in which a sweep comes to them.
+// Messages are stored in the order of their edges' earlier nodes, which is the order in which a
+// forward pass reads them.
 void DensePart::link_arcs(std::span<const std::size_t> first_entries) {
   std::vector<std::pair<NodeId, Arc>> forward;
   for (EdgeId id = 0; id < problem_.edges.size(); ++id) {

@@ -9,19 +9,19 @@
 
 namespace shardwright {
 
-// A part's graph and tables as the sweeps want them: floats, rounded down, and both ways up.
-// Forbidden is infinity.
+// One part of the problem, laid out for message passing. Each edge's table is converted to floats,
+// rounded down, and stored along with its transpose. A forbidden entry becomes infinity.
 class DensePart {
  public:
-  // An edge, leaving one of its ends.
+  // An edge in one direction: from a source node to `target`.
   struct Arc {
-    std::size_t first_entry = 0;  // Of its table, with a row for each strategy of the source.
+    std::size_t first_entry = 0;  // Where its table starts, with a row for each source strategy.
     Strategy height = 0;
     Strategy width = 0;
     NodeId target = 0;
     EdgeId edge = 0;
-    Slot slot = 0;             // Of the edge's message.
-    bool is_reversed = false;  // Whether it leaves the edge's second node.
+    Slot slot = 0;             // Where the edge's message lies.
+    bool is_reversed = false;  // True if the source is the edge's second node.
     bool holds_memory = false;
 
     Arc reversed(NodeId source) const;
@@ -34,10 +34,10 @@ class DensePart {
   Strategy strategy_count(NodeId node) const { return first_of(node + 1) - first_of(node); }
   std::span<const Arc> arcs_to_earlier(NodeId node) const { return backward_arcs_[node]; }
   std::span<const Arc> arcs_to_later(NodeId node) const { return forward_arcs_[node]; }
-  // Those of the arcs to earlier nodes come first.
+  // The message slots of all the node's edges. Edges to earlier nodes come first.
   std::span<const Slot> slots_of(NodeId node) const { return slots_[node]; }
 
-  // The strategies of all nodes are numbered in one run, in which this is the node's first.
+  // The strategies of all nodes are numbered consecutively. This is the number of the node's first.
   std::size_t first_of(NodeId node) const { return first_strategies_[node]; }
   // Where the node starts in an array that pads each node for the kernels.
   std::size_t padded_start_of(NodeId node) const { return padded_starts_[node]; }
@@ -46,7 +46,8 @@ class DensePart {
 
   // Cost plus priced memory, for each strategy of a node.
   void price_node(NodeId node, const MemoryPrices& prices, std::span<double> costs) const;
-  // The same for `count` rows of an arc's table. The result may lie in `scratch`.
+  // Cost plus priced memory, for `count` rows of an arc's table from row `first` on. The result may
+  // point into `scratch`.
   Matrix priced_rows(const Arc& arc, Strategy first, Strategy count, const MemoryPrices& prices,
                      Floats& scratch) const {
     const Matrix rows{&matrices_[arc.first_entry + std::size_t{first} * arc.width], count,
@@ -69,8 +70,9 @@ class DensePart {
   std::size_t greatest_padded_width_ = 0;
   Groups<MemoryTerm> node_memory_;
   Groups<MemoryTerm> edge_memory_;
-  Groups<std::size_t> memory_entries_;  // Where the table of each of those terms starts.
-  Floats matrices_;                     // Each is followed by its transpose.
+  // Where each edge memory term's table starts in `matrices_`.
+  Groups<std::size_t> memory_entries_;
+  Floats matrices_;  // Each table is followed by its transpose.
   Groups<Arc> forward_arcs_;
   Groups<Arc> backward_arcs_;
   Groups<Slot> slots_;

@@ -6,14 +6,16 @@
 
 namespace shardwright {
 
-// What a forbidden node or edge adds to the cost of a Choice: more than all allowed ones together.
+// The cost that each forbidden node or edge adds to an assignment. It exceeds all allowed costs
+// together, so an assignment with fewer violations is always cheaper.
 inline constexpr WideCost kViolation = WideCost{1} << 96;
 
-// Strategies for all nodes, allowed or not, with their totals over all ranks.
+// A strategy for every node, with the total cost and memory over all ranks. It is a plan only if
+// nothing in it is forbidden and it fits in memory.
 struct EvaluatedAssignment {
   Assignment strategies;
   WideCost cost = 0;
-  Profile excess;  // Memory used less the headroom, at each step.
+  Profile excess;  // Memory used minus headroom, at each time point. Above zero it overflows.
 
   bool is_allowed() const { return cost < kViolation; }
   bool is_plan() const { return is_allowed() && peak_of(excess) <= 0; }

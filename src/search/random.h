@@ -6,7 +6,8 @@
 
 namespace shardwright {
 
-// SplitMix64. Every work item derives a stream of its own, so no result depends on who ran what.
+// SplitMix64. Every work item derives a stream of its own, so no result depends on which rank or
+// thread ran it.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : state_(seed) {}

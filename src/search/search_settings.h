@@ -13,15 +13,18 @@ struct SearchSettings {
   Deadline deadline;
   std::optional<std::int64_t> rounds;
 
-  Strategy widest_shortlist = std::numeric_limits<Strategy>::max();  // ceil(1/epsilon)
+  // The most strategies that a node keeps in one elimination: ceil(1/epsilon).
+  Strategy widest_shortlist = std::numeric_limits<Strategy>::max();
   std::uint64_t seed = 1;
   // Whether presolve drops dominated strategies. The optimum is the same either way.
   bool drop_dominated = true;
 
   // Tests change these to reach, with small problems, the paths that large ones take.
   PresolveSettings presolve;
-  std::size_t warm_start_budget_bytes = std::size_t{128} << 20;  // For the open branches.
-  // Regions whose messages are larger in all get one worker, short shortlists and no branching.
+  // For the messages that open branches keep.
+  std::size_t warm_start_budget_bytes = std::size_t{128} << 20;
+  // A partitioned problem whose messages are larger than this gets one worker, narrow shortlists
+  // and no branching, to save RAM.
   std::size_t largest_branched_bytes = std::size_t{32} << 20;
 };
 

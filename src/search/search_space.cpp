@@ -12,7 +12,8 @@ std::vector<Degree> degrees_within(const DensePart& part) {
   return degrees;
 }
 
-// Collective. Gives each separator, and its copies, the edges that it has in all regions.
+// Collective. Adds to each separator's degree the edges that it has in all regions, and copies the
+// total to the regions' boundaries. Interiors come first in a sweep, so those edges are "earlier".
 void add_up_separators(const Regions& regions, std::vector<std::vector<Degree>>& degrees) {
   const auto boundaries = regions.gather([&](std::size_t index) {
     return std::vector(degrees[index].begin() + regions.parts()[index].interior_count(),

@@ -9,18 +9,18 @@
 
 namespace shardwright {
 
-// A node's edges in the whole problem, by whether their other end comes before or after it.
+// How many edges a node has in the whole problem, to nodes before it and after it in a sweep.
 struct Degree {
   std::uint32_t earlier = 0;
   std::uint32_t later = 0;
 };
 
-// All that the parts of the search share, and none of them changes.
+// The presolved problem as the search's components see it. They all share it, and none changes it.
 struct SearchSpace {
   // Collective.
   SearchSpace(const Regions& all_regions, const Profile& memory_headroom, Deadline end = {});
 
-  // The scale on which memory counts as much or little.
+  // The memory limit, as a scale for prices and overflows. It is never zero.
   double limit_bytes() const {
     return static_cast<double>(regions.separators().problem.memory_limit) + 1;
   }
@@ -35,6 +35,7 @@ struct SearchSpace {
   }
 
   const Regions& regions;
+  // The bytes that the memory terms may use at each time point.
   const Profile& headroom;
   Deadline deadline;
   std::vector<DensePart> parts;

@@ -8,12 +8,13 @@
 
 namespace shardwright {
 
-// Some of the strategies of the parts on this rank, numbered as in `DensePart`. A separator's are
-// those in the separators' own part; its copies keep all. Threads may change different parts.
+// A subset of the strategies of the parts on this rank, numbered as by DensePart::first_of. Only
+// the separators' own part restricts a separator: its copies in the regions keep all strategies.
+// Threads may change different parts at once.
 class StrategySet {
  public:
   StrategySet() = default;
-  // All of them.
+  // The set of all strategies.
   explicit StrategySet(const SearchSpace& space) {
     for (const DensePart& part : space.parts) {
       words_.emplace_back(word_count(part), ~Word{0});

@@ -12,7 +12,7 @@
 namespace shardwright {
 namespace {
 
-// A search with open branches, as it was saved.
+// The checkpoint of a search with open branches, to be damaged and loaded again.
 class SavedSearch {
  public:
   SavedSearch() {
@@ -51,7 +51,8 @@ class SavedSearch {
   }
 
  private:
-  // Each column and each piece of metadata starts a page, and most of the rest is padding.
+  // Lists the bytes that are worth patching: the first 64 of each page. Each column and each piece
+  // of metadata starts a page, and most of the rest is padding.
   void find_places() {
     for (std::size_t page = Hdf5File::kPageBytes; page < bytes_.size();
          page += Hdf5File::kPageBytes) {

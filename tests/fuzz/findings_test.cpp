@@ -4,7 +4,7 @@
 namespace shardwright {
 namespace {
 
-// Each of these once stopped the fuzzer.
+// Each of these files once made the fuzzer report a failure.
 TEST(FuzzFindings, AreReadOrRefused) {
   int count = 0;
   for (const auto& entry :
@@ -20,7 +20,7 @@ TEST(FuzzFindings, AreReadOrRefused) {
 TEST(PatchedCheckpoint, IsLoadedOrRefusedWhateverItsSealSays) {
   EXPECT_EQ(error_of([] { read_patched_checkpoint(""); }), "no error");
   int misfits = 0;
-  // The highest byte of the first number of every third page.
+  // Patches the highest byte of the first number of every third page.
   for (std::uint32_t place = 7; place < 64 * 300; place += 64 * 3) {
     const std::string patch{static_cast<char>(place), static_cast<char>(place >> 8), 0, 0x40};
     misfits += error_of([&] {

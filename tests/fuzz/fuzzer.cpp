@@ -12,7 +12,7 @@ extern "C" [[gnu::visibility("default")]] const char* __lsan_default_suppression
   return "leak:libhdf5";
 }
 
-// scripts/fuzz names the reader.
+// scripts/fuzz chooses the reader through SHARDWRIGHT_READER.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   static const tbb::global_control one_thread(tbb::global_control::max_allowed_parallelism, 1);
   static const auto& read = shardwright::fuzzed_readers().at(std::getenv("SHARDWRIGHT_READER"));

@@ -18,7 +18,7 @@ namespace {
 
 const std::filesystem::path kData = SHARDWRIGHT_REPOSITORY "/tests/data";
 
-// The cost models take the reader's word for shapes and attributes, so they are part of the trial.
+// The cost models trust the shapes and attributes that a reader gives them, so they are fuzzed too.
 void price_if_small(Graph graph, CostModel model) {
   constexpr std::size_t kMostOperators = 12;
   if (graph.operators().size() > kMostOperators) return;
@@ -36,7 +36,7 @@ FuzzedReader input_reader(const std::map<std::string, std::int64_t>& dimensions 
   };
 }
 
-// A config of many thousand layers is sound, and takes the fuzzer for a hang.
+// A config of many thousand layers is valid, but so slow that the fuzzer would report a hang.
 void read_any_config(std::string_view bytes) {
   constexpr std::size_t kMostLayers = 64;
   InputFile file(view_bytes(bytes));
@@ -45,7 +45,7 @@ void read_any_config(std::string_view bytes) {
   input_reader({{"batch", 2}, {"sequence", 8}})(bytes);
 }
 
-// What one command refuses, the next must still survive.
+// Ignores a command's refusal, so that the next command is fuzzed with the same input.
 void try_command(const auto& command) {
   try {
     command();
@@ -76,7 +76,8 @@ FuzzedReader file_reader(const auto& read) {
   };
 }
 
-// HDF5's own checksum would hide a patch to the options from their reader.
+// Input that starts like JSON goes straight to the reader of a checkpoint's options, since HDF5's
+// own checksum would reject a patch to them before that reader saw it.
 void read_any_checkpoint(std::string_view bytes) {
   if (!bytes.starts_with('{')) return read_patched_checkpoint(bytes);
   SearchIdentity identity;

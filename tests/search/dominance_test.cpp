@@ -68,7 +68,7 @@ CostList pruned_blindly(CostList list) {
   return kept;
 }
 
-// The lists of a node's strategies, once the node before it has been merged into it.
+// The cost list of each of a node's strategies, once the node before it has been merged into it.
 std::vector<CostList> merge_into(const Chain& chain, const CostList& node,
                                  const std::vector<CostList>& before) {
   std::vector<CostList> lists;
@@ -125,7 +125,7 @@ TEST(Dominance, KeepsTheSmallStrategyThatPruningBlindToMemoryLoses) {
   const SearchResult roomy = solve_dropping(problem_of(chain));
   EXPECT_EQ(roomy.solution.cost, kFast.cost() + chain.move + kSmall.cost());
   EXPECT_EQ(roomy.solution.cost, brute_force_optimum(problem_of(chain)));
-  EXPECT_EQ(roomy.statistics.strategies_dominated, 4);  // The silent and the useless of each node.
+  EXPECT_EQ(roomy.statistics.strategies_dominated, 4);  // kSilent and kUseless, at both nodes.
 
   chain.memory_limit = 10;
   EXPECT_EQ(memory_blind_optimum(chain), std::nullopt);
@@ -138,7 +138,7 @@ TEST(Dominance, KeepsEveryOptimumUnderLimitsThatDefeatPruningBlindToMemory) {
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
     Chain chain = random_chain(seed);
-    // Only the limit is to blame.
+    // Without a limit the blind pruning is exact, so any failure below is due to the limit.
     ASSERT_EQ(memory_blind_optimum(chain), brute_force_optimum(problem_of(chain)));
 
     chain.memory_limit = 220;

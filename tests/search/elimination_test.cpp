@@ -12,7 +12,7 @@
 namespace shardwright {
 namespace {
 
-// A problem in regions on all ranks, as it is: nothing is presolved.
+// A problem cut into regions and spread over all ranks, without presolve.
 struct Spread {
   static Regions cut(const Problem& problem, RegionId count) {
     Regions regions(StoredProblem(problem), count, Communicator::world());

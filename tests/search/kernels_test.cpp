@@ -10,7 +10,7 @@
 namespace shardwright {
 namespace {
 
-// With room to read past the end.
+// Random values, padded so that the kernels may read past the end.
 template <class Real>
 std::vector<Real> random_values(std::size_t count, double chance_of_infinity, Random& random) {
   std::vector<Real> values(padded(count) + kPadding);

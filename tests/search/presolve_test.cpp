@@ -48,7 +48,7 @@ TEST(Presolve, ContractsALongChainOfFollowersIntoOneNode) {
   std::vector<Substitution> history;
   ASSERT_FALSE(presolve(problem, problem.node_count(), history).allows_nothing);
   ASSERT_EQ(problem.node_count(), 1);
-  // The dearer strategy stays, since it needs less memory.
+  // The costlier strategy stays, since it needs less memory.
   EXPECT_THAT(std::vector(problem.costs_of(0).begin(), problem.costs_of(0).end()),
               testing::ElementsAre(100'000, 200'000));
 }

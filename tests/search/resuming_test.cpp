@@ -48,7 +48,7 @@ class Resuming : public FileTest {
   int file_count_ = 0;
 };
 
-// Deep enough for workers to join, and for branches to lose their warm starts.
+// The trees get deep enough for workers to be added, and for branches to lose their warm starts.
 TEST_F(Resuming, OnOtherRanksTakesTheCourseOfAnUninterruptedSearch) {
   for (std::uint64_t seed = 0; seed < 9; ++seed) {
     SCOPED_TRACE(seed);

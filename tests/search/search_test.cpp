@@ -97,7 +97,8 @@ TEST(Search, GivenEnoughRoundsProvesEveryAnswer) {
         small_problem(seed, seed % 9 == 0 ? Limit::impossible : Limit::binding, unit);
     SearchSettings settings = settings_for(seed);
     settings.rounds = 1000;
-    // Half the time the workers can change nothing, so branching has to find the optimum too.
+    // Half the time, shortlists of one disable the heuristic, so branching must find the optimum
+    // too.
     if (seed % 2 == 0) settings.widest_shortlist = 1;
     const Solution solution =
         search(StoredProblem(problem), settings, Communicator::world()).solution;
@@ -116,7 +117,7 @@ TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
     SearchSettings settings = settings_for(seed);
     settings.rounds = 20;  // Into the branching.
     const Solution alone = search(source, settings, Communicator()).solution;
-    // Some go in tiny pieces, as transfers past MPI's counts do.
+    // Some runs send messages in tiny pieces, as transfers that exceed MPI's counts are sent.
     const Communicator world = seed % 5 == 0 ? Communicator::world(48) : Communicator::world();
     const Solution together = search(source, settings, world).solution;
     ASSERT_EQ(together.strategies, alone.strategies) << seed;
@@ -124,7 +125,8 @@ TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
   }
 }
 
-// Deep enough for workers to join, and for most branches to lose their warm starts.
+// The trees get deep enough for workers to be added, and for most branches to lose their warm
+// starts.
 TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
   std::int64_t most_rounds = 0;
   for (std::uint64_t seed = 0; seed < problem_count() / 300; ++seed) {
@@ -147,7 +149,7 @@ TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
   EXPECT_GT(most_rounds, 150);
 }
 
-// Whenever the deadline strikes, and each rank has another.
+// The deadline falls at many different moments, and at a different one on each rank.
 TEST(Search, ClaimsStayTrueWhenItIsCutShort) {
   const Communicator world = Communicator::world();
   for (std::uint64_t seed = 0; seed < problem_count() / 4; ++seed) {

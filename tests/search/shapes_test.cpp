@@ -16,7 +16,8 @@ namespace {
 
 using Links = std::vector<std::pair<NodeId, NodeId>>;
 
-// As fine as a model's costs. Coarse ones are mostly settled by the bound, before any elimination.
+// Costs are as fine-grained as a model's. With coarse ones, the bound would settle most problems
+// before any elimination.
 constexpr Cost kCostRange = Cost{1} << 40;
 constexpr std::uint64_t kSeedCount = 40;
 
@@ -76,12 +77,13 @@ EliminationCounts expect_exact_elimination(const Problem& problem) {
   return elimination.counts();
 }
 
-// The smallest table goes first, so the numbers of strategies decide which node does.
+// A graph whose elimination includes one named kind. The node that leaves the smallest table is
+// eliminated first, so `sizes` decides the order.
 struct Shape {
   NamedElimination named;
   std::vector<Strategy> sizes;
   Links links;
-  EliminationCounts counts;  // Of one whole elimination.
+  EliminationCounts counts;  // Expected from eliminating all nodes once.
 };
 
 void PrintTo(const Shape& shape, std::ostream* out) { *out << shape.named.name; }
@@ -113,7 +115,7 @@ const std::vector<Shape> kShapes{
      {4, 2, 2},
      kTriangle,
      {.edge = 1, .triangle = 1, .one_node = 1, .two_nodes = 1}},
-    // With fewer edges, a point of the star would go before its centre.
+    // With fewer edges, one of the star's tips would be eliminated before its centre.
     {{"star", &EliminationCounts::star},
      {5, 2, 3, 2},
      {{0, 1}, {0, 2}, {0, 3}, {1, 2}, {1, 3}, {2, 3}},
@@ -146,7 +148,7 @@ TEST_P(NamedShape, IsSolvedAndCountedByTheSearch) {
     expect_optimum(problem, result.solution);
     total += result.statistics.eliminations;
   }
-  // Not for every seed, since dominance may take so small a shape apart.
+  // Only the total is checked, since for some seeds dominance alone solves so small a problem.
   EXPECT_GT(total.*shape.named.count, 0);
 }
 

@@ -4,7 +4,8 @@
 #include <span>
 #include <vector>
 
-// What simulated devices hold and do. It shares no code with the layouts that it is used to check.
+// Arrays and collectives for simulated devices. They share no code with the layouts that they
+// check.
 namespace shardwright {
 
 using Sizes = std::vector<std::int64_t>;

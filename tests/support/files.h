@@ -33,7 +33,7 @@ class SharedFileTest : public FileTest {
   static std::filesystem::path shared(const std::string& name);
 };
 
-// As stored, without unzipping.
+// A file's bytes as they are stored, without unzipping.
 std::string bytes_of(const std::filesystem::path& path);
 std::string unzipped_bytes_of(const std::filesystem::path& path);
 

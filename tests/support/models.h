@@ -11,12 +11,12 @@ namespace shardwright {
 Graph read_graph(const std::filesystem::path& path,
                  const std::map<std::string, std::int64_t>& dimensions = {});
 
-// On H100s without a memory limit.
+// A deployment on H100s, without a memory limit.
 Deployment deployment_on(std::string_view mesh, Phase phase = Phase::training);
 
 Problem whole_problem(const TimeModel& model);
 
-// The cheapest strategies among those that `allows(node, candidate)`.
+// The cheapest plan that uses only candidates for which `allows(node, candidate)` is true.
 std::vector<Strategy> best_among(const TimeModel& model,
                                  const std::function<bool(NodeId, const Candidate&)>& allows);
 

@@ -9,8 +9,8 @@ namespace {
 
 using Groups = std::vector<std::int64_t>;
 
-// Nodes come deepest first, so a shared parameter stays with its deepest reader. Returns the
-// elements that joined the group.
+// Puts those of a node's weights that have no group yet into `group`, and returns their number of
+// elements. Nodes come deepest first, so a shared parameter stays with its deepest reader.
 double join_group(const DepthGraph::Node& node, std::int64_t group, Groups& groups) {
   double elements = 0;
   for (const DepthGraph::Weight& weight : node.weights) {
@@ -21,7 +21,8 @@ double join_group(const DepthGraph::Node& node, std::int64_t group, Groups& grou
   return elements;
 }
 
-// From 1 to `times`. Bisects over the bands' ends, since a division could round across one.
+// The band, from 1 to `times`, that holds a depth. It bisects over the bands' ends, since a
+// division could round across one.
 std::int64_t band_of(double depth, double deepest, const DepthFusionSettings& settings) {
   std::int64_t first = 1;
   for (std::int64_t last = settings.times; first < last;) {
@@ -49,7 +50,9 @@ Groups fuse_in_bands(const DepthGraph& graph, std::span<const NodeDepth> depths,
   return groups;
 }
 
-// A round that takes no node leaves the next no time, and that one then takes all that are left.
+// Algorithm 2: each group is filled up to what can be all-reduced during the previous group's
+// computation. A group that takes no node leaves the next one no time, and MindSpore then puts all
+// remaining nodes into that one.
 Groups fuse_in_budgets(const DepthGraph& graph, std::span<const NodeDepth> depths,
                        const DepthFusionSettings& settings) {
   Groups groups(graph.parameter_count);
@@ -63,7 +66,7 @@ Groups fuse_in_budgets(const DepthGraph& graph, std::span<const NodeDepth> depth
   double time = settings.tail_time;
   for (std::int64_t group = 1; next != depths.end(); ++group) {
     const double budget_elements = (time - settings.inherent_time) / settings.bandwidth;
-    // A quirk of MindSpore: every round begins by counting the deepest nodes again.
+    // A quirk of MindSpore: every group begins by counting the deepest nodes again.
     double elements = deepest_elements;
     Depth low = deepest;
     for (; next != depths.end(); ++next) {

@@ -11,11 +11,11 @@ namespace shardwright {
 struct DepthFusionSettings {
   std::int64_t algorithm = 1;  // 1 cuts the depth into equal bands; 2 fills budgets of time.
 
-  // Of algorithm 1.
+  // The settings of algorithm 1.
   std::int64_t times = 2;   // The number of groups, of which some may stay empty.
   double tail_percent = 0;  // The share of the depth that group 1 takes, below 1.
 
-  // Of algorithm 2.
+  // The settings of algorithm 2.
   double tail_time = 0;
   double inherent_time = 0;
   double bandwidth = 0;                   // Time per element, despite the name.

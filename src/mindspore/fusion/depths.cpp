@@ -10,7 +10,8 @@ namespace {
 
 constexpr double kScale = 0x1p512;
 
-// Along a residual stream every walk could go back to the first block, in quadratic time.
+// Walks are limited, since along a residual stream each could go back to the first block, which
+// would take quadratic time.
 constexpr std::size_t kEdgesOfAllWalks = std::size_t{1} << 25;
 constexpr std::size_t kLeastEdgesPerWalk = 64;
 
@@ -91,7 +92,7 @@ class DepthFinder {
   const DepthGraph& graph_;
   std::size_t edges_per_walk_;
   std::vector<std::optional<Depth>> sums_;
-  std::vector<std::optional<Depth>> floors_;  // Left by the walks that were cut short.
+  std::vector<std::optional<Depth>> floors_;  // Least depths, from walks that were cut short.
   std::vector<std::uint32_t> last_walk_;
   std::uint32_t walk_ = 0;
   std::vector<Branch> path_;

@@ -18,7 +18,7 @@ class Depth {
   Depth operator+(const Depth& other) const;
   // This depth, divided by a power of two that keeps `larger` finite. For most graphs that is 1.
   double scaled_like(const Depth& larger) const;
-  // 0 if there is none. May be infinite.
+  // This depth minus `other`, or 0 if that is negative. The result may be infinite.
   double excess_over(const Depth& other) const;
 
   auto operator<=>(const Depth&) const = default;
@@ -35,12 +35,12 @@ struct NodeDepth {
   Depth depth;
 };
 
-// Of the nodes that read a weight and lead to an output, deepest first. The outputs hang from one
-// head of depth 0. A node's depth is the sum, over the nearest such nodes after it, of their depth
-// and the computation on the first path from there.
+// The depths of the nodes that read a weight and lead to an output, deepest first. Depth is counted
+// back from the outputs, which are at 0. A node's depth is a sum over the nearest weight-reading
+// nodes after it: each adds its own depth, and the computation on the first path between the two.
 //
-// The walks that find those paths share a fixed allowance of work. One that runs out still makes
-// every node before it deeper than itself, by the longest path.
+// The graph walks that find those paths share a fixed budget of work. A walk that runs out of it
+// still makes every node before its start deeper than the start, by the longest path.
 std::vector<NodeDepth> depths_of(const DepthGraph& graph);
 
 }  // namespace shardwright

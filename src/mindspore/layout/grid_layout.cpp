@@ -18,7 +18,7 @@ std::int64_t product_of(const Extents& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies<>());
 }
 
-// Sizes of 0 are passed over, since a running product can overflow before it reaches them.
+// Sizes of 0 are skipped, since a running product can overflow before it reaches them.
 bool product_overflows(const Extents& sizes) {
   std::int64_t product = 1;
   for (const std::int64_t size : sizes) {

@@ -6,7 +6,7 @@
 
 namespace shardwright {
 
-// Short lists, of which pricing makes millions.
+// A short list of sizes, stored inline, since pricing makes millions of them.
 using Extents = boost::container::small_vector<std::int64_t, 8>;
 
 // How a tensor lies on devices, in MindSpore's terms. Unlike a Layout it brings its own grid.
@@ -30,10 +30,10 @@ struct GridLayout {
 
 std::size_t hash_value(const GridLayout& layout);
 
-// Without the axes of size 1. Two layouts count as equal if their normal forms are.
+// The layout without its device axes of size 1. Two layouts are equal if their normal forms are.
 GridLayout normal_form(const GridLayout& layout);
 
-// Throws an InputError, with cause and remedy, for what no tensor can lie like.
+// Throws an InputError, with cause and remedy, if no tensor can have this layout.
 void expect_valid(const GridLayout& layout);
 
 }  // namespace shardwright

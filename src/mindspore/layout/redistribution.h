@@ -5,17 +5,17 @@
 
 #include "mindspore/layout/grid_layout.h"
 
-// MindSpore's way from one GridLayout to another. Both are valid, lie on equally many devices, and
-// hold equally many elements.
+// Redistribution is MindSpore's resharding from one GridLayout to another. Both layouts must be
+// valid, lie on equally many devices, and hold equally many elements.
 namespace shardwright {
 
 struct RedistributionStep {
   enum class Kind : std::uint8_t { split, permute, concat };
 
   Kind kind = Kind::split;
-  std::int64_t from_dimension = GridLayout::kWhole;  // Loses the axis; none in a split.
-  std::int64_t to_dimension = GridLayout::kWhole;    // Gains it; none in a concat.
-  std::int64_t device_axis = 0;                      // From the right.
+  std::int64_t from_dimension = GridLayout::kWhole;  // Loses the axis; kWhole in a split.
+  std::int64_t to_dimension = GridLayout::kWhole;    // Gains the axis; kWhole in a concat.
+  std::int64_t device_axis = 0;                      // Counted from the right.
   std::int64_t group = 1;                            // The size of that axis.
 
   bool operator==(const RedistributionStep&) const = default;
@@ -23,30 +23,32 @@ struct RedistributionStep {
 std::string_view name_of(RedistributionStep::Kind kind);
 
 struct Redistribution {
-  // The two layouts as the steps see them: on one grid and of one shape. If they are not
-  // expandable they keep their own, in normal form; the concats then see `from`, and the splits
-  // `to`.
+  // The two layouts, rewritten onto one device matrix and one shape. If that is impossible,
+  // MindSpore calls the pair not expandable. Each layout then stays in its normal form, and the
+  // steps gather `from` completely and split the result as `to`.
   GridLayout from;
   GridLayout to;
   bool is_expandable = true;
   boost::container::small_vector<RedistributionStep, 16> steps;
   bool reshapes_before = false;
-  bool reshapes_between = false;  // The concats and the splits, if not expandable.
+  bool reshapes_between = false;  // Between the concats and the splits, if not expandable.
   bool reshapes_after = false;
 };
 
 struct RedistributionRules {
   bool uses_all_to_all = false;
-  bool is_reshape_operator = false;  // That emits a Reshape even if nothing changes.
+  // True for a Reshape operator, which emits a Reshape even if nothing changes.
+  bool is_reshape_operator = false;
 };
 
 Redistribution redistribute(const GridLayout& from, const GridLayout& to,
                             RedistributionRules rules);
 
-// Such as "Reshape", "AllGather" and "StridedSlice", in the order in which they run.
+// The MindSpore operators that carry out a redistribution, such as "Reshape", "AllGather" and
+// "StridedSlice", in the order in which they run.
 std::vector<std::string_view> operators_of(const Redistribution& redistribution);
 
-// In elements, with MindSpore's quirks.
+// What a redistribution costs by MindSpore's formulas, quirks included. The unit is elements.
 struct RedistributionCost {
   double forward = 0;
   double backward = 0;

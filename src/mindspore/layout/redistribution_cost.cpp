@@ -6,7 +6,7 @@ namespace {
 using Kind = RedistributionStep::Kind;
 
 constexpr double kAllToAllScale = 2;
-constexpr double kGatherScale = 0.5;  // Also of the reduce-scatter in the backward pass.
+constexpr double kGatherScale = 0.5;  // For an all-gather, and for its backward reduce-scatter.
 constexpr double kReshapeScale = 2;
 
 void add_local_work(double elements, RedistributionCost& cost) {

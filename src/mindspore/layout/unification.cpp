@@ -9,7 +9,7 @@
 namespace shardwright {
 namespace {
 
-// Each element at least doubles a product that fits in 63 bits.
+// 64 entries are enough, since each at least doubles a product that fits in 63 bits.
 template <class Element>
 using ShortList = boost::container::static_vector<Element, 64>;
 
@@ -19,7 +19,7 @@ class Marks {
   std::size_t count() const { return marks_.size(); }
   std::int64_t operator[](std::size_t index) const { return marks_[index]; }
 
-  // Of the first mark that is at least `value`.
+  // The index of the first mark that is at least `value`.
   std::size_t index_of(std::int64_t value) const {
     return std::ranges::lower_bound(marks_, value) - marks_.begin();
   }
@@ -117,7 +117,8 @@ class Refinement {
     });
   }
 
-  // Of the dimensions that a cut turns into, only the last can differ in size from its axis.
+  // Whether every refined dimension is divisible by its axis. Among the dimensions that one cut
+  // turns into, only the last can differ in size from its axis, so only that one is checked.
   bool divide_evenly(const ShortList<Cut>& cuts) const {
     return std::ranges::all_of(cuts, [&](const Cut& cut) {
       const std::int64_t end = cut.shape_start * cut.pieces;
@@ -149,7 +150,7 @@ class Refinement {
 
 std::optional<UnifiedLayouts> unify(const GridLayout& from, const GridLayout& to) {
   if (from.elements() == 0) {
-    // Every device holds all of nothing, whatever the grid.
+    // An empty tensor has no elements to move, so any two layouts of it are the same.
     const GridLayout empty = normal_form({{from.device_count()}, {GridLayout::kWhole}, {0}});
     return UnifiedLayouts{empty, empty};
   }

@@ -5,7 +5,7 @@
 
 namespace shardwright::mindspore {
 
-// Operators that have their candidates and costs by the same formulas.
+// A family is the set of operators whose candidates and costs follow the same formulas.
 enum class Family : std::uint8_t {
   matmul,
   unary,
@@ -22,18 +22,19 @@ enum class Family : std::uint8_t {
   mean,
   gather,
   reshape,
-  holder,   // MindSpore's TmpIdentity: a weight or an input, for readers that must agree on it.
-  by_rule,  // One without formulas of MindSpore's: it follows its own rule, and reads each input.
+  holder,   // MindSpore's TmpIdentity: holds a weight or input whose readers must share a layout.
+  by_rule,  // MindSpore has no formulas for it. It is cut by its Rule, and reads each input once.
 };
 
-// What the backward pass needs. A tensor is "involved" if it depends on a parameter.
+// Which operands MindSpore keeps for the backward pass. In its terms, a tensor is "involved" if it
+// depends on a parameter.
 enum class Keeping : std::uint8_t {
   nothing,
   factors,  // Each of the first two inputs, if the other is involved.
-  output,   // These three, if any input is involved.
+  output,   // This and the next two apply if any input is involved.
   inputs,
   everything,
-  fixed_inputs,  // Those that are not involved, if any is.
+  fixed_inputs,  // The inputs that are not involved, if any input is.
   indices,
   divisor,
   power,

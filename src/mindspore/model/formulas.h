@@ -15,7 +15,7 @@ struct Candidate {
 Candidate price_placement(const NodeKind& kind, Placement placement, std::int64_t devices,
                           const CostWeights& cost_weights);
 
-// Of a Reshape, which is priced as the redistribution that it is. Without its output's memory.
+// Prices a Reshape as the redistribution that it amounts to. Its output's memory is not included.
 Candidate price_reshape(const Operand& input, const RedistributionCost& elements,
                         const GridLayout& from, std::int64_t devices,
                         const CostWeights& cost_weights);

@@ -19,7 +19,7 @@ bool has_factor(std::span<const Rule::Operand> operands, FactorId factor, std::s
   });
 }
 
-// (batch..., M, K, N)
+// A MatMul's dimensions in the order of MindSpore's device matrix: (batch..., M, K, N).
 Rule::Operand matmul_dimensions(const Rule& rule) {
   Rule::Operand dimensions = rule.outputs[0];
   Rule::Dimension summed;
@@ -44,7 +44,7 @@ Rule::Operand grid_dimensions(const Rule& rule, Family family, std::size_t data_
   }
   if (family == Family::gather) std::ranges::copy(rule.inputs[1], std::back_inserter(dimensions));
   if (family == Family::convolution) dimensions.push_back(rule.inputs[1][0]);
-  // Such as those that an Expand adds.
+  // Splittable dimensions that only the output has, such as those that an Expand adds, come last.
   for (const Rule::Dimension& dimension : rule.outputs[0]) {
     if (!dimension.empty() && rule.factors[dimension[0]].is_splittable &&
         !has_factor({&dimensions, 1}, dimension[0])) {
@@ -54,7 +54,7 @@ Rule::Operand grid_dimensions(const Rule& rule, Family family, std::size_t data_
   return dimensions;
 }
 
-// A cut is contiguous, so only a factor that leads each of its dimensions can take one.
+// A cut is contiguous, so a factor can be cut only if it is the major one wherever it occurs.
 bool can_cut(const Rule& rule, FactorId factor, Family family) {
   const bool is_reduction = family == Family::reduction || family == Family::mean;
   const bool may_sum = is_reduction || family == Family::matmul || family == Family::gather ||
@@ -80,7 +80,7 @@ void limit(NodeKind& kind, int axis, GridAxis::Freedom freedom) {
 }
 
 // If ranks differ, MindSpore enumerates the longer shape alone, and loses the candidates that cut
-// the shorter one's dimensions of size 1, unless those lead it.
+// the shorter one's dimensions of size 1, unless only other dimensions of size 1 come before them.
 void restrict_broadcast(NodeKind& kind) {
   if (kind.inputs.size() != 2 || kind.inputs[0].shape.size() == kind.inputs[1].shape.size()) return;
   const std::size_t rank = kind.outputs[0].shape.size();
@@ -94,7 +94,8 @@ void restrict_broadcast(NodeKind& kind) {
   }
 }
 
-// A pin may cut the image too, where input and output both divide.
+// A pin may also cut a convolution's spatial dimensions, by a number that divides both the input's
+// size and the output's.
 void allow_spatial_pins(NodeKind& kind) {
   Operand& output = kind.outputs[0];
   for (std::size_t i = 2; i < output.shape.size(); ++i) {

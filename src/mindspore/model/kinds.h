@@ -7,7 +7,8 @@
 #include "mindspore/model/families.h"
 #include "model/graph/tensor.h"
 
-// The signature of a node: all that its candidates and their costs depend on.
+// A NodeKind is the signature of a node: all that its candidates and their costs depend on. Nodes
+// of one kind share their tables.
 namespace shardwright::mindspore {
 
 // An axis of the operator's device matrix. A strategy gives each a cut.
@@ -27,7 +28,7 @@ struct Operand {
   std::vector<int> axes;  // For each dimension the grid axis that cuts it, from the left.
   int element_bytes = 0;
   bool is_parameter = false;
-  int copies_held = 0;  // In the node's memory.
+  int copies_held = 0;  // How many copies of it count towards the node's memory.
 
   auto operator<=>(const Operand&) const = default;
 };
@@ -35,7 +36,7 @@ struct Operand {
 struct NodeKind {
   Family family = Family::by_rule;
   std::vector<GridAxis> grid;
-  std::vector<Operand> inputs;  // Those that hold data.
+  std::vector<Operand> inputs;  // The inputs that hold data, without those that act as attributes.
   std::vector<Operand> outputs;
   std::optional<std::vector<Shape>> pin = {};
   bool is_cross_batch = false;

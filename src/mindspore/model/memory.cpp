@@ -6,8 +6,8 @@
 namespace shardwright::mindspore {
 namespace {
 
-// It walks the operators with tensors uncut, and frees an operator's outputs after their last
-// reader.
+// Marks the operators whose outputs are live at the peak of memory. The peak is found with all
+// tensors whole, and with an operator's outputs freed after their last reader.
 std::vector<bool> alive_at_peak(const Graph& graph, const Wiring& wiring) {
   const std::size_t count = graph.operators().size();
   std::vector<OperatorId> last_readers(count, kNoOperator);
@@ -87,7 +87,8 @@ bool MemoryRules::keeps_outputs(const Operator& op) const {
   }
 }
 
-// Of a shared parameter's readers only the last is charged, beside its holder.
+// Whether an operator is charged for one of its inputs. A shared parameter is charged only to its
+// last reader, and to its holder.
 bool MemoryRules::is_charged(OperatorId id, std::size_t input) const {
   const Operator& op = graph_.operators()[id];
   const TensorId root = wiring_.root_of(op.inputs[input]);
@@ -109,7 +110,8 @@ void MemoryRules::charge(OperatorId id, NodeKind& kind) const {
   for (std::size_t i = 0; i < kind.inputs.size(); ++i) {
     kind.inputs[i].copies_held = is_charged(id, i) ? 1 : 0;
   }
-  // Its second output, named or not, is a gradient like the logits.
+  // A cross-entropy's second output is a gradient as large as the logits. It is held even if the
+  // graph does not name it.
   if (kind.family == Family::cross_entropy && holds_outputs && kind.outputs.size() == 1) {
     ++kind.inputs[0].copies_held;
   }

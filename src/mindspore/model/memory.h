@@ -25,7 +25,8 @@ class MemoryRules {
   const Graph& graph_;
   const Wiring& wiring_;
   Phase phase_;
-  std::vector<bool> is_critical_;  // In inference: alive at the peak.
+  // In inference: whether each operator's outputs are live at the peak.
+  std::vector<bool> is_critical_;
 };
 
 }  // namespace shardwright::mindspore

@@ -12,7 +12,8 @@ Ties find_ties(const Graph& graph, const NodeGraph& nodes, const OptionValues& o
   Interner<std::vector<LayoutListId>> strategy_lists;
   std::vector<TieSubject> subjects;
   for (const NodeGraph::Node& node : nodes.nodes) {
-    // A holder's layout follows from its readers', or is free to serve its Reshape.
+    // Holders are never tied. A holder's layout follows from its readers', or is free to suit its
+    // Reshape.
     subjects.push_back(
         {node.op, 0, strategy_lists.intern(nodes.candidate_lists[node.candidate_list].ports)});
   }
@@ -32,9 +33,11 @@ double total_bytes(const Graph& graph) {
   return bytes;
 }
 
-// As fine as leaves room for a plan that moves every tensor whole many times.
+// The objective that one unit of integer cost stands for. It is as small as possible, while a plan
+// that sends every tensor whole many times still fits in a Cost.
 double choose_cost_unit(const Graph& graph, const OptionValues& options) {
-  constexpr double kMostCopies = 64;  // That the steps of a redistribution can be charged for.
+  // The most copies of a tensor that a redistribution is charged.
+  constexpr double kMostCopies = 64;
   const double bytes = total_bytes(graph);
   if (bytes * kMostCopies > static_cast<double>(kLargestMemory)) {
     throw InputError("the model's tensors add up to more than 2^55 bytes; check its dimensions");

@@ -11,10 +11,10 @@
 
 namespace shardwright::mindspore {
 
-// What happens on an edge under one pair of strategies.
+// The redistribution on an edge under one pair of strategies, and its cost.
 struct Passage {
   Redistribution redistribution;
-  // On the way into a Reshape, that operator's own.
+  // Set only on an edge into a Reshape, which carries that operator's own cost.
   RawCost raw;
   CostRecord record;
 };
@@ -37,12 +37,12 @@ class Model {
   const CostWeights& cost_weights() const { return cost_weights_; }
   const Ties& ties() const { return ties_; }
 
-  // Of an operator that runs.
+  // The node of an operator, or nothing if the search does not see it (Wiring::runs).
   std::optional<NodeId> node_of(OperatorId op) const;
-  // That of its operator or tensor.
+  // The name of the node's operator, or of the tensor that it holds.
   const std::string& name_of(NodeId node) const;
 
-  // Nothing, if the pair is forbidden.
+  // Prices an edge under a pair of strategies. Returns nothing if the pair is forbidden.
   std::optional<Passage> passage(const EdgeKind& kind, Strategy source, Strategy reader) const;
 
   // The objective that one unit of the search's cost stands for: a power of two.

@@ -93,7 +93,7 @@ class NodeGraphBuilder {
                add_candidate_list(kind, list_placements(kind, devices_, options_));
   }
 
-  // Remembered, since each of a reader's thousands of inputs may come from a Reshape.
+  // The result is cached, since each of a reader's thousands of inputs may come from a Reshape.
   std::uint32_t candidate_list_of_reader(OperatorId id) {
     if (const auto known = reader_lists_.find(id); known != reader_lists_.end())
       return known->second;
@@ -101,7 +101,8 @@ class NodeGraphBuilder {
                naming([&] { return text_of(id); }, [&] { return candidate_list_of(kind_of(id)); });
   }
 
-  // The layouts in which its first reader can take it. Another Reshape can take any.
+  // The layouts that a Reshape's output may take: those of its first reader that is not a Reshape.
+  // If only Reshapes read it, it may take any. Returns nothing if it has no reader.
   std::optional<LayoutListId> wanted_layouts(TensorId reshaped) {
     const std::vector<Wiring::Read>& reads = wiring_.reads_of(reshaped);
     for (const Wiring::Read& read : reads) {
@@ -126,8 +127,9 @@ class NodeGraphBuilder {
     return entry->second = add_candidate_list(kind, std::move(placements));
   }
 
-  // With a single reader, a weight or an input takes any layout for nothing. So does a constant,
-  // for each reader. A Reshape needs to be told which.
+  // Adds a holder node for a weight or input that has several readers, which must agree on its
+  // layout, or for any source that a Reshape reads, since a Reshape's price depends on its input's
+  // layout. Otherwise each reader takes the tensor in any layout, at no cost.
   void add_holder_if_needed(TensorId id) {
     const Tensor& tensor = graph_.tensors()[id];
     if (tensor.kind == TensorKind::result || result_.places[id]) return;

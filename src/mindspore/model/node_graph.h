@@ -12,21 +12,23 @@
 
 namespace shardwright::mindspore {
 
-using LayoutId = std::uint32_t;      // Of a normal form.
-using LayoutListId = std::uint32_t;  // Of one operand's layouts under all of a node's strategies.
+using LayoutId = std::uint32_t;  // Identifies a layout in normal form.
+// Identifies a list of layouts: one operand's, under each strategy of its node.
+using LayoutListId = std::uint32_t;
 
-// The strategies of all nodes of one kind. A Reshape's are the layouts of its output: its input
-// lies as its producer leaves it, and the edge between them carries its price.
+// The strategies of all nodes of one kind. A Reshape's strategies are the layouts of its output.
+// Its input has whatever layout its producer leaves, and the edge between the two carries its
+// price.
 struct CandidateList {
   std::vector<Candidate> candidates;
-  std::vector<LayoutListId> ports;  // The data inputs, and then the outputs.
+  std::vector<LayoutListId> ports;  // The layouts of each data input, and then of each output.
 };
 
 struct EdgeKind {
   LayoutListId sources = 0;
   LayoutListId readers = 0;
   int element_bytes = 0;
-  bool is_boolean = false;   // Then it may not be sent.
+  bool is_boolean = false;   // MindSpore cannot send a boolean tensor between devices.
   bool is_identity = false;  // Both ends must have the same layout.
   bool holds_memory = false;
   std::optional<Operand> reshaped;  // The input, if the reader is a Reshape.
@@ -37,7 +39,7 @@ struct EdgeKind {
 // A model as the nodes and edges of MindSpore's search, in topological order.
 struct NodeGraph {
   struct Node {
-    OperatorId op = kNoOperator;  // One of these two.
+    OperatorId op = kNoOperator;  // Either `op` is set or, for a holder, `held`.
     TensorId held = kNoTensor;
     std::uint32_t candidate_list = 0;
   };
@@ -45,7 +47,7 @@ struct NodeGraph {
     std::uint32_t kind = 0;
     NodeId source = 0;
     NodeId reader = 0;
-    std::uint32_t input = 0;  // Of the reader.
+    std::uint32_t input = 0;  // Which input of the reader this is.
   };
   // An output of a node.
   struct Place {
@@ -59,7 +61,8 @@ struct NodeGraph {
   Interner<EdgeKind> edge_kinds;
   Interner<std::vector<LayoutId>> layout_lists;
   std::vector<GridLayout> layouts;
-  std::vector<std::optional<Place>> places;  // Of each root tensor that a node has.
+  // For each root tensor: the node output that provides it, if any.
+  std::vector<std::optional<Place>> places;
   // Why no plan exists, if one operator or edge is enough to show that.
   std::optional<std::string> infeasibility_reason;
 

@@ -3,7 +3,7 @@
 namespace shardwright::mindspore {
 namespace {
 
-// One unit off each total, so that data parallelism wins ties.
+// MindSpore takes one byte off each total of a data-parallel strategy, so that it wins ties.
 RawCost with_bonus(const RawCost& raw) {
   const auto lessened = [](double bytes) { return bytes > 1 ? bytes - 1 : bytes; };
   const double forward = lessened(raw.forward);

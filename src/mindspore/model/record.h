@@ -15,12 +15,12 @@ struct CostRecord {
   double communication_without_parameter = 0;
   double communication_with_partial_para = 0;
   double communication_forward = 0;
-  double communication_redis_forward = 0;  // These two of an edge alone.
+  double communication_redis_forward = 0;  // This and the next are for edges only.
   double communication_redis_backward = 0;
   double memory_with_reuse = 0;
 };
 
-// By MindSpore's names.
+// The fields of a CostRecord, under MindSpore's names.
 inline constexpr std::array<std::pair<std::string_view, double CostRecord::*>, 8> kRecordFields{{
     {"computation_cost", &CostRecord::computation},
     {"communication_cost", &CostRecord::communication},
@@ -32,14 +32,16 @@ inline constexpr std::array<std::pair<std::string_view, double CostRecord::*>, 8
     {"memory_with_reuse", &CostRecord::memory_with_reuse},
 }};
 
-// An operator's bytes, before the bonus and the refinement.
+// An operator's cost in bytes, before the bonus for data parallelism and the surcharges on
+// transfers.
 struct RawCost {
   double computation = 0;
   double forward = 0;
-  double gradient = 0;  // All-reduced for its parameters.
+  double gradient = 0;  // The bytes of its parameters' gradients that are all-reduced.
 };
 
-// Makes records and weighs them.
+// Applies MindSpore's cost options: it turns raw bytes into records, and records into the
+// objective.
 class CostWeights {
  public:
   explicit CostWeights(const OptionValues& options) : options_(options) {}

@@ -66,7 +66,7 @@ class TableShelf {
   std::map<std::uint32_t, Ids> ids_;
 };
 
-// All of MindSpore's memory is held at once: there is a single step.
+// All of MindSpore's memory is held at once: the problem has a single time point.
 Problem build_subgraph(const Model& model, const Subgraph& subgraph,
                        const std::map<std::uint32_t, Tables>& edge_kinds) {
   const NodeGraph& graph = model.nodes();

@@ -5,8 +5,8 @@
 
 namespace shardwright::mindspore {
 
-// A model without an obstacle as a problem for the search. Costs are rounded down, so that bounds
-// hold for the unrounded model. The model must outlive it.
+// MindSpore's model as a problem for the search. Costs are rounded down, so that bounds hold for
+// the unrounded model. The model must have no `infeasibility_reason`, and must outlive this.
 class Source final : public ProblemSource {
  public:
   explicit Source(const Model& model) : model_(model) {}

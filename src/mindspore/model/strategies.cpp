@@ -35,7 +35,8 @@ bool must_use_all_devices(const NodeKind& kind, const OptionValues& options) {
          (kind.family == Family::matmul && options.fully_uses_devices);
 }
 
-// Beside a single one, where that is allowed.
+// The fewest devices over which a strategy may be split. Enumerator adds the unsplit strategy
+// apart, where that is allowed.
 std::int64_t fewest_devices(const NodeKind& kind, std::int64_t devices,
                             const OptionValues& options) {
   if (must_use_all_devices(kind, options)) return devices;
@@ -81,7 +82,7 @@ class Enumerator {
   std::vector<Cuts> all_;
 };
 
-// `matrix` holds the cuts from position `first` on.
+// An operand's layout on a device matrix, which holds the node's cuts from position `first` on.
 GridLayout layout_of(const Operand& operand, const Extents& matrix, std::int64_t first = 0) {
   GridLayout layout{matrix, {}, {operand.shape.begin(), operand.shape.end()}};
   for (const int axis : operand.axes) {
@@ -109,7 +110,8 @@ Placement place(const NodeKind& kind, const Cuts& cuts, std::int64_t devices,
   return placement;
 }
 
-// The table's rows over the minor axis, and the indices' over the major.
+// A Gather that cuts both operands: the table's rows along the minor device axis, and the first
+// dimension of the indices along the major one.
 Placement place_mixed_gather(NodeKind kind, std::int64_t table_cut, std::int64_t index_cut) {
   kind.inputs[0].axes = {1, kNoAxis};
   kind.inputs[1].axes = {0, kNoAxis};
@@ -117,7 +119,8 @@ Placement place_mixed_gather(NodeKind kind, std::int64_t table_cut, std::int64_t
   return place(kind, {index_cut, table_cut}, table_cut * index_cut);
 }
 
-// With the gathered axis cut, the terms are reduce-scattered over the output's first dimension.
+// A Gather's placement, or nothing if MindSpore forbids these cuts. If the gathered axis is cut,
+// the partial sums are reduce-scattered over the output's first dimension.
 std::optional<Placement> place_gather(const NodeKind& kind, const Cuts& cuts,
                                       std::int64_t devices) {
   const Shape& table = kind.inputs[0].shape;

@@ -12,7 +12,7 @@ namespace shardwright::mindspore {
 struct Placement {
   std::vector<GridLayout> inputs;
   std::vector<GridLayout> outputs;
-  bool sums_across_devices = false;  // An axis that no output has is cut.
+  bool sums_across_devices = false;  // True if a summed axis is cut, which leaves partial sums.
 };
 
 // The legal strategies, in lexicographic order of their cuts; there may be none. Throws an
@@ -20,7 +20,7 @@ struct Placement {
 std::vector<Placement> list_placements(const NodeKind& kind, std::int64_t devices,
                                        const OptionValues& options);
 
-// Why there are none, and what to change.
+// Says why list_placements() found no strategy, and what to change.
 std::string why_no_placement(const NodeKind& kind, std::int64_t devices,
                              const OptionValues& options);
 

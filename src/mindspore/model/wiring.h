@@ -17,12 +17,13 @@ class Wiring {
 
   explicit Wiring(const Graph& graph);
 
-  // Not so for what is computed beforehand, or only hands its input on.
+  // False for an operator that is folded to a constant, or that only passes its input on.
   bool runs(OperatorId op) const { return runs_[op]; }
+  // The tensor that this one is a copy of, through operators that pass their input on, or itself.
   TensorId root_of(TensorId tensor) const { return roots_[tensor]; }
-  // Of a root as data, by operators that run, in their order.
+  // The reads of a root tensor as a data input, by the operators that run, in their order.
   const std::vector<Read>& reads_of(TensorId root) const { return reads_[root]; }
-  // Whether it is a parameter, or computed from one.
+  // Whether the tensor is a parameter, or is computed from one.
   bool is_involved(TensorId tensor) const { return is_involved_[tensor]; }
 
  private:

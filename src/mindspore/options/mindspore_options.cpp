@@ -17,7 +17,8 @@ using Value = MindSporeOptions::Value;
       fmt::format("{} must be {}, not '{}'", option.name, option.range.text, given.substr(0, 100)));
 }
 
-// In the option's own type, if it is the same value there and lies in the range.
+// Converts a value to the option's type. Returns nothing if that would change the value, or if it
+// is out of range.
 std::optional<Value> admit(const Option& option, const Value& value) {
   const double number = std::visit([](auto x) { return static_cast<double>(x); }, value);
   if (std::holds_alternative<bool>(option.mindspore_default)) {

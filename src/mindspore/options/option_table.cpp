@@ -96,7 +96,7 @@ const std::array<Option, 26> kOptions{{
 }};
 // clang-format on
 
-// The fewest edits that make `word` out of `text`, or out of any part of it.
+// The fewest edits that make `word` out of `text` or, with `any_part`, out of a substring of it.
 std::size_t edit_distance(std::string_view word, std::string_view text, bool any_part) {
   std::vector<std::size_t> row(text.size() + 1);
   if (!any_part) std::iota(row.begin(), row.end(), 0);

@@ -7,7 +7,7 @@
 
 namespace shardwright {
 
-// The problems on which an option bears.
+// The problems that an option applies to.
 enum class Scope : std::uint8_t { any_problem, any_model, mindspore_model };
 
 struct Option {
@@ -15,7 +15,7 @@ struct Option {
     std::string_view text;
     bool (*holds)(double) = nullptr;
   };
-  // What else must be so for it to have an effect.
+  // A condition on the other options, without which this one has no effect.
   struct Need {
     std::string_view text;
     bool (*holds)(const OptionValues&) = nullptr;
@@ -25,13 +25,14 @@ struct Option {
 
   std::string_view name;
   Member member;
-  MindSporeOptions::Value mindspore_default;  // Of the member's type.
+  MindSporeOptions::Value mindspore_default;  // It has the type of `member`.
   Range range;
   Scope scope = Scope::any_model;
   std::string_view meaning;
   Need need = {};
 
-  // A switch is on by default only for MindSpore's own model, unless it bears on any problem.
+  // The default under a cost model. Outside MindSpore's model a switch is off by default, unless
+  // its scope is `any_problem`.
   MindSporeOptions::Value default_under(CostModel model) const;
 };
 

@@ -45,10 +45,10 @@ struct OptionValues : StrategySwitches {
 
 OptionValues values_of(const MindSporeOptions& options, CostModel model);
 
-// Without those that were set to their defaults.
+// The given options, without those that were set to their defaults.
 MindSporeOptions changed_options(const MindSporeOptions& options, CostModel model);
 
-// As `set_text` and JSON read it.
+// The value in a form that both `set_text` and a JSON parser read.
 std::string to_string(const MindSporeOptions::Value& value);
 
 }  // namespace shardwright

@@ -11,7 +11,7 @@
 namespace shardwright {
 namespace {
 
-// Such as "under the time cost model". Empty if it has an effect.
+// Why an option has no effect, such as "under the time cost model". Empty if it has one.
 std::string why_idle(const Option& option, const OptionValues& values, bool is_changed,
                      std::optional<CostModel> model) {
   if (!model && option.scope != Scope::any_problem) return "on a contest problem";

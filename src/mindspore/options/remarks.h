@@ -6,13 +6,14 @@
 
 #include "mindspore/options/option_values.h"
 
-// What there is to say of a set of options as a whole.
+// Errors, warnings and listings that concern a set of options as a whole.
 namespace shardwright {
 
-// Throws an InputError if the chosen algorithm of fusion cannot run on them.
+// Throws an InputError if the chosen fusion algorithm cannot run with these values.
 void expect_valid_fusion(const OptionValues& values);
 
-// Of the options that were given, but have no effect. A contest problem has no cost model.
+// Warnings about options that were given, but have no effect. `model` is absent for a contest
+// problem, which has no cost model.
 std::vector<std::string> idle_option_warnings(const MindSporeOptions& options,
                                               std::optional<CostModel> model);
 

@@ -27,11 +27,11 @@ class Attributes {
   void set_reals(const std::string& name, Reals value) { reals_[name] = std::move(value); }
   void set_text(const std::string& name, std::string value) { texts_[name] = std::move(value); }
   const Values& values() const { return values_; }
-  // Null if it is absent.
+  // These three return null if the attribute is absent.
   const Integers* find(std::string_view name) const;
   const Reals* find_reals(std::string_view name) const;
   const std::string* find_text(std::string_view name) const;
-  // Whether a rule has looked at it. If none has, the attribute has no effect.
+  // Whether a rule has looked the attribute up. If none has, it has no effect.
   bool was_found(std::string_view name) const { return found_.contains(name); }
 
  private:
@@ -47,38 +47,40 @@ class Attributes {
   mutable std::set<std::string, std::less<>> found_;
 };
 
-// Files give "auto_pad" and "pad_mode" as words. This is the number of those that keep the size.
+// Files give "auto_pad" and "pad_mode" as words, which are stored as codes. This is the code of the
+// "same" padding, which keeps an image's size.
 inline constexpr std::int64_t kSamePadding = 1;
-// Throws an InputError for an unknown word.
+// kSamePadding or 0, for a word that names a padding. Throws an InputError for an unknown word.
 std::int64_t padding_code(std::string_view word);
 
-// The shape of a result depends on values that are not known beforehand.
+// Thrown if the shape of a result depends on values that are not known before the model runs.
 class UnknownValues : public InputError {
  public:
   using InputError::InputError;
 };
 
-// One use of an operator, as its rule sees it. What is missing or out of range is an InputError.
+// One use of an operator, as its rule sees it. Asking for an input or attribute that is missing or
+// out of range throws an InputError.
 struct Call {
   std::vector<const Tensor*> inputs;  // Null for an optional input that is left out.
   const Attributes& attributes;
   std::size_t output_count = 1;
-  std::size_t output = 0;  // The one whose type or values are asked for.
+  std::size_t output = 0;  // The output whose type or values are being inferred.
 
   bool has_input(std::size_t index) const {
     return index < inputs.size() && inputs[index] != nullptr;
   }
   const Tensor& input(std::size_t index) const;
   const Shape& shape(std::size_t index) const { return input(index).shape; }
-  // Of the first `count` inputs.
+  // The shapes of the first `count` inputs.
   std::vector<Shape> shapes(std::size_t count) const;
   const Integers& values(std::size_t index) const;
-  // Integers or real numbers.
+  // An input's values, whether they are integers or real numbers.
   Reals numbers(std::size_t index) const;
 
   std::int64_t integer(std::string_view attribute, std::int64_t fallback) const;
   std::string_view text(std::string_view attribute, std::string_view fallback) const;
-  // One of the choices, by default the first.
+  // A text attribute that must be one of `choices`. If it is absent, it is the first of them.
   std::string_view word(std::string_view attribute,
                         std::initializer_list<std::string_view> choices) const;
   // Newer versions of ONNX pass as an input what older ones had as an attribute.
@@ -86,12 +88,12 @@ struct Call {
   Integers list(std::string_view attribute, std::size_t input_index) const;
   std::int64_t single(std::string_view attribute, std::size_t input_index,
                       std::optional<std::int64_t> fallback = std::nullopt) const;
-  // An attribute that counts from the end if it is negative, among the dimensions of input 0.
+  // The attribute "axis", as a dimension of input 0. A negative axis counts from the end.
   std::size_t axis(std::int64_t fallback) const;
 };
 
 std::size_t normalise_axis(std::int64_t axis, std::size_t dimension_count);
-// One flag for each dimension.
+// One flag for each dimension, set if `axes` names it.
 std::vector<bool> mark_axes(const Integers& axes, std::size_t dimension_count);
 
 // What a Slice keeps of one dimension.

@@ -11,7 +11,8 @@
 namespace shardwright {
 namespace {
 
-// The type's rule, with one operand for each input that is there.
+// The type's rule, with one operand for each input that is present. An input that the rule does not
+// mention is read whole.
 Rule rule_for(const OperatorType& type, const Call& call) {
   Rule rule = type.rule(call);
   if (rule.outputs.size() < call.output_count) {

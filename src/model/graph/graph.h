@@ -14,7 +14,7 @@ using RuleId = std::uint32_t;
 
 // What an input file says of an operator, beside what it computes.
 struct OperatorNotes {
-  std::string scope;  // The path of its module, if its name does not hold that.
+  std::string scope;  // The path of the operator's module, if its name does not show that.
   std::optional<std::vector<Shape>> strategy;  // Pieces per dimension of each input, if pinned.
 };
 
@@ -24,11 +24,12 @@ struct Operator {
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
   const OperatorType* type = nullptr;
-  RuleId rule = 0;  // It has an operand for each input and output.
+  RuleId rule = 0;  // The rule has one operand for each input and output.
   std::uint32_t attributes = 0;
   OperatorNotes notes = {};
 
-  // Empty if no rule applied: its operands then need not be what its type's name promises.
+  // The type's name, or empty if no rule applied. Such an operator's operands need not be what its
+  // type's name promises, so code that matches on types must use this.
   std::string_view known_type() const {
     return type == &unknown_operator_type() ? std::string_view() : type_name;
   }
@@ -37,7 +38,7 @@ struct Operator {
 // A model's forward pass. Every tensor has a known shape, and operators come after their inputs.
 class Graph {
  public:
-  // An input, a parameter or a constant.
+  // Adds an input, a parameter or a constant.
   TensorId add_tensor(Tensor tensor);
 
   // Works out the shapes and types of the outputs, and their values if they are small and do not
@@ -47,7 +48,7 @@ class Graph {
                                std::vector<TensorId> inputs, std::vector<std::string> output_names,
                                const Attributes& attributes = {}, OperatorNotes notes = {});
 
-  // One that no rule describes, and whose results are therefore given. Nothing of it is split.
+  // Adds an operator that no rule describes, so the caller gives its results. It is never sharded.
   const Operator& add_unknown_operator(std::string name, std::string type_name,
                                        std::vector<TensorId> inputs, std::vector<Tensor> results,
                                        OperatorNotes notes = {});
@@ -60,7 +61,7 @@ class Graph {
   const std::vector<Operator>& operators() const { return operators_; }
   const std::vector<TensorId>& outputs() const { return outputs_; }
   const Rule& rule_of(const Operator& op) const { return rules_[op.rule]; }
-  // One of the single numbers among its attributes.
+  // An operator's attribute, if it is a single integer, and otherwise `fallback`.
   std::int64_t attribute_of(const Operator& op, std::string_view name, std::int64_t fallback) const;
   std::int64_t parameter_count() const;
   // What the user should know of how the model was read.

@@ -50,7 +50,7 @@ class SignatureMatcher {
     std::vector<Shape> leading;
     for (std::size_t i = 0; i < inputs_.size(); ++i) leading.push_back(leading_shape(i));
     const Rule::Operand all_leading = rule_.splittable(broadcast_shape(leading));
-    // Plain dimensions first: they tell the sizes that the others are divided by.
+    // Dimensions of one letter go first, since their sizes are needed to take products apart.
     bind_letters(false);
     bind_letters(true);
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
@@ -85,7 +85,7 @@ class SignatureMatcher {
     }
   }
 
-  // At most one of the letters is new.
+  // Matches one dimension's letters with its size. At most one of them may still be unbound.
   void bind(std::string_view letters, std::size_t input, std::size_t dimension) {
     const std::int64_t size = shapes_[input][dimension];
     std::int64_t known = 1;
@@ -125,7 +125,7 @@ class SignatureMatcher {
   Rule rule_;
 };
 
-// Hands out a shape's elements from the major end, factor by factor.
+// Consumes a shape's dimensions from the major end, one factor at a time.
 struct ShapeCursor {
   explicit ShapeCursor(Shape shape) : left(std::move(shape)), operand(left.size()) { skip_ones(); }
 

@@ -29,10 +29,10 @@ struct Rule {
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
 
-  // A dimension with a new factor.
+  // These two make a dimension with a new factor, which may be split or must stay whole.
   Dimension splittable(std::int64_t size);
   Dimension whole(std::int64_t size);
-  // An operand with a new factor for each dimension.
+  // These two make an operand with a new factor for each dimension.
   Operand splittable(const Shape& shape);
   Operand whole(const Shape& shape);
   void forbid_splitting(const Dimension& dimension);
@@ -43,9 +43,10 @@ struct Rule {
   auto operator<=>(const Rule&) const = default;
 };
 
-// The shape to which NumPy would broadcast these.
+// The shape to which NumPy would broadcast all of `shapes`.
 Shape broadcast_shape(std::span<const Shape> shapes);
-// The trailing dimensions of `full`, without those that `shape` broadcasts over.
+// The operand for a tensor of this shape that is broadcast to `full`: the trailing dimensions of
+// `full`, with no factor where `shape` has size 1.
 Rule::Operand broadcast_operand(const Rule& rule, const Rule::Operand& full, const Shape& shape);
 
 // The rule that a signature such as "*mk,*kn->*mn" gives for these input shapes.
@@ -54,7 +55,8 @@ Rule::Operand broadcast_operand(const Rule& rule, const Rule::Operand& full, con
 // Throws an InputError if the shapes do not match it.
 Rule rule_from_signature(std::string_view signature, std::span<const Shape> inputs);
 
-// Factors as fine as both shapes need. Where they cannot share one, each keeps its own, whole.
+// The rule of a reshape. Dimensions are divided into the factors that both shapes share, and those
+// may be split. Where the shapes have no factor in common, each keeps its own, which stays whole.
 Rule reshape_rule(const Shape& from, const Shape& to);
 
 }  // namespace shardwright

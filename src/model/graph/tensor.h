@@ -18,7 +18,7 @@ inline constexpr OperatorId kNoOperator = std::numeric_limits<OperatorId>::max()
 
 inline constexpr std::size_t kMostDimensions = 32;
 inline constexpr std::int64_t kMostElements = std::int64_t{1} << 52;
-// The values of constants up to this size are followed, since shapes are computed from them.
+// Constants of up to this many elements keep their values, since shapes are computed from them.
 inline constexpr std::int64_t kMostKnownValues = 1024;
 
 struct ElementType {
@@ -42,13 +42,14 @@ ElementType element_type_named(std::string_view name);
 ElementType element_type_of_onnx_code(std::int64_t code);
 
 enum class TensorKind : std::uint8_t {
-  input,      // Given anew at each step.
+  input,      // Given anew at each training or inference step.
   parameter,  // A weight: stored, and trained in the training phase.
   constant,   // Stored, and never trained.
   result,     // Computed by an operator.
 };
 
-// What is known of a tensor of any size, so that masks can be followed to where they are used.
+// What is known about the values of a tensor, however large it is. This is how a causal mask is
+// traced from the operators that build it to the attention that uses it.
 struct Pattern {
   // Values that rise by one along a dimension, and are the same along all others.
   struct Positions {
@@ -56,11 +57,14 @@ struct Pattern {
     double first = 0;
   };
 
+  // The value of all elements, if they are equal.
   std::optional<double> everywhere = std::nullopt;
-  // The one value above the diagonal of the last two dimensions, if it stems from a triangle.
+  // The value of all elements above the diagonal of the last two dimensions, if the tensor is
+  // derived from a triangular one.
   std::optional<double> above_diagonal = std::nullopt;
   std::optional<Positions> positions = std::nullopt;
-  // If its last dimension lists coordinates: the positions in each of them, without that dimension.
+  // For a tensor of indices, whose last dimension lists coordinates: the positions that each
+  // coordinate holds, if any, with that last dimension left out.
   std::vector<std::optional<Positions>> coordinates = {};
 };
 
@@ -71,9 +75,9 @@ struct Tensor {
   TensorKind kind = TensorKind::result;
   std::optional<std::vector<std::int64_t>> values = std::nullopt;  // Row-major, if known.
   OperatorId producer = kNoOperator;
-  // As a mask of attention's scores, it hides at least every later key from each query.
+  // True if, used as an attention mask, it hides at least every later key from each query.
   bool is_causal_mask = false;
-  std::optional<std::vector<double>> reals = std::nullopt;  // As `values`, for floating point.
+  std::optional<std::vector<double>> reals = std::nullopt;  // Like `values`, for real numbers.
   Pattern pattern = {};
 };
 

@@ -10,8 +10,8 @@
 
 namespace shardwright {
 
-// What a file says of its operators' results, where sizes may be symbolic. It stands in where
-// inference cannot tell.
+// The shapes and types that a file declares for its operators' results, where sizes may be
+// symbolic. They are used where shape inference cannot tell.
 class Declarations {
  public:
   struct Entry {
@@ -21,10 +21,10 @@ class Declarations {
 
   void add(const std::string& tensor, Entry entry) { entries_[tensor] = std::move(entry); }
   void bind(const std::string& name, std::int64_t size) { sizes_.try_emplace(name, size); }
-  // Binds the names that the declaration of an inferred tensor gives to its sizes.
+  // Binds the symbolic sizes in a tensor's declaration to the sizes that were inferred for it.
   void learn_from(const Tensor& tensor);
 
-  // Nothing unless every size is known.
+  // A tensor's declared shape, or nothing unless all its sizes are known.
   std::optional<Shape> shape_of(const std::string& tensor) const;
   ElementType type_of(const std::string& tensor, const ElementType& fallback) const;
 
@@ -38,12 +38,12 @@ class DimensionBindings {
  public:
   explicit DimensionBindings(std::map<std::string, std::int64_t> sizes);
 
-  // Of a name, or of a formula of names.
+  // The size of a name or of a formula of names, if all of them are bound.
   std::optional<std::int64_t> find(const std::string& name);
-  // `user` says what has this dimension, for the error if it is unbound.
+  // Like find(), but throws an InputError if it is unbound. `user` says what has this dimension.
   std::int64_t size_of(const std::string& name, std::string_view user);
   const std::map<std::string, std::int64_t>& sizes() const { return sizes_; }
-  // A binding that the model never asked for is probably a typing error.
+  // Throws an InputError for a binding that the model never asked for, which is probably a typo.
   void expect_all_used() const;
 
  private:

@@ -21,7 +21,8 @@ Number at(const Tensor& tensor, std::int64_t position) {
                        : (*tensor.reals)[position];
 }
 
-// Where the index is beyond the shape, or has more dimensions, the shape repeats.
+// The row-major position of an index. An index that is too large wraps around, and extra leading
+// dimensions are ignored, which serves both broadcasting and tiling.
 std::int64_t position_in(const Shape& shape, std::span<const std::int64_t> index) {
   index = index.last(shape.size());
   std::int64_t position = 0;
@@ -34,7 +35,7 @@ Number element(const Tensor& tensor, std::span<const std::int64_t> index) {
   return at(tensor, position_in(tensor.shape, index));
 }
 
-// In row-major order.
+// Calls `visit(index)` for every index of the shape, in row-major order.
 void for_each_index(const Shape& shape, const auto& visit) {
   Integers index(shape.size());
   for (std::int64_t left = element_count(shape); left > 0; --left) {
@@ -124,7 +125,7 @@ Values slice(const Call& call, const Shape& result) {
   });
 }
 
-// Either all parts are constants or none is.
+// The input's size decides, so that either all parts of a Split are folded or none is.
 Values split(const Call& call, const Shape& result) {
   if (element_count(call.shape(0)) > kMostKnownValues) return std::nullopt;
   const std::size_t axis = call.axis(0);
@@ -205,7 +206,7 @@ Values reduce(const Call& call, const Shape& result, Binary operation) {
   for (std::size_t i = 0; i < kept.size(); ++i) kept[i] = is_reduced[i] ? 1 : kept[i];
   std::vector<Number> totals;
   totals.reserve(element_count(result));
-  // Each total's first term comes after those of the totals before it.
+  // In row-major order, each total gets its first term after all earlier totals have got theirs.
   for_each_index(input.shape, [&](const Integers& index) {
     const std::int64_t position = position_in(kept, index);
     if (position == std::ssize(totals)) return totals.push_back(element(input, index));

@@ -4,19 +4,19 @@
 
 #include "model/graph/call.h"
 
-// Evaluation of small constant tensors, from which exporters compute shapes. Each function is given
-// a call that its rule has accepted and the shape of the result, and returns the result's values,
-// or nothing if it does not know those of an input.
+// Constant folding: the evaluation of small constant tensors, from which exporters compute shapes.
+// Each function is given a call that its rule has accepted and the shape of the result, and returns
+// the result's values, or nothing if it does not know those of an input.
 namespace shardwright::folds {
 
-// It holds every 64-bit integer and every double exactly.
+// A long double holds every 64-bit integer and every double exactly.
 using Number = long double;
 using Values = std::optional<std::vector<Number>>;
 
-// Rounds the values to the tensor's type. If they do not fit it, they stay unknown.
+// Stores the values in the tensor, rounded to its type. If they do not fit it, they stay unknown.
 void store(const Values& values, Tensor& tensor);
 
-// Moving elements.
+// Operators that only move elements.
 Values same_values(const Call& call, const Shape& result);
 Values gather(const Call& call, const Shape& result);
 Values slice(const Call& call, const Shape& result);
@@ -26,13 +26,14 @@ Values transpose(const Call& call, const Shape& result);
 Values repeat(const Call& call, const Shape& result);
 Values where(const Call& call, const Shape& result);
 
-// From sizes.
+// Operators whose values follow from sizes.
 Values shape(const Call& call, const Shape& result);
 Values size(const Call& call, const Shape& result);
 Values constant_of_shape(const Call& call, const Shape& result);
 Values range(const Call& call, const Shape& result);
 
-// Arithmetic. The operation is given the call for the sake of its types and attributes.
+// Arithmetic. A binary operation gets the call too, since its result may depend on the element
+// types and attributes.
 using Unary = Number (*)(Number);
 using Binary = Number (*)(const Call&, Number, Number);
 Values map(const Call& call, Unary operation);

@@ -28,7 +28,8 @@ class Rewriter {
   }
 
  private:
-  // The node that makes an input of this one, if it is of this type. Null passes through.
+  // The producer of one of `node`'s inputs, if it has this type, and otherwise null. A null `node`
+  // gives null, so that calls can be chained.
   const Node* before(const Node* node, std::size_t input, std::string_view type_name) const {
     if (node == nullptr || input >= node->inputs.size()) return nullptr;
     const auto entry = producers_.find(node->inputs[input]);

@@ -15,7 +15,8 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
   return std::ranges::count(names, name) > 0;
 }
 
-// Keys long before the query may be hidden too, as under a sliding window.
+// The value above the diagonal, if the values form a causal mask. Keys more than one place before
+// the query are not checked, since a sliding window may hide them too.
 Value value_above_diagonal(const Shape& shape, std::span<const double> values) {
   if (!is_square(shape) || !are_mask_values(values[0], values[1])) return std::nullopt;
   const std::int64_t side = shape.back();
@@ -43,14 +44,15 @@ Value product(Value a, Value b) {
   return a && b ? Value(*a * *b) : std::nullopt;
 }
 
-// Scores and biases are too small to lift a hidden key.
+// The sum of two elements. A very negative one stays so whatever is added, since scores and biases
+// are too small to unhide a key.
 Value total(Value a, Value b) {
   if (a && b) return *a + *b;
   if (is_very_negative(a)) return a;
   return is_very_negative(b) ? b : std::nullopt;
 }
 
-// Where both choices hide a key, the condition does not matter.
+// One element of a Where. If both alternatives hide a key, the condition does not matter.
 Value chosen(Value condition, Value if_true, Value if_false) {
   if (condition) return *condition != 0 ? if_true : if_false;
   const bool both_hide = is_very_negative(if_true) && is_very_negative(if_false);
@@ -105,7 +107,8 @@ Pattern of_elementwise(std::string_view type, const Call& call) {
           shifted_positions(type, call)};
 }
 
-// A row of keys against a column of queries, where the answer turns at the diagonal.
+// Comparing a row of key positions with a column of query positions makes a triangle, if the answer
+// flips at the diagonal.
 Pattern of_comparison(std::string_view type, const Call& call, const Shape& result) {
   const std::optional<Positions>& left = call.input(0).pattern.positions;
   const std::optional<Positions>& right = call.input(1).pattern.positions;
@@ -123,7 +126,7 @@ Pattern of_comparison(std::string_view type, const Call& call, const Shape& resu
   return {.above_diagonal = answer(1) ? 1.0 : 0.0};
 }
 
-// Of an operator that moves elements as its rule says, and computes nothing.
+// The pattern after an operator that only moves elements, as its rule says.
 Pattern of_view(const Pattern& pattern, const Rule& rule) {
   const Rule::Operand& from = rule.inputs[0];
   const Rule::Operand& to = rule.outputs[0];
@@ -184,7 +187,8 @@ Pattern of_concat(const Call& call, const Shape& shape) {
   return result;
 }
 
-// As in position_ids[batch, index], where both the table and the index are positions.
+// The pattern of a lookup such as position_ids[batch, index], where both the table and the index
+// hold positions.
 Pattern of_looked_up_positions(const Call& call) {
   const std::optional<Positions>& table = call.input(0).pattern.positions;
   const auto& coordinates = call.input(1).pattern.coordinates;
@@ -254,7 +258,8 @@ Pattern pattern_of_result(std::string_view type_name, const Call& call, const Ru
   return type_name == "Range" ? of_range(call, shape) : Pattern();
 }
 
-// Conditions come in either polarity. Real numbers are added to the scores, so they must be low.
+// A boolean or integer mask may mean "hide" by either value. A real one is added to the scores, so
+// it hides only if it is very negative.
 bool hides_later_keys(const Tensor& tensor) {
   const Value& above = tensor.pattern.above_diagonal;
   return tensor.type.is_float ? is_very_negative(above) : above.has_value();

@@ -89,7 +89,8 @@ class Linker {
         path.pop_back();
         continue;
       }
-      // An input is looked at again after its producer, since an If hands on to its branch.
+      // An input is checked again after its producer has been added, since adding an If only makes
+      // its branch the new producer.
       const std::string& input = node.inputs[path.back().next_input];
       if (input.empty() || tensors_.contains(input) || lists_.contains(input)) {
         ++path.back().next_input;
@@ -194,7 +195,8 @@ class Linker {
     return inputs;
   }
 
-  // By its rule if that can tell the shapes, and else by what the file declares.
+  // Adds an operator by its rule if that can infer the shapes, and otherwise with the shapes that
+  // the file declares.
   const Operator& add_operator(Node& node) {
     const std::vector<TensorId> inputs = inputs_of(node);
     if (find_operator_type(node.type_name) == nullptr && has_declared_results(node)) {
@@ -272,7 +274,8 @@ class Linker {
   }
 
   NamedGraph named_;
-  std::deque<Node> nodes_;  // It grows while one of them is being added.
+  // A deque, since an If appends nodes while references to others are in use.
+  std::deque<Node> nodes_;
   std::vector<State> states_;
   TensorLists lists_;
   std::unordered_map<std::string, TensorId> tensors_;

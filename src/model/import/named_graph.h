@@ -17,17 +17,17 @@ struct NamedGraph {
     std::vector<std::string> inputs;  // An empty name is an optional input that is left out.
     std::vector<std::string> outputs;
     Attributes attributes;
-    // Attributes that a person wrote. If the rule has no use for one, it is a mistake.
+    // Attributes that a person wrote. One that the rule never reads is reported as an error.
     std::vector<std::string> deliberate_attributes = {};
     OperatorNotes notes = {};
-    // Of control flow. An If has its two branches, "then" first. Their names are unique in the
-    // whole model, and they may read what the graph around them defines.
+    // The subgraphs of a control-flow operator. An If has its two branches, "then" first. Their
+    // names are unique in the whole model, and they may read what the graph around them defines.
     std::vector<NamedGraph> bodies = {};
   };
 
   std::vector<Tensor> sources;  // Inputs, parameters and constants.
   std::vector<Node> nodes;
-  std::vector<std::string> outputs;  // If there are none: every result that nothing reads.
+  std::vector<std::string> outputs;  // If empty, the outputs are all results that nothing reads.
   std::unordered_map<std::string, Shape> declared_shapes;  // Checked against those inferred.
   Declarations declarations;
 };

@@ -37,7 +37,7 @@ inline Number quotient(const Call& call, Number a, Number b) {
   return (a - std::fmod(a, b)) / b;
 }
 
-// It has the sign of the divisor, or with "fmod" that of the dividend.
+// The remainder has the sign of the divisor or, with the attribute "fmod", that of the dividend.
 inline Number modulo(const Call& call, Number a, Number b) {
   const Number rest = std::fmod(a, b);
   return call.integer("fmod", 0) == 0 && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;

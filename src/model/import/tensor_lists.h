@@ -13,7 +13,7 @@ class TensorLists {
  public:
   bool contains(const std::string& name) const { return lists_.contains(name); }
 
-  // The call holds the node's inputs.
+  // These two rewrite a SplitToSequence and a SequenceAt. `call` holds the node's inputs.
   NamedGraph::Node as_split(NamedGraph::Node node, const Call& call);
   NamedGraph::Node as_view(NamedGraph::Node node, const Call& call) const;
 

@@ -21,8 +21,8 @@ Rule product_of(const Call& call, std::size_t input_count) {
       call.shapes(input_count));
 }
 
-// An einsum equation with a label for each dimension. Those of an ellipsis are negative, and count
-// from its end, so that they sort first and are broadcast as NumPy does.
+// An einsum equation with a label for each dimension. The labels of an ellipsis are negative, and
+// count from its end, so that they sort first and are broadcast as in NumPy.
 class Equation {
  public:
   using Labels = std::vector<int>;
@@ -137,7 +137,7 @@ Rule einsum(const Call& call) {
       Rule::Dimension& loop = loops[labels[i]];
       if (loop.empty()) loop = rule.splittable(size);
       expect_shapes(rule.size_of(loop) == size, "a letter of the equation has two sizes");
-      // A diagonal.
+      // A label that repeats within one operand takes a diagonal, which cannot be split.
       if (std::ranges::count(labels, labels[i]) > 1) rule.forbid_splitting(loop);
       operand[i] = loop;
     }

@@ -74,7 +74,7 @@ Rule quantisation(const Call& call) {
   return rule;
 }
 
-// Its scale depends on every element.
+// The scale depends on every element, so nothing can be split.
 Rule dynamic_quantisation(const Call& call) {
   Rule rule;
   rule.inputs = {rule.whole(call.shape(0))};

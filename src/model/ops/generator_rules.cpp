@@ -18,7 +18,8 @@ double bounded_scalar(const Call& call, std::size_t index) {
   throw InputError(fmt::format("input {} must be one number within 2^52; correct it", index));
 }
 
-// Each element depends on the size of the whole.
+// The rule for a generated tensor that cannot be split, since each element depends on the size of
+// the whole.
 Rule generated_whole(const Shape& shape) {
   Rule rule;
   rule.outputs = {rule.whole(shape)};

@@ -13,7 +13,7 @@
 namespace shardwright::rules {
 namespace {
 
-// Those that an operator names, or else all.
+// The axes that the operator names, or all of them if it names none.
 std::vector<std::size_t> chosen_axes(const Call& call, std::size_t input_index) {
   const std::size_t rank = call.shape(0).size();
   Integers all(rank);
@@ -31,7 +31,7 @@ std::int64_t checked_size(double size) {
   throw InputError(fmt::format("it makes a dimension of size {}; correct the graph", size));
 }
 
-// Where a Resize takes each of its axes. An axis that it does not resample has no entry.
+// The new size of each axis of a Resize. An axis that it does not resample has no entry.
 using NewSizes = std::map<std::size_t, std::int64_t>;
 
 NewSizes sizes_from_scales(const Call& call, const std::vector<std::size_t>& axes) {
@@ -42,7 +42,7 @@ NewSizes sizes_from_scales(const Call& call, const std::vector<std::size_t>& axe
   expect_shapes(scales.size() == axes.size(), "it needs one scale for each axis");
   NewSizes sizes;
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    // In single precision, as runtimes compute it.
+    // The size is computed in single precision, to round as ONNX runtimes do.
     const float size = static_cast<float>(call.shape(0)[axes[i]]) * static_cast<float>(scales[i]);
     if (scales[i] != 1) sizes[axes[i]] = checked_size(size);
   }
@@ -72,7 +72,7 @@ NewSizes sizes_from_targets(const Call& call, const std::vector<std::size_t>& ax
   return sizes;
 }
 
-// From blocks that are stacked in the channels to the same blocks laid out in space.
+// The rule of DepthToSpace: blocks that are stacked in the channels are laid out in space.
 Rule unstacking(const Call& call, const Shape& stacked, std::int64_t block_size) {
   Rule rule;
   const Rule::Operand loops = rule.splittable(

@@ -8,8 +8,9 @@
 namespace shardwright::rules {
 namespace {
 
-// Indices, or updates, that go with the elements of input 0 except along one axis. Where they cover
-// only the start of another dimension, equal cuts would not line up.
+// The operand for indices or updates that pair up with the elements of input 0, except along the
+// axis. If they are shorter than input 0 in another dimension, that stays whole, since equal cuts
+// of the two would not line up.
 Rule::Operand paired_with_data(const Call& call, Rule& rule) {
   const std::size_t axis = call.axis(0);
   const Shape& data = call.shape(0);

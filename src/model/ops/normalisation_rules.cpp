@@ -6,7 +6,8 @@
 namespace shardwright::rules {
 namespace {
 
-// The further outputs are the mean and the inverse of the deviation.
+// Normalises over all dimensions from `first_axis` on. The optional outputs are the mean and the
+// inverse of the standard deviation.
 Rule normalise_from(const Call& call, std::size_t first_axis) {
   Rule rule = like_first_input(call);
   Rule::Operand statistics = rule.inputs[0];
@@ -20,7 +21,7 @@ Rule normalise_from(const Call& call, std::size_t first_axis) {
 
 }  // namespace
 
-// Before version 13 of ONNX it spanned every dimension from its axis on, as a layer norm does.
+// Before opset 13, a softmax spanned every dimension from its axis on, as a layer norm does.
 Rule softmax(const Call& call) {
   if (call.integer("opset", 13) < 13) return layer_norm(call);
   return along_axes(call, call.find_list("axis", 1).value_or(Integers{-1}));

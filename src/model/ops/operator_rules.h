@@ -33,7 +33,7 @@ Rule short_time_fourier_transform(const Call& call);
 
 // reduction_rules.cpp
 Rule sum(const Call& call);
-Rule reduction(const Call& call);  // One whose partial results cannot simply be added.
+Rule reduction(const Call& call);  // For reductions whose partial results cannot be added.
 Rule top_k(const Call& call);
 Rule index_of_extreme(const Call& call);
 Rule extreme_with_index(const Call& call);
@@ -105,9 +105,9 @@ Rule mel_weights(const Call& call);
 
 // The sizes that a Shape operator returns.
 Integers reported_sizes(const Call& call);
-// Along a Split's axis.
+// The size of each part of a Split, along its axis.
 Integers split_sizes(const Call& call);
-// One flag for each dimension of a reduction's input.
+// One flag for each dimension of a reduction's input, set if it is reduced.
 std::vector<bool> reduced_axes(const Call& call);
 // For each dimension of a Transpose's result, the one that it comes from.
 std::vector<std::size_t> permutation(const Call& call);

@@ -179,7 +179,7 @@ const std::vector<OperatorType>& operator_types() {
       {"TensorScatter", rules::cache_update, streaming, Keeps::fixed_inputs},
       {"OneHot", rules::one_hot, streaming, Keeps::nothing, nullptr, last_input},
 
-      // Made from sizes or chance.
+      // Generated from sizes or at random.
       {"Shape", rules::shape, none, Keeps::nothing, folds::shape, int64},
       {"Size", rules::size, none, Keeps::nothing, folds::size, int64},
       {"Range", rules::range, streaming, Keeps::nothing, folds::range},
@@ -227,7 +227,7 @@ const OperatorType* find_operator_type(std::string_view name) {
   return entry == index.end() ? nullptr : entry->second;
 }
 
-// A contraction has exactly two factors.
+// Only an Einsum of exactly two inputs is priced as a contraction.
 const OperatorType* find_operator_type(std::string_view name, std::size_t input_count) {
   static const OperatorType einsum_of_one{"Einsum", rules::einsum};
   static const OperatorType einsum_of_many{"Einsum", rules::einsum, opaque, Keeps::inputs};

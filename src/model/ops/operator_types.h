@@ -22,8 +22,8 @@ enum class Work : std::uint8_t {
 // What the backward pass needs of the forward pass.
 enum class Keeps : std::uint8_t {
   nothing,
-  fixed_inputs,  // Those without a gradient, such as indices and conditions.
-  factors,       // The first two inputs are multiplied: each, for the gradient of the other.
+  fixed_inputs,  // The inputs without a gradient, such as indices and conditions.
+  factors,       // The two multiplied inputs: each is needed for the gradient of the other.
   inputs,
   output,
   everything,
@@ -41,7 +41,7 @@ struct OperatorType {
 
 // Null for a name without a rule.
 const OperatorType* find_operator_type(std::string_view name);
-// The same, for an operator whose work depends on how many inputs it has.
+// Like the above, but it tells Einsums apart by their number of inputs, which decides their work.
 const OperatorType* find_operator_type(std::string_view name, std::size_t input_count);
 std::vector<std::string_view> operator_type_names();
 
@@ -51,7 +51,8 @@ const OperatorType& unknown_operator_type();
 // The loss that training appends to logits. No input file has it.
 inline constexpr std::string_view kCrossEntropy = "shardwright.CrossEntropy";
 
-// Of rows [..., k], stacked weights [experts, n, k] and each row's expert [...]: rows [..., n].
+// The product of a mixture of experts. Its inputs are rows [..., k], stacked weights [experts, n,
+// k] and each row's expert [...]. Its result is rows [..., n].
 inline constexpr std::string_view kExpertMatMul = "shardwright.ExpertMatMul";
 
 }  // namespace shardwright

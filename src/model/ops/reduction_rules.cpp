@@ -19,7 +19,7 @@ Rule without_axes(const Call& call, const std::vector<bool>& is_reduced, bool ke
 
 // MindSpore's names are "axis" and "keep_dims", and it drops the dimensions by default.
 Rule reduce(const Call& call, bool is_sum) {
-  call.integer("cross_batch", 0);  // For MindSpore's cost model.
+  call.integer("cross_batch", 0);  // Marks it as used: MindSpore's cost model reads it.
   const std::int64_t by_default = call.attributes.find("axis") != nullptr ? 0 : 1;
   const bool keeps = call.integer("keepdims", call.integer("keep_dims", by_default)) != 0;
   return without_axes(call, reduced_axes(call), keeps, is_sum);
@@ -87,8 +87,8 @@ Rule cross_entropy_with_labels(const Call& call) {
   return rule_from_signature(call.output_count > 1 ? "bC,bC->b,bC" : "bC,bC->b", call.shapes(2));
 }
 
-// Of scores [batch, classes, ...], labels [batch, ...] and a weight for each class. The second
-// output is the logarithm of the probabilities.
+// The inputs are scores [batch, classes, ...], labels [batch, ...] and a weight for each class. The
+// second output is the logarithm of the probabilities.
 Rule loss_of_class_indices(const Call& call) {
   Rule rule = along_axes(call, {1});
   Rule::Operand labels = rule.inputs[0];

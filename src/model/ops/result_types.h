@@ -8,17 +8,19 @@ namespace shardwright {
 
 // How the element types of an operator's outputs follow from its call.
 enum class ResultType : std::uint8_t {
-  promoted,  // That of input 0, unless it is combined with real numbers that need more.
+  // The type of input 0. Integers give way to another input's real type, and a real type gives way
+  // to a wider one in an input with at least as many elements.
+  promoted,
   first_input,
   last_input,
-  unread_input,  // That of input 1, which the operator has for no other purpose.
+  unread_input,  // The type of input 1, which the operator has for no other purpose.
   boolean,
   int32,
   int64,
   float32,
   attribute,           // An ONNX code in an attribute such as "to" or "dtype", or else float32.
-  attribute_or_input,  // The same, or else that of input 0.
-  index_and_value,     // A single output is the value.
+  attribute_or_input,  // The same attribute, or else the type of input 0.
+  index_and_value,     // The index comes first. If there is only one output, it is the value.
   value_and_index,
   value_and_mask,
   value_and_statistics,

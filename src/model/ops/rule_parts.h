@@ -3,7 +3,7 @@
 #include "model/graph/call.h"
 #include "model/graph/rule.h"
 
-// What the rules of several families of operators are made of.
+// Building blocks that the rules of several families of operators share.
 namespace shardwright::rules {
 
 inline constexpr std::size_t kFirstSpatial = 2;  // After the batch and the channels.
@@ -12,9 +12,9 @@ inline std::ptrdiff_t offset(std::size_t index) { return static_cast<std::ptrdif
 
 // The output has the shape of input 0, and all its factors.
 Rule like_first_input(const Call& call);
-// The same, with these axes whole.
+// Like like_first_input(), but `axes` cannot be split.
 Rule along_axes(const Call& call, const Integers& axes);
-// Nothing is read; every device can make its own piece.
+// The rule for an operator that reads nothing, so that every device can make its own piece.
 Rule generated(const Shape& shape);
 
 // Adds the inputs that the rule has not covered yet, as broadcast to `full`, which must not be one
@@ -23,7 +23,8 @@ void broadcast_other_inputs(const Call& call, const Rule::Operand& full, Rule& r
 // Makes an axis of input 0 whole, and gives it this size in output 0.
 void resize_axis(Rule& rule, std::size_t axis, std::int64_t size);
 Rule::Operand with_whole_sizes(Rule& rule, Rule::Operand leading, const Shape& sizes);
-// Major first. Throws an InputError if the product is too large.
+// One dimension with the factors of all `parts`, major first. Throws an InputError if their product
+// is too large.
 Rule::Dimension joined(const Rule& rule, std::initializer_list<Rule::Dimension> parts);
 
 // The sizes after the batch and the channels. Throws an InputError if there are none.

@@ -7,7 +7,8 @@
 namespace shardwright::rules {
 namespace {
 
-// [batch, sequence, heads * width] as [batch, heads, sequence, width].
+// An input's shape as [batch, heads, sequence, width], if it is given as [batch, sequence, heads *
+// width]. `attribute` holds the number of heads.
 Shape with_heads_apart(const Call& call, std::size_t input, std::string_view attribute) {
   const Shape& shape = call.shape(input);
   const std::int64_t heads = call.integer(attribute, 0);
@@ -32,7 +33,7 @@ Rule::Operand mask_operand(const Call& call, Rule::Operand scores, Rule& rule) {
   return broadcast_operand(rule, scores, call.shape(3));
 }
 
-// Keys or values, with another length.
+// The operand for keys or values, with another sequence length.
 Rule::Operand cache_like(Rule::Operand operand, const Rule::Dimension& length) {
   operand[2] = length;
   return operand;
@@ -53,11 +54,11 @@ std::int64_t bin_count(std::int64_t length, bool is_one_sided) {
 
 }  // namespace
 
-// A device that has some of the queries needs all keys and values, of which each serves g heads.
-// The further inputs are a mask, past keys and values, and each sample's length. The further
-// outputs are all keys and values so far, and the scores.
+// A device that has some of the queries needs all keys and values, and each of their heads serves g
+// query heads. The further inputs are a mask, past keys and values, and each sample's length. The
+// further outputs are all keys and values so far, and the scores.
 Rule attention(const Call& call) {
-  call.integer("is_causal", 0);  // For the time model.
+  call.integer("is_causal", 0);  // Marks it as used: the time model reads it.
   Rule rule = rule_from_signature("b(hg)qD,bhKD,bhKE->b(hg)qE",
                                   std::vector{with_heads_apart(call, 0, "q_num_heads"),
                                               with_heads_apart(call, 1, "kv_num_heads"),
@@ -80,7 +81,8 @@ Rule attention(const Call& call) {
   rule.outputs.insert(rule.outputs.end(),
                       {cache_like(keys, scores[3]), cache_like(values, scores[3]), scores});
   if (call.output_count > 1) {
-    // Devices that share keys would return copies of them, which a rule takes for terms of a sum.
+    // The extra outputs forbid splitting the queries. Devices with the same keys would each return
+    // a copy of them, and a rule would take those copies for partial sums.
     rule.forbid_splitting(scores[2]);
     rule.forbid_splitting({scores[1].begin() + std::ssize(keys[1]), scores[1].end()});
   }
@@ -92,7 +94,8 @@ Rule attention(const Call& call) {
 }
 
 Rule rotary_embedding(const Call& call) {
-  call.integer("rotary_embedding_dim", 0);  // Within a head, which is whole.
+  // Marks it as used. It acts within a head, which is whole.
+  call.integer("rotary_embedding_dim", 0);
   Rule rule =
       rule_from_signature("bhsD->bhsD", std::vector<Shape>{with_heads_apart(call, 0, "num_heads")});
   const Rule::Operand& x = rule.outputs[0];

@@ -153,7 +153,8 @@ Integers split_sizes(const Call& call) {
   return sizes;
 }
 
-// Equal parts are "(Pn)->n,n,...": a device may hold the same share of every part.
+// With equal parts the rule is "(Pn)->n,n,...", so a device may hold the same share of every part.
+// Unequal parts stay whole.
 Rule split(const Call& call) {
   const std::size_t axis = call.axis(0);
   const Integers sizes = split_sizes(call);

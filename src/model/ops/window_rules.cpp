@@ -24,7 +24,7 @@ class Window {
     rounds_up_ = call.integer("ceil_mode", 0) != 0;
   }
 
-  // With nothing said of the window, a declared shape is taken at its word.
+  // If no attribute describes the window, a declared output shape is used as it is.
   Shape output_sizes() const {
     const Integers* declared = call_.attributes.find("shape");
     if (!is_described_ && !keeps_size_ && declared != nullptr &&
@@ -37,7 +37,8 @@ class Window {
     return sizes;
   }
 
-  // Of the image over which the kernel would have slid to give our sizes.
+  // The output sizes of a transposed convolution: those of the image that a plain convolution with
+  // this window would reduce to `sizes_`.
   Shape transposed_sizes() {
     const Integers extra = list_or({"output_padding"}, sizes_.size(), 0);
     if (const auto given = find_list({"output_shape"}, sizes_.size(), 1)) return *given;
@@ -58,7 +59,8 @@ class Window {
  private:
   using Names = std::initializer_list<std::string_view>;
 
-  // MindSpore also takes one number for all, or leads with those of the batch and the channels.
+  // The first attribute among `names` that is given, as `count` numbers. MindSpore also allows one
+  // number for all, or two leading numbers for the batch and the channels.
   std::optional<Integers> find_list(Names names, std::size_t count, std::int64_t least) {
     for (const std::string_view name : names) {
       const Integers* given = call_.attributes.find(name);
@@ -106,13 +108,15 @@ class Window {
   Integers strides_;
   Integers dilations_;
   Integers pads_;
-  bool has_pads_in_pairs_ = false;  // Or else all that come before, and then all that come after.
+  // True if pads alternate between before and after. ONNX lists all "before" first.
+  bool has_pads_in_pairs_ = false;
   bool keeps_size_ = false;
   bool rounds_up_ = false;
   bool is_described_ = false;
 };
 
-// Without a bias. Spatial dimensions stay whole: a device would need its neighbours' borders.
+// The rule of a convolution without its bias. Spatial dimensions stay whole, since a device would
+// need a halo from its neighbours.
 Rule convolve(const Call& call) {
   const Shape& data = call.shape(0);
   const Shape& weights = call.shape(1);
@@ -134,8 +138,8 @@ Rule convolve(const Call& call) {
   return rule;
 }
 
-// An element of the result meets only every stride-th weight. A loop that the kernel and the result
-// share says so, and keeps the count of multiplications right.
+// In a transposed convolution, an element of the result meets only every stride-th weight. A factor
+// that the kernel and the result share expresses that, and keeps the count of FLOPs right.
 void add_transposed_axis(std::int64_t kernel, std::int64_t size, std::int64_t stride, Rule& rule) {
   element_count(Shape{size});
   const std::int64_t shared = std::gcd(std::gcd(kernel, size), stride);

@@ -3,7 +3,7 @@
 namespace shardwright::decoder {
 namespace {
 
-// Each is [batch, heads, sequence, width].
+// Each tensor is [batch, heads, sequence, width].
 struct Heads {
   TensorId queries = kNoTensor;
   TensorId keys = kNoTensor;

@@ -25,25 +25,25 @@ class Builder {
 
   TensorId apply(const std::string& name, std::string_view type, std::vector<TensorId> inputs,
                  const Attributes& attributes = {});
-  // It has one result, "name.part", for each part.
+  // Applies an operator that has one result, named "name.part", for each of `parts`.
   std::vector<TensorId> apply_for_parts(const std::string& name, std::string_view type, TensorId x,
                                         const std::vector<std::string>& parts,
                                         const Attributes& attributes);
 
-  // All along the last dimension.
+  // These four work along the last dimension.
   std::vector<TensorId> split(const std::string& name, TensorId x,
                               const std::vector<std::string>& parts, const Integers& widths);
   TensorId rms_norm(const std::string& name, TensorId x);
   TensorId add_bias(const std::string& name, TensorId x);
   TensorId linear(const std::string& name, TensorId x, std::int64_t width, bool has_bias);
 
-  // From [batch, sequence, heads * width] to [batch, heads, sequence, width].
+  // Reshapes [batch, sequence, heads * width] to [batch, heads, sequence, width].
   TensorId to_heads(const std::string& name, TensorId x, std::int64_t head_count);
-  // Causal attention of such heads, which are then merged again.
+  // Causal attention on tensors from to_heads(). The result has its heads merged again.
   TensorId attend(const std::string& name, TensorId queries, TensorId keys, TensorId values,
                   std::optional<std::int64_t> window);
 
-  // The last call.
+  // Adds the language-model head and returns the graph. The builder cannot be used afterwards.
   Graph finish_with_logits(TensorId x, TensorId embedding_table);
 
  private:

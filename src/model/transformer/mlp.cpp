@@ -38,7 +38,8 @@ TensorId routed_experts(Builder& net, const std::string& name, TensorId x, const
   return net.apply(name + ".combine", "ReduceSum", {x}, {{"axes", {2}}, {"keepdims", {0}}});
 }
 
-// Qwen's is gated and named in the singular. DeepSeek's is neither.
+// Qwen's shared expert has a gate and is named "shared_expert". DeepSeek's has no gate and is named
+// "shared_experts".
 TensorId shared_expert(Builder& net, const std::string& name, TensorId x) {
   const ExpertsConfig& config = net.config().experts;
   if (!config.gates_shared) return gated_mlp(net, name + ".shared_experts", x, config.shared_width);

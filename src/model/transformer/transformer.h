@@ -20,10 +20,10 @@ struct LatentAttentionConfig {
 struct AttentionConfig {
   std::int64_t head_count = 0;
   std::int64_t key_value_head_count = 0;
-  std::int64_t head_width = 0;  // Of queries and keys.
+  std::int64_t head_width = 0;  // The width of one head's queries and keys.
   bool has_input_bias = false;
   bool has_output_bias = false;
-  bool normalises_heads = false;  // Those of queries and keys.
+  bool normalises_heads = false;  // Whether each head's queries and keys pass an RMS norm.
   std::optional<LatentAttentionConfig> latent;
 };
 
@@ -32,8 +32,8 @@ struct ExpertsConfig {
   std::int64_t count_per_token = 0;
   std::int64_t width = 0;
   std::string scoring = "Softmax";  // The type of the router's operator.
-  bool normalises_scores = true;    // So that the chosen ones sum to 1.
-  std::int64_t shared_width = 0;    // Of an MLP that every token passes as well; 0 for none.
+  bool normalises_scores = true;    // Whether the chosen experts' scores are scaled to sum to 1.
+  std::int64_t shared_width = 0;    // The width of the expert that every token passes; 0 for none.
   bool gates_shared = false;
 };
 
@@ -50,19 +50,21 @@ struct TransformerConfig {
   AttentionConfig attention;
   std::int64_t mlp_width = 0;
   bool has_mlp_bias = false;
-  std::string activation = "Swish";  // The type of its operator.
+  std::string activation = "Swish";  // The type of the activation's operator.
   ExpertsConfig experts;
   bool ties_embeddings = false;
   bool scales_embeddings = false;
-  bool normalises_branch_outputs = false;  // Before each joins the residual stream.
+  // Whether attention's and the MLP's outputs are normalised before they join the residual stream.
+  bool normalises_branch_outputs = false;
   bool caps_logits = false;
-  // With these it is built as GPT-2 is. Without, as Llama: RMS norms, rotary attention, gated MLPs.
+  // The number of learned position embeddings. With them the model is built like GPT-2. Without, it
+  // is built like Llama: RMS norms, rotary attention and gated MLPs.
   std::optional<std::int64_t> learned_positions;
   ElementType type = kBfloat16;
 };
 
-// Its weights have the names and shapes of the model in Hugging Face's transformers.
-// Throws an InputError.
+// Builds the model's forward graph. Its weights have the names and shapes that they have in Hugging
+// Face's transformers. Throws an InputError.
 Graph build_transformer(const TransformerConfig& config, std::int64_t batch, std::int64_t sequence);
 
 }  // namespace shardwright

@@ -7,8 +7,8 @@
 namespace shardwright {
 namespace {
 
-// An edge's cost, less `message` at its earlier node, `reply` at its later one, and `least`, is
-// never negative for strategies of finite belief.
+// A lower bound on an edge's table. For strategies i of its earlier node and j of its later one,
+// both of finite belief, cost(i, j) >= message[i] + reply[j] + least.
 struct EdgeFloor {
   const float* message = nullptr;
   const float* reply = nullptr;
@@ -23,14 +23,15 @@ class EdgeMinimiser {
         part_(relaxation.space().parts[index]),
         offer_(part_.greatest_padded_width()) {}
 
-  // out[j] + the result is the least of share * belief[i] - incoming[i] + the arc's cost.
+  // Sends a message over the arc. Afterwards out[j] plus the returned value is the minimum over i
+  // of share * belief[i] - incoming[i] + cost(i, j).
   float across(const DensePart::Arc& arc, const float* belief, float share, const float* incoming,
                Floats& out) {
     const Matrix costs = part_.priced_rows(arc, 0, arc.height, relaxation_.prices(), scratch_);
     return kernels_.send_message(belief, share, incoming, costs, offer_.data(), out.data());
   }
 
-  // Calls `visit(earlier node, arc, floor)` for each edge.
+  // Calls `visit(earlier node, arc, its EdgeBound)` for each edge.
   void for_each_edge(const auto& visit) {
     Floats reply(part_.greatest_padded_width());
     for (NodeId node = 0; node < part_.node_count(); ++node) {
@@ -67,8 +68,8 @@ double sum_of_minima(const DensePart& part, NodeId node_count, const std::vector
   return total;
 }
 
-// A part after its messages have moved to the nodes, and with them all that the edges are sure to
-// cost their later ends.
+// A part's costs after reparametrisation: each edge's `message` and `reply` are added to its two
+// nodes, and its `least` is all that remains of the edge.
 struct MovedCosts {
   MovedCosts(const Relaxation& relaxation, std::size_t part)
       : nodes(relaxation.priced_nodes(part)) {
@@ -81,10 +82,11 @@ struct MovedCosts {
   }
 
   std::vector<double> nodes;
-  double edges = 0;  // What is left of their minima.
+  double edges = 0;  // The sum of the edges' remaining minima.
 };
 
-// What a region adds to the bound: the minima that it can take alone, and the rest by strategy.
+// A region's contribution to the bound: the sum of its edges' and interior nodes' minima, and a
+// cost for each strategy on its boundary. A separator's minimum must wait for all its regions.
 struct BoundShare {
   double settled = 0;
   std::vector<double> boundary;
@@ -126,7 +128,7 @@ DualBound::DualBound(const Relaxation& relaxation)
   });
 }
 
-// How far each strategy lies above its node's minimum, padded.
+// How far each strategy's reparametrised cost lies above its node's minimum, in the padded layout.
 Floats DualBound::surplus_of(std::size_t part) const {
   const DensePart& dense = space_.parts[part];
   const RegionProblem& whole = space_.regions.parts()[part];
@@ -149,8 +151,8 @@ Floats DualBound::surplus_of(std::size_t part) const {
   return surplus;
 }
 
-// A strategy adds to the bound its surplus, and for each edge the least by which that edge and the
-// neighbour must then lie above their minima.
+// Forcing a strategy raises the bound by its reduced cost. Each of its node's edges adds to that
+// the least amount by which the edge and the neighbour must then exceed their own minima.
 std::vector<double> DualBound::bound_by_strategy(std::size_t part) const {
   const DensePart& dense = space_.parts[part];
   std::vector<double> bounds(dense.first_of(dense.node_count()), lower_bound_);

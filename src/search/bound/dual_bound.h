@@ -4,17 +4,18 @@
 
 namespace shardwright {
 
-// Bounds from a relaxation's messages, after a sweep. Moving a message from an edge to a node
-// changes no choice's priced cost, so the sum of each node's and each edge's own minimum is a
-// bound. It holds for any messages and prices, and all its arithmetic rounds down.
+// Lower bounds from a relaxation's messages, after a sweep. Messages only shift cost between an
+// edge and its nodes, which changes no assignment's total. So the minima of all nodes and edges,
+// each taken alone, add up to a lower bound. That holds for any messages and prices, and all the
+// arithmetic rounds down.
 class DualBound {
  public:
   // Collective. The relaxation must not change while this is in use.
   explicit DualBound(const Relaxation& relaxation);
 
-  // No plan of the allowed strategies that fits costs less.
+  // No plan that uses only the allowed strategies costs less than this.
   double lower_bound() const { return lower_bound_; }
-  // The same for the plans that take each strategy of one part.
+  // For each strategy of one part: a lower bound on the plans that use that strategy.
   std::vector<double> bound_by_strategy(std::size_t part) const;
 
  private:
@@ -22,7 +23,8 @@ class DualBound {
 
   const Relaxation& relaxation_;
   const SearchSpace& space_;
-  std::vector<double> separators_;  // Priced costs plus the messages of all parts.
+  // For each separator strategy: its priced cost plus the messages of all parts.
+  std::vector<double> separators_;
   double lower_bound_ = 0;
 };
 

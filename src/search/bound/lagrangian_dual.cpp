@@ -7,8 +7,8 @@
 #include "search/tree/narrowing.h"
 #include "search/tree/splitting.h"
 
-// The numbers here were chosen by trial on contest problems and transformers. No result's truth
-// depends on them.
+// The constants in this file were tuned on contest problems and transformers. They affect speed and
+// the quality of plans, but never the validity of a bound.
 namespace shardwright {
 namespace {
 
@@ -16,13 +16,13 @@ constexpr int kSweepsPerMove = 3;
 constexpr int kMovesPerRound = 3;
 constexpr std::size_t kRoundingsKept = 9;
 
-// A bound has stalled if so many rounds have closed no more than this share of the gap.
+// A bound has stalled if the last `rounds` rounds closed no more than `share_of_gap` of the gap.
 struct Patience {
   std::size_t rounds = 0;
   double share_of_gap = 0;
 };
 
-// What the root gains, every branch inherits.
+// The root gets more rounds before it is split, since every branch inherits its bound.
 Patience patience_at(const Branch& branch) {
   return branch.depth == 0 ? Patience{10, 0.01} : Patience{4, 0.05};
 }
@@ -53,14 +53,15 @@ void LagrangianDual::start() {
   raise_bound(DualBound(relaxation_).lower_bound());
   prices_ = Multipliers(space_, lower_bound());
   if (rounding_.is_plan()) {
-    prices_.scale(0);  // The limit does not seem to bind.
+    prices_.scale(0);  // The rounding fits without prices, so the limit may not bind.
   } else if (edges_hold_memory(space_)) {
     start_with_one_price();
   }
 }
 
-// Each priced step makes the sweeps add up the tables of the edges that hold memory then. So only
-// the fullest is priced at first, and about as low as it has to be.
+// Wherever a time point has a price, sweeps must add up the memory tables of the edges that are
+// live then, which is slow. So at first only the fullest time point is priced, and its price is
+// lowered until the rounding overflows there.
 void LagrangianDual::start_with_one_price() {
   constexpr int kMostTries = 4;
   constexpr double kFall = 0.2;
@@ -80,6 +81,7 @@ void LagrangianDual::persist(const ArchiveGroup& group) {
   rounding_.persist(group / "rounding");
   prices_.persist(group);
   group.number("age", history_.age);
+  // "drift" is this array's name in the checkpoint format.
   group.by_step("drift", history_.drift, Need::optional);
   group.assignments("roundings", history_.roundings, kRoundingsKept);
   group.array("best_bounds", history_.best_bounds, patience_at(branch_).rounds);
@@ -90,7 +92,8 @@ void LagrangianDual::enter(Branch branch, Random random) {
   prices_.assign(std::move(branch.start.prices));
   branch_ = std::move(branch);
   drop_oversized_strategies(space_, branch_.allowed);
-  // Some branches need prices far from their parent's, and others need them to keep still.
+  // The step size is drawn at random, through the age: some branches need prices far from their
+  // parent's, and others need them to stay close.
   history_ = {};
   history_.age = random.log_uniform(10, 300);
 }
@@ -106,8 +109,9 @@ void LagrangianDual::look_at(const Multipliers& prices) {
   raise_bound(DualBound(relaxation_).lower_bound());
 }
 
-// Near the best prices, roundings leap between too much memory and too little. Following each leap
-// would give the messages no time to catch up.
+// Near the best prices, roundings alternate between too much memory and too little. The update
+// follows their moving average, since reacting to each one would give the messages no time to
+// converge.
 void LagrangianDual::move_prices() {
   constexpr double kWeightOfLatest = 0.3;
   std::vector<double>& drift = history_.drift;
@@ -140,12 +144,12 @@ bool LagrangianDual::has_stalled(WideCost cutoff) const {
   const Patience patience = patience_at(branch_);
   const std::vector<double>& best = history_.best_bounds;
   if (best.size() < patience.rounds) return false;
-  // Without a plan the cutoff says nothing about the way that is left.
+  // Without a plan the cutoff is far above any likely cost, so the gap is capped at the bound.
   const double gap = std::min(static_cast<double>(cutoff) - lower_bound(), lower_bound() + 1);
   return best.back() - best.front() <= patience.share_of_gap * std::max(gap, 0.0);
 }
 
-// Returns the bound of each strategy.
+// Removes the strategies whose own bound reaches `cutoff`. Returns the bounds of all strategies.
 StrategyValues LagrangianDual::drop_strategies(WideCost cutoff) {
   const DualBound dual_bound(relaxation_);
   StrategyValues bounds(space_.parts.size());
@@ -164,7 +168,7 @@ std::vector<Branch> LagrangianDual::split(WideCost cutoff, Random random) {
   const StrategyValues bounds = drop_strategies(cutoff);
   std::vector<Branch> children =
       split_branch(branch_, relaxation_, history_.roundings, bounds, random);
-  // Without children the branch is down to one choice, which the next rounding finds.
+  // Without children the branch holds at most one assignment. One more sweep makes it the rounding.
   if (children.empty()) sweep_at(relaxation_.prices(), 1);
   for (Branch& child : children) child.start = {relaxation_.messages(), prices_.per_step()};
   return children;

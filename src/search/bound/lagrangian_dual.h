@@ -7,46 +7,52 @@
 
 namespace shardwright {
 
-// The relaxation of one branch, with prices that settle towards those that give the best bound. Its
-// reduced costs and roundings show where to look for plans. Collective over the ranks that share
-// the regions.
+// The Lagrangian dual of one branch. The memory limit is replaced by prices (Lagrange multipliers),
+// which subgradient steps move towards the best bound, and the rest is relaxed by message passing.
+// Its reduced costs and roundings tell the primal heuristic where to look for plans. Collective
+// over the ranks that share the regions.
 class LagrangianDual {
  public:
-  // Prices grow e-fold, at first, for an overflow of this share of the limit.
+  // `overflow_share` sets the first step size: an overflow of that share of the limit multiplies a
+  // price by e.
   LagrangianDual(const SearchSpace& space, double overflow_share);
 
-  // A new guide starts at the root, or is loaded.
+  // Starts at the root branch. A new object needs either this, or loading by persist().
   void start();
   void persist(const ArchiveGroup& group);
 
+  // Moves to another branch, and continues from its warm start.
   void enter(Branch branch, Random random);
-  // Sweeps, and moves the prices. Their steps start to shrink once there is a plan.
+  // One round of dual ascent: sweeps alternate with price updates, and then the bound is evaluated.
+  // The step size starts to shrink once a plan is known.
   void ascend(bool has_plan);
-  // Sweeps at other prices, and leaves its own as they are.
+  // Sweeps and evaluates the bound at other prices. prices() stays as it is.
   void look_at(const Multipliers& prices);
-  // Takes over a bound on the branch that was found in another way.
+  // Accepts a bound on the branch that was proved elsewhere, as by an exact elimination.
   void raise_bound(double bound) { branch_.lower_bound = std::max(branch_.lower_bound, bound); }
-  // Rules out the strategies that cannot lead below the cutoff.
+  // Reduced-cost fixing: removes the strategies that no plan cheaper than `cutoff` can use.
   void fix_by_reduced_cost(WideCost cutoff);
 
-  // Whether the bound now rises too slowly, for what is left of the way to the cutoff.
+  // Whether the bound has recently risen too little, compared with its distance from `cutoff`.
   bool has_stalled(WideCost cutoff) const;
-  // Every plan of the branch that costs less than the cutoff is in a child, or is the rounding.
+  // Splits the branch. Every plan in it that costs less than `cutoff` is in one of the children or,
+  // if there are none, is rounding().
   std::vector<Branch> split(WideCost cutoff, Random random);
 
   const Relaxation& relaxation() const { return relaxation_; }
   const Multipliers& prices() const { return prices_; }
+  // The assignment that the last sweep was rounded to. It need not be a plan.
   const EvaluatedAssignment& rounding() const { return rounding_; }
-  // For the plans of the branch that cost less than every cutoff given so far.
+  // A lower bound on those of the branch's plans that cost less than every cutoff given so far.
   double lower_bound() const { return branch_.lower_bound; }
   bool is_at_root() const { return branch_.depth == 0; }
 
  private:
   // What has happened since the branch was entered.
   struct History {
-    double age = 0;             // In moves of the prices. Their steps shrink with it.
-    std::vector<double> drift;  // A running mean of the roundings' excess.
-    // Only the latest are kept.
+    double age = 0;             // Counted in price updates. The step size shrinks as this grows.
+    std::vector<double> drift;  // A moving average of the roundings' excess: the subgradient.
+    // The latest few roundings, and the best bound so far as of each of the latest few rounds.
     std::vector<Assignment> roundings;
     std::vector<double> best_bounds;
   };

@@ -7,22 +7,24 @@
 
 namespace shardwright {
 
-// A price per byte at each step: the Lagrange multipliers of the memory limit.
+// A price per byte at each time point: the Lagrange multipliers of the memory limit, fixed for one
+// computation. "Priced memory" is each memory term's bytes times the price of its interval.
 class MemoryPrices {
  public:
-  // Rounds them to a common unit, so that sums over intervals are exact.
+  // Rounds the prices down to a common unit, so that sums over intervals are exact.
   explicit MemoryPrices(std::span<const double> per_step);
 
-  // Of a byte held during the steps [begin, end).
+  // The price of one byte that is live during the time points [begin, end).
   double of(TimePoint begin, TimePoint end) const { return sums_[end] - sums_[begin]; }
   double of(const MemoryTerm& term) const { return of(term.begin, term.end); }
 
-  // Turns the least of cost plus priced memory into a lower bound on the cost of any plan that
-  // fits.
+  // Turns the minimum of cost plus priced memory into a lower bound on the cost of any plan that
+  // fits, by subtracting the price of the headroom.
   double bound_from(double least_priced_cost, const Profile& headroom) const;
 
  private:
-  std::vector<double> sums_;  // Over the steps before each one.
+  // Prefix sums: sums_[t] is the total price of the time points before t.
+  std::vector<double> sums_;
 };
 
 }  // namespace shardwright

@@ -8,7 +8,8 @@
 namespace shardwright {
 namespace {
 
-// Of the whole limit, at one step: above any cost, and well below what stands for "forbidden".
+// A cap on the price of the whole limit at one time point. It is above any cost, and well below the
+// penalty that stands for "forbidden" in an elimination.
 constexpr double kHighestWorth = 0x1p72;
 
 }  // namespace
@@ -37,8 +38,8 @@ void Multipliers::adjust(const std::vector<double>& excess, double width, double
   double overflow = 0;
   for (const double bytes : excess) overflow += std::max(bytes, 0.0);
 
-  // A price that has withered must come back quickly when its step overflows. So the steps that
-  // overflow share at least this much between them.
+  // Multiplying cannot quickly raise a price that is at or near zero. So the time points that
+  // overflow get at least this total price, in proportion to their overflow.
   const double revival = 0.05 * rate * peak * std::max(total, 1e-4 * typical_total_);
   const double steepest_fall = -3 * largest_move;
   const double negligible = std::max(1e-15 * typical_total_, 1e-9 * total);

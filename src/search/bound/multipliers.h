@@ -7,20 +7,20 @@
 
 namespace shardwright {
 
-// The price of memory at each step, as it is adjusted from round to round.
+// The Lagrange multipliers as the search adjusts them: a price per byte at each time point.
 class Multipliers {
  public:
-  // At first the prices are even, and the whole limit is worth about `typical_cost`. That
-  // may be infinite, as a bound is where every plan is forbidden.
+  // All time points start at one price, at which holding the whole limit throughout costs about
+  // `typical_cost`. That may be infinite, as a bound is when every plan is forbidden.
   Multipliers(const SearchSpace& space, double typical_cost);
 
-  // Multiplies each price by exp(excess / width), slowed so that the fullest step's changes by a
-  // factor of at most exp(`largest_move`). The width is a share of the limit.
+  // An exponentiated subgradient step. It multiplies each price by exp(excess / (width * limit)),
+  // scaled back so that the price of the fullest time point changes by at most exp(`largest_step`).
   void adjust(const std::vector<double>& excess, double width, double largest_move);
   void adjust(const Profile& excess, double width, double largest_move) {
     adjust(std::vector<double>(excess.begin(), excess.end()), width, largest_move);
   }
-  // Puts the sum of all prices on one step.
+  // Moves the sum of all prices to one time point, and makes the others free.
   void gather_on(std::size_t step);
   void scale(double factor);
   void assign(std::vector<double> per_step) { per_step_ = std::move(per_step); }

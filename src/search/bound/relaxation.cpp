@@ -4,7 +4,7 @@
 
 namespace shardwright {
 
-// Walks over the nodes of one part. `own_costs` is what each has before this part's messages.
+// Passes messages within one part. `own_costs` is each node's cost without this part's messages.
 class Relaxation::Visitor {
  public:
   Visitor(Relaxation& relaxation, std::size_t part, const Floats& own_costs)
@@ -37,7 +37,8 @@ class Relaxation::Visitor {
   void send(NodeId node, std::span<const DensePart::Arc> arcs) {
     if (arcs.empty()) return;
     const float* belief = belief_of(node);
-    // A node shares its belief among the chains through it: one for each edge on its busier side.
+    // TRW-S divides a node's belief among the chains through it. There is one chain for each edge
+    // to an earlier node or for each edge to a later one, whichever are more.
     const float share =
         1 / static_cast<float>(std::max(degrees_[node].earlier, degrees_[node].later));
     for (const DensePart::Arc& arc : arcs) {
@@ -67,7 +68,8 @@ class Relaxation::Visitor {
     }
     const Strategy best = place_of_least({scores, count});
     if (scores[best] != kInfinity) return best;
-    update_belief(node);  // A dead end: go by the messages alone.
+    // The later nodes' strategies forbid all of this node's, so go by the messages alone.
+    update_belief(node);
     return place_of_least({scores, count});
   }
 
@@ -98,7 +100,7 @@ Relaxation::Relaxation(const SearchSpace& space)
   set_costs(prices_, StrategySet(space));
 }
 
-// A float has few digits, so it gets only what a strategy costs more than its node's cheapest.
+// A float has few digits, so each strategy's cost is stored relative to its node's cheapest.
 void Relaxation::set_costs(MemoryPrices prices, const StrategySet& allowed) {
   prices_ = std::move(prices);
   space_.regions.for_each_part([&](std::size_t index) {
@@ -141,15 +143,15 @@ void Relaxation::persist(const ArchiveGroup& group) {
   group.by_part("former_messages", former_messages_, &DensePart::message_size);
 }
 
-// Left to themselves, messages creep in one direction for hundreds of sweeps. So before each sweep
-// they go on by most of their last change, as in Nesterov's method.
+// Without momentum, messages creep in one direction for hundreds of sweeps. So before each sweep
+// they are extrapolated by most of their last change, as in Nesterov's method.
 void Relaxation::push_on(std::size_t part) {
   constexpr float kInertia = 0.8F;
   best_kernels().extrapolate(kInertia, messages_[part].size(), former_messages_[part].data(),
                              messages_[part].data());
 }
 
-// What the separators cost by themselves, and in each region.
+// Each separator's own costs, plus the messages that all regions have sent to it.
 Floats Relaxation::separator_costs(std::span<const Floats> boundary_beliefs) const {
   const DensePart& separators = space_.parts.back();
   Floats costs = states_.back().own_costs;

@@ -8,27 +8,31 @@
 
 namespace shardwright {
 
-// For each part: one message for each edge, which points at whichever end is visited next.
+// For each part: one message for each edge. A sweep overwrites it in place, so it is always
+// addressed to the end of the edge that is visited next.
 using Messages = std::vector<Floats>;
 
-// The linear relaxation of "least cost plus priced memory", solved by sequential tree-reweighted
-// message passing (TRW-S). Nodes are in the order: all interiors, then the separators. Interiors do
-// not touch each other, so regions sweep side by side. Every call but the accessors is collective.
+// The linear relaxation of "minimise cost plus priced memory", solved by sequential tree-reweighted
+// message passing (TRW-S). A sweep visits all regions' interiors, then the separators, and then
+// goes back. Interiors do not touch each other, so regions are swept in parallel. Every call but
+// the accessors is collective.
 class Relaxation {
  public:
-  // Of the whole problem, with memory free.
+  // Starts with all strategies allowed, and all prices at zero.
   explicit Relaxation(const SearchSpace& space);
 
-  // The other strategies become infinitely dear. Infinities spread through the messages and stay,
-  // so to allow more again, `set_messages` to some from before they were taken away.
+  // Sets the prices, and gives an infinite cost to every strategy that is not in `allowed`.
+  // Infinities spread into the messages and stay there. So to allow a strategy again, also call
+  // set_messages() with messages from before it was removed.
   void set_costs(MemoryPrices prices, const StrategySet& allowed);
   void set_messages(Messages messages);
-  // Only the messages. After loading them, set the costs and sweep.
+  // Saves or loads only the messages. After loading, set the costs and sweep.
   void persist(const ArchiveGroup& group);
 
   // Passes messages forward and back.
   void sweep() { pass_messages(nullptr); }
-  // The same, choosing strategies on the way back. The choice may contain forbidden pairs.
+  // Sweeps, and on the way back rounds the relaxation to one strategy for each node. The result may
+  // contain forbidden pairs.
   Assignment sweep_and_round();
 
   const SearchSpace& space() const { return space_; }
@@ -36,8 +40,9 @@ class Relaxation {
   // Cost plus priced memory for each strategy of a part, or infinity if it is not allowed.
   std::vector<double> priced_nodes(std::size_t part) const;
   const Messages& messages() const { return messages_; }
-  // For each strategy of a node, after a sweep: its priced cost plus all messages, less a constant.
-  // Their differences are the reduced costs. No plan takes one whose belief is infinite.
+  // A node's belief after a sweep: for each strategy, its priced cost plus all incoming messages,
+  // less a constant. Differences of beliefs are reduced costs. No plan uses a strategy whose belief
+  // is infinite.
   const float* belief_of(std::size_t part, NodeId node) const {
     return &states_[part].beliefs[space_.parts[part].padded_start_of(node)];
   }
@@ -56,7 +61,7 @@ class Relaxation {
   const SearchSpace& space_;
   MemoryPrices prices_;
   Messages messages_;
-  Messages former_messages_;  // As the sweep before the last one left them.
+  Messages former_messages_;  // The result of the last sweep but one, for the momentum.
   std::vector<State> states_;
 };
 

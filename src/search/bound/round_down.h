@@ -8,8 +8,8 @@
 
 namespace shardwright {
 
-// Compiled apart from its callers: a compiler that sees both would move arithmetic across the
-// change of rounding mode.
+// Runs `work` while this thread rounds towards minus infinity. It is compiled apart from its
+// callers, since a compiler that sees both would move arithmetic across the change of mode.
 void run_rounded_down(const std::function<void()>& work);
 
 // Returns `work()`, computed while this thread rounds towards minus infinity. A result made only of

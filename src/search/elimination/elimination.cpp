@@ -37,10 +37,10 @@ void Elimination::sort_scope() {
   scope_.erase(std::unique(scope_.begin(), scope_.end()), scope_.end());
 }
 
-// Room for a table over `scope_`. It may move the earlier tables.
+// Makes room for a new table over `scope_`. This may invalidate pointers to earlier tables.
 double* Elimination::begin_table() {
   const std::size_t needed = value_count_ + entry_count(scope_) + kPadding;
-  constexpr std::size_t kStride = 1024;  // Growing in strides keeps this call rare.
+  constexpr std::size_t kStride = 1024;  // Growing by this much at a time keeps resizing rare.
   if (needed > values_.size()) {
     values_.resize(std::max(needed, std::min(needed + kStride, values_.capacity())));
   }
@@ -66,7 +66,8 @@ std::uint32_t Elimination::table_with_same_scope() const {
   return id;
 }
 
-// The same, unless it can be added to one that is there. Returns whether it could.
+// Adds the new table to an existing one over the same nodes, and returns true. If there is none,
+// links it as a table of its own.
 bool Elimination::file_table() {
   const double* values = &values_[value_count_];
   if (scope_.empty()) {
@@ -85,8 +86,8 @@ bool Elimination::file_table() {
   return true;
 }
 
-// Calls `visit(length)` for each run of the new table along its first node, with `rows_` pointing
-// at the matching entries of the sources.
+// Calls `visit(length)` for each row of the new table, that is, each run of entries along its first
+// node. `rows_` then points at the matching entries of the tables that go into it.
 void Elimination::step_through_rows(std::size_t table_count, const auto& visit) {
   for (std::size_t t = 0; t < table_count; ++t) rows_[t].stride = scope_.empty() ? 0 : strides_[t];
   const Strategy length = scope_.empty() ? 1 : order_.sizes[scope_.front()];
@@ -161,12 +162,13 @@ void Elimination::eliminate(NodeId node) {
   count(node, had_twin);
 }
 
-// The neighbours are in `scope_`.
+// Counts the elimination of `node`, whose neighbours are in `scope_`.
 void Elimination::count(NodeId node, bool are_neighbours_joined) {
   const EliminationShape shape = shape_of(node, scope_, are_neighbours_joined);
   ++(counts_.*shape);
   if (scope_.size() == 1) last_leaves_[scope_.front()] = shape;
-  // Only now does it show that this node and its last leaf were all that their component had left.
+  // A node without neighbours was the last of its component. So the leaf that was last eliminated
+  // into it is counted again, as a `two_nodes` elimination.
   if (scope_.empty() && last_leaves_[node] != nullptr) {
     --(counts_.*last_leaves_[node]);
     ++counts_.two_nodes;

@@ -10,14 +10,16 @@
 
 namespace shardwright {
 
-// Exact variable elimination. Each node in turn is replaced by a table, over its neighbours, of the
-// least that it can add. A node's tables are its bucket, and are laid out with that node fastest.
+// Exact variable elimination (bucket elimination). Each node in turn is replaced by a table over
+// its neighbours, which holds the least that the node can add for each of their combinations. A
+// table lies in the bucket of its node that is eliminated first, and that node's axis varies
+// fastest.
 class Elimination {
  public:
   // `entries_to_add` says roughly how large the tables are that will be added.
   Elimination(EliminationOrder order, std::size_t entries_to_add);
 
-  // These add to the sum that is to be made least. Only the first strategy of a held node is read.
+  // These three add terms to the objective. For a fixed node, only its first strategy is read.
   void add_node(NodeId node, const auto& value_of);
   void add_pair(NodeId first, NodeId second, const auto& value_of);
   void add_table(std::span<const Factors::Axis> axes, std::span<const double> values);
@@ -27,12 +29,13 @@ class Elimination {
   const std::vector<Strategy>& sizes() const { return order_.sizes; }
   const EliminationCounts& counts() const { return counts_; }
 
-  // The least sum, if every node was eliminated; otherwise the part of it that depends on none.
+  // After run(): the minimum, if every node was eliminated. Otherwise it is the part of the
+  // objective that depends on no remaining node.
   double constant() const { return constant_; }
-  // The tables over the nodes that were not eliminated, whose numbers are lowered by `offset`.
+  // The tables over the nodes that were not eliminated. `offset` is subtracted from node numbers.
   Factors remainder(NodeId offset) const;
 
-  // Given the strategies of the other nodes, chooses the best for the eliminated ones.
+  // Back-substitution: given the remaining nodes' strategies, fills in the best for the eliminated.
   void choose(std::span<Strategy> strategies) const;
 
  private:
@@ -59,18 +62,20 @@ class Elimination {
 
   const Kernels& kernels_ = best_kernels();
   EliminationOrder order_;
-  std::vector<std::uint32_t> positions_;  // In the order; the remaining nodes come after it.
-  std::vector<std::uint32_t> buckets_;    // The first table of each node.
-  std::vector<Entry> tables_;             // First, one for each node by itself.
+  // Each node's place in the order. The remaining nodes come last.
+  std::vector<std::uint32_t> positions_;
+  std::vector<std::uint32_t> buckets_;  // The head of each node's linked list of tables.
+  std::vector<Entry> tables_;           // It starts with each node's unary table.
   std::vector<NodeId> nodes_;
   std::vector<double> values_;
-  std::size_t value_count_ = 0;  // `values_` has room beyond these.
+  std::size_t value_count_ = 0;  // How much of `values_` is in use.
   double constant_ = 0;
   EliminationCounts counts_;
-  std::vector<EliminationShape> last_leaves_;  // Of each node, or null if it has had none.
+  // For each node: how its latest eliminated leaf was counted, or null if it has had none.
+  std::vector<EliminationShape> last_leaves_;
 
-  // The table being made: its nodes, and for each of its sources the rows and the stride of each
-  // node.
+  // Scratch space for the table that is being computed: its nodes, and for each table that goes
+  // into it the current row and the stride of each node.
   std::vector<NodeId> scope_;
   std::vector<Rows> rows_;
   std::vector<std::size_t> strides_;

@@ -56,7 +56,7 @@ class CliqueGraph {
 
  private:
   struct Link {
-    std::uint32_t begin = 0;  // In `members_`.
+    std::uint32_t begin = 0;  // The clique is members_[begin, end).
     std::uint32_t end = 0;
     std::uint32_t next = kNone;
   };
@@ -64,8 +64,7 @@ class CliqueGraph {
   std::vector<NodeId> members_;
   std::vector<Link> links_;
   std::vector<std::uint32_t> first_links_;
-  std::vector<std::uint32_t>
-      last_seen_;  // In which visit. A node that is gone counts as seen in all.
+  std::vector<std::uint32_t> last_seen_;  // By number of the visit. A removed node has kNone.
   std::uint32_t visit_count_ = 0;
 };
 
@@ -105,7 +104,8 @@ class Orderer {
  private:
   bool is_pending(NodeId node) const { return node < eliminated_count_ && graph_.contains(node); }
 
-  // Files a node under the size of the table that it would leave, in steps of half a doubling.
+  // Puts a node in the class of the table that eliminating it would make. The sizes of consecutive
+  // classes differ by a factor of sqrt(2).
   void classify(NodeId node) {
     if (!is_pending(node)) return;
     std::uint64_t entries = 1;
@@ -163,7 +163,8 @@ class Orderer {
     for (const NodeId other : neighbours_) classify(other);
   }
 
-  // How much a node is in the way. The noise lets every hub stay free in some rounds.
+  // How much fixing this node would help: its size times its edges that block an elimination. The
+  // random factor lets every hub stay free in some eliminations.
   double obstruction(NodeId node) {
     if (!graph_.contains(node)) return 0;
     double blocked = 0;
@@ -175,7 +176,8 @@ class Orderer {
     return blocked * order_.sizes[node] * noise * noise;
   }
 
-  // Obstructions mostly fall, so the queue holds old values and only its top is brought up to date.
+  // The node with the highest score. Scores mostly fall, so the queue keeps stale ones, and only
+  // its top is recomputed.
   NodeId busiest() {
     for (;;) {
       if (by_obstruction_.empty()) {

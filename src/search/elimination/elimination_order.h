@@ -8,24 +8,24 @@
 
 namespace shardwright {
 
-// The nodes of each of some tables.
+// The scopes of a list of tables. A table's scope is the set of nodes that it depends on.
 struct Scopes {
   std::vector<NodeId> nodes;
-  std::vector<std::uint32_t> ends;  // In `nodes`.
+  std::vector<std::uint32_t> ends;  // Where each scope ends in `nodes`.
 
   void end_scope() { ends.push_back(static_cast<std::uint32_t>(nodes.size())); }
 };
 
 struct EliminationOrder {
   std::vector<NodeId> nodes;
-  // Each node's number of strategies, or 1 if it is held. Nodes with one are not in the order.
+  // Each node's number of strategies, or 1 if it is fixed. Nodes of size 1 are not in the order.
   std::vector<Strategy> sizes;
-  std::size_t entries_made = 0;  // In all the tables that the eliminations leave.
+  std::size_t entries_made = 0;  // The total size of the tables that the eliminations make.
 };
 
-// Orders the first `eliminated_count` nodes, smallest resulting table first. Where every table
-// would have more than `table_limit` entries, the centre of a large star, eliminated or not, is
-// held to its first strategy, and so on until the graph falls apart.
+// Orders the first `eliminated_count` nodes greedily, smallest resulting table first. Whenever
+// every next table would have more than `table_limit` entries, a node with many neighbours is fixed
+// to its first strategy (cutset conditioning). That may be any node, eliminated or not.
 EliminationOrder choose_order(const Scopes& scopes, std::vector<Strategy> sizes,
                               NodeId eliminated_count, std::size_t table_limit, Random random);
 

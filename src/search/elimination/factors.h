@@ -8,7 +8,8 @@
 
 namespace shardwright {
 
-// Tables over any number of nodes, whose sum is to be made least. The first axis varies fastest.
+// A list of cost tables, each over any number of nodes, whose sum is to be minimised. A table's
+// first axis varies fastest.
 class Factors {
  public:
   struct Axis {

@@ -19,7 +19,7 @@ class Shortlist {
     return {strategies_.data() + starts_[node], strategies_.data() + starts_[node + 1]};
   }
 
-  // Whether it has every strategy that the relaxation has not ruled out.
+  // Whether every node's list has all the strategies that the relaxation has not ruled out.
   bool is_complete() const { return is_complete_; }
   void mark_incomplete() { is_complete_ = false; }
 
@@ -29,17 +29,19 @@ class Shortlist {
   std::vector<std::size_t> starts_{0};
 };
 
+// The size of the neighbourhood that one elimination searches.
 struct Neighbourhood {
-  Strategy width = 2;  // ceil(1/epsilon): the most strategies that a node keeps.
-  double noise = 0;    // A reduced cost is scaled by up to this much, at random.
-  // The share of the nodes that may change, in runs of neighbouring numbers of about this length.
+  Strategy width = 2;  // The most strategies that a node keeps. At most ceil(1/epsilon).
+  double noise = 0;    // Each reduced cost is divided by a random factor from 1 to 1 + noise.
+  // The share of the nodes that may change. Free and fixed nodes come in runs of consecutive
+  // numbers, whose mean length is `free_run_length`.
   double free_share = 1;
   double free_run_length = 1;
 };
 
-// Epsilon pruning, with a shortlist for each part on this rank. A node keeps its strategy in each
-// of `favourites`, the first of which is the one to fall back on, and then those of least reduced
-// cost: the relaxation's, corrected for these prices.
+// Epsilon pruning: makes a shortlist for each part on this rank. A node first keeps its strategy in
+// each of the `references`; if the node is fixed, it takes that of the first. Then it keeps the
+// strategies of least reduced cost in the relaxation, corrected to `prices`.
 std::vector<Shortlist> prune(const Relaxation& relaxation, const MemoryPrices& prices,
                              std::span<const Assignment* const> favourites,
                              const Neighbourhood& neighbourhood, Random random);

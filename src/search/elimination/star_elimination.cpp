@@ -6,10 +6,11 @@
 namespace shardwright {
 namespace {
 
-// Stands in for infinity, so that a choice with fewer forbidden pairs counts as better.
+// Stands in for infinity, so that an assignment with fewer forbidden pairs counts as better.
 constexpr double kForbiddenPenalty = 0x1p100;
 
-// What a region leaves to the separators. Nodes are numbered along its boundary.
+// What remains of a region once its interior is eliminated. Nodes are numbered by their place in
+// its boundary.
 struct Remainder {
   Factors factors;
   std::vector<Strategy> sizes;
@@ -42,7 +43,7 @@ class PrunedPart {
              const Shortlist& shortlist)
       : part_(space.parts[index]), prices_(prices), shortlist_(shortlist) {}
 
-  // Returns how many entries the tables have.
+  // Appends the scopes of the part's edges. Returns how many entries its pruned tables have in all.
   std::size_t add_scopes(Scopes& scopes) const {
     std::size_t entries = 0;
     for (NodeId node = 0; node < part_.node_count(); ++node) entries += shortlist_[node].size();
@@ -97,7 +98,7 @@ class PrunedPart {
   const Shortlist& shortlist_;
 };
 
-// What the regions have left, as tables over the separators.
+// All regions' remainders, renumbered as tables over the separators.
 Factors join(const Regions& regions, std::span<const Remainder> remainders) {
   Factors joined;
   std::vector<Factors::Axis> axes;
@@ -142,7 +143,7 @@ class StarElimination {
   }
 
  private:
-  // Of the first `count` nodes of a part, with some more tables.
+  // Eliminates the first `count` nodes of part `index`, with the tables `more` added to its own.
   const Elimination& eliminate(std::size_t index, const Factors& more, std::vector<Strategy> sizes,
                                NodeId count) {
     const PrunedPart part(space_, prices_, index, shortlists_[index]);
@@ -178,7 +179,7 @@ class StarElimination {
   void eliminate_separators(const std::vector<Remainder>& remainders) {
     const std::size_t index = regions_.separator_index();
     const NodeId count = regions_.separators().problem.node_count();
-    // A separator that one region has held is held for all.
+    // A separator that one region has fixed is fixed for all.
     std::vector<Strategy> sizes = sizes_of(shortlists_[index], count);
     for (RegionId region = 0; region < remainders.size(); ++region) {
       const std::span<const NodeId> boundary = regions_.boundary_of(region);
@@ -189,7 +190,8 @@ class StarElimination {
     eliminate(index, join(regions_, remainders), std::move(sizes), count);
   }
 
-  // Chooses places in the shortlists, from the separators down, and then looks them up.
+  // Back-substitution, first for the separators and then for the regions. It yields positions in
+  // the shortlists, which are then turned into strategies.
   Assignment choose() const {
     Assignment chosen;
     for (const RegionProblem& part : regions_.parts())

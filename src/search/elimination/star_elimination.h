@@ -10,15 +10,15 @@ namespace shardwright {
 
 struct Proposal {
   Assignment strategies;
-  // If the shortlists were complete and no node was held, the elimination yields a bound.
+  // Present only if the elimination was exact: the shortlists were complete, and no node was fixed.
   std::optional<double> lower_bound;
-  EliminationCounts eliminations;  // In the regions of all ranks, and among the separators.
+  EliminationCounts eliminations;  // Totals over all regions and the separators.
 };
 
-// Collective. The least cost plus priced memory over the shortlists, by distributed star
-// elimination. Each region eliminates its interior, and is left with tables over the separators and
-// hubs that it touches: what it would pay for each of their strategies. Those are summed over the
-// regions and eliminated in turn, and the choices flow back into the regions.
+// Collective. Minimises cost plus priced memory over the shortlists, by distributed variable
+// elimination. Each region eliminates its interior, which leaves tables over the separators that it
+// touches: its least cost for each combination of their strategies. Every rank sums these tables
+// and eliminates the separators. Back-substitution then chooses the regions' strategies.
 Proposal eliminate_stars(const SearchSpace& space, const MemoryPrices& prices,
                          std::span<const Shortlist> shortlists, std::size_t table_limit,
                          Random random);

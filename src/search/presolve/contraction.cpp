@@ -10,7 +10,8 @@
 namespace shardwright {
 namespace {
 
-// The follower's only allowed strategy for each of the leader's, if there never is a second.
+// For each of the leader's strategies, the only strategy that the edge allows at its other end.
+// Nothing if the edge allows two for any of them.
 std::optional<std::vector<std::int64_t>> forced_choices(const Problem& problem, const Edge& edge,
                                                         NodeId leader) {
   const Table table = problem.tables[edge.costs];
@@ -24,7 +25,8 @@ std::optional<std::vector<std::int64_t>> forced_choices(const Problem& problem, 
     if (choice >= 0) return std::nullopt;
     choice = static_cast<std::int64_t>(leader == edge.first ? column : row);
   }
-  // Where nothing is allowed any choice will do: the edge's own cost then forbids the strategy.
+  // If the edge allows nothing for a leader's strategy, any entry will do: the edge's cost, which
+  // the leader inherits, forbids that strategy.
   std::ranges::replace(choices, -1, 0);
   return choices;
 }
@@ -47,7 +49,7 @@ std::vector<std::int64_t> best_replies(const Problem& problem, const Edge& edge,
   return replies;
 }
 
-// The nodes with one edge, whose strategy changes nothing but cost.
+// Marks the nodes that have exactly one edge, and whose strategy has no effect on memory.
 std::vector<bool> find_free_leaves(const Problem& problem) {
   std::vector<std::size_t> ties(problem.node_count());
   for (const Edge& edge : problem.edges) {
@@ -139,7 +141,7 @@ class Forest {
   Substitution& result_;
   DisjointSets trees_;
   std::vector<NodeId> parents_;
-  std::vector<TableId> maps_;  // From the parent's strategies.
+  std::vector<TableId> maps_;  // Each node's strategy, for each of its parent's.
   boost::unordered_flat_map<std::pair<TableId, std::uint64_t>, std::optional<TableId>> forced_;
 };
 
@@ -159,8 +161,8 @@ Contraction contract_followers(const Problem& problem, NodeId interior_count) {
   const std::vector<bool> is_free_leaf = find_free_leaves(problem);
   for (const Edge& edge : problem.edges) {
     if (std::max(edge.first, edge.second) >= interior_count) continue;
-    // Such an edge folds away. Contracted, it would widen the tables of every node without a
-    // choice.
+    // An edge to a node with one strategy is folded into a node cost later. Contracting it would
+    // give the merged node of single strategies a wider table.
     if (problem.strategy_count(edge.first) == 1 || problem.strategy_count(edge.second) == 1) {
       continue;
     }

@@ -7,12 +7,13 @@ namespace shardwright {
 
 struct Contraction {
   Substitution substitution;
-  std::vector<NodeId> followers;  // Those that had a choice.
+  std::vector<NodeId> followers;  // The contracted nodes that had several strategies.
 };
 
-// Among the first `interior_count` nodes, makes each follow a neighbour whose strategy leaves it
-// only one of its own, or settles which is best. All that have no choice are joined into one node.
-// The other nodes stay last.
+// Contracts nodes among the first `interior_count` into their neighbours. A node can follow a
+// neighbour (its leader) if each of the leader's strategies allows only one of its own, or if it is
+// a leaf without memory, whose best reply is known. All nodes with a single strategy are merged
+// into one. The nodes from `interior_count` on stay, and stay last.
 Contraction contract_followers(const Problem& problem, NodeId interior_count);
 
 }  // namespace shardwright

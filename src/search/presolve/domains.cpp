@@ -31,7 +31,8 @@ struct Side {
   Strategy column_stride;
 };
 
-// The most that taking one row of a table in place of another can add.
+// The most that using row `taken` in place of row `left` can add, over the columns that `left`
+// allows. It is kForbidden if `taken` forbids one of those.
 Cost regret(const Side& side, Strategy taken, Strategy left) {
   Cost most = -kLargestCost;
   for (Strategy column = 0; column < side.column_count; ++column) {
@@ -78,7 +79,8 @@ class DominanceTest {
     }
   }
 
-  // All that `is_dominated` depends on.
+  // The ids of all tables on which is_dominated() depends. Nodes with equal signatures and domains
+  // lose the same strategies.
   std::vector<std::uint32_t> signature_of(NodeId node) const {
     const auto count = [](const auto& list) { return static_cast<std::uint32_t>(list.size()); };
     std::vector<std::uint32_t> ids{problem_.node_costs[node], count(node_memory_[node]),
@@ -106,8 +108,9 @@ class DominanceTest {
     std::span<const Strategy> cheapest_columns;
   };
 
-  // What each strategy costs more than `left`, where all neighbours choose as suits `left` best.
-  // That quickly rules out most pairs.
+  // Fills `losses_` with how much more each strategy costs than `left`, when every neighbour takes
+  // the strategy that suits `left` best. One that costs more even then cannot dominate `left`,
+  // which quickly rules out most pairs.
   void weigh_where_best(Strategy left) {
     const Table own = problem_.costs_of(node_);
     losses_.resize(own.size());

@@ -11,8 +11,8 @@ using Domains = std::vector<std::vector<Strategy>>;
 
 Domains all_strategies(const Problem& problem);
 
-// Leaves out strategies that are forbidden, or have no allowed partner on some edge. If a node is
-// left with none, the problem has no plan.
+// Arc consistency: leaves out strategies that are forbidden, or have no allowed partner on some
+// edge. If a node is left with none, the problem has no plan.
 Domains supported_strategies(const Problem& problem);
 
 // Removes, from the first `node_count` nodes, each strategy that another one of its node beats or

@@ -7,7 +7,8 @@ namespace {
 
 using Range = std::ranges::minmax_result<Bytes>;
 
-// The memory terms of the parts on this rank. Thousands share a table, which is scanned only once.
+// The memory terms of the parts on this rank, with the least and greatest entry of each. Thousands
+// of terms share a table, so each table is scanned only once.
 class Terms {
  public:
   Terms(const Regions& regions, TimePoint step_count)
@@ -49,7 +50,7 @@ class Terms {
   std::vector<std::vector<Range>> ranges_;  // By part and table.
 };
 
-// Takes from each term its least entry, and drops those of which nothing is left.
+// Subtracts from each term its least entry, and drops the terms that are then all zero.
 void subtract_least(std::span<const Range> ranges, TablePool& tables,
                     std::vector<MemoryTerm>& terms) {
   std::erase_if(terms,
@@ -68,7 +69,8 @@ void subtract_least(std::span<const Range> ranges, TablePool& tables,
   }
 }
 
-// The steps that can overflow, less those that cannot do so unless another does too.
+// The time points whose memory constraints are not redundant. A constraint is redundant if it can
+// never be violated, or only together with one that is kept.
 std::vector<TimePoint> deciding_steps(const Regions& regions, const Profile& headroom) {
   const auto count = static_cast<TimePoint>(headroom.size());
   const Terms terms(regions, count);
@@ -78,7 +80,9 @@ std::vector<TimePoint> deciding_steps(const Regions& regions, const Profile& hea
       terms.sum([&](auto term, Range, auto& sum) { sum.add(term.begin, count, 1); });
   const Profile ended =
       terms.sum([&](auto term, Range, auto& sum) { sum.add(term.end, count, 1); });
-  // In a deep model this leaves only the steps near the turn from the forward pass to the backward.
+  // A time point is redundant if its extra room over the tightest one covers all that is live at it
+  // but not at the tightest. In a deep model this leaves only the time points near the turn from
+  // the forward pass to the backward pass.
   const auto tightest =
       static_cast<TimePoint>(std::ranges::min_element(headroom) - headroom.begin());
   const Profile most_beyond_tightest = terms.sum([&](auto term, Range bytes, auto& sum) {
@@ -90,7 +94,8 @@ std::vector<TimePoint> deciding_steps(const Regions& regions, const Profile& hea
     if (most[step] <= headroom[step]) continue;
     if (step != tightest && most_beyond_tightest[step] <= headroom[step] - headroom[tightest])
       continue;
-    // If no term has ended since an earlier step, this one holds all that the earlier one did.
+    // If no term has ended since an earlier time point, all that was live then is still live. So
+    // this one, unless it has more room, makes the earlier one redundant.
     while (!kept.empty() && ended[kept.back()] == ended[step] &&
            headroom[step] <= headroom[kept.back()]) {
       kept.pop_back();

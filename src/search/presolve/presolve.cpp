@@ -9,7 +9,8 @@
 namespace shardwright {
 namespace {
 
-// Keeps the given strategies of the first nodes, and all of the others.
+// A substitution that restricts the first nodes to `domains`. Any further nodes keep all
+// strategies.
 Substitution restriction(const Problem& problem, std::span<const std::vector<Strategy>> domains) {
   Substitution result;
   std::vector<std::int64_t> map;
@@ -45,7 +46,8 @@ std::int64_t strategy_total(const Domains& domains) {
   return total;
 }
 
-// To leave a node without edges just one of its strategies is to make the one-node choice.
+// Counts the nodes without edges that `domains` cuts down to one strategy. In MindSpore's terms,
+// each is a one-node elimination.
 std::int64_t count_one_node_choices(const Problem& problem,
                                     std::span<const std::vector<Strategy>> domains) {
   std::vector<bool> has_edge(problem.node_count());
@@ -71,14 +73,16 @@ PresolveResult presolve(Problem& problem, NodeId interior_count, std::vector<Sub
     history.push_back(std::move(substitution));
   };
 
-  // Each pass enables more, but the last few strategies are not worth a pass each.
+  // Each pass enables further reductions, but presolve stops once a pass removes at most 2% of the
+  // strategies.
   constexpr double kWorthwhileShrinkage = 0.98;
   bool is_first_pass = true;
   while (!deadline.has_passed(Communicator())) {
     const auto size_before = static_cast<double>(strategy_total(problem));
     auto [contraction, followers] = contract_followers(problem, interior_count);
     counts.eliminations += count_shapes(problem, followers);
-    // The first is applied in any case, since it also merges and folds edges.
+    // The first contraction is applied even if it removes no node, since substituting also merges
+    // and folds edges.
     if (std::exchange(is_first_pass, false) || contraction.leader_count < problem.node_count()) {
       apply(std::move(contraction));
     }

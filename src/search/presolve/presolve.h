@@ -20,13 +20,14 @@ struct PresolveResult {
   PresolveCounts counts;
 };
 
-// Shrinks a problem without changing its optimum, whatever is attached to the nodes from
-// `interior_count` on, which keep their strategies and their place at the end. Each step is
-// appended to `history`. It stops early at the deadline.
+// Shrinks a problem without changing its optimum. The nodes from `interior_count` on are a region's
+// boundary, on which other regions depend: they keep all their strategies and their place at the
+// end. Each substitution that is made is appended to `history`, for postsolve. It stops early at
+// the deadline.
 PresolveResult presolve(Problem& problem, NodeId interior_count, std::vector<Substitution>& history,
                         bool drop_dominated = true, const Deadline& deadline = {});
 
-// The problem with only these strategies. Every node keeps its number.
+// The problem restricted to the strategies in `domains`. Every node keeps its number.
 Problem restrict_to(const Problem& problem, const Domains& domains);
 
 // Gives the problem the form that the search expects: no loops and no parallel edges.

@@ -9,8 +9,8 @@
 namespace shardwright {
 namespace {
 
-// A region is left with a table over its whole boundary. If that is wide, most separators have to
-// be held fixed in every elimination, and plans suffer.
+// Eliminating a region's interior leaves a table over its whole boundary. If the boundary is wider
+// than this, most separators must be fixed in every elimination, and plans get worse.
 constexpr std::size_t kWidestBoundary = 8;
 
 bool is_narrow(const Regions& regions) {
@@ -20,7 +20,8 @@ bool is_narrow(const Regions& regions) {
   return true;
 }
 
-// Collective. One rank decides, as for the cut itself.
+// Collective. The most regions, as a power of two, whose boundaries are all narrow. Rank 0 decides,
+// since METIS may cut differently on other machines.
 RegionId most_narrow_regions(const Topology& topology, const Communicator& ranks) {
   std::vector<RegionId> count;
   if (ranks.rank() == 0) {
@@ -85,7 +86,8 @@ void PresolvedProblem::presolve_whole(const PresolveSettings& settings) {
     add_level(Regions(StoredProblem(retire_level()), 1, all_ranks_));
     if (settings.is_enabled) shrink();
   }
-  // A smaller problem has fewer steps that matter, and with fewer steps more is dominated.
+  // A second presolve pays off: a smaller problem has fewer time points that matter, and with fewer
+  // time points more strategies are dominated.
   if (settings.is_enabled && !verdict_) shrink();
   if (verdict_) return;
 
@@ -96,7 +98,8 @@ void PresolvedProblem::presolve_whole(const PresolveSettings& settings) {
   add_level(Regions(source, count, all_ranks_));
 }
 
-// The last level as one problem. The level keeps only what `restore` needs: the number of nodes.
+// Returns the last level as one problem, and frees its parts. They keep only what restore() needs:
+// their numbers of nodes.
 Problem PresolvedProblem::retire_level() {
   const auto take = [](RegionProblem& part) {
     Problem husk;

@@ -13,46 +13,49 @@
 
 namespace shardwright {
 
-// The answers without a plan.
+// The two results without a plan: proved infeasible, and stopped before any plan was found.
 Solution nothing_works();
 Solution nothing_found();
 
 struct PresolveSettings {
   std::optional<RegionId> region_count;
   bool is_enabled = true;
-  // A problem that presolve leaves smaller than this, in nodes, edges and table entries, is
-  // gathered on every rank, presolved as a whole and cut anew. One whose regions have wide
-  // boundaries may be several times as large.
+  // If presolve leaves a problem smaller than this, in nodes, edges and table entries, it is
+  // gathered on every rank, presolved as a whole and cut anew. The threshold is several times
+  // higher if the regions have wide boundaries.
   std::size_t largest_gathered_size = 8'000'000;
 };
 
-// A problem built in regions and presolved, and the way back to the nodes of its source.
+// A problem that was built in regions and then presolved, with what postsolve needs to map a plan
+// back to the source's nodes.
 class PresolvedProblem {
  public:
   // Collective.
   PresolvedProblem(Regions built, const PresolveSettings& settings, bool drop_dominated,
                    const Communicator& all_ranks, const Deadline& deadline);
 
-  // Over the regions of all ranks.
+  // Totals over the regions of all ranks.
   const PresolveCounts& counts() const { return counts_; }
 
-  // The answer, if presolve has ruled out every plan or run out of time. Nothing else may then be
-  // asked.
+  // The search's final result, if presolve has ruled out every plan or run out of time. If it is
+  // set, regions(), headroom() and restore() must not be used.
   const std::optional<Solution>& verdict() const { return verdict_; }
 
-  // They may be this rank's alone: a small problem that does not come apart well is left whole.
+  // The presolved regions. A small problem without a good cut is one region, which every rank
+  // holds.
   const Regions& regions() const { return levels_.back().regions; }
-  // What the regions' memory terms may use at each step. It replaces their own limit.
+  // The bytes that the regions' memory terms may use at each time point. This takes the place of
+  // the parts' own `memory_limit`.
   const Profile& headroom() const { return headroom_; }
 
-  // Collective. The strategies of the source's nodes.
+  // Collective. Postsolve: maps an assignment of regions() to a strategy for each source node.
   std::vector<Strategy> restore(Assignment assignment) const;
 
  private:
   // Each level after the first is cut from the assembled regions of the one before.
   struct Level {
     Regions regions;
-    std::vector<std::vector<Substitution>> histories;  // For each owned region.
+    std::vector<std::vector<Substitution>> histories;  // Presolve's steps, for each owned region.
   };
 
   void add_level(Regions regions);

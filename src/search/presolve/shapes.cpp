@@ -5,7 +5,7 @@
 namespace shardwright {
 namespace {
 
-// Each node's neighbours that have a choice, in rising order and once each.
+// Each node's neighbours that have more than one strategy, in rising order and once each.
 Groups<NodeId> live_neighbours(const Problem& problem) {
   const Groups<EdgeId> edges = edges_by_node(problem);
   const auto list = [&](const auto& add) {

@@ -7,11 +7,12 @@
 
 namespace shardwright {
 
-// What it is called to eliminate a node with these neighbours. `are_joined` says, if there are two,
-// whether they share a table. Only the caller can tell that a leaf is one of the last two nodes.
+// MindSpore's name for eliminating a node with these neighbours. If there are two, `are_joined`
+// says whether they share a table. It never returns `two_nodes`: only the caller can tell that a
+// leaf is one of the last two nodes.
 EliminationShape shape_of(NodeId node, std::span<const NodeId> neighbours, bool are_joined);
 
-// The shapes of nodes that all leave the problem at once.
+// Counts, by MindSpore's names, the eliminations of `nodes`, which all leave the problem at once.
 EliminationCounts count_shapes(const Problem& problem, std::span<const NodeId> nodes);
 
 }  // namespace shardwright

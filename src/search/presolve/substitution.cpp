@@ -20,7 +20,7 @@ class TableAlgebra {
  public:
   TableAlgebra(const TablePool& old_tables, const TablePool& maps)
       : old_tables_(old_tables), maps_(maps) {
-    tables_.reserve(2 * old_tables.entry_count());  // What is never touched costs nothing.
+    tables_.reserve(2 * old_tables.entry_count());  // Unused capacity takes no RAM.
   }
 
   const TablePool& tables() const { return tables_; }
@@ -110,7 +110,8 @@ class TableAlgebra {
   boost::unordered_flat_map<std::pair<TableId, Strategy>, std::optional<Separation>> separations_;
 };
 
-// Until `finish`, the table ids of `draft_` refer to the algebra's pool, by-products and all.
+// Builds the substituted problem in `draft_`. Until finish(), its table ids refer to the algebra's
+// pool, which also holds intermediate results.
 class Substituter {
  public:
   Substituter(const Problem& old, const Substitution& substitution)
@@ -185,7 +186,7 @@ class Substituter {
     }
   }
 
-  // One term for each owner and interval.
+  // Sums the terms that have the same owner and interval.
   void merge_memory(std::vector<MemoryTerm>& terms) {
     const auto key = [](const MemoryTerm& term) {
       return std::tie(term.owner, term.begin, term.end);

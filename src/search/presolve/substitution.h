@@ -12,7 +12,8 @@ namespace shardwright {
 struct Substitution {
   TablePool maps;
   NodeId leader_count = 0;
-  // For each old node: the new node that it follows, and its strategy for each of that one's.
+  // For each old node: the new node that it follows, and a table in `maps` that gives its strategy
+  // for each strategy of that new node.
   std::vector<NodeId> leader;
   std::vector<TableId> map;
 
@@ -22,11 +23,12 @@ struct Substitution {
 
 struct Substituted {
   Problem problem;
-  std::int64_t edges_merged = 0;  // Each into another with the same ends.
+  std::int64_t edges_merged = 0;  // How many edges were added to a parallel edge.
 };
 
-// The problem over the new nodes, in which every choice has the cost and memory of its expansion.
-// Parallel edges are merged, and tables that are a row plus a column are folded into the nodes.
+// The problem over the new nodes, in which every assignment has the cost and memory of its
+// expansion. Parallel edges are merged, and tables that are a row plus a column are folded into the
+// nodes.
 Substituted substitute(const Problem& problem, const Substitution& substitution);
 
 }  // namespace shardwright

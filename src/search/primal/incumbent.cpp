@@ -7,7 +7,8 @@
 namespace shardwright {
 namespace {
 
-// Collective. No choice of allowed strategies costs more, so a bound above it proves there is none.
+// Collective. The sum of every node's and edge's largest allowed cost. No plan costs more, so a
+// lower bound above this proves that there is no plan.
 WideCost dearest_choice(const SearchSpace& space) {
   return space.sum_over_parts([&](std::size_t index) {
     const Problem& problem = space.parts[index].problem();
@@ -44,7 +45,8 @@ void Incumbent::persist(const ArchiveGroup& group) {
 }
 
 void Incumbent::merge(Assignment other) {
-  // With even prices, the memory that a component takes is judged by size and duration alone.
+  // With equal prices at all time points, a component's memory is judged by size and duration
+  // alone.
   const MemoryPrices even(std::vector<double>(space_->headroom.size(), 1));
   combine_with(evaluate_assignment(*space_, std::move(other)), even);
 }

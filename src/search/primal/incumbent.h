@@ -6,21 +6,23 @@
 
 namespace shardwright {
 
-// The best plan so far. It always fits, and never gets dearer. Making and changing it are
+// The best plan so far. It always fits, and its cost never rises. Constructing and changing it are
 // collective.
 class Incumbent {
  public:
   explicit Incumbent(const SearchSpace& space);
 
   const std::optional<EvaluatedAssignment>& plan() const { return plan_; }
-  // Only plans that cost less are of interest.
+  // Only plans that cost less than this are of interest. Without a plan, it exceeds every plan's
+  // cost.
   WideCost cutoff() const { return plan_ ? plan_->cost : dearest_ + 1; }
 
-  // Keeps the better of the two as a whole, and then whatever is better in the other.
+  // Takes `other` if it is a cheaper plan. Then improves the winner by partition crossover with the
+  // loser. The prices only order the components.
   void combine_with(const EvaluatedAssignment& other, const MemoryPrices& prices);
-  // The same for a plan that was found without regard to any prices here.
+  // Like combine_with(), for a worker's plan that comes without prices.
   void merge(Assignment other);
-  // Takes the components of other strategies that improve the plan, which must exist.
+  // Partition crossover: takes from `other` the components that improve the plan, which must exist.
   void take_from(const Assignment& other, const MemoryPrices& prices);
 
   void persist(const ArchiveGroup& group);

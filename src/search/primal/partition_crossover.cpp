@@ -7,16 +7,18 @@ namespace {
 
 constexpr std::uint32_t kUnchanged = std::numeric_limits<std::uint32_t>::max();
 
-// The components as far as one part sees them.
+// The components within one part. They are fragments, since a component may continue through a
+// separator into other parts.
 struct Fragments {
   struct Event {
     std::uint32_t fragment = 0;
     TimePoint step = 0;
-    Bytes bytes = 0;  // By which the change in memory rises from this step on.
+    Bytes bytes = 0;  // How much the fragment's change in memory rises at this time point.
   };
 
   std::vector<WideCost> costs;
   std::vector<Event> events;
+  // The fragment of each boundary node, or kUnchanged.
   std::vector<std::uint32_t> of_boundary;
 
   static auto fields(auto& self) { return std::tie(self.costs, self.events, self.of_boundary); }
@@ -43,7 +45,7 @@ std::uint32_t label_changes(const Problem& problem, std::span<const Strategy> fr
   return count;
 }
 
-// Sorts the events, and leaves at most one for each fragment and step.
+// Sorts the events, and leaves at most one for each fragment and time point.
 void merge_events(std::vector<Fragments::Event>& events) {
   const auto key = [](const Fragments::Event& event) {
     return std::uint64_t{event.fragment} << 32 | event.step;

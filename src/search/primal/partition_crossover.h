@@ -7,7 +7,8 @@
 
 namespace shardwright {
 
-// A connected set of changed nodes. No edge joins two components, so their effects add up.
+// A connected component of the nodes at which two assignments differ, with the change in cost and
+// memory if those nodes switch. No edge joins two components, so their changes add up.
 struct Component {
   struct Stretch {
     TimePoint begin = 0;
@@ -18,13 +19,14 @@ struct Component {
   WideCost cost = 0;
   std::vector<Stretch> memory;  // Disjoint, and in order.
 
-  // Adds its memory to a profile, or takes it out again with a sign of -1.
+  // Adds the change in memory to a profile, or takes it out again with a sign of -1.
   void add_to(Profile& profile, Bytes sign = 1) const;
   Bytes bytes_at(TimePoint step) const;
 };
 
-// What would change if a choice took other strategies, in components that can be taken one by one.
-// Every rank knows all components, and so can make the same selection.
+// Partition crossover: splits the difference between the assignments `from` and `to` into
+// components, each of which can be taken or left by itself. Every rank knows all components, and so
+// can make the same selection.
 class PartitionCrossover {
  public:
   // Collective. `to` must outlive this.
@@ -32,13 +34,14 @@ class PartitionCrossover {
 
   std::span<const Component> components() const { return components_; }
 
-  // `choice` has the strategies `from`.
+  // Switches the taken components of `assignment`, which must have the strategies `from`.
   void apply(const std::vector<bool>& is_taken, EvaluatedAssignment& choice) const;
 
  private:
   const Assignment& to_;
   std::vector<Component> components_;
-  std::vector<std::vector<std::uint32_t>> component_of_;  // For each part and node that changes.
+  // For each part and node: its component, if it differs.
+  std::vector<std::vector<std::uint32_t>> component_of_;
 };
 
 }  // namespace shardwright

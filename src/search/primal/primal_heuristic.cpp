@@ -6,13 +6,13 @@
 #include "search/primal/selection.h"
 #include "search/simd/portable_math.h"
 
-// The numbers here were chosen by trial on contest problems and transformers. No result's truth
-// depends on them.
+// The constants in this file were tuned on contest problems and transformers. They affect speed and
+// the quality of plans, but never the validity of a bound.
 namespace shardwright {
 namespace {
 
 constexpr double kLastWidth = 0.01;
-// How far one overflow may tilt the prices of one proposal, as an exponent.
+// An overflow changes the fullest time point's price, for one proposal, by at most exp() of this.
 constexpr double kLargestTilt = 1.5;
 constexpr Strategy kUsualShortlist = 8;
 constexpr Strategy kLongShortlist = 32;
@@ -53,7 +53,8 @@ void PrimalHeuristic::exhaust(Incumbent& best, Random& random) {
   repair_rounding({.width = kLongShortlist}, best, random);
 }
 
-// At the prices of the guide's last sweep.
+// Searches the neighbourhood of the dual's rounding, at the prices of the dual's last sweep, and
+// offers the result to the incumbent.
 EvaluatedAssignment PrimalHeuristic::repair_rounding(Neighbourhood neighbourhood, Incumbent& best,
                                                      Random& random) {
   neighbourhood.width = std::min(neighbourhood.width, widest_shortlist_);
@@ -68,7 +69,7 @@ void PrimalHeuristic::start_walk(const Incumbent& best, Random& random) {
   choice_ = best.plan() && random.chance(0.3) ? *best.plan() : dual_.rounding();
   prices_ = dual_.prices();
   prices_.scale(random.log_uniform(0.5, 2));
-  // The first walks are short, since the guide is still changing fast.
+  // The first walks are short, since the dual is still changing fast.
   const auto length = static_cast<int>(random.log_uniform(8, kLongestWalk));
   walk_ = {.length = std::min(length, 2 * walk_.length + 2),
            .first_width = random.log_uniform(0.05, 0.3)};
@@ -100,7 +101,7 @@ void PrimalHeuristic::take_step(Incumbent& best, Neighbourhood neighbourhood, Ra
   best.combine_with(choice_, prices);
 }
 
-// The prices follow where the best plan is full.
+// The prices are shifted towards the time points at which the incumbent is fullest.
 void PrimalHeuristic::recombine(Incumbent& best, std::span<const Assignment> choices,
                                 const Neighbourhood& neighbourhood, Random& random) {
   const EvaluatedAssignment& plan = *best.plan();
@@ -115,13 +116,14 @@ void PrimalHeuristic::recombine(Incumbent& best, std::span<const Assignment> cho
 }
 
 Neighbourhood PrimalHeuristic::draw_neighbourhood(Random& random) const {
-  // Narrow shortlists are quick, and wide ones reach what those never do.
+  // Narrow shortlists are quick, and wide ones reach plans that narrow ones never do.
   const double widest = random.chance(0.15) ? kLongShortlist : kUsualShortlist;
   Neighbourhood neighbourhood;
   neighbourhood.width =
       std::min(widest_shortlist_, static_cast<Strategy>(random.log_uniform(3, widest)));
   neighbourhood.noise = random.log_uniform(0.3, 30);
-  // Held nodes break a change into pieces, or identical layers would move all or nothing.
+  // Fixed nodes break a change into small components. Without them, identical layers would either
+  // all change or all stay.
   if (random.chance(0.6)) {
     neighbourhood.free_share = random.log_uniform(0.3, 0.95);
     neighbourhood.free_run_length = random.log_uniform(1, 300);

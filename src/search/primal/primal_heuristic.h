@@ -9,38 +9,43 @@
 
 namespace shardwright {
 
-// Looks for plans where a guide points. Its choice wanders through and around the memory limit, in
-// short walks that start afresh, and whatever it comes across is offered to the best plan.
-// Collective over the ranks that share the regions.
+// Large neighbourhood search, steered by a Lagrangian dual's reduced costs. It improves a current
+// assignment, which may exceed the memory limit at a penalty. After a short run of steps, a "walk",
+// it restarts. Each assignment that it reaches is offered to the incumbent. Collective over the
+// ranks that share the regions.
 class PrimalHeuristic {
  public:
   PrimalHeuristic(LagrangianDual& dual, Strategy widest_shortlist);
 
-  // A new scout starts where its guide stands, or is loaded.
+  // Starts at the dual's rounding and prices. A new object needs either this, or loading.
   void start();
   void persist(const ArchiveGroup& group);
 
-  // Makes memory dearer. If nothing fits, that tends to drive the bound past every cost.
+  // Multiplies the memory prices by 4, sweeps, and repairs the rounding. On an infeasible problem
+  // the bound tends to grow until it proves that.
   void seek_first_plan(Incumbent& best, Random& random);
   void take_step(Incumbent& best, Neighbourhood neighbourhood, Random& random);
   void abandon_walk() { walk_.steps_taken = walk_.length; }
-  // Eliminates over the best plan, which must exist, its own choice, and two of the workers'.
+  // Searches a neighbourhood that is spanned by the incumbent, which must exist, the current
+  // assignment, and two that are drawn at random from `others`.
   void recombine(Incumbent& best, std::span<const Assignment> choices,
                  const Neighbourhood& neighbourhood, Random& random);
-  // Eliminates over all that the guide has left, as far as the limits on an elimination allow.
+  // Eliminates over all strategies that the dual has not ruled out, as far as the limits on
+  // shortlists and tables allow. If they allow all, this also yields a bound.
   void exhaust(Incumbent& best, Random& random);
 
   Neighbourhood draw_neighbourhood(Random& random) const;
   const Assignment& choice() const { return choice_.strategies; }
-  // Those since the last call.
+  // Returns the eliminations made since the last call.
   EliminationCounts take_eliminations() { return std::exchange(eliminations_, {}); }
 
  private:
-  // The penalty on memory narrows from step to step, so the walk ends close to the limit.
+  // The penalty on memory gets steeper from step to step, so a walk ends close to the limit.
   struct Walk {
     int length = 0;
     int steps_taken = 0;
-    double first_width = 0;  // As a share of the limit.
+    // The overflow, as a share of the limit, that first raises a price e-fold.
+    double first_width = 0;
   };
 
   void start_walk(const Incumbent& best, Random& random);
@@ -54,7 +59,8 @@ class PrimalHeuristic {
   Walk walk_;
   EvaluatedAssignment choice_;
   Multipliers prices_;
-  EliminationCounts eliminations_;  // Taken in every round, so there are none to save.
+  // They are taken in every round, so a checkpoint has none to save.
+  EliminationCounts eliminations_;
 };
 
 }  // namespace shardwright

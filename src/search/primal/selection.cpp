@@ -28,7 +28,8 @@ std::vector<std::size_t> ranked_by(std::span<const Component> components, const 
   return order;
 }
 
-// Those that are good value whatever the price come first, and those that are so at no price last.
+// Orders the components by their change in cost plus priced memory, relative to its two terms.
+// Those that save both cost and memory come first, and those that save neither come last.
 std::vector<std::size_t> best_value_first(std::span<const Component> components,
                                           const MemoryPrices& prices) {
   return ranked_by(components, [&](const Component& component) {
@@ -52,8 +53,8 @@ class Knapsack {
     if (!is_taken_[i] && std::ranges::all_of(components_[i].memory, fits)) toggle(i);
   }
 
-  // Takes a component, then relieves the fullest step, by taking or returning others, until all
-  // fits.
+  // Takes the component `wanted`, and then takes or gives back others to relieve the fullest time
+  // point, until everything fits. Undoes all that if it fails, or if the cost no longer falls.
   void trade_for(std::size_t wanted) {
     std::vector<std::size_t> toggled{wanted};
     WideCost change = toggle(wanted);

@@ -41,7 +41,7 @@ struct Rows {
   std::size_t stride = 0;
 };
 
-// The first, if several are least. Without branches, which would be mispredicted.
+// The index of the first minimum. The loop has no branches, since they would be mispredicted.
 inline std::uint32_t place_of_least(std::span<const float> values) {
   std::uint32_t place = 0;
   float least = values[0];
@@ -63,14 +63,15 @@ struct Kernels {
   void (*add_messages)(const float* own, const float* messages, std::span<const Slot> slots,
                        std::size_t count, float* out);
 
-  // Sends a message over an edge. With offer[i] = share * belief[i] - incoming[i], or infinity
-  // where the belief is, out[j] is the least offer[i] + matrix[i][j], less the least of all those,
-  // which is returned. `out` may be `incoming`; `offer` is scratch space.
+  // Sends a min-sum message over an edge. Let offer[i] = share * belief[i] - incoming[i], or
+  // infinity where belief[i] is infinite. Then out[j] is the minimum over i of offer[i] +
+  // matrix[i][j], shifted so that the least out[j] is zero. Returns the amount that was subtracted.
+  // `out` may be `incoming`; `offer` is scratch space.
   float (*send_message)(const float* belief, float share, const float* incoming, Matrix matrix,
                         float* offer, float* out);
 
-  // Adds `inertia` times the change from `former` to `values`, where that is finite. The values as
-  // they were become the former ones.
+  // Adds `momentum` * (values[i] - former[i]) to values[i], where that change is finite. `former`
+  // receives the old `values`.
   void (*extrapolate)(float inertia, std::size_t count, float* former, float* values);
 
   // Eliminates a node. out[n] is the least, over i < width, of the sum of entry i of every table's
@@ -79,9 +80,9 @@ struct Kernels {
                      std::size_t row_count, double* out);
 };
 
-// For the widest instruction set of this machine.
+// The kernels for this machine's widest instruction set.
 const Kernels& best_kernels();
-// For every instruction set of this machine. Not thread-safe.
+// The kernels for each instruction set that this machine has. Not thread-safe.
 std::vector<Kernels> vector_kernels();
 // Plain loops, which define what the others must compute.
 Kernels scalar_kernels();

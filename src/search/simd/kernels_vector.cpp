@@ -13,7 +13,8 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using Tag = hn::CappedTag<float, kPadding>;
 
-// In every lane. Highway's emulated vectors would make a finite number of an infinite minimum.
+// The minimum of all lanes, in every lane. If all are infinite, Highway's emulated vectors would
+// return a finite number, so that case is handled apart.
 template <class AnyTag>
 HWY_INLINE hn::Vec<AnyTag> least_lane(AnyTag tag, hn::Vec<AnyTag> values) {
 #if HWY_TARGET == HWY_EMU128
@@ -49,8 +50,8 @@ HWY_INLINE hn::Vec<Tag> offered_row(const float* offer, Matrix matrix, std::size
                  hn::LoadU(Tag(), matrix.values + row * matrix.width + column));
 }
 
-// The least offered entry in each column, if one vector holds them all. Two chains hide the
-// latency.
+// The minimum over i of offer[i] + matrix[i][j], for a matrix whose rows fit in one vector. Two
+// independent chains of minima hide the instruction's latency.
 HWY_INLINE hn::Vec<Tag> least_of_narrow(const float* offer, Matrix matrix) {
   auto even = offered_row(offer, matrix, matrix.height - 1, 0);
   auto odd = even;
@@ -61,7 +62,8 @@ HWY_INLINE hn::Vec<Tag> least_of_narrow(const float* offer, Matrix matrix) {
   return hn::Min(even, odd);
 }
 
-// The same for any width. It reads the matrix from front to back, as memory delivers it fastest.
+// The same minima for a matrix of any width. It is read from front to back, which is the order in
+// which memory delivers it fastest.
 void least_of_wide(const float* offer, Matrix matrix, float* out) {
   const Tag tag;
   const std::size_t last_row = matrix.height - 1;

@@ -23,7 +23,7 @@ inline double exp(double x) {
   return series * std::bit_cast<double>((doublings + 1023) << 52);
 }
 
-// Of a positive number.
+// The natural logarithm. `x` must be positive.
 inline double log(double x) {
   int doublings = 0;
   const double fraction = std::frexp(x, &doublings);

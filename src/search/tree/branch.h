@@ -6,10 +6,10 @@
 
 namespace shardwright {
 
-// The state of a relaxation, from which that of any part of its branch may go on.
+// A relaxation's messages and prices, from which a child branch can continue.
 struct WarmStart {
   Messages messages;
-  std::vector<double> prices;  // At each step.
+  std::vector<double> prices;  // At each time point.
 
   void persist(const ArchiveGroup& group, Need need) {
     group.by_part("messages", messages, &DensePart::message_size, need);
@@ -18,17 +18,18 @@ struct WarmStart {
   static auto fields(auto& self) { return std::tie(self.messages, self.prices); }
 };
 
-// Collective. Over all ranks, so that what is decided by it does not depend on their number.
+// Collective. The size of one warm start, summed over all ranks, so that decisions based on it do
+// not depend on the number of ranks.
 inline std::size_t warm_start_bytes(const SearchSpace& space) {
   const auto message_size = [&](std::size_t index) { return space.parts[index].message_size(); };
   return space.sum_over_parts(message_size) * sizeof(float) +
          space.headroom.size() * sizeof(double);
 }
 
-// The choices in which each node has one of the strategies left to it.
+// A node of the branch-and-bound tree: all assignments that use only the `allowed` strategies.
 struct Branch {
   double lower_bound = 0;
-  std::uint32_t depth = 0;  // The splits that led to it.
+  std::uint32_t depth = 0;  // The number of splits between the root and this branch.
   StrategySet allowed;
   WarmStart start;
 

@@ -9,10 +9,12 @@ namespace {
 
 constexpr std::size_t kFirstWorkerCount = 2;
 constexpr std::size_t kMostWorkers = 16;
-constexpr std::int64_t kRoundsPerWorker = 64;  // Before their number doubles.
+// Rounds for each worker before their number may double.
+constexpr std::int64_t kRoundsPerWorker = 64;
 constexpr Strategy kWidestLeanShortlist = 4;
 
-// Collective. Regions already give the cores work. A whole problem has only workers to offer.
+// Collective. A partitioned problem keeps the cores busy with its regions. A whole one needs more
+// workers for that, as many as the budget for their messages allows.
 std::size_t most_workers_for(const SearchSpace& space) {
   constexpr std::size_t kMessageBudgetBytes = std::size_t{64} << 20;
   if (space.regions.region_count() > 1) return kFirstWorkerCount;
@@ -33,10 +35,10 @@ BranchAndBound::BranchAndBound(const SearchSpace& space, const Communicator& all
       slots_(is_lean_ ? 1 : kFirstWorkerCount),
       open_(space, settings.warm_start_budget_bytes),
       best_(space) {
-  slots_.back().bound = 0;  // All start at the root, but it is the last one's.
+  slots_.back().bound = 0;  // All workers start at the root, but only the last one owns it.
 }
 
-// In turn, so that no worker has to move when more join.
+// Workers go to ranks round-robin, so adding workers never changes the rank of an existing one.
 bool BranchAndBound::is_mine(std::size_t worker) const {
   return static_cast<int>(worker % worker_ranks_.size()) == worker_ranks_.rank();
 }
@@ -47,6 +49,8 @@ Worker& BranchAndBound::add_worker(std::uint32_t number) {
   return *slot.worker;
 }
 
+// Checkpoints store a worker under the name "walker", and the workers' current assignments under
+// "choices". Those names are part of the format, and must stay.
 void BranchAndBound::persist_worker(std::uint32_t number, const ArchiveGroup& group) {
   WorkerSlot& slot = slots_[number];
   if (group.count("walker", slot.worker ? 1 : 0, 1) > 0) {
@@ -94,7 +98,7 @@ std::vector<RoundResult> BranchAndBound::advance_all(const Random& random) {
   if (space_.regions.communicator().size() == 1) {
     tbb::parallel_for(std::size_t{0}, numbers.size(), work);
   } else {
-    for (std::size_t i = 0; i < numbers.size(); ++i) work(i);  // They call MPI.
+    for (std::size_t i = 0; i < numbers.size(); ++i) work(i);  // MPI allows no threads here.
   }
   results = worker_ranks_.all_gather(std::move(results));
   std::ranges::sort(results, {}, &RoundResult::worker);
@@ -108,8 +112,9 @@ void BranchAndBound::assign(std::size_t worker, Branch branch, bool is_child) {
   slots_[worker].is_next_a_child = is_child;
 }
 
-// A worker dives on into the likelier child while that is among the more promising branches. Good
-// plans lie deep in the tree, and the bound rises at its top, so some dive further than others.
+// A worker dives into the first child whose bound lies within a share of the gap; the others become
+// open branches. Diving finds good plans, while taking the best open branch raises the bound. So
+// odd and even workers use different shares.
 void BranchAndBound::take_children(std::size_t worker, std::vector<Branch> children) {
   slots_[worker].bound.reset();
   if (!children.empty() && children.front().depth == 1)
@@ -126,7 +131,8 @@ void BranchAndBound::take_children(std::size_t worker, std::vector<Branch> child
   }
 }
 
-// More workers join as the tree grows. Where cores are few, they would only delay the first dives.
+// Gives the best open branches to the idle workers. Workers are added only as the tree grows, since
+// on few cores they would delay the first dives.
 void BranchAndBound::hand_out_branches(std::int64_t round) {
   open_.cut_off(best_.cutoff());
   const std::size_t doubled = 2 * slots_.size();

@@ -9,10 +9,10 @@
 
 namespace shardwright {
 
-// All workers, the tree of branches that they work through, and what they have found. If the
-// regions are spread over the ranks, every rank takes part in every worker, one after the other. If
-// each rank has the whole problem, the workers are spread instead, over ranks and threads. The
-// result is the same.
+// The branch-and-bound tree, the workers that explore it, and the incumbent. If the regions are
+// spread over the ranks, all ranks run each worker together, one worker after the other. If each
+// rank has the whole problem, the workers are spread over ranks and threads instead. The result is
+// the same either way.
 class BranchAndBound {
  public:
   // Collective.
@@ -22,18 +22,20 @@ class BranchAndBound {
   // Collective. Every worker starts from the same best plan; their results are merged in order.
   // Returns the eliminations that they made.
   EliminationCounts run_round(std::int64_t round, const Random& random);
-  // Between rounds.
+  // Saves or loads the state. Call it only between rounds.
   void persist(const ArchiveGroup& group);
 
   const std::optional<EvaluatedAssignment>& plan() const { return best_.plan(); }
   Cost lower_bound() const;
   bool has_ruled_out_every_plan() const;
+  // Whether any worker runs on this rank.
   bool has_workers() const { return worker_ranks_.rank() < std::ssize(slots_); }
 
  private:
   struct WorkerSlot {
-    std::optional<double> bound;  // Of the branch that the worker answers for, if any.
-    // Only on the worker's rank.
+    std::optional<double> bound;  // The lower bound of the worker's branch, if it owns one.
+    // The rest is set only on the worker's rank. `next` is the branch that it enters in the next
+    // round.
     std::unique_ptr<Worker> worker;
     std::optional<Branch> next;
     bool is_next_a_child = false;
@@ -49,15 +51,17 @@ class BranchAndBound {
   void hand_out_branches(std::int64_t round);
 
   const SearchSpace& space_;
-  bool is_lean_;  // Then memory goes to one relaxation, and none to a tree.
+  // True if the messages exceed `largest_branched_bytes` on a partitioned problem. To save RAM, the
+  // search then runs one worker and never branches.
+  bool is_lean_;
   Strategy widest_shortlist_;
-  Communicator worker_ranks_;  // Those over which the workers are spread.
+  Communicator worker_ranks_;  // The ranks over which the workers are spread.
   std::size_t most_workers_;
   std::vector<WorkerSlot> slots_;
   std::vector<Assignment> choices_;
   OpenBranches open_;
   Incumbent best_;
-  double proved_ = 0;  // No plan costs less than both this and the cutoff.
+  double proved_ = 0;  // No plan costs less than the smaller of this and the cutoff.
 };
 
 }  // namespace shardwright

@@ -5,7 +5,7 @@
 namespace shardwright {
 namespace {
 
-// Zero if the node has no strategy left.
+// The fewest bytes that a node's term takes under any allowed strategy, or zero if none is allowed.
 Bytes least_allowed(const SearchSpace& space, std::size_t part, const MemoryTerm& term,
                     const StrategySet& allowed) {
   const Table bytes = space.parts[part].problem().tables[term.bytes];
@@ -41,7 +41,8 @@ Profile most_room(const SearchSpace& space, const StrategySet& allowed) {
 }  // namespace
 
 void drop_dear_strategies(const StrategyValues& bounds, WideCost cutoff, StrategySet& allowed) {
-  const double nearly = 0.999 * static_cast<double>(cutoff - 1);  // Spares most the exact test.
+  // A cheap test, before the exact one.
+  const double nearly = 0.999 * static_cast<double>(cutoff - 1);
   for (std::size_t part = 0; part < bounds.size(); ++part) {
     for (std::size_t i = 0; i < bounds[part].size(); ++i) {
       if (bounds[part][i] >= nearly && reaches(bounds[part][i], cutoff)) allowed.erase(part, i);

@@ -2,7 +2,7 @@
 
 #include "search/strategy_set.h"
 
-// Ways to take strategies out of a branch without losing a plan that matters.
+// Ways to remove strategies from a branch without losing any plan that beats the incumbent.
 namespace shardwright {
 
 // Drops the strategies whose own bound reaches the cutoff.

@@ -6,16 +6,17 @@
 namespace shardwright {
 namespace {
 
-// A relaxation falls short in two ways, and each calls for another split. It meets the memory limit
-// by mixing small strategies with large ones: part those. And it lets a hub be one thing to some
-// neighbours and another to the rest: decide the hub.
+// The relaxation is loose in two ways, and each has a branching rule. It may meet the memory limit
+// by mixing a node's small strategies with its large ones: `memory` separates those. And it may let
+// a hub take different strategies towards different neighbours: `hub` separates the hub's most
+// frequent strategy from its others.
 enum class Aim : std::uint8_t { memory, hub };
 
 struct Split {
   double score = 0;  // Zero if there is no split.
   RegionId part = 0;
   NodeId node = 0;
-  std::vector<std::uint8_t> sides;  // For each strategy: 0 or 1.
+  std::vector<std::uint8_t> sides;  // The child, 0 or 1, that gets each strategy.
   std::array<double, 2> bounds{kInfinity, kInfinity};
 
   static auto fields(auto& self) {
@@ -23,7 +24,7 @@ struct Split {
   }
 };
 
-// How the roundings waver at one node, among the strategies that it has left.
+// Scores a node for branching, by how much the roundings disagree on its remaining strategies.
 class Wavering {
  public:
   Wavering(const Branch& branch, const Relaxation& relaxation,
@@ -34,7 +35,7 @@ class Wavering {
         index_(index),
         part_(relaxation.space().parts[index]) {}
 
-  // Returns whether the node has a choice.
+  // Moves to a node. Returns whether it has at least two strategies left.
   bool look_at(NodeId node) {
     node_ = node;
     left_.clear();
@@ -52,7 +53,7 @@ class Wavering {
     return true;
   }
 
-  // Always above zero.
+  // The higher, the better the node is to branch on. It is always above zero.
   double score(Aim aim) const {
     const Degree degree = relaxation_.space().degrees[index_][node_];
     const double edges = 1.0 + degree.earlier + degree.later;
@@ -84,7 +85,7 @@ class Wavering {
            relaxation_.belief_of(index_, node_)[strategy] != kInfinity;
   }
 
-  // What a strategy pays for its memory.
+  // What a strategy pays for its memory at the relaxation's prices.
   double charge_of(Strategy strategy) const {
     double charge = 0;
     for (const MemoryTerm& term : part_.node_memory_of(node_)) {

@@ -8,9 +8,9 @@
 
 namespace shardwright {
 
-// Collective. Parts a branch in two, at a node on which the roundings of its relaxation disagree.
-// The first child has the strategy that most of them take. `bounds` are those of each strategy.
-// There are no children if no node has a choice left.
+// Collective. Splits a branch in two, at a node on which the recent roundings of its relaxation
+// disagree. The first child has the strategy that most of them take. `bounds` holds a lower bound
+// for each strategy. There are no children if no node has two strategies left.
 std::vector<Branch> split_branch(const Branch& branch, const Relaxation& relaxation,
                                  std::span<const Assignment> roundings,
                                  const StrategyValues& bounds, Random random);

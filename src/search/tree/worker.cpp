@@ -8,7 +8,8 @@ namespace {
 constexpr int kStepsPerRound = 2;
 constexpr double kChanceToRecombine = 0.4;
 
-// Only totals may decide this, since ranks that share a worker see different strategies.
+// Whether the incumbent has changed. Only its totals are compared, since the ranks that share a
+// worker hold different strategies and must agree on the answer.
 bool differs(const std::optional<EvaluatedAssignment>& after,
              const std::optional<EvaluatedAssignment>& before) {
   return after && (!before || after->cost != before->cost || after->excess != before->excess);
@@ -29,6 +30,7 @@ void Worker::start() {
   heuristic_.start();
 }
 
+// "is_guest", "guide" and "scout" are names in the checkpoint format, and must stay.
 void Worker::persist(const ArchiveGroup& group) {
   bool is_guest = !owns_branch_;
   group.number("is_guest", is_guest);
@@ -76,7 +78,7 @@ void Worker::explore(const RoundInput& input, Incumbent& best, Random& random) {
   dual_.ascend(best.plan().has_value());
   offer_rounding(best);
   const auto should_go_on = [&] { return !is_ruled_out(best) && !space_.is_out_of_time(); };
-  // All workers prune alike, so that they finish the round at about the same time.
+  // All workers draw the same neighbourhood sizes, so that they finish the round at about one time.
   Random common = input.random;
   for (int step = 0; step < kStepsPerRound && should_go_on(); ++step) {
     heuristic_.take_step(best, heuristic_.draw_neighbourhood(common), random);
@@ -86,8 +88,8 @@ void Worker::explore(const RoundInput& input, Incumbent& best, Random& random) {
   }
 }
 
-// Floats cannot close the last millionth of a gap. But so near the cutoff few strategies are left,
-// and often an elimination can take them all.
+// Message passing in floats cannot close the last millionth of a gap. But that near the cutoff,
+// reduced-cost fixing leaves few strategies, and one exact elimination can often cover them all.
 void Worker::try_to_close(Incumbent& best, Random& random) {
   constexpr double kNear = 1 - 1e-5;
   if (dual_.lower_bound() < kNear * static_cast<double>(best.cutoff())) return;

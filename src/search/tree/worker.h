@@ -7,20 +7,20 @@ namespace shardwright {
 // What all workers are told at the start of a round.
 struct RoundInput {
   const Incumbent& best;
-  std::span<const Assignment> choices;  // Where the workers stand.
+  std::span<const Assignment> choices;  // Each worker's current assignment.
   bool may_split = true;
   bool is_alone = false;
   Random random;
 };
 
-// What one of them reports at its end.
+// What one worker reports at the end of a round.
 struct RoundResult {
   std::uint32_t worker = 0;
-  double lower_bound = 0;  // Of its branch.
+  double lower_bound = 0;  // The bound of the worker's branch.
   bool is_at_root = false;
   bool has_left_branch = false;
-  std::vector<Branch> children;  // If so: all that is left of the branch.
-  Assignment plan;               // Empty unless it has found a better one.
+  std::vector<Branch> children;  // If it has left its branch: the children that replace it.
+  Assignment plan;               // Empty unless the worker has improved on the incumbent.
   Assignment choice;
   EliminationCounts eliminations;  // In this round.
 
@@ -30,9 +30,10 @@ struct RoundResult {
   }
 };
 
-// One line of search. Its guide bounds a branch while its scout looks for plans, until the branch
-// is ruled out or split. A worker without a branch of its own stays where it is, as a guest, and
-// splits nothing. Collective over the ranks that share the regions.
+// Works on one branch at a time. Its Lagrangian dual bounds the branch while its primal heuristic
+// looks for plans, until the branch is ruled out or split. A worker that owns no branch keeps
+// looking for plans in its last one, and splits nothing. Collective over the ranks that share the
+// regions.
 class Worker {
  public:
   Worker(const SearchSpace& space, std::uint32_t number, bool owns_branch,
@@ -40,13 +41,13 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  // A new worker starts at the root, or is loaded.
+  // Starts at the root. A new worker needs either this, or loading by persist().
   void start();
   void persist(const ArchiveGroup& group);
 
   // `is_child` says that the branch is part of the one that the worker has just left.
   void enter(Branch branch, bool is_child, const Random& round_random);
-  // One round's work, or what there is time for.
+  // Does one round's work, or as much of it as the deadline allows.
   RoundResult advance(const RoundInput& input);
 
  private:
