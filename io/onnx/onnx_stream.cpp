@@ -32,9 +32,9 @@ std::string module_path_in(const onnx::StringStringEntryProto& entry) {
 
 // Parses the wire format by hand down to every tensor, so that weights can be skipped. Protobuf's
 // generated classes parse the fields that are kept.
-class ModelWalker {
+class ModelParser {
  public:
-  explicit ModelWalker(InputFile& file) : wire_(file) {}
+  explicit ModelParser(InputFile& file) : wire_(file) {}
 
   OnnxModel run() {
     OnnxModel model;
@@ -194,6 +194,6 @@ class ModelWalker {
 
 }  // namespace
 
-OnnxModel parse_onnx_without_weights(InputFile& file) { return ModelWalker(file).run(); }
+OnnxModel parse_onnx_without_weights(InputFile& file) { return ModelParser(file).run(); }
 
 }  // namespace shardwright

@@ -49,14 +49,15 @@ double streamed_bytes_per_second(const Communicator& ranks) {
          });
 }
 
-Cluster::Level measure_level(const Communicator& ranks, CollectiveTrial& trial) {
+Cluster::Level measure_level(const Communicator& ranks, CollectiveBenchmark& benchmark) {
   constexpr std::size_t kLargeBytes = std::size_t{16} << 20;
   const auto time = [&](std::size_t floats_each) {
-    return TimedCollectives{static_cast<double>(floats_each * trial.size() * sizeof(float)),
-                            seconds_of(ranks, [&] { trial.run_each_kind(floats_each); })};
+    return TimedCollectives{static_cast<double>(floats_each * benchmark.size() * sizeof(float)),
+                            seconds_of(ranks, [&] { benchmark.run_each_kind(floats_each); })};
   };
   const TimedCollectives small = time(1);
-  return fit_level(trial.size(), small, time(kLargeBytes / sizeof(float) / trial.size() + 2));
+  return fit_level(benchmark.size(), small,
+                   time(kLargeBytes / sizeof(float) / benchmark.size() + 2));
 }
 
 }  // namespace
@@ -75,8 +76,8 @@ Cluster::Level fit_level(int members, TimedCollectives small, TimedCollectives l
 }
 
 Cluster measure_cluster(const Communicator& ranks) {
-  CollectiveTrial node(ranks, CollectiveTrial::Reach::machine);
-  CollectiveTrial network(ranks, CollectiveTrial::Reach::across_machines);
+  CollectiveBenchmark node(ranks, CollectiveBenchmark::Reach::machine);
+  CollectiveBenchmark network(ranks, CollectiveBenchmark::Reach::across_machines);
   const std::int64_t share = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / node.size();
   Cluster cluster;
   cluster.name = "calibrated";

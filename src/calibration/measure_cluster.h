@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hardware/cluster.h"
-#include "partition/mpi/collective_trial.h"
+#include "partition/mpi/collective_benchmark.h"
 
 namespace shardwright {
 

@@ -27,7 +27,7 @@ std::size_t ArchiveGroup::count(const std::string& name, std::size_t size, std::
 }
 
 void ArchiveGroup::prices(std::vector<double>& values, Need need) const {
-  by_step("prices", values, need);
+  by_time_point("prices", values, need);
   // A bound holds only at prices of 0 or more.
   expect(
       std::ranges::all_of(values, [](double price) { return price >= 0 && std::isfinite(price); }),

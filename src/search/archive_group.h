@@ -62,7 +62,7 @@ class ArchiveGroup {
     if (has_shared()) transfer("shared/" + folder_ + name, values, most);
   }
 
-  void by_step(const std::string& name, auto& values, Need need = Need::required) const {
+  void by_time_point(const std::string& name, auto& values, Need need = Need::required) const {
     array(name, values, space_->headroom.size());
     expect(values.size() == space_->headroom.size() || (values.empty() && need == Need::optional),
            name);

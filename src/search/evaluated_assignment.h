@@ -23,7 +23,7 @@ struct EvaluatedAssignment {
   void persist(const ArchiveGroup& group) {
     group.assignment("strategies", strategies);
     group.number("cost", cost);
-    group.by_step("excess", excess);
+    group.by_time_point("excess", excess);
   }
 };
 

@@ -14,7 +14,7 @@ std::vector<std::string> words_of(std::size_t rank) {
   return {rank, std::string(17 * rank, static_cast<char>('a' + rank))};
 }
 
-TEST(Communicator, ConcatenatesUnevenValuesInPieces) {
+TEST(Communicator, GathersUnevenValuesInPieces) {
   const Communicator world = Communicator::world(kTinyMessage);
   std::vector<std::string> expected;
   for (int rank = 0; rank < world.size(); ++rank) {
@@ -23,7 +23,7 @@ TEST(Communicator, ConcatenatesUnevenValuesInPieces) {
   EXPECT_EQ(world.all_gather(words_of(world.rank())), expected);
 }
 
-TEST(Communicator, ConcatenatesEveryLengthAroundThePieceSize) {
+TEST(Communicator, GathersEveryLengthAroundThePieceSize) {
   const Communicator world = Communicator::world(kTinyMessage);
   for (std::size_t length = 0; length < 3 * kTinyMessage; ++length) {
     EXPECT_EQ(world.all_gather(std::vector(length, 'x')), std::vector(length * world.size(), 'x'));

@@ -19,7 +19,7 @@ TEST(AddCosts, NeverTurnsAFiniteSumIntoAForbiddenOne) {
   EXPECT_EQ(add_costs(1, kForbidden), kForbidden);
 }
 
-TEST(Evaluate, AgreesWithAStepByStepCount) {
+TEST(Evaluate, AgreesWithACountAtEveryTimePoint) {
   int valid_count = 0;
   for (std::uint64_t seed = 0; seed < 2000; ++seed) {
     const Problem problem = small_problem(seed, Limit::binding);

@@ -28,10 +28,12 @@ using CostList = std::vector<CostRecord>;
 // Each node has a record for each strategy. Neighbours communicate if their strategies differ.
 struct Chain {
   std::vector<CostList> nodes;
-  Cost move = 0;
+  Cost resharding_cost = 0;
   Bytes memory_limit = kNoMemoryLimit;
 
-  Cost move_between(std::size_t from, std::size_t to) const { return from == to ? 0 : move; }
+  Cost cost_between(std::size_t from, std::size_t to) const {
+    return from == to ? 0 : resharding_cost;
+  }
 };
 
 Problem problem_of(const Chain& chain) {
@@ -41,19 +43,19 @@ Problem problem_of(const Chain& chain) {
   for (NodeId node = 0; node < chain.nodes.size(); ++node) {
     std::vector<Cost> costs;
     std::vector<Bytes> bytes;
-    for (const CostRecord& group : chain.nodes[node]) {
-      costs.push_back(group.cost());
-      bytes.push_back(group.memory);
+    for (const CostRecord& record : chain.nodes[node]) {
+      costs.push_back(record.cost());
+      bytes.push_back(record.memory);
     }
     problem.node_costs.push_back(problem.tables.intern(costs));
     problem.node_memory.push_back({node, 0, 1, problem.tables.intern(bytes)});
     if (node == 0) continue;
-    std::vector<Cost> moves;
+    std::vector<Cost> edge_costs;
     for (std::size_t from = 0; from < chain.nodes[node - 1].size(); ++from) {
       for (std::size_t to = 0; to < costs.size(); ++to)
-        moves.push_back(chain.move_between(from, to));
+        edge_costs.push_back(chain.cost_between(from, to));
     }
-    problem.edges.push_back({node - 1, node, problem.tables.intern(moves)});
+    problem.edges.push_back({node - 1, node, problem.tables.intern(edge_costs)});
   }
   return problem;
 }
@@ -62,8 +64,8 @@ Problem problem_of(const Chain& chain) {
 CostList pruned_blindly(CostList list) {
   std::ranges::stable_sort(list, {}, &CostRecord::computation);
   CostList kept;
-  for (const CostRecord& group : list) {
-    if (kept.empty() || group.communication < kept.back().communication) kept.push_back(group);
+  for (const CostRecord& record : list) {
+    if (kept.empty() || record.communication < kept.back().communication) kept.push_back(record);
   }
   return kept;
 }
@@ -75,10 +77,11 @@ std::vector<CostList> merge_into(const Chain& chain, const CostList& node,
   for (std::size_t to = 0; to < node.size(); ++to) {
     CostList sums;
     for (std::size_t from = 0; from < before.size(); ++from) {
-      for (const CostRecord& group : before[from]) {
-        sums.push_back({group.computation + node[to].computation,
-                        group.communication + node[to].communication + chain.move_between(from, to),
-                        group.memory + node[to].memory});
+      for (const CostRecord& record : before[from]) {
+        sums.push_back(
+            {record.computation + node[to].computation,
+             record.communication + node[to].communication + chain.cost_between(from, to),
+             record.memory + node[to].memory});
       }
     }
     lists.push_back(pruned_blindly(sums));
@@ -89,16 +92,16 @@ std::vector<CostList> merge_into(const Chain& chain, const CostList& node,
 // MindSpore's search, which looks at the limit only after the last pruning.
 std::optional<Cost> memory_blind_optimum(const Chain& chain) {
   std::vector<CostList> lists;
-  for (const CostRecord& group : chain.nodes.front()) lists.push_back({group});
+  for (const CostRecord& record : chain.nodes.front()) lists.push_back({record});
   for (const CostList& node : std::span(chain.nodes).subspan(1)) {
     lists = merge_into(chain, node, lists);
   }
   CostList pooled;
   for (const CostList& list : lists) pooled.insert(pooled.end(), list.begin(), list.end());
   std::optional<Cost> best;
-  for (const CostRecord& group : pruned_blindly(pooled)) {
-    if (group.memory > chain.memory_limit) continue;
-    best = std::min(best.value_or(kForbidden), group.cost());
+  for (const CostRecord& record : pruned_blindly(pooled)) {
+    if (record.memory > chain.memory_limit) continue;
+    best = std::min(best.value_or(kForbidden), record.cost());
   }
   return best;
 }
@@ -108,7 +111,7 @@ Chain random_chain(std::uint64_t seed) {
   const auto draw = [&] { return static_cast<std::int64_t>(random() % 100); };
   Chain chain{std::vector(5, CostList(3)), draw()};
   for (CostList& node : chain.nodes) {
-    for (CostRecord& group : node) group = {draw(), draw(), draw()};
+    for (CostRecord& record : node) record = {draw(), draw(), draw()};
   }
   return chain;
 }
@@ -121,9 +124,9 @@ TEST(Dominance, KeepsTheSmallStrategyThatPruningBlindToMemoryLoses) {
   Chain chain{std::vector(2, CostList{kFast, kSmall, kSilent, kUseless}), 1};
 
   chain.memory_limit = 16;
-  EXPECT_EQ(memory_blind_optimum(chain), kFast.cost() + chain.move + kSilent.cost());
+  EXPECT_EQ(memory_blind_optimum(chain), kFast.cost() + chain.resharding_cost + kSilent.cost());
   const SearchResult roomy = solve_dropping(problem_of(chain));
-  EXPECT_EQ(roomy.solution.cost, kFast.cost() + chain.move + kSmall.cost());
+  EXPECT_EQ(roomy.solution.cost, kFast.cost() + chain.resharding_cost + kSmall.cost());
   EXPECT_EQ(roomy.solution.cost, brute_force_optimum(problem_of(chain)));
   EXPECT_EQ(roomy.statistics.strategies_dominated, 4);  // kSilent and kUseless, at both nodes.
 
@@ -133,7 +136,7 @@ TEST(Dominance, KeepsTheSmallStrategyThatPruningBlindToMemoryLoses) {
 }
 
 TEST(Dominance, KeepsEveryOptimumUnderLimitsThatDefeatPruningBlindToMemory) {
-  int dearer_count = 0;
+  int costlier_count = 0;
   int failure_count = 0;
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
@@ -150,9 +153,9 @@ TEST(Dominance, KeepsEveryOptimumUnderLimitsThatDefeatPruningBlindToMemory) {
     ASSERT_EQ(cost_of(problem, solution.strategies), optimum);
     const std::optional<Cost> blind = memory_blind_optimum(chain);
     failure_count += blind ? 0 : 1;
-    dearer_count += blind > optimum ? 1 : 0;
+    costlier_count += blind > optimum ? 1 : 0;
   }
-  EXPECT_GT(dearer_count, 5);
+  EXPECT_GT(costlier_count, 5);
   EXPECT_GT(failure_count, 5);
 }
 

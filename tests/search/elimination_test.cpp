@@ -13,14 +13,14 @@ namespace shardwright {
 namespace {
 
 // A problem cut into regions and spread over all ranks, without presolve.
-struct Spread {
+struct PartitionedProblem {
   static Regions cut(const Problem& problem, RegionId count) {
     Regions regions(StoredProblem(problem), count, Communicator::world());
     for (RegionProblem& part : regions.parts()) normalise_edges(part.problem);
     return regions;
   }
 
-  Spread(const Problem& problem, RegionId count)
+  PartitionedProblem(const Problem& problem, RegionId count)
       : regions(cut(problem, count)),
         headroom(problem.step_count, problem.memory_limit),
         space(regions, headroom) {}
@@ -39,9 +39,9 @@ struct Spread {
   }
 
   MemoryPrices prices(double scale, Random random) const {
-    std::vector<double> per_step(headroom.size());
-    for (double& price : per_step) price = random.chance(0.5) ? scale * random.uniform() : 0;
-    return MemoryPrices(per_step);
+    std::vector<double> per_point(headroom.size());
+    for (double& price : per_point) price = random.chance(0.5) ? scale * random.uniform() : 0;
+    return MemoryPrices(per_point);
   }
 
   Regions regions;
@@ -53,29 +53,29 @@ TEST(StarElimination, UnprunedFindsTheOptimumAcrossRegions) {
   int with_separators = 0;
   for (std::uint64_t seed = 0; seed < 3000; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
-    const Spread spread(problem, 1 + seed % 4);
-    const Proposal proposal = eliminate_stars(spread.space, spread.prices(0, Random(0)),
-                                              spread.every_strategy(), 100'000, Random(seed));
+    const PartitionedProblem partitioned(problem, 1 + seed % 4);
+    const Proposal proposal = eliminate_stars(partitioned.space, partitioned.prices(0, Random(0)),
+                                              partitioned.every_strategy(), 100'000, Random(seed));
     const std::optional<Cost> optimum = brute_force_optimum(problem);
-    ASSERT_EQ(cost_of(problem, spread.regions.collect(proposal.strategies)), optimum) << seed;
+    ASSERT_EQ(cost_of(problem, partitioned.regions.collect(proposal.strategies)), optimum) << seed;
     if (optimum) {
       ASSERT_EQ(proposal.lower_bound, *optimum) << seed;
     }
-    with_separators += spread.regions.separators().boundary.empty() ? 0 : 1;
+    with_separators += partitioned.regions.separators().boundary.empty() ? 0 : 1;
   }
   EXPECT_GT(with_separators, 1000);
 }
 
-TEST(StarElimination, CountsEachNodeWithAChoiceOnceAcrossRegions) {
+TEST(StarElimination, CountsEachUndecidedNodeOnceAcrossRegions) {
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
-    const Spread spread(problem, 1 + seed % 4);
-    const Proposal proposal = eliminate_stars(spread.space, spread.prices(0, Random(0)),
-                                              spread.every_strategy(), 100'000, Random(seed));
+    const PartitionedProblem partitioned(problem, 1 + seed % 4);
+    const Proposal proposal = eliminate_stars(partitioned.space, partitioned.prices(0, Random(0)),
+                                              partitioned.every_strategy(), 100'000, Random(seed));
     std::int64_t removed = -proposal.eliminations.edge;
     for (const auto& [name, count] : kNamedEliminations) removed += proposal.eliminations.*count;
-    const auto has_choice = [&](TableId costs) { return problem.tables[costs].size() > 1; };
-    ASSERT_EQ(removed, std::ranges::count_if(problem.node_costs, has_choice)) << seed;
+    const auto is_undecided = [&](TableId costs) { return problem.tables[costs].size() > 1; };
+    ASSERT_EQ(removed, std::ranges::count_if(problem.node_costs, is_undecided)) << seed;
   }
 }
 
@@ -83,10 +83,11 @@ TEST(StarElimination, UnderATinyTableLimitIsNoWorseThanTheFirstStrategiesAndClai
   int inexact_count = 0;
   for (std::uint64_t seed = 0; seed < 1000; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
-    const Spread spread(problem, 1 + seed % 4);
-    const Proposal proposal = eliminate_stars(spread.space, spread.prices(0, Random(0)),
-                                              spread.every_strategy(), 3, Random(seed));
-    const std::optional<Cost> found = cost_of(problem, spread.regions.collect(proposal.strategies));
+    const PartitionedProblem partitioned(problem, 1 + seed % 4);
+    const Proposal proposal = eliminate_stars(partitioned.space, partitioned.prices(0, Random(0)),
+                                              partitioned.every_strategy(), 3, Random(seed));
+    const std::optional<Cost> found =
+        cost_of(problem, partitioned.regions.collect(proposal.strategies));
     const std::optional<Cost> first = cost_of(problem, std::vector<Strategy>(problem.node_count()));
     ASSERT_LE(found.value_or(kForbidden), first.value_or(kForbidden)) << seed;
     if (found == brute_force_optimum(problem)) continue;
@@ -103,11 +104,12 @@ TEST(Relaxation, BoundHoldsAtAnyPricesAndDespiteRounding) {
     const Problem problem = small_problem(seed, Limit::binding, unit);
     const std::optional<Cost> optimum = brute_force_optimum(problem);
     if (!optimum) continue;
-    const Spread spread(problem, 1 + seed % 3);
-    Relaxation relaxation(spread.space);
+    const PartitionedProblem partitioned(problem, 1 + seed % 3);
+    Relaxation relaxation(partitioned.space);
     for (int sweep = 0; sweep < 6; ++sweep) {
       const double scale = sweep < 3 ? 0 : static_cast<double>(unit);
-      relaxation.set_costs(spread.prices(scale, Random(seed + sweep)), StrategySet(spread.space));
+      relaxation.set_costs(partitioned.prices(scale, Random(seed + sweep)),
+                           StrategySet(partitioned.space));
       relaxation.sweep();
       ASSERT_LE(static_cast<WideCost>(std::ceil(DualBound(relaxation).lower_bound())), *optimum)
           << seed;
@@ -116,8 +118,9 @@ TEST(Relaxation, BoundHoldsAtAnyPricesAndDespiteRounding) {
 }
 
 // For each strategy of the node: a bound from whichever rank and part has it.
-std::vector<double> bounds_of(NodeId node, const Spread& spread, const Relaxation& relaxation) {
-  const Regions& regions = spread.regions;
+std::vector<double> bounds_of(NodeId node, const PartitionedProblem& partitioned,
+                              const Relaxation& relaxation) {
+  const Regions& regions = partitioned.regions;
   Assignment part_ids;
   Assignment places;
   for (const RegionProblem& part : regions.parts()) {
@@ -131,7 +134,7 @@ std::vector<double> bounds_of(NodeId node, const Spread& spread, const Relaxatio
   std::vector<double> bounds;
   for (std::size_t index = 0; index < regions.parts().size(); ++index) {
     if (regions.parts()[index].id != part_id) continue;
-    const DensePart& part = spread.space.parts[index];
+    const DensePart& part = partitioned.space.parts[index];
     const std::vector<double> all = dual_bound.bound_by_strategy(index);
     bounds.assign(&all[part.first_of(place)], all.data() + part.first_of(place + 1));
   }
@@ -142,13 +145,14 @@ TEST(Relaxation, EachStrategysBoundHoldsForThePlansThatTakeIt) {
   int above_the_optimum = 0;
   for (std::uint64_t seed = 0; seed < 1200; ++seed) {
     const Problem problem = small_problem(seed, Limit::binding, seed % 2 == 0 ? 1 : Cost{1} << 50);
-    const Spread spread(problem, 1 + seed / 2 % 3);
-    Relaxation relaxation(spread.space);
-    relaxation.set_costs(spread.prices(0.2 * (seed % 5), Random(seed)), StrategySet(spread.space));
+    const PartitionedProblem partitioned(problem, 1 + seed / 2 % 3);
+    Relaxation relaxation(partitioned.space);
+    relaxation.set_costs(partitioned.prices(0.2 * (seed % 5), Random(seed)),
+                         StrategySet(partitioned.space));
     for (std::uint64_t sweep = 0; sweep <= seed % 7; ++sweep) relaxation.sweep();
 
     const NodeId node = seed % problem.node_count();
-    const std::vector<double> bounds = bounds_of(node, spread, relaxation);
+    const std::vector<double> bounds = bounds_of(node, partitioned, relaxation);
     for (Strategy strategy = 0; strategy < problem.strategy_count(node); ++strategy) {
       Domains domains = all_strategies(problem);
       domains[node] = {strategy};
@@ -168,8 +172,8 @@ TEST(Relaxation, BoundIsMostlyTightWithoutALimit) {
     const Problem problem = small_problem(seed, Limit::none);
     const std::optional<Cost> optimum = brute_force_optimum(problem);
     if (!optimum) continue;
-    const Spread spread(problem, 3);
-    Relaxation relaxation(spread.space);
+    const PartitionedProblem partitioned(problem, 3);
+    Relaxation relaxation(partitioned.space);
     for (int sweep = 0; sweep < 20; ++sweep) relaxation.sweep();
     ++count;
     tight_count += DualBound(relaxation).lower_bound() > static_cast<double>(*optimum - 1) ? 1 : 0;
@@ -177,17 +181,17 @@ TEST(Relaxation, BoundIsMostlyTightWithoutALimit) {
   EXPECT_GT(tight_count, count * 3 / 4);
 }
 
-TEST(Neighbourhood, KeepsTheFavouriteFirstAndNoMoreThanTheWidth) {
+TEST(Neighbourhood, KeepsTheReferenceFirstAndNoMoreThanTheWidth) {
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
-    const Spread spread(problem, 2);
-    Relaxation relaxation(spread.space);
+    const PartitionedProblem partitioned(problem, 2);
+    Relaxation relaxation(partitioned.space);
     const Assignment rounding = relaxation.sweep_and_round();
     const Strategy width = 1 + seed % 4;
     const std::vector<Shortlist> shortlists =
         prune(relaxation, relaxation.prices(), std::array{&rounding}, {width, 1}, Random(seed));
     for (std::size_t part = 0; part < shortlists.size(); ++part) {
-      const RegionProblem& own = spread.regions.parts()[part];
+      const RegionProblem& own = partitioned.regions.parts()[part];
       for (NodeId node = 0; node < own.interior_count(); ++node) {
         const std::span beliefs(relaxation.belief_of(part, node), own.problem.strategy_count(node));
         const std::span<const Strategy> kept = shortlists[part][node];

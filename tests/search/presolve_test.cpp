@@ -7,7 +7,7 @@
 namespace shardwright {
 namespace {
 
-TEST(Presolve, KeepsTheOptimumAndExpandsEveryChoiceTruly) {
+TEST(Presolve, KeepsTheOptimumAndTheCostOfEveryAssignment) {
   std::size_t nodes_before = 0;
   std::size_t nodes_after = 0;
   for (std::uint64_t seed = 0; seed < 3000; ++seed) {

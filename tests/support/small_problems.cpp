@@ -6,7 +6,7 @@
 namespace shardwright {
 namespace {
 
-constexpr TimePoint kSteps = 6;
+constexpr TimePoint kTimePoints = 6;
 
 struct Totals {
   Cost cost = 0;
@@ -28,8 +28,8 @@ std::optional<Totals> totals_of(const Problem& problem, std::span<const Strategy
   }
   std::vector<Bytes> used(problem.step_count + 1);
   const auto hold = [&](const MemoryTerm& term, std::size_t entry) {
-    for (TimePoint step = term.begin; step < term.end; ++step) {
-      used[step] += problem.tables[term.bytes][entry];
+    for (TimePoint point = term.begin; point < term.end; ++point) {
+      used[point] += problem.tables[term.bytes][entry];
     }
   };
   for (const MemoryTerm& term : problem.node_memory) hold(term, chosen[term.owner]);
@@ -38,7 +38,7 @@ std::optional<Totals> totals_of(const Problem& problem, std::span<const Strategy
   return totals;
 }
 
-std::vector<Totals> all_allowed_choices(const Problem& problem) {
+std::vector<Totals> all_allowed_assignments(const Problem& problem) {
   std::vector<Totals> all;
   std::vector<Strategy> chosen(problem.node_count());
   for (NodeId carry = 0; carry < problem.node_count();) {
@@ -55,7 +55,7 @@ class Generator {
   Generator(std::uint64_t seed, Cost unit) : random_(seed), unit_(unit) {}
 
   Problem run(Limit limit) {
-    problem_.step_count = kSteps;
+    problem_.step_count = kTimePoints;
     const auto count = static_cast<NodeId>(1 + below(9));
     for (NodeId node = 0; node < count; ++node) {
       const std::size_t strategies = 1 + below(count <= 5 ? 6 : 3);
@@ -83,8 +83,8 @@ class Generator {
   MemoryTerm term(std::uint32_t owner, std::size_t size) {
     std::vector<Bytes> bytes(size);
     for (Bytes& value : bytes) value = below(30);
-    const auto begin = static_cast<TimePoint>(below(kSteps));
-    return {owner, begin, static_cast<TimePoint>(begin + 1 + below(kSteps - begin)),
+    const auto begin = static_cast<TimePoint>(below(kTimePoints));
+    return {owner, begin, static_cast<TimePoint>(begin + 1 + below(kTimePoints - begin)),
             problem_.tables.intern(bytes)};
   }
 
@@ -120,7 +120,7 @@ class Generator {
   }
 
   void set_limit(Limit limit) {
-    const std::vector<Totals> all = all_allowed_choices(problem_);
+    const std::vector<Totals> all = all_allowed_assignments(problem_);
     if (all.empty()) return;
     const Bytes least = std::ranges::min(all, {}, &Totals::peak).peak;
     const Bytes of_cheapest = std::ranges::min(all, {}, &Totals::cost).peak;
@@ -148,7 +148,7 @@ std::optional<Cost> cost_of(const Problem& problem, std::span<const Strategy> ch
 
 std::optional<Cost> brute_force_optimum(const Problem& problem) {
   std::optional<Cost> best;
-  for (const Totals& totals : all_allowed_choices(problem)) {
+  for (const Totals& totals : all_allowed_assignments(problem)) {
     if (totals.peak <= problem.memory_limit && (!best || totals.cost < *best)) best = totals.cost;
   }
   return best;

@@ -9,7 +9,7 @@ namespace {
 
 // A lower bound on an edge's table. For strategies i of its earlier node and j of its later one,
 // both of finite belief, cost(i, j) >= message[i] + reply[j] + least.
-struct EdgeFloor {
+struct EdgeBound {
   const float* message = nullptr;
   const float* reply = nullptr;
   float least = 0;
@@ -38,7 +38,7 @@ class EdgeMinimiser {
       for (const DensePart::Arc& arc : part_.arcs_to_later(node)) {
         const float* message = &relaxation_.messages()[index_][arc.slot * kPadding];
         const float least = across(arc, relaxation_.belief_of(index_, node), 0, message, reply);
-        visit(node, arc, EdgeFloor{message, reply.data(), least});
+        visit(node, arc, EdgeBound{message, reply.data(), least});
       }
     }
   }
@@ -70,14 +70,14 @@ double sum_of_minima(const DensePart& part, NodeId node_count, const std::vector
 
 // A part's costs after reparametrisation: each edge's `message` and `reply` are added to its two
 // nodes, and its `least` is all that remains of the edge.
-struct MovedCosts {
-  MovedCosts(const Relaxation& relaxation, std::size_t part)
+struct ReparametrisedCosts {
+  ReparametrisedCosts(const Relaxation& relaxation, std::size_t part)
       : nodes(relaxation.priced_nodes(part)) {
     const DensePart& dense = relaxation.space().parts[part];
-    EdgeMinimiser(relaxation, part).for_each_edge([&](NodeId node, auto& arc, EdgeFloor floor) {
-      add(values_of(dense, node, nodes), floor.message);
-      add(values_of(dense, arc.target, nodes), floor.reply);
-      edges += floor.least;
+    EdgeMinimiser(relaxation, part).for_each_edge([&](NodeId node, auto& arc, EdgeBound edge) {
+      add(values_of(dense, node, nodes), edge.message);
+      add(values_of(dense, arc.target, nodes), edge.reply);
+      edges += edge.least;
     });
   }
 
@@ -102,9 +102,9 @@ DualBound::DualBound(const Relaxation& relaxation)
   const auto share_of = [&](std::size_t index) {
     const DensePart& part = space_.parts[index];
     const NodeId interior_count = regions.parts()[index].interior_count();
-    const MovedCosts moved(relaxation, index);
-    const auto boundary = std::span(moved.nodes).subspan(part.first_of(interior_count));
-    return BoundShare{moved.edges + sum_of_minima(part, interior_count, moved.nodes),
+    const ReparametrisedCosts costs(relaxation, index);
+    const auto boundary = std::span(costs.nodes).subspan(part.first_of(interior_count));
+    return BoundShare{costs.edges + sum_of_minima(part, interior_count, costs.nodes),
                       {boundary.begin(), boundary.end()}};
   };
   const std::vector<BoundShare> shares = regions.gather(
@@ -112,9 +112,9 @@ DualBound::DualBound(const Relaxation& relaxation)
 
   run_rounded_down([&] {
     const DensePart& separators = space_.parts.back();
-    MovedCosts moved(relaxation, regions.separator_index());
-    separators_ = std::move(moved.nodes);
-    double total = moved.edges;
+    ReparametrisedCosts costs(relaxation, regions.separator_index());
+    separators_ = std::move(costs.nodes);
+    double total = costs.edges;
     for (RegionId region = 0; region < shares.size(); ++region) {
       total += shares[region].settled;
       const double* values = shares[region].boundary.data();
@@ -129,12 +129,13 @@ DualBound::DualBound(const Relaxation& relaxation)
 }
 
 // How far each strategy's reparametrised cost lies above its node's minimum, in the padded layout.
-Floats DualBound::surplus_of(std::size_t part) const {
+Floats DualBound::reduced_costs_of(std::size_t part) const {
   const DensePart& dense = space_.parts[part];
   const RegionProblem& whole = space_.regions.parts()[part];
   const bool is_region = part != space_.regions.separator_index();
-  const std::vector<double> own = is_region ? MovedCosts(relaxation_, part).nodes : separators_;
-  Floats surplus(dense.padded_start_of(dense.node_count()));
+  const std::vector<double> own =
+      is_region ? ReparametrisedCosts(relaxation_, part).nodes : separators_;
+  Floats reduced_costs(dense.padded_start_of(dense.node_count()));
   for (NodeId node = 0; node < dense.node_count(); ++node) {
     const std::span<const double> values =
         node < whole.interior_count()
@@ -144,11 +145,11 @@ Floats DualBound::surplus_of(std::size_t part) const {
     const double least = std::ranges::min(values);
     const float* belief = relaxation_.belief_of(part, node);
     for (std::size_t i = 0; i < values.size(); ++i) {
-      surplus[dense.padded_start_of(node) + i] =
+      reduced_costs[dense.padded_start_of(node) + i] =
           belief[i] == kInfinity ? kInfinity : static_cast<float>(values[i] - least);
     }
   }
-  return surplus;
+  return reduced_costs;
 }
 
 // Forcing a strategy raises the bound by its reduced cost. Each of its node's edges adds to that
@@ -158,25 +159,25 @@ std::vector<double> DualBound::bound_by_strategy(std::size_t part) const {
   std::vector<double> bounds(dense.first_of(dense.node_count()), lower_bound_);
   if (lower_bound_ == kInfinity) return bounds;
   run_rounded_down([&] {
-    const Floats surplus = surplus_of(part);
+    const Floats reduced_costs = reduced_costs_of(part);
     for (NodeId node = 0; node < dense.node_count(); ++node) {
-      add(values_of(dense, node, bounds), &surplus[dense.padded_start_of(node)]);
+      add(values_of(dense, node, bounds), &reduced_costs[dense.padded_start_of(node)]);
     }
     EdgeMinimiser minimiser(relaxation_, part);
     Floats minima(dense.greatest_padded_width());
     const auto charge = [&](NodeId source, const DensePart::Arc& arc, const float* at_source,
                             const float* at_target, double least) {
-      const double base =
-          minimiser.across(arc, &surplus[dense.padded_start_of(source)], 1, at_source, minima);
+      const double base = minimiser.across(arc, &reduced_costs[dense.padded_start_of(source)], 1,
+                                           at_source, minima);
       const std::span<double> target = values_of(dense, arc.target, bounds);
       for (std::size_t j = 0; j < target.size(); ++j) {
         if (target[j] == kInfinity) continue;
         target[j] += std::max(0.0, minima[j] + base - at_target[j] - least);
       }
     };
-    minimiser.for_each_edge([&](NodeId node, auto& arc, EdgeFloor floor) {
-      charge(node, arc, floor.message, floor.reply, floor.least);
-      charge(arc.target, arc.reversed(node), floor.reply, floor.message, floor.least);
+    minimiser.for_each_edge([&](NodeId node, auto& arc, EdgeBound edge) {
+      charge(node, arc, edge.message, edge.reply, edge.least);
+      charge(arc.target, arc.reversed(node), edge.reply, edge.message, edge.least);
     });
   });
   return bounds;

@@ -19,7 +19,7 @@ class DualBound {
   std::vector<double> bound_by_strategy(std::size_t part) const;
 
  private:
-  Floats surplus_of(std::size_t part) const;
+  Floats reduced_costs_of(std::size_t part) const;
 
   const Relaxation& relaxation_;
   const SearchSpace& space_;

@@ -12,19 +12,19 @@
 namespace shardwright {
 namespace {
 
-constexpr int kSweepsPerMove = 3;
-constexpr int kMovesPerRound = 3;
+constexpr int kSweepsPerUpdate = 3;
+constexpr int kUpdatesPerRound = 3;
 constexpr std::size_t kRoundingsKept = 9;
 
 // A bound has stalled if the last `rounds` rounds closed no more than `share_of_gap` of the gap.
-struct Patience {
+struct StallRule {
   std::size_t rounds = 0;
   double share_of_gap = 0;
 };
 
 // The root gets more rounds before it is split, since every branch inherits its bound.
-Patience patience_at(const Branch& branch) {
-  return branch.depth == 0 ? Patience{10, 0.01} : Patience{4, 0.05};
+StallRule stall_rule_at(const Branch& branch) {
+  return branch.depth == 0 ? StallRule{10, 0.01} : StallRule{4, 0.05};
 }
 
 // Collective.
@@ -49,7 +49,7 @@ LagrangianDual::LagrangianDual(const SearchSpace& space, double overflow_share)
       prices_(space, 0) {}
 
 void LagrangianDual::start() {
-  sweep_at(relaxation_.prices(), 2 * kSweepsPerMove);
+  sweep_at(relaxation_.prices(), 2 * kSweepsPerUpdate);
   raise_bound(DualBound(relaxation_).lower_bound());
   prices_ = Multipliers(space_, lower_bound());
   if (rounding_.is_plan()) {
@@ -70,7 +70,7 @@ void LagrangianDual::start_with_one_price() {
   prices_.gather_on(fullest);
   for (int i = 0; i < kMostTries && !space_.is_out_of_time(); ++i) {
     prices_.scale(kFall);
-    sweep_at(MemoryPrices(prices_.per_step()), kSweepsPerMove);
+    sweep_at(MemoryPrices(prices_.per_point()), kSweepsPerUpdate);
     if (rounding_.excess[fullest] > 0) return prices_.scale(1 / std::sqrt(kFall));
   }
 }
@@ -82,9 +82,9 @@ void LagrangianDual::persist(const ArchiveGroup& group) {
   prices_.persist(group);
   group.number("age", history_.age);
   // "drift" is this array's name in the checkpoint format.
-  group.by_step("drift", history_.drift, Need::optional);
+  group.by_time_point("drift", history_.mean_excess, Need::optional);
   group.assignments("roundings", history_.roundings, kRoundingsKept);
-  group.array("best_bounds", history_.best_bounds, patience_at(branch_).rounds);
+  group.array("best_bounds", history_.best_bounds, stall_rule_at(branch_).rounds);
 }
 
 void LagrangianDual::enter(Branch branch, Random random) {
@@ -104,49 +104,51 @@ void LagrangianDual::sweep_at(MemoryPrices prices, int sweep_count) {
   rounding_ = evaluate_assignment(space_, relaxation_.sweep_and_round());
 }
 
-void LagrangianDual::look_at(const Multipliers& prices) {
-  sweep_at(MemoryPrices(prices.per_step()), kSweepsPerMove);
+void LagrangianDual::evaluate_at(const Multipliers& prices) {
+  sweep_at(MemoryPrices(prices.per_point()), kSweepsPerUpdate);
   raise_bound(DualBound(relaxation_).lower_bound());
 }
 
 // Near the best prices, roundings alternate between too much memory and too little. The update
 // follows their moving average, since reacting to each one would give the messages no time to
 // converge.
-void LagrangianDual::move_prices() {
+void LagrangianDual::update_prices() {
   constexpr double kWeightOfLatest = 0.3;
-  std::vector<double>& drift = history_.drift;
-  if (drift.empty()) drift.assign(rounding_.excess.begin(), rounding_.excess.end());
-  for (std::size_t step = 0; step < drift.size(); ++step) {
-    drift[step] += kWeightOfLatest * (static_cast<double>(rounding_.excess[step]) - drift[step]);
+  std::vector<double>& mean_excess = history_.mean_excess;
+  if (mean_excess.empty()) mean_excess.assign(rounding_.excess.begin(), rounding_.excess.end());
+  for (std::size_t point = 0; point < mean_excess.size(); ++point) {
+    mean_excess[point] +=
+        kWeightOfLatest * (static_cast<double>(rounding_.excess[point]) - mean_excess[point]);
   }
-  constexpr double kFirstMove = 0.7;
-  constexpr double kMovesToSlowDown = 10;
+  constexpr double kFirstStep = 0.7;
+  constexpr double kUpdatesToSlowDown = 10;
   constexpr double kSlowingPower = 0.7;
-  const double throughput = portable::pow(1 + history_.age / kMovesToSlowDown, -kSlowingPower);
-  prices_.adjust(drift, overflow_share_ / throughput, kFirstMove * throughput);
+  const double step_size = portable::pow(1 + history_.age / kUpdatesToSlowDown, -kSlowingPower);
+  prices_.adjust(mean_excess, overflow_share_ / step_size, kFirstStep * step_size);
 }
 
 void LagrangianDual::ascend(bool has_plan) {
-  for (int move = 0; move < kMovesPerRound; ++move) {
-    sweep_at(MemoryPrices(prices_.per_step()), kSweepsPerMove);
+  for (int update = 0; update < kUpdatesPerRound; ++update) {
+    sweep_at(MemoryPrices(prices_.per_point()), kSweepsPerUpdate);
     remember(rounding_.strategies, kRoundingsKept, history_.roundings);
     if (has_plan) ++history_.age;
-    move_prices();
+    update_prices();
     if (space_.is_out_of_time()) break;
   }
   const double bound = DualBound(relaxation_).lower_bound();
   raise_bound(bound);
   std::vector<double>& best = history_.best_bounds;
-  remember(best.empty() ? bound : std::max(bound, best.back()), patience_at(branch_).rounds, best);
+  remember(best.empty() ? bound : std::max(bound, best.back()), stall_rule_at(branch_).rounds,
+           best);
 }
 
 bool LagrangianDual::has_stalled(WideCost cutoff) const {
-  const Patience patience = patience_at(branch_);
+  const StallRule rule = stall_rule_at(branch_);
   const std::vector<double>& best = history_.best_bounds;
-  if (best.size() < patience.rounds) return false;
+  if (best.size() < rule.rounds) return false;
   // Without a plan the cutoff is far above any likely cost, so the gap is capped at the bound.
   const double gap = std::min(static_cast<double>(cutoff) - lower_bound(), lower_bound() + 1);
-  return best.back() - best.front() <= patience.share_of_gap * std::max(gap, 0.0);
+  return best.back() - best.front() <= rule.share_of_gap * std::max(gap, 0.0);
 }
 
 // Removes the strategies whose own bound reaches `cutoff`. Returns the bounds of all strategies.
@@ -155,7 +157,7 @@ StrategyValues LagrangianDual::drop_strategies(WideCost cutoff) {
   StrategyValues bounds(space_.parts.size());
   space_.regions.for_each_part(
       [&](std::size_t part) { bounds[part] = dual_bound.bound_by_strategy(part); });
-  drop_dear_strategies(bounds, cutoff, branch_.allowed);
+  drop_strategies_by_bound(bounds, cutoff, branch_.allowed);
   return bounds;
 }
 
@@ -170,7 +172,7 @@ std::vector<Branch> LagrangianDual::split(WideCost cutoff, Random random) {
       split_branch(branch_, relaxation_, history_.roundings, bounds, random);
   // Without children the branch holds at most one assignment. One more sweep makes it the rounding.
   if (children.empty()) sweep_at(relaxation_.prices(), 1);
-  for (Branch& child : children) child.start = {relaxation_.messages(), prices_.per_step()};
+  for (Branch& child : children) child.start = {relaxation_.messages(), prices_.per_point()};
   return children;
 }
 

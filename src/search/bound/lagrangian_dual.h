@@ -27,7 +27,7 @@ class LagrangianDual {
   // The step size starts to shrink once a plan is known.
   void ascend(bool has_plan);
   // Sweeps and evaluates the bound at other prices. prices() stays as it is.
-  void look_at(const Multipliers& prices);
+  void evaluate_at(const Multipliers& prices);
   // Accepts a bound on the branch that was proved elsewhere, as by an exact elimination.
   void raise_bound(double bound) { branch_.lower_bound = std::max(branch_.lower_bound, bound); }
   // Reduced-cost fixing: removes the strategies that no plan cheaper than `cutoff` can use.
@@ -50,8 +50,8 @@ class LagrangianDual {
  private:
   // What has happened since the branch was entered.
   struct History {
-    double age = 0;             // Counted in price updates. The step size shrinks as this grows.
-    std::vector<double> drift;  // A moving average of the roundings' excess: the subgradient.
+    double age = 0;  // Counted in price updates. The step size shrinks as this grows.
+    std::vector<double> mean_excess;  // A moving average of the roundings' excess: the subgradient.
     // The latest few roundings, and the best bound so far as of each of the latest few rounds.
     std::vector<Assignment> roundings;
     std::vector<double> best_bounds;
@@ -59,7 +59,7 @@ class LagrangianDual {
 
   void sweep_at(MemoryPrices prices, int sweep_count);
   void start_with_one_price();
-  void move_prices();
+  void update_prices();
   StrategyValues drop_strategies(WideCost cutoff);
 
   const SearchSpace& space_;

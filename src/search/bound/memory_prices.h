@@ -12,7 +12,7 @@ namespace shardwright {
 class MemoryPrices {
  public:
   // Rounds the prices down to a common unit, so that sums over intervals are exact.
-  explicit MemoryPrices(std::span<const double> per_step);
+  explicit MemoryPrices(std::span<const double> per_point);
 
   // The price of one byte that is live during the time points [begin, end).
   double of(TimePoint begin, TimePoint end) const { return sums_[end] - sums_[begin]; }

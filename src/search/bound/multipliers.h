@@ -16,26 +16,26 @@ class Multipliers {
 
   // An exponentiated subgradient step. It multiplies each price by exp(excess / (width * limit)),
   // scaled back so that the price of the fullest time point changes by at most exp(`largest_step`).
-  void adjust(const std::vector<double>& excess, double width, double largest_move);
-  void adjust(const Profile& excess, double width, double largest_move) {
-    adjust(std::vector<double>(excess.begin(), excess.end()), width, largest_move);
+  void adjust(const std::vector<double>& excess, double width, double largest_step);
+  void adjust(const Profile& excess, double width, double largest_step) {
+    adjust(std::vector<double>(excess.begin(), excess.end()), width, largest_step);
   }
   // Moves the sum of all prices to one time point, and makes the others free.
-  void gather_on(std::size_t step);
+  void gather_on(std::size_t point);
   void scale(double factor);
-  void assign(std::vector<double> per_step) { per_step_ = std::move(per_step); }
+  void assign(std::vector<double> per_point) { per_point_ = std::move(per_point); }
 
-  const std::vector<double>& per_step() const { return per_step_; }
+  const std::vector<double>& per_point() const { return per_point_; }
 
   void persist(const ArchiveGroup& group) {
     group.number("typical_total_price", typical_total_);
-    group.prices(per_step_);
+    group.prices(per_point_);
   }
 
  private:
   double limit_bytes_;
   double typical_total_;
-  std::vector<double> per_step_;
+  std::vector<double> per_point_;
 };
 
 }  // namespace shardwright

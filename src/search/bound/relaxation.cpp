@@ -145,9 +145,9 @@ void Relaxation::persist(const ArchiveGroup& group) {
 
 // Without momentum, messages creep in one direction for hundreds of sweeps. So before each sweep
 // they are extrapolated by most of their last change, as in Nesterov's method.
-void Relaxation::push_on(std::size_t part) {
-  constexpr float kInertia = 0.8F;
-  best_kernels().extrapolate(kInertia, messages_[part].size(), former_messages_[part].data(),
+void Relaxation::apply_momentum(std::size_t part) {
+  constexpr float kMomentum = 0.8F;
+  best_kernels().extrapolate(kMomentum, messages_[part].size(), former_messages_[part].data(),
                              messages_[part].data());
 }
 
@@ -170,7 +170,7 @@ void Relaxation::pass_messages(Assignment* rounding) {
   const Regions& regions = space_.regions;
   const Floats costs = separator_costs(regions.gather([&](std::size_t index) {
     const RegionProblem& part = regions.parts()[index];
-    push_on(index);
+    apply_momentum(index);
     Visitor visitor(*this, index, states_[index].own_costs);
     visitor.go_forward(part.interior_count());
     for (NodeId node = part.interior_count(); node < part.problem.node_count(); ++node) {
@@ -181,7 +181,7 @@ void Relaxation::pass_messages(Assignment* rounding) {
                   beliefs.data() + beliefs.size());
   }));
 
-  push_on(regions.separator_index());
+  apply_momentum(regions.separator_index());
   Visitor separators(*this, regions.separator_index(), costs);
   separators.go_forward(regions.separators().problem.node_count());
   separators.go_back(regions.separators().problem.node_count(),

@@ -54,7 +54,7 @@ class Relaxation {
   };
   class Visitor;
 
-  void push_on(std::size_t part);
+  void apply_momentum(std::size_t part);
   void pass_messages(Assignment* rounding);
   Floats separator_costs(std::span<const Floats> boundary_beliefs) const;
 

@@ -68,18 +68,18 @@ std::uint32_t Elimination::table_with_same_scope() const {
 
 // Adds the new table to an existing one over the same nodes, and returns true. If there is none,
 // links it as a table of its own.
-bool Elimination::file_table() {
+bool Elimination::merge_or_link_table() {
   const double* values = &values_[value_count_];
   if (scope_.empty()) {
     constant_ += *values;
     return true;
   }
-  const std::uint32_t twin = table_with_same_scope();
-  if (twin == kNoTable) {
+  const std::uint32_t existing = table_with_same_scope();
+  if (existing == kNoTable) {
     link_table();
     return false;
   }
-  double* sums = &values_[tables_[twin].first_value];
+  double* sums = &values_[tables_[existing].first_value];
   const std::size_t entries = entry_count(scope_);
   for (std::size_t i = 0; i < entries; ++i) sums[i] += values[i];
   if (scope_.size() == 2) ++counts_.edge;
@@ -128,7 +128,7 @@ void Elimination::add_table(std::span<const Factors::Axis> axes, std::span<const
   step_through_rows(1, [&](Strategy length) {
     for (std::size_t i = 0; i < length; ++i) *out++ = rows_[0].first[i * rows_[0].stride];
   });
-  file_table();
+  merge_or_link_table();
 }
 
 void Elimination::eliminate(NodeId node) {
@@ -158,8 +158,8 @@ void Elimination::eliminate(NodeId node) {
     kernels_.least_sums(rows_.data(), table_count, order_.sizes[node], length, out);
     out += length;
   });
-  const bool had_twin = file_table();
-  count(node, had_twin);
+  const bool was_merged = merge_or_link_table();
+  count(node, was_merged);
 }
 
 // Counts the elimination of `node`, whose neighbours are in `scope_`.

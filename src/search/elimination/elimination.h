@@ -54,7 +54,7 @@ class Elimination {
   void sort_scope();
   double* begin_table();
   std::uint32_t table_with_same_scope() const;
-  bool file_table();
+  bool merge_or_link_table();
   void link_table();
   void eliminate(NodeId node);
   void count(NodeId node, bool are_neighbours_joined);

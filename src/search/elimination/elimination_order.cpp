@@ -95,7 +95,7 @@ class Orderer {
       if (const std::optional<NodeId> node = cheapest()) {
         eliminate(*node);
       } else {
-        hold(busiest());
+        fix(best_to_fix());
       }
     }
     return std::move(order_);
@@ -156,7 +156,7 @@ class Orderer {
     for (const NodeId other : neighbours_) classify(other);
   }
 
-  void hold(NodeId node) {
+  void fix(NodeId node) {
     list_neighbours(node);
     order_.sizes[node] = 1;
     remove(node);
@@ -165,7 +165,7 @@ class Orderer {
 
   // How much fixing this node would help: its size times its edges that block an elimination. The
   // random factor lets every hub stay free in some eliminations.
-  double obstruction(NodeId node) {
+  double fixing_score(NodeId node) {
     if (!graph_.contains(node)) return 0;
     double blocked = 0;
     graph_.visit_neighbours(node, [&](NodeId other) {
@@ -178,18 +178,18 @@ class Orderer {
 
   // The node with the highest score. Scores mostly fall, so the queue keeps stale ones, and only
   // its top is recomputed.
-  NodeId busiest() {
+  NodeId best_to_fix() {
     for (;;) {
-      if (by_obstruction_.empty()) {
+      if (by_fixing_score_.empty()) {
         for (NodeId node = 0; node < order_.sizes.size(); ++node) {
-          if (graph_.contains(node)) by_obstruction_.emplace(obstruction(node), node);
+          if (graph_.contains(node)) by_fixing_score_.emplace(fixing_score(node), node);
         }
       }
-      const auto [known, node] = by_obstruction_.top();
-      by_obstruction_.pop();
-      const double current = obstruction(node);
+      const auto [known, node] = by_fixing_score_.top();
+      by_fixing_score_.pop();
+      const double current = fixing_score(node);
       if (current == 0) continue;
-      by_obstruction_.emplace(current, node);
+      by_fixing_score_.emplace(current, node);
       if (current >= known) return node;
     }
   }
@@ -203,7 +203,7 @@ class Orderer {
   std::vector<std::uint32_t> classes_;
   std::array<std::vector<NodeId>, 64> by_class_;
   std::uint32_t lowest_class_ = 0;
-  std::priority_queue<std::pair<double, NodeId>> by_obstruction_;
+  std::priority_queue<std::pair<double, NodeId>> by_fixing_score_;
   std::vector<NodeId> neighbours_;
 };
 

@@ -8,13 +8,13 @@ namespace {
 class PartPruner {
  public:
   PartPruner(std::size_t part, const Relaxation& relaxation, const MemoryPrices& prices,
-             std::span<const Assignment* const> favourites, const Neighbourhood& neighbourhood,
+             std::span<const Assignment* const> references, const Neighbourhood& neighbourhood,
              const Random& random)
       : part_(part),
         dense_(relaxation.space().parts[part]),
         relaxation_(relaxation),
         prices_(prices),
-        favourites_(favourites),
+        references_(references),
         neighbourhood_(neighbourhood),
         random_(random.derive(relaxation.space().regions.parts()[part].id)),
         scores_(dense_.greatest_padded_width()) {}
@@ -34,8 +34,8 @@ class PartPruner {
  private:
   void list(NodeId node, Strategy width) {
     kept_.clear();
-    for (const Assignment* favourite : favourites_) {
-      const Strategy strategy = (*favourite)[part_][node];
+    for (const Assignment* reference : references_) {
+      const Strategy strategy = (*reference)[part_][node];
       if (kept_.size() < width && std::ranges::count(kept_, strategy) == 0) {
         kept_.push_back(strategy);
       }
@@ -79,7 +79,7 @@ class PartPruner {
   const DensePart& dense_;
   const Relaxation& relaxation_;
   const MemoryPrices& prices_;
-  std::span<const Assignment* const> favourites_;
+  std::span<const Assignment* const> references_;
   const Neighbourhood& neighbourhood_;
   Random random_;
   Shortlist shortlist_;
@@ -90,16 +90,16 @@ class PartPruner {
 }  // namespace
 
 std::vector<Shortlist> prune(const Relaxation& relaxation, const MemoryPrices& prices,
-                             std::span<const Assignment* const> favourites,
+                             std::span<const Assignment* const> references,
                              const Neighbourhood& neighbourhood, Random random) {
   const Regions& regions = relaxation.space().regions;
   std::vector<Shortlist> shortlists(regions.parts().size());
   shortlists.back() =
-      PartPruner(regions.separator_index(), relaxation, prices, favourites, neighbourhood, random)
+      PartPruner(regions.separator_index(), relaxation, prices, references, neighbourhood, random)
           .run(regions.separators().problem.node_count());
   regions.for_each_owned([&](std::size_t index) {
     const RegionProblem& part = regions.parts()[index];
-    shortlists[index] = PartPruner(index, relaxation, prices, favourites, neighbourhood, random)
+    shortlists[index] = PartPruner(index, relaxation, prices, references, neighbourhood, random)
                             .run(part.interior_count());
     for (const NodeId separator : part.boundary) {
       shortlists[index].add(shortlists.back()[separator]);

@@ -43,7 +43,7 @@ struct Neighbourhood {
 // each of the `references`; if the node is fixed, it takes that of the first. Then it keeps the
 // strategies of least reduced cost in the relaxation, corrected to `prices`.
 std::vector<Shortlist> prune(const Relaxation& relaxation, const MemoryPrices& prices,
-                             std::span<const Assignment* const> favourites,
+                             std::span<const Assignment* const> references,
                              const Neighbourhood& neighbourhood, Random random);
 
 }  // namespace shardwright

@@ -12,23 +12,23 @@ namespace {
 
 // For each of the leader's strategies, the only strategy that the edge allows at its other end.
 // Nothing if the edge allows two for any of them.
-std::optional<std::vector<std::int64_t>> forced_choices(const Problem& problem, const Edge& edge,
-                                                        NodeId leader) {
+std::optional<std::vector<std::int64_t>> forced_strategies(const Problem& problem, const Edge& edge,
+                                                           NodeId leader) {
   const Table table = problem.tables[edge.costs];
   const Strategy columns = problem.strategy_count(edge.second);
-  std::vector<std::int64_t> choices(problem.strategy_count(leader), -1);
+  std::vector<std::int64_t> forced(problem.strategy_count(leader), -1);
   for (std::size_t entry = 0; entry < table.size(); ++entry) {
     if (table[entry] == kForbidden) continue;
     const std::size_t row = entry / columns;
     const std::size_t column = entry % columns;
-    std::int64_t& choice = choices[leader == edge.first ? row : column];
-    if (choice >= 0) return std::nullopt;
-    choice = static_cast<std::int64_t>(leader == edge.first ? column : row);
+    std::int64_t& strategy = forced[leader == edge.first ? row : column];
+    if (strategy >= 0) return std::nullopt;
+    strategy = static_cast<std::int64_t>(leader == edge.first ? column : row);
   }
   // If the edge allows nothing for a leader's strategy, any entry will do: the edge's cost, which
   // the leader inherits, forbids that strategy.
-  std::ranges::replace(choices, -1, 0);
-  return choices;
+  std::ranges::replace(forced, -1, 0);
+  return forced;
 }
 
 // The leaf's cheapest strategy for each of its only neighbour's.
@@ -51,13 +51,13 @@ std::vector<std::int64_t> best_replies(const Problem& problem, const Edge& edge,
 
 // Marks the nodes that have exactly one edge, and whose strategy has no effect on memory.
 std::vector<bool> find_free_leaves(const Problem& problem) {
-  std::vector<std::size_t> ties(problem.node_count());
+  std::vector<std::size_t> degrees(problem.node_count());
   for (const Edge& edge : problem.edges) {
-    ++ties[edge.first];
-    ++ties[edge.second];
+    ++degrees[edge.first];
+    ++degrees[edge.second];
   }
-  std::vector<bool> is_leaf(ties.size());
-  for (NodeId node = 0; node < ties.size(); ++node) is_leaf[node] = ties[node] == 1;
+  std::vector<bool> is_leaf(degrees.size());
+  for (NodeId node = 0; node < degrees.size(); ++node) is_leaf[node] = degrees[node] == 1;
   for (const MemoryTerm& term : problem.node_memory) is_leaf[term.owner] = false;
   for (const MemoryTerm& term : problem.edge_memory) {
     is_leaf[problem.edges[term.owner].first] = false;
@@ -88,13 +88,13 @@ class Forest {
     const std::uint64_t shape = 2 * problem_.strategy_count(leader) + (leader == edge.first);
     const auto [entry, is_new] = forced_.try_emplace({edge.costs, shape});
     if (is_new) {
-      const auto choices = forced_choices(problem_, edge, leader);
-      if (choices) entry->second = result_.maps.intern(*choices);
+      const auto forced = forced_strategies(problem_, edge, leader);
+      if (forced) entry->second = result_.maps.intern(*forced);
     }
     if (entry->second) follow(follower, leader, *entry->second);
   }
 
-  std::vector<NodeId> followers_with_a_choice() const {
+  std::vector<NodeId> undecided_followers() const {
     std::vector<NodeId> followers;
     for (NodeId node = 0; node < problem_.node_count(); ++node) {
       if (parents_[node] != node && problem_.strategy_count(node) > 1) followers.push_back(node);
@@ -151,12 +151,12 @@ Contraction contract_followers(const Problem& problem, NodeId interior_count) {
   Substitution result;
   Forest forest(problem, result);
 
-  const TableId only_choice = result.maps.intern(std::vector<std::int64_t>{0});
+  const TableId only_strategy = result.maps.intern(std::vector<std::int64_t>{0});
   std::optional<NodeId> first_decided;
   for (NodeId node = 0; node < interior_count; ++node) {
     if (problem.strategy_count(node) > 1) continue;
     if (!first_decided) first_decided = node;
-    forest.follow(node, *first_decided, only_choice);
+    forest.follow(node, *first_decided, only_strategy);
   }
   const std::vector<bool> is_free_leaf = find_free_leaves(problem);
   for (const Edge& edge : problem.edges) {
@@ -176,7 +176,7 @@ Contraction contract_followers(const Problem& problem, NodeId interior_count) {
     }
   }
   forest.flatten();
-  return {std::move(result), forest.followers_with_a_choice()};
+  return {std::move(result), forest.undecided_followers()};
 }
 
 }  // namespace shardwright

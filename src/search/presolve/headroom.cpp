@@ -71,7 +71,7 @@ void subtract_least(std::span<const Range> ranges, TablePool& tables,
 
 // The time points whose memory constraints are not redundant. A constraint is redundant if it can
 // never be violated, or only together with one that is kept.
-std::vector<TimePoint> deciding_steps(const Regions& regions, const Profile& headroom) {
+std::vector<TimePoint> deciding_points(const Regions& regions, const Profile& headroom) {
   const auto count = static_cast<TimePoint>(headroom.size());
   const Terms terms(regions, count);
   const Profile most = terms.sum(
@@ -90,26 +90,26 @@ std::vector<TimePoint> deciding_steps(const Regions& regions, const Profile& hea
   });
 
   std::vector<TimePoint> kept;
-  for (TimePoint step = 0; step < count; ++step) {
-    if (most[step] <= headroom[step]) continue;
-    if (step != tightest && most_beyond_tightest[step] <= headroom[step] - headroom[tightest])
+  for (TimePoint point = 0; point < count; ++point) {
+    if (most[point] <= headroom[point]) continue;
+    if (point != tightest && most_beyond_tightest[point] <= headroom[point] - headroom[tightest])
       continue;
     // If no term has ended since an earlier time point, all that was live then is still live. So
     // this one, unless it has more room, makes the earlier one redundant.
-    while (!kept.empty() && ended[kept.back()] == ended[step] &&
-           headroom[step] <= headroom[kept.back()]) {
+    while (!kept.empty() && ended[kept.back()] == ended[point] &&
+           headroom[point] <= headroom[kept.back()]) {
       kept.pop_back();
     }
-    const bool is_covered = !kept.empty() && begun[kept.back()] == begun[step] &&
-                            headroom[kept.back()] <= headroom[step];
-    if (!is_covered) kept.push_back(step);
+    const bool is_covered = !kept.empty() && begun[kept.back()] == begun[point] &&
+                            headroom[kept.back()] <= headroom[point];
+    if (!is_covered) kept.push_back(point);
   }
   return kept;
 }
 
-void keep_steps(const std::vector<TimePoint>& kept, Problem& problem) {
-  const auto renumber = [&](TimePoint step) {
-    return static_cast<TimePoint>(std::ranges::lower_bound(kept, step) - kept.begin());
+void keep_points(const std::vector<TimePoint>& kept, Problem& problem) {
+  const auto renumber = [&](TimePoint point) {
+    return static_cast<TimePoint>(std::ranges::lower_bound(kept, point) - kept.begin());
   };
   for (auto* terms : {&problem.node_memory, &problem.edge_memory}) {
     for (MemoryTerm& term : *terms) {
@@ -148,12 +148,12 @@ void tighten_memory(Regions& regions, Profile& headroom) {
     subtract_least(terms.ranges_of(index), problem.tables, problem.edge_memory);
   });
 
-  const std::vector<TimePoint> kept = deciding_steps(regions, headroom);
+  const std::vector<TimePoint> kept = deciding_points(regions, headroom);
   for (std::size_t i = 0; i < kept.size(); ++i) headroom[i] = headroom[kept[i]];
   headroom.resize(kept.size());
   const IntervalMinima minima(headroom);
   regions.for_each_part([&](std::size_t index) {
-    keep_steps(kept, regions.parts()[index].problem);
+    keep_points(kept, regions.parts()[index].problem);
     forbid_oversized(minima, regions.parts()[index].problem);
   });
 }

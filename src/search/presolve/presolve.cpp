@@ -48,8 +48,8 @@ std::int64_t strategy_total(const Domains& domains) {
 
 // Counts the nodes without edges that `domains` cuts down to one strategy. In MindSpore's terms,
 // each is a one-node elimination.
-std::int64_t count_one_node_choices(const Problem& problem,
-                                    std::span<const std::vector<Strategy>> domains) {
+std::int64_t count_one_node_eliminations(const Problem& problem,
+                                         std::span<const std::vector<Strategy>> domains) {
   std::vector<bool> has_edge(problem.node_count());
   for (const Edge& edge : problem.edges) has_edge[edge.first] = has_edge[edge.second] = true;
   std::int64_t count = 0;
@@ -94,7 +94,7 @@ PresolveResult presolve(Problem& problem, NodeId interior_count, std::vector<Sub
     if (drop_dominated) remove_dominated_strategies(problem, interior_count, domains);
     counts.strategies_dominated += supported_count - strategy_total(domains);
     const auto kept = std::span(domains).first(interior_count);
-    counts.eliminations.one_node += count_one_node_choices(problem, kept);
+    counts.eliminations.one_node += count_one_node_eliminations(problem, kept);
     if (!keeps_everything(problem, kept)) apply(restriction(problem, kept));
     if (static_cast<double>(strategy_total(problem)) >= kWorthwhileShrinkage * size_before) break;
   }

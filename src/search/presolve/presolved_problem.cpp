@@ -83,7 +83,7 @@ bool PresolvedProblem::should_gather(const PresolveSettings& settings) const {
 
 void PresolvedProblem::presolve_whole(const PresolveSettings& settings) {
   if (!is_whole()) {
-    add_level(Regions(StoredProblem(retire_level()), 1, all_ranks_));
+    add_level(Regions(StoredProblem(release_level()), 1, all_ranks_));
     if (settings.is_enabled) shrink();
   }
   // A second presolve pays off: a smaller problem has fewer time points that matter, and with fewer
@@ -91,7 +91,7 @@ void PresolvedProblem::presolve_whole(const PresolveSettings& settings) {
   if (settings.is_enabled && !verdict_) shrink();
   if (verdict_) return;
 
-  const Problem whole = retire_level();
+  const Problem whole = release_level();
   const StoredProblem source(whole);
   const RegionId count = settings.region_count ? *settings.region_count
                                                : most_narrow_regions(source.topology(), all_ranks_);
@@ -100,11 +100,11 @@ void PresolvedProblem::presolve_whole(const PresolveSettings& settings) {
 
 // Returns the last level as one problem, and frees its parts. They keep only what restore() needs:
 // their numbers of nodes.
-Problem PresolvedProblem::retire_level() {
+Problem PresolvedProblem::release_level() {
   const auto take = [](RegionProblem& part) {
-    Problem husk;
-    husk.node_costs.resize(part.problem.node_count());
-    return std::exchange(part.problem, std::move(husk));
+    Problem placeholder;
+    placeholder.node_costs.resize(part.problem.node_count());
+    return std::exchange(part.problem, std::move(placeholder));
   };
   if (is_whole()) return take(levels_.back().regions.parts().front());
   Problem whole = regions().assemble();

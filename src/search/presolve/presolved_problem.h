@@ -62,7 +62,7 @@ class PresolvedProblem {
   void presolve_whole(const PresolveSettings& settings);
   bool is_whole() const { return regions().region_count() == 1; }
   bool should_gather(const PresolveSettings& settings) const;
-  Problem retire_level();
+  Problem release_level();
   void tighten();
   void shrink();
   std::size_t size() const;

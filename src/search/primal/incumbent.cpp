@@ -9,7 +9,7 @@ namespace {
 
 // Collective. The sum of every node's and edge's largest allowed cost. No plan costs more, so a
 // lower bound above this proves that there is no plan.
-WideCost dearest_choice(const SearchSpace& space) {
+WideCost cost_ceiling(const SearchSpace& space) {
   return space.sum_over_parts([&](std::size_t index) {
     const Problem& problem = space.parts[index].problem();
     std::vector<Cost> largest(problem.tables.size());
@@ -27,7 +27,8 @@ WideCost dearest_choice(const SearchSpace& space) {
 
 }  // namespace
 
-Incumbent::Incumbent(const SearchSpace& space) : space_(&space), dearest_(dearest_choice(space)) {}
+Incumbent::Incumbent(const SearchSpace& space)
+    : space_(&space), cost_ceiling_(cost_ceiling(space)) {}
 
 void Incumbent::combine_with(const EvaluatedAssignment& other, const MemoryPrices& prices) {
   if (other.is_plan() && (!plan_ || other.cost < plan_->cost)) {
@@ -41,7 +42,7 @@ void Incumbent::combine_with(const EvaluatedAssignment& other, const MemoryPrice
 void Incumbent::persist(const ArchiveGroup& group) {
   if (!group.has("plan", plan_)) return;
   plan_->persist(group);
-  group.expect(plan_->is_plan() && plan_->cost >= 0 && plan_->cost <= dearest_, "plan");
+  group.expect(plan_->is_plan() && plan_->cost >= 0 && plan_->cost <= cost_ceiling_, "plan");
 }
 
 void Incumbent::merge(Assignment other) {

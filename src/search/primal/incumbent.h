@@ -15,7 +15,7 @@ class Incumbent {
   const std::optional<EvaluatedAssignment>& plan() const { return plan_; }
   // Only plans that cost less than this are of interest. Without a plan, it exceeds every plan's
   // cost.
-  WideCost cutoff() const { return plan_ ? plan_->cost : dearest_ + 1; }
+  WideCost cutoff() const { return plan_ ? plan_->cost : cost_ceiling_ + 1; }
 
   // Takes `other` if it is a cheaper plan. Then improves the winner by partition crossover with the
   // loser. The prices only order the components.
@@ -29,7 +29,7 @@ class Incumbent {
 
  private:
   const SearchSpace* space_;
-  WideCost dearest_;
+  WideCost cost_ceiling_;
   std::optional<EvaluatedAssignment> plan_;
 };
 

@@ -12,7 +12,7 @@ constexpr std::uint32_t kUnchanged = std::numeric_limits<std::uint32_t>::max();
 struct Fragments {
   struct Event {
     std::uint32_t fragment = 0;
-    TimePoint step = 0;
+    TimePoint point = 0;
     Bytes bytes = 0;  // How much the fragment's change in memory rises at this time point.
   };
 
@@ -48,7 +48,7 @@ std::uint32_t label_changes(const Problem& problem, std::span<const Strategy> fr
 // Sorts the events, and leaves at most one for each fragment and time point.
 void merge_events(std::vector<Fragments::Event>& events) {
   const auto key = [](const Fragments::Event& event) {
-    return std::uint64_t{event.fragment} << 32 | event.step;
+    return std::uint64_t{event.fragment} << 32 | event.point;
   };
   std::ranges::sort(events, {}, key);
   std::size_t count = 0;
@@ -129,16 +129,16 @@ std::vector<std::uint32_t> join_fragments(const Regions& regions, std::span<cons
 
 std::vector<Component> sum_fragments(std::span<const Fragments> parts,
                                      std::span<const std::uint32_t> starts,
-                                     std::span<const std::uint32_t> piece_of) {
-  std::vector<Component> components(piece_of.empty() ? 0 : std::ranges::max(piece_of) + 1);
+                                     std::span<const std::uint32_t> component_of) {
+  std::vector<Component> components(component_of.empty() ? 0 : std::ranges::max(component_of) + 1);
   std::vector<Fragments::Event> events;
   for (std::size_t part = 0; part < parts.size(); ++part) {
-    const auto of_part = piece_of.subspan(starts[part]);
+    const auto of_part = component_of.subspan(starts[part]);
     for (std::size_t i = 0; i < parts[part].costs.size(); ++i) {
       components[of_part[i]].cost += parts[part].costs[i];
     }
     for (const Fragments::Event& event : parts[part].events) {
-      events.push_back({of_part[event.fragment], event.step, event.bytes});
+      events.push_back({of_part[event.fragment], event.point, event.bytes});
     }
   }
   merge_events(events);
@@ -146,7 +146,7 @@ std::vector<Component> sum_fragments(std::span<const Fragments> parts,
   for (std::size_t i = 0; i < events.size(); ++i) {
     level += events[i].bytes;
     if (level == 0) continue;
-    components[events[i].fragment].memory.push_back({events[i].step, events[i + 1].step, level});
+    components[events[i].fragment].memory.push_back({events[i].point, events[i + 1].point, level});
   }
   return components;
 }
@@ -154,15 +154,16 @@ std::vector<Component> sum_fragments(std::span<const Fragments> parts,
 }  // namespace
 
 void Component::add_to(Profile& profile, Bytes sign) const {
-  for (const Stretch stretch : memory) {
-    const Bytes change = sign * stretch.bytes;
-    for (std::size_t step = stretch.begin; step < stretch.end; ++step) profile[step] += change;
+  for (const Interval interval : memory) {
+    const Bytes change = sign * interval.bytes;
+    for (std::size_t point = interval.begin; point < interval.end; ++point)
+      profile[point] += change;
   }
 }
 
-Bytes Component::bytes_at(TimePoint step) const {
-  const auto stretch = std::ranges::upper_bound(memory, step, {}, &Stretch::end);
-  return stretch != memory.end() && stretch->begin <= step ? stretch->bytes : 0;
+Bytes Component::bytes_at(TimePoint point) const {
+  const auto interval = std::ranges::upper_bound(memory, point, {}, &Interval::end);
+  return interval != memory.end() && interval->begin <= point ? interval->bytes : 0;
 }
 
 PartitionCrossover::PartitionCrossover(const Regions& regions, const Assignment& from,
@@ -178,32 +179,32 @@ PartitionCrossover::PartitionCrossover(const Regions& regions, const Assignment&
     starts.push_back(starts.back() + static_cast<std::uint32_t>(part.costs.size()));
   }
 
-  const std::vector<std::uint32_t> piece_of_fragment = join_fragments(regions, parts, starts);
-  components_ = sum_fragments(parts, starts, piece_of_fragment);
+  const std::vector<std::uint32_t> component_of_fragment = join_fragments(regions, parts, starts);
+  components_ = sum_fragments(parts, starts, component_of_fragment);
   for (std::size_t index = 0; index < component_of_.size(); ++index) {
     const std::uint32_t start = starts[std::min(regions.parts()[index].id, regions.region_count())];
     for (std::uint32_t& label : component_of_[index]) {
-      if (label != kUnchanged) label = piece_of_fragment[start + label];
+      if (label != kUnchanged) label = component_of_fragment[start + label];
     }
   }
 }
 
 void PartitionCrossover::apply(const std::vector<bool>& is_taken,
-                               EvaluatedAssignment& choice) const {
-  ProfileBuilder change(static_cast<TimePoint>(choice.excess.size()));
+                               EvaluatedAssignment& assignment) const {
+  ProfileBuilder change(static_cast<TimePoint>(assignment.excess.size()));
   for (std::size_t i = 0; i < components_.size(); ++i) {
     if (!is_taken[i]) continue;
-    choice.cost += components_[i].cost;
-    for (const Component::Stretch& stretch : components_[i].memory) {
-      change.add(stretch.begin, stretch.end, stretch.bytes);
+    assignment.cost += components_[i].cost;
+    for (const Component::Interval& interval : components_[i].memory) {
+      change.add(interval.begin, interval.end, interval.bytes);
     }
   }
-  std::ranges::transform(choice.excess, change.build(), choice.excess.begin(), std::plus{});
+  std::ranges::transform(assignment.excess, change.build(), assignment.excess.begin(), std::plus{});
   for (std::size_t part = 0; part < component_of_.size(); ++part) {
     for (NodeId node = 0; node < component_of_[part].size(); ++node) {
       const std::uint32_t component = component_of_[part][node];
       if (component != kUnchanged && is_taken[component])
-        choice.strategies[part][node] = to_[part][node];
+        assignment.strategies[part][node] = to_[part][node];
     }
   }
 }

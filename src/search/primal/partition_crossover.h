@@ -10,18 +10,18 @@ namespace shardwright {
 // A connected component of the nodes at which two assignments differ, with the change in cost and
 // memory if those nodes switch. No edge joins two components, so their changes add up.
 struct Component {
-  struct Stretch {
+  struct Interval {
     TimePoint begin = 0;
     TimePoint end = 0;
     Bytes bytes = 0;
   };
 
   WideCost cost = 0;
-  std::vector<Stretch> memory;  // Disjoint, and in order.
+  std::vector<Interval> memory;  // Disjoint, and in order.
 
   // Adds the change in memory to a profile, or takes it out again with a sign of -1.
   void add_to(Profile& profile, Bytes sign = 1) const;
-  Bytes bytes_at(TimePoint step) const;
+  Bytes bytes_at(TimePoint point) const;
 };
 
 // Partition crossover: splits the difference between the assignments `from` and `to` into
@@ -35,7 +35,7 @@ class PartitionCrossover {
   std::span<const Component> components() const { return components_; }
 
   // Switches the taken components of `assignment`, which must have the strategies `from`.
-  void apply(const std::vector<bool>& is_taken, EvaluatedAssignment& choice) const;
+  void apply(const std::vector<bool>& is_taken, EvaluatedAssignment& assignment) const;
 
  private:
   const Assignment& to_;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kLastWidth = 0.01;
 // An overflow changes the fullest time point's price, for one proposal, by at most exp() of this.
-constexpr double kLargestTilt = 1.5;
+constexpr double kLargestProposalStep = 1.5;
 constexpr Strategy kUsualShortlist = 8;
 constexpr Strategy kLongShortlist = 32;
 constexpr int kLongestWalk = 40;
@@ -27,7 +27,7 @@ PrimalHeuristic::PrimalHeuristic(LagrangianDual& dual, Strategy widest_shortlist
       prices_(dual.prices()) {}
 
 void PrimalHeuristic::start() {
-  choice_ = dual_.rounding();
+  current_ = dual_.rounding();
   prices_ = dual_.prices();
 }
 
@@ -38,18 +38,18 @@ void PrimalHeuristic::persist(const ArchiveGroup& group) {
       walk_.steps_taken >= 0 && walk_.steps_taken <= walk_.length && walk_.length <= kLongestWalk,
       "walk_length");
   group.number("first_width", walk_.first_width);
-  choice_.persist(group);
+  current_.persist(group);
   prices_.persist(group);
 }
 
 void PrimalHeuristic::seek_first_plan(Incumbent& best, Random& random) {
   prices_.scale(4);
-  dual_.look_at(prices_);
-  choice_ = repair_rounding({.width = kUsualShortlist, .noise = 1}, best, random);
-  prices_.adjust(choice_.excess, kLastWidth, kLargestTilt);
+  dual_.evaluate_at(prices_);
+  current_ = repair_rounding({.width = kUsualShortlist, .noise = 1}, best, random);
+  prices_.adjust(current_.excess, kLastWidth, kLargestProposalStep);
 }
 
-void PrimalHeuristic::exhaust(Incumbent& best, Random& random) {
+void PrimalHeuristic::solve_remaining(Incumbent& best, Random& random) {
   repair_rounding({.width = kLongShortlist}, best, random);
 }
 
@@ -66,7 +66,7 @@ EvaluatedAssignment PrimalHeuristic::repair_rounding(Neighbourhood neighbourhood
 }
 
 void PrimalHeuristic::start_walk(const Incumbent& best, Random& random) {
-  choice_ = best.plan() && random.chance(0.3) ? *best.plan() : dual_.rounding();
+  current_ = best.plan() && random.chance(0.3) ? *best.plan() : dual_.rounding();
   prices_ = dual_.prices();
   prices_.scale(random.log_uniform(0.5, 2));
   // The first walks are short, since the dual is still changing fast.
@@ -83,36 +83,36 @@ void PrimalHeuristic::take_step(Incumbent& best, Neighbourhood neighbourhood, Ra
   }
   const double progress = static_cast<double>(walk_.steps_taken++) / walk_.length;
   const double width = walk_.first_width * portable::pow(kLastWidth / walk_.first_width, progress);
-  Multipliers slopes = prices_;
-  slopes.adjust(choice_.excess, width, kLargestTilt);
-  const MemoryPrices prices(slopes.per_step());
+  Multipliers adjusted = prices_;
+  adjusted.adjust(current_.excess, width, kLargestProposalStep);
+  const MemoryPrices prices(adjusted.per_point());
 
-  std::vector<const Assignment*> favourites{&choice_.strategies};
-  if (best.plan() && random.chance(0.5)) favourites.push_back(&best.plan()->strategies);
-  if (random.chance(0.5)) favourites.push_back(&dual_.rounding().strategies);
-  const Assignment proposal = propose(prices, favourites, neighbourhood, random);
-  const PartitionCrossover crossover(space_.regions, choice_.strategies, proposal);
+  std::vector<const Assignment*> references{&current_.strategies};
+  if (best.plan() && random.chance(0.5)) references.push_back(&best.plan()->strategies);
+  if (random.chance(0.5)) references.push_back(&dual_.rounding().strategies);
+  const Assignment proposal = propose(prices, references, neighbourhood, random);
+  const PartitionCrossover crossover(space_.regions, current_.strategies, proposal);
   crossover.apply(
-      select_by_penalty(crossover.components(), slopes.per_step(), width * space_.limit_bytes()),
-      choice_);
+      select_by_penalty(crossover.components(), adjusted.per_point(), width * space_.limit_bytes()),
+      current_);
 
-  constexpr double kLargestMove = 0.3;
-  prices_.adjust(choice_.excess, width, kLargestMove);
-  best.combine_with(choice_, prices);
+  constexpr double kLargestPriceStep = 0.3;
+  prices_.adjust(current_.excess, width, kLargestPriceStep);
+  best.combine_with(current_, prices);
 }
 
 // The prices are shifted towards the time points at which the incumbent is fullest.
-void PrimalHeuristic::recombine(Incumbent& best, std::span<const Assignment> choices,
+void PrimalHeuristic::recombine(Incumbent& best, std::span<const Assignment> others,
                                 const Neighbourhood& neighbourhood, Random& random) {
   const EvaluatedAssignment& plan = *best.plan();
-  Multipliers slopes = random.chance(0.5) ? prices_ : dual_.prices();
-  slopes.adjust(plan.excess, random.log_uniform(0.003, 0.1), kLargestTilt);
-  slopes.scale(random.log_uniform(0.3, 1.5));
-  const MemoryPrices prices(slopes.per_step());
-  std::vector<const Assignment*> favourites{&plan.strategies, &choice_.strategies};
-  for (int i = 0; i < 2 && !choices.empty(); ++i)
-    favourites.push_back(&choices[random.below(choices.size())]);
-  best.take_from(propose(prices, favourites, neighbourhood, random), prices);
+  Multipliers adjusted = random.chance(0.5) ? prices_ : dual_.prices();
+  adjusted.adjust(plan.excess, random.log_uniform(0.003, 0.1), kLargestProposalStep);
+  adjusted.scale(random.log_uniform(0.3, 1.5));
+  const MemoryPrices prices(adjusted.per_point());
+  std::vector<const Assignment*> references{&plan.strategies, &current_.strategies};
+  for (int i = 0; i < 2 && !others.empty(); ++i)
+    references.push_back(&others[random.below(others.size())]);
+  best.take_from(propose(prices, references, neighbourhood, random), prices);
 }
 
 Neighbourhood PrimalHeuristic::draw_neighbourhood(Random& random) const {
@@ -132,11 +132,11 @@ Neighbourhood PrimalHeuristic::draw_neighbourhood(Random& random) const {
 }
 
 Assignment PrimalHeuristic::propose(const MemoryPrices& prices,
-                                    std::span<const Assignment* const> favourites,
+                                    std::span<const Assignment* const> references,
                                     const Neighbourhood& neighbourhood, Random& random) {
   constexpr std::size_t kTableLimit = 2000;
   const std::vector<Shortlist> shortlists =
-      prune(dual_.relaxation(), prices, favourites, neighbourhood, Random(random.next()));
+      prune(dual_.relaxation(), prices, references, neighbourhood, Random(random.next()));
   Proposal proposal =
       eliminate_stars(space_, prices, shortlists, kTableLimit, Random(random.next()));
   dual_.raise_bound(proposal.lower_bound.value_or(0));

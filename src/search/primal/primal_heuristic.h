@@ -28,14 +28,14 @@ class PrimalHeuristic {
   void abandon_walk() { walk_.steps_taken = walk_.length; }
   // Searches a neighbourhood that is spanned by the incumbent, which must exist, the current
   // assignment, and two that are drawn at random from `others`.
-  void recombine(Incumbent& best, std::span<const Assignment> choices,
+  void recombine(Incumbent& best, std::span<const Assignment> others,
                  const Neighbourhood& neighbourhood, Random& random);
   // Eliminates over all strategies that the dual has not ruled out, as far as the limits on
   // shortlists and tables allow. If they allow all, this also yields a bound.
-  void exhaust(Incumbent& best, Random& random);
+  void solve_remaining(Incumbent& best, Random& random);
 
   Neighbourhood draw_neighbourhood(Random& random) const;
-  const Assignment& choice() const { return choice_.strategies; }
+  const Assignment& current() const { return current_.strategies; }
   // Returns the eliminations made since the last call.
   EliminationCounts take_eliminations() { return std::exchange(eliminations_, {}); }
 
@@ -50,14 +50,14 @@ class PrimalHeuristic {
 
   void start_walk(const Incumbent& best, Random& random);
   EvaluatedAssignment repair_rounding(Neighbourhood neighbourhood, Incumbent& best, Random& random);
-  Assignment propose(const MemoryPrices& prices, std::span<const Assignment* const> favourites,
+  Assignment propose(const MemoryPrices& prices, std::span<const Assignment* const> references,
                      const Neighbourhood& neighbourhood, Random& random);
 
   const SearchSpace& space_;
   LagrangianDual& dual_;
   Strategy widest_shortlist_;
   Walk walk_;
-  EvaluatedAssignment choice_;
+  EvaluatedAssignment current_;
   Multipliers prices_;
   // They are taken in every round, so a checkpoint has none to save.
   EliminationCounts eliminations_;

@@ -11,8 +11,8 @@ namespace {
 
 double priced_memory(const Component& component, const MemoryPrices& prices) {
   double total = 0;
-  for (const Component::Stretch& stretch : component.memory) {
-    total += prices.of(stretch.begin, stretch.end) * static_cast<double>(stretch.bytes);
+  for (const Component::Interval& interval : component.memory) {
+    total += prices.of(interval.begin, interval.end) * static_cast<double>(interval.bytes);
   }
   return total;
 }
@@ -45,10 +45,10 @@ class Knapsack {
       : components_(components), excess_(std::move(excess)), is_taken_(components.size()) {}
 
   void take_if_it_fits(std::size_t i) {
-    const auto fits = [&](const Component::Stretch& stretch) {
-      return stretch.bytes <= 0 ||
-             std::all_of(excess_.begin() + stretch.begin, excess_.begin() + stretch.end,
-                         [&](Bytes excess) { return excess <= -stretch.bytes; });
+    const auto fits = [&](const Component::Interval& interval) {
+      return interval.bytes <= 0 ||
+             std::all_of(excess_.begin() + interval.begin, excess_.begin() + interval.end,
+                         [&](Bytes excess) { return excess <= -interval.bytes; });
     };
     if (!is_taken_[i] && std::ranges::all_of(components_[i].memory, fits)) toggle(i);
   }
@@ -83,13 +83,13 @@ class Knapsack {
     return sign * components_[i].cost;
   }
 
-  std::optional<std::size_t> cheapest_relief(TimePoint step,
+  std::optional<std::size_t> cheapest_relief(TimePoint point,
                                              const std::vector<std::size_t>& excluded) const {
     std::optional<std::size_t> best;
     double least_cost_per_byte = kInfinity;
     for (std::size_t i = 0; i < components_.size(); ++i) {
       const Bytes sign = is_taken_[i] ? -1 : 1;
-      const Bytes freed = std::min(-sign * components_[i].bytes_at(step), excess_[step]);
+      const Bytes freed = std::min(-sign * components_[i].bytes_at(point), excess_[point]);
       if (freed <= 0) continue;
       const double cost_per_byte =
           static_cast<double>(sign * components_[i].cost) / static_cast<double>(freed);
@@ -110,17 +110,17 @@ class Knapsack {
 
 std::vector<bool> select_by_penalty(std::span<const Component> components,
                                     std::vector<double> prices, double width_bytes) {
-  const auto growth = [&](const Component::Stretch& stretch) {
+  const auto growth = [&](const Component::Interval& interval) {
     constexpr double kLargestExponent = 50;
     return portable::exp(
-               std::min(static_cast<double>(stretch.bytes) / width_bytes, kLargestExponent)) -
+               std::min(static_cast<double>(interval.bytes) / width_bytes, kLargestExponent)) -
            1;
   };
   const auto penalty_of = [&](const Component& component) {
     double total = 0;
-    for (const Component::Stretch& stretch : component.memory) {
-      total += growth(stretch) *
-               std::reduce(prices.begin() + stretch.begin, prices.begin() + stretch.end);
+    for (const Component::Interval& interval : component.memory) {
+      total += growth(interval) *
+               std::reduce(prices.begin() + interval.begin, prices.begin() + interval.end);
     }
     return total * width_bytes;
   };
@@ -133,9 +133,10 @@ std::vector<bool> select_by_penalty(std::span<const Component> components,
       if (is_taken[i] || static_cast<double>(components[i].cost) + penalty_of(components[i]) > 0)
         continue;
       is_taken[i] = true;
-      for (const Component::Stretch stretch : components[i].memory) {
-        const double factor = 1 + growth(stretch);
-        for (std::size_t step = stretch.begin; step < stretch.end; ++step) prices[step] *= factor;
+      for (const Component::Interval interval : components[i].memory) {
+        const double factor = 1 + growth(interval);
+        for (std::size_t point = interval.begin; point < interval.end; ++point)
+          prices[point] *= factor;
       }
     }
   }

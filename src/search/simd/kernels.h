@@ -72,7 +72,7 @@ struct Kernels {
 
   // Adds `momentum` * (values[i] - former[i]) to values[i], where that change is finite. `former`
   // receives the old `values`.
-  void (*extrapolate)(float inertia, std::size_t count, float* former, float* values);
+  void (*extrapolate)(float momentum, std::size_t count, float* former, float* values);
 
   // Eliminates a node. out[n] is the least, over i < width, of the sum of entry i of every table's
   // row n. This output needs no padding.

@@ -37,10 +37,10 @@ float send_message(const float* belief, float share, const float* incoming, Matr
   return least;
 }
 
-void extrapolate(float inertia, std::size_t count, float* former, float* values) {
+void extrapolate(float momentum, std::size_t count, float* former, float* values) {
   for (std::size_t i = 0; i < count; ++i) {
     const float change = values[i] - std::exchange(former[i], values[i]);
-    if (std::abs(change) < kInfinity) values[i] += inertia * change;
+    if (std::abs(change) < kInfinity) values[i] += momentum * change;
   }
 }
 

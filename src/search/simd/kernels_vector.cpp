@@ -105,12 +105,12 @@ float send_message(const float* belief, float share, const float* incoming, Matr
   return hn::GetLane(least);
 }
 
-void extrapolate(float inertia, std::size_t count, float* former, float* values) {
+void extrapolate(float momentum, std::size_t count, float* former, float* values) {
   const Tag tag;
   for (std::size_t i = 0; i < count; i += hn::Lanes(tag)) {
     const auto value = hn::LoadU(tag, values + i);
     const auto change = hn::Sub(value, hn::LoadU(tag, former + i));
-    const auto pushed = hn::Add(value, hn::Mul(hn::Set(tag, inertia), change));
+    const auto pushed = hn::Add(value, hn::Mul(hn::Set(tag, momentum), change));
     const auto is_finite = hn::Lt(hn::Abs(change), hn::Set(tag, kInfinity));
     hn::StoreU(value, tag, former + i);
     hn::StoreU(hn::IfThenElse(is_finite, pushed, value), tag, values + i);

@@ -11,7 +11,7 @@ constexpr std::size_t kFirstWorkerCount = 2;
 constexpr std::size_t kMostWorkers = 16;
 // Rounds for each worker before their number may double.
 constexpr std::int64_t kRoundsPerWorker = 64;
-constexpr Strategy kWidestLeanShortlist = 4;
+constexpr Strategy kWidestRootOnlyShortlist = 4;
 
 // Collective. A partitioned problem keeps the cores busy with its regions. A whole one needs more
 // workers for that, as many as the budget for their messages allows.
@@ -26,13 +26,14 @@ std::size_t most_workers_for(const SearchSpace& space) {
 BranchAndBound::BranchAndBound(const SearchSpace& space, const Communicator& all_ranks,
                                const SearchSettings& settings)
     : space_(space),
-      is_lean_(space.regions.region_count() > 1 &&
-               warm_start_bytes(space) > settings.largest_branched_bytes),
-      widest_shortlist_(is_lean_ ? std::min(settings.widest_shortlist, kWidestLeanShortlist)
-                                 : settings.widest_shortlist),
+      is_root_only_(space.regions.region_count() > 1 &&
+                    warm_start_bytes(space) > settings.largest_branched_bytes),
+      widest_shortlist_(is_root_only_
+                            ? std::min(settings.widest_shortlist, kWidestRootOnlyShortlist)
+                            : settings.widest_shortlist),
       worker_ranks_(space.regions.communicator().size() == 1 ? all_ranks : Communicator()),
       most_workers_(most_workers_for(space)),
-      slots_(is_lean_ ? 1 : kFirstWorkerCount),
+      slots_(is_root_only_ ? 1 : kFirstWorkerCount),
       open_(space, settings.warm_start_budget_bytes),
       best_(space) {
   slots_.back().bound = 0;  // All workers start at the root, but only the last one owns it.
@@ -67,7 +68,7 @@ void BranchAndBound::persist(const ArchiveGroup& group) {
     for (WorkerSlot& slot : slots_) {
       if (group.has("walker_bound", slot.bound)) group.number("walker_bound", *slot.bound);
     }
-    group.assignments("choices", choices_, slots_.size());
+    group.assignments("choices", current_assignments_, slots_.size());
     open_.persist(group / "open");
     best_.persist(group / "best");
     group.number("proved", proved_);
@@ -91,8 +92,8 @@ std::vector<RoundResult> BranchAndBound::advance_all(const Random& random) {
   for (std::uint32_t number = 0; number < slots_.size(); ++number) {
     if (is_mine(number)) numbers.push_back(number);
   }
-  const RoundInput input{best_, choices_, !is_lean_ && !open_.is_full(), slots_.size() == 1,
-                         random};
+  const RoundInput input{best_, current_assignments_, !is_root_only_ && !open_.is_full(),
+                         slots_.size() == 1, random};
   std::vector<RoundResult> results(numbers.size());
   const auto work = [&](std::size_t i) { results[i] = advance(numbers[i], input); };
   if (space_.regions.communicator().size() == 1) {
@@ -147,11 +148,11 @@ void BranchAndBound::hand_out_branches(std::int64_t round) {
 
 EliminationCounts BranchAndBound::run_round(std::int64_t round, const Random& random) {
   std::vector<RoundResult> results = advance_all(random);
-  choices_.clear();
+  current_assignments_.clear();
   EliminationCounts eliminations;
   for (RoundResult& result : results) {
     if (!result.plan.empty()) best_.merge(std::move(result.plan));
-    choices_.push_back(std::move(result.choice));
+    current_assignments_.push_back(std::move(result.current));
     eliminations += result.eliminations;
   }
   for (RoundResult& result : results) {

@@ -53,12 +53,12 @@ class BranchAndBound {
   const SearchSpace& space_;
   // True if the messages exceed `largest_branched_bytes` on a partitioned problem. To save RAM, the
   // search then runs one worker and never branches.
-  bool is_lean_;
+  bool is_root_only_;
   Strategy widest_shortlist_;
   Communicator worker_ranks_;  // The ranks over which the workers are spread.
   std::size_t most_workers_;
   std::vector<WorkerSlot> slots_;
-  std::vector<Assignment> choices_;
+  std::vector<Assignment> current_assignments_;
   OpenBranches open_;
   Incumbent best_;
   double proved_ = 0;  // No plan costs less than the smaller of this and the cutoff.

@@ -32,15 +32,15 @@ Profile most_room(const SearchSpace& space, const StrategySet& allowed) {
   Profile room = least_of(0, separators);
   space.regions.communicator().all_reduce_sum(room);
   const Profile of_separators = least_of(separators, separators + 1);
-  for (std::size_t step = 0; step < room.size(); ++step) {
-    room[step] = space.headroom[step] - room[step] - of_separators[step];
+  for (std::size_t point = 0; point < room.size(); ++point) {
+    room[point] = space.headroom[point] - room[point] - of_separators[point];
   }
   return room;
 }
 
 }  // namespace
 
-void drop_dear_strategies(const StrategyValues& bounds, WideCost cutoff, StrategySet& allowed) {
+void drop_strategies_by_bound(const StrategyValues& bounds, WideCost cutoff, StrategySet& allowed) {
   // A cheap test, before the exact one.
   const double nearly = 0.999 * static_cast<double>(cutoff - 1);
   for (std::size_t part = 0; part < bounds.size(); ++part) {

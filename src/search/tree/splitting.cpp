@@ -10,7 +10,7 @@ namespace {
 // by mixing a node's small strategies with its large ones: `memory` separates those. And it may let
 // a hub take different strategies towards different neighbours: `hub` separates the hub's most
 // frequent strategy from its others.
-enum class Aim : std::uint8_t { memory, hub };
+enum class BranchingRule : std::uint8_t { memory, hub };
 
 struct Split {
   double score = 0;  // Zero if there is no split.
@@ -25,10 +25,10 @@ struct Split {
 };
 
 // Scores a node for branching, by how much the roundings disagree on its remaining strategies.
-class Wavering {
+class BranchingCandidate {
  public:
-  Wavering(const Branch& branch, const Relaxation& relaxation,
-           std::span<const Assignment> roundings, std::size_t index)
+  BranchingCandidate(const Branch& branch, const Relaxation& relaxation,
+                     std::span<const Assignment> roundings, std::size_t index)
       : branch_(branch),
         relaxation_(relaxation),
         roundings_(roundings),
@@ -38,41 +38,44 @@ class Wavering {
   // Moves to a node. Returns whether it has at least two strategies left.
   bool look_at(NodeId node) {
     node_ = node;
-    left_.clear();
+    remaining_.clear();
     for (Strategy strategy = 0; strategy < part_.strategy_count(node); ++strategy) {
-      if (is_left(strategy)) left_.push_back(strategy);
+      if (is_remaining(strategy)) remaining_.push_back(strategy);
     }
-    if (left_.size() < 2) return false;
+    if (remaining_.size() < 2) return false;
     rounded_.clear();
     for (const Assignment& rounding : roundings_) {
-      if (is_left(rounding[index_][node])) rounded_.push_back(rounding[index_][node]);
+      if (is_remaining(rounding[index_][node])) rounded_.push_back(rounding[index_][node]);
     }
-    if (rounded_.empty()) rounded_.push_back(left_.front());
-    usual_ = std::ranges::max(rounded_, {},
-                              [&](Strategy one) { return std::ranges::count(rounded_, one); });
+    if (rounded_.empty()) rounded_.push_back(remaining_.front());
+    most_frequent_ = std::ranges::max(
+        rounded_, {}, [&](Strategy one) { return std::ranges::count(rounded_, one); });
     return true;
   }
 
   // The higher, the better the node is to branch on. It is always above zero.
-  double score(Aim aim) const {
+  double score(BranchingRule rule) const {
     const Degree degree = relaxation_.space().degrees[index_][node_];
     const double edges = 1.0 + degree.earlier + degree.later;
-    const double dissent = 1e-4 + mean([&](Strategy one) { return one == usual_ ? 0 : 1; });
-    if (aim == Aim::hub) return edges * dissent;
-    return std::sqrt(edges) * (spread_of_charges() + negligible_charge() * dissent);
+    const double disagreement =
+        1e-4 + mean([&](Strategy one) { return one == most_frequent_ ? 0 : 1; });
+    if (rule == BranchingRule::hub) return edges * disagreement;
+    return std::sqrt(edges) * (spread_of_charges() + negligible_charge() * disagreement);
   }
 
-  Split split(Aim aim, const std::vector<double>& bounds) const {
-    Split split{score(aim), relaxation_.space().regions.parts()[index_].id, node_,
+  Split split(BranchingRule rule, const std::vector<double>& bounds) const {
+    Split split{score(rule), relaxation_.space().regions.parts()[index_].id, node_,
                 std::vector<std::uint8_t>(part_.strategy_count(node_), 1)};
     const double middle = mean_charge();
-    const auto is_like_usual = [&](Strategy one) {
-      return (charge_of(one) <= middle) == (charge_of(usual_) <= middle);
+    const auto is_like_most_frequent = [&](Strategy one) {
+      return (charge_of(one) <= middle) == (charge_of(most_frequent_) <= middle);
     };
-    const bool by_memory = aim == Aim::memory && spread_of_charges() > negligible_charge() &&
-                           !std::ranges::all_of(left_, is_like_usual);
-    for (const Strategy strategy : left_) {
-      if (by_memory ? is_like_usual(strategy) : strategy == usual_) split.sides[strategy] = 0;
+    const bool by_memory = rule == BranchingRule::memory &&
+                           spread_of_charges() > negligible_charge() &&
+                           !std::ranges::all_of(remaining_, is_like_most_frequent);
+    for (const Strategy strategy : remaining_) {
+      if (by_memory ? is_like_most_frequent(strategy) : strategy == most_frequent_)
+        split.sides[strategy] = 0;
       double& bound = split.bounds[split.sides[strategy]];
       bound = std::min(bound, bounds[part_.first_of(node_) + strategy]);
     }
@@ -80,7 +83,7 @@ class Wavering {
   }
 
  private:
-  bool is_left(Strategy strategy) const {
+  bool is_remaining(Strategy strategy) const {
     return branch_.allowed.contains(index_, part_.first_of(node_) + strategy) &&
            relaxation_.belief_of(index_, node_)[strategy] != kInfinity;
   }
@@ -115,9 +118,9 @@ class Wavering {
   std::size_t index_;
   const DensePart& part_;
   NodeId node_ = 0;
-  std::vector<Strategy> left_;
+  std::vector<Strategy> remaining_;
   std::vector<Strategy> rounded_;
-  Strategy usual_ = 0;
+  Strategy most_frequent_ = 0;
 };
 
 Branch child_of(const Branch& branch, const SearchSpace& space, const Split& split,
@@ -142,13 +145,13 @@ std::vector<Branch> split_branch(const Branch& branch, const Relaxation& relaxat
                                  const StrategyValues& bounds, Random random) {
   const SearchSpace& space = relaxation.space();
   const Regions& regions = space.regions;
-  const Aim aim = random.chance(0.25) ? Aim::hub : Aim::memory;
+  const BranchingRule rule = random.chance(0.25) ? BranchingRule::hub : BranchingRule::memory;
   const auto best_of = [&](std::size_t index, NodeId node_count) {
-    Wavering wavering(branch, relaxation, roundings, index);
+    BranchingCandidate candidate(branch, relaxation, roundings, index);
     Split best;
     for (NodeId node = 0; node < node_count; ++node) {
-      if (wavering.look_at(node) && wavering.score(aim) > best.score) {
-        best = wavering.split(aim, bounds[index]);
+      if (candidate.look_at(node) && candidate.score(rule) > best.score) {
+        best = candidate.split(rule, bounds[index]);
       }
     }
     return best;

@@ -61,7 +61,7 @@ RoundResult Worker::advance(const RoundInput& input) {
   result.worker = number_;
   result.lower_bound = dual_.lower_bound();
   result.is_at_root = dual_.is_at_root();
-  result.choice = heuristic_.choice();
+  result.current = heuristic_.current();
   result.eliminations = heuristic_.take_eliminations();
   if (differs(best.plan(), input.best.plan())) result.plan = best.plan()->strategies;
   return result;
@@ -84,7 +84,8 @@ void Worker::explore(const RoundInput& input, Incumbent& best, Random& random) {
     heuristic_.take_step(best, heuristic_.draw_neighbourhood(common), random);
   }
   if (common.chance(kChanceToRecombine) && best.plan() && should_go_on()) {
-    heuristic_.recombine(best, input.choices, heuristic_.draw_neighbourhood(common), random);
+    heuristic_.recombine(best, input.current_assignments, heuristic_.draw_neighbourhood(common),
+                         random);
   }
 }
 
@@ -95,7 +96,7 @@ void Worker::try_to_close(Incumbent& best, Random& random) {
   if (dual_.lower_bound() < kNear * static_cast<double>(best.cutoff())) return;
   if (is_ruled_out(best) || space_.is_out_of_time()) return;
   dual_.fix_by_reduced_cost(best.cutoff());
-  heuristic_.exhaust(best, random);
+  heuristic_.solve_remaining(best, random);
 }
 
 void Worker::leave_if_done(bool may_split, Incumbent& best, Random& random, RoundResult& result) {

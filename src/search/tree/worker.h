@@ -7,7 +7,7 @@ namespace shardwright {
 // What all workers are told at the start of a round.
 struct RoundInput {
   const Incumbent& best;
-  std::span<const Assignment> choices;  // Each worker's current assignment.
+  std::span<const Assignment> current_assignments;  // Each worker's current assignment.
   bool may_split = true;
   bool is_alone = false;
   Random random;
@@ -21,12 +21,12 @@ struct RoundResult {
   bool has_left_branch = false;
   std::vector<Branch> children;  // If it has left its branch: the children that replace it.
   Assignment plan;               // Empty unless the worker has improved on the incumbent.
-  Assignment choice;
+  Assignment current;
   EliminationCounts eliminations;  // In this round.
 
   static auto fields(auto& self) {
     return std::tie(self.worker, self.lower_bound, self.is_at_root, self.has_left_branch,
-                    self.children, self.plan, self.choice, self.eliminations);
+                    self.children, self.plan, self.current, self.eliminations);
   }
 };
 

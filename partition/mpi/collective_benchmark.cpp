@@ -1,4 +1,4 @@
-#include "partition/mpi/collective_trial.h"
+#include "partition/mpi/collective_benchmark.h"
 
 #include <mpi.h>
 
@@ -6,11 +6,11 @@
 
 namespace shardwright {
 
-struct CollectiveTrial::Group {
+struct CollectiveBenchmark::Group {
   MPI_Comm members = MPI_COMM_NULL;
 };
 
-CollectiveTrial::CollectiveTrial(const Communicator& ranks, Reach reach)
+CollectiveBenchmark::CollectiveBenchmark(const Communicator& ranks, Reach reach)
     : group_(std::make_unique<Group>()) {
   const std::vector<int> neighbours = ranks.on_this_machine(ranks.rank());
   const auto count = static_cast<int>(neighbours.size());
@@ -25,9 +25,9 @@ CollectiveTrial::CollectiveTrial(const Communicator& ranks, Reach reach)
   MPI_Comm_size(group_->members, &size_);
 }
 
-CollectiveTrial::~CollectiveTrial() { MPI_Comm_free(&group_->members); }
+CollectiveBenchmark::~CollectiveBenchmark() { MPI_Comm_free(&group_->members); }
 
-void CollectiveTrial::run_each_kind(std::size_t floats_each) {
+void CollectiveBenchmark::run_each_kind(std::size_t floats_each) {
   outgoing_.resize(floats_each * size_);
   incoming_.resize(outgoing_.size());
   const auto count = static_cast<int>(floats_each);
