@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <cstdlib>
 
 #include "search/bound/memory_prices.h"
@@ -11,9 +12,20 @@
 namespace shardwright {
 namespace {
 
+constexpr std::uint64_t kUsualProblemCount = 1200;
+
 // The long run tries many more problems.
 std::uint64_t problem_count() {
-  return std::getenv("SHARDWRIGHT_LONG_TESTS") == nullptr ? 1200 : 40'000;
+  return std::getenv("SHARDWRIGHT_LONG_TESTS") == nullptr ? kUsualProblemCount : 40'000;
+}
+
+// How many misses a test accepts, given how many were measured on the usual problems. Those are
+// seeded, so their count is exact but for another METIS's cuts. For the long run they are only a
+// sample, so three standard deviations are added before the count is scaled up.
+double allowed_misses(double measured) {
+  if (problem_count() == kUsualProblemCount) return measured + 3;
+  const double scale = static_cast<double>(problem_count()) / kUsualProblemCount;
+  return scale * (measured + 3 * std::sqrt(measured) + 5);
 }
 
 // Between them, the seeds reach every path: with and without presolve, gathered or not.
@@ -29,65 +41,65 @@ SearchSettings settings_for(std::uint64_t seed) {
   return settings;
 }
 
-struct Tally {
-  double solvable = 0;
-  double solved_best = 0;
-  double proved_optimal = 0;
-  double impossible = 0;
-  double proved_impossible = 0;
+// The problems on which six rounds fall short of brute force.
+struct Misses {
+  int optimum_not_found = 0;
+  int optimum_not_proved = 0;
+  int infeasibility_not_proved = 0;
 };
 
-void expect_true_claims(const Problem& problem, const Solution& solution, Tally& tally) {
+void expect_true_claims(const Problem& problem, const Solution& solution, Misses& misses) {
   const std::optional<Cost> optimum = brute_force_optimum(problem);
   if (!optimum) {
     ASSERT_FALSE(has_plan(solution.status));
     ASSERT_FALSE(solution.reason.empty());
-    ++tally.impossible;
-    tally.proved_impossible += solution.status == Status::infeasible ? 1 : 0;
+    misses.infeasibility_not_proved += solution.status == Status::infeasible ? 0 : 1;
     return;
   }
-  ++tally.solvable;
+  misses.optimum_not_found += has_plan(solution.status) && solution.cost == *optimum ? 0 : 1;
+  misses.optimum_not_proved += solution.status == Status::optimal ? 0 : 1;
   ASSERT_NE(solution.status, Status::infeasible);
   ASSERT_LE(solution.lower_bound, *optimum);
   if (!has_plan(solution.status)) return;
   ASSERT_EQ(cost_of(problem, solution.strategies), solution.cost);
   ASSERT_EQ(solution.status == Status::optimal, solution.lower_bound == solution.cost);
-  tally.solved_best += solution.cost == *optimum ? 1 : 0;
-  tally.proved_optimal += solution.status == Status::optimal ? 1 : 0;
 }
 
-Tally search_many(Limit limit, Cost unit = 1) {
-  Tally tally;
+Misses search_many(Limit limit, Cost unit = 1) {
+  Misses misses;
   for (std::uint64_t seed = 0; seed < problem_count(); ++seed) {
     SCOPED_TRACE(seed);
     const Problem problem = small_problem(seed, limit, unit);
     const SearchResult result =
         search(StoredProblem(problem), settings_for(seed), Communicator::world());
-    expect_true_claims(problem, result.solution, tally);
+    expect_true_claims(problem, result.solution, misses);
   }
-  return tally;
+  return misses;
 }
 
 TEST(Search, WithoutALimitFindsAndProvesTheOptimum) {
-  const Tally tally = search_many(Limit::none);
-  EXPECT_GT(tally.solved_best, 0.99 * tally.solvable);
-  EXPECT_GT(tally.proved_optimal, 0.97 * tally.solvable);
-  EXPECT_GT(tally.proved_impossible, 0.97 * tally.impossible);
+  const Misses misses = search_many(Limit::none);
+  EXPECT_LE(misses.optimum_not_found, allowed_misses(0));
+  EXPECT_LE(misses.optimum_not_proved, allowed_misses(1));
+  EXPECT_LE(misses.infeasibility_not_proved, allowed_misses(0));
 }
 
 TEST(Search, UnderABindingLimitFitsAndBoundsTruly) {
-  const Tally tally = search_many(Limit::binding);
-  EXPECT_GT(tally.solved_best, 0.9 * tally.solvable);
+  const Misses misses = search_many(Limit::binding);
+  EXPECT_LE(misses.optimum_not_found, allowed_misses(61));
+  EXPECT_LE(misses.optimum_not_proved, allowed_misses(303));
+  EXPECT_LE(misses.infeasibility_not_proved, allowed_misses(0));
 }
 
 TEST(Search, UnderAnImpossibleLimitGivesNoPlan) {
-  const Tally tally = search_many(Limit::impossible);
-  EXPECT_GT(tally.proved_impossible, 0.9 * tally.impossible);
+  const Misses misses = search_many(Limit::impossible);
+  EXPECT_LE(misses.infeasibility_not_proved, allowed_misses(15));
 }
 
 TEST(Search, ClaimsStayTrueWithCostsBeyondADoublesPrecision) {
-  const Tally tally = search_many(Limit::binding, (Cost{1} << 50) + 12345);
-  EXPECT_GT(tally.solved_best, 0.85 * tally.solvable);
+  const Misses misses = search_many(Limit::binding, (Cost{1} << 50) + 12345);
+  EXPECT_LE(misses.optimum_not_found, allowed_misses(67));
+  EXPECT_LE(misses.infeasibility_not_proved, allowed_misses(0));
 }
 
 TEST(Search, GivenEnoughRoundsProvesEveryAnswer) {
