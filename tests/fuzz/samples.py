@@ -39,7 +39,9 @@ def graphs():
 def configs():
     config = json.loads((REPOSITORY / "examples/llama-3-8b.json").read_text())
     config |= {"num_hidden_layers": 1, "n_layer": 1, "num_local_experts": 2, "sliding_window": 4}
-    for name in set(re.findall(r'\{"([a-z]\w+)",', source_text("io/huggingface/config_families.cpp"))):
+    for name in set(
+        re.findall(r'\{"([a-z]\w+)",', source_text("io/huggingface/config_families.cpp"))
+    ):
         yield config | {"model_type": name}
 
 
@@ -78,7 +80,7 @@ def main(folder, program):
         (folder / reader).mkdir(parents=True, exist_ok=True)
         for index, content in enumerate(contents):
             (folder / reader / f"sample-{index}").write_bytes(content)
-    sources = source_text("io/*.cpp", "src/model/*.cpp", "src/options/*.cpp")
+    sources = source_text("io/**/*.cpp", "src/model/**/*.cpp", "src/mindspore/options/*.cpp")
     words = sorted(set(re.findall(r'"(\w{2,40})"', sources)))
     lines = [f'"{word}"' for word in words + NUMBERS] + [f'"\\"{word}\\":1,"' for word in words]
     (folder / "dictionary").write_text("\n".join(lines) + "\n")
