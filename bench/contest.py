@@ -30,7 +30,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     parser.add_argument("--solvers", choices=SOLVERS, nargs="+", default=SOLVERS)
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="of the problems")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="the problems to run")
     parser.add_argument("--judge", type=Path, help="is run as JUDGE PROBLEM PLAN, and must exit 0")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--output", type=Path, default=Path("build/contest"), help="a folder")
@@ -81,7 +81,7 @@ def run_solver(solver: str, name: str, problem: Path, options: argparse.Namespac
 
 
 def span(runs: list[Run], figure: Callable[[Run], float | None], form: str) -> str:
-    """From the least over the seeds to the greatest."""
+    """The range of a figure over the seeds, as "least to greatest"."""
     values = [figure(run) for run in runs]
     texts = [format(value, form) for value in sorted(v for v in values if v is not None)]
     texts += ["none"] * values.count(None)

@@ -67,7 +67,7 @@ def read_problem(path: Path) -> Problem:
 
 
 def find_leaders(problem: Problem) -> dict[int, tuple[int, Integers]]:
-    """For each node: the node that decides it, and its strategy for each of that one's."""
+    """For each node: the leader whose strategy decides its own, and the map between the two."""
     parents: dict[int, tuple[int, Integers]] = {}
 
     def root_of(node: int) -> int:

@@ -26,7 +26,7 @@ ALL = "data+model"
 
 
 def make_model() -> torch.nn.Module:
-    # Or transformers would take our kernels.py for an optional package of that name.
+    # Without this, transformers would take our kernels.py for an optional package of that name.
     sys.modules["kernels"] = None  # type: ignore[assignment]
     from transformers import LlamaConfig, LlamaForCausalLM
 
@@ -42,7 +42,7 @@ def make_model() -> torch.nn.Module:
 
 
 def uniform(batch: str = "_", sequence: str = "_", stored: str = "_") -> dict[str, str]:
-    """Pins under which every product splits its tokens alike, and its weight only to store it."""
+    """Pins that split the tokens of every product alike. Weights are split only for storage."""
     return {
         "*_proj.weight": f"{stored},_",
         "lm_head.weight": f"{stored},_",
@@ -92,7 +92,7 @@ def solve_all(cluster: Path) -> list[shardwright.Plan]:
 
 
 def step_seconds(plan: shardwright.Plan, mesh: DeviceMesh, repeats: int) -> float:
-    """The median, after one step to warm up. A step ends when the last rank has finished."""
+    """The median step time, after one step to warm up. A step ends when its last rank does."""
     torch.manual_seed(0)
     tokens, labels = torch.randint(VOCABULARY, (2, BATCH, LENGTH))
     model = shardwright.torch.apply(make_model(), tokens, plan, mesh)
@@ -118,7 +118,7 @@ def time_on_rank(rank: int, folder: Path, plans: list[shardwright.Plan], repeats
 
 
 def ranks_of(values: list[float]) -> list[float]:
-    """Equal values share the mean of their ranks."""
+    """Each value's rank, for Spearman's correlation. Equal values share their mean rank."""
     return [sorted(values).index(value) + (values.count(value) - 1) / 2 for value in values]
 
 

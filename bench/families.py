@@ -57,7 +57,7 @@ class Family:
     operators_per_layer: int
 
     def write(self, operators: int, path: Path) -> Path:
-        """With at least this many operators."""
+        """Writes a model with at least this many operators."""
         path.write_text(json.dumps(self.build(-(-operators // self.operators_per_layer))))
         return path
 
@@ -66,7 +66,10 @@ FAMILIES = {"transformer": Family(transformer, 24), "different": Family(differen
 
 
 def binding_problem(family: str, operators: int, folder: Path, build: Path) -> list[str]:
-    """Arguments of `solve`. The limit is 0.6 of the fastest plan's peak, scaled from 100 layers."""
+    """Writes a model, and returns the arguments that solve it under a memory limit that binds.
+
+    The limit is 0.6 of the fastest plan's peak, which is measured on 100 layers and scaled up.
+    """
     sample_size = min(operators, 100 * FAMILIES[family].operators_per_layer)
     sample = FAMILIES[family].write(sample_size, folder / "sample.json")
     fastest = solve(build, 1, [str(sample), *PROBLEM_OPTIONS, "--memory", "1PiB"]).plan

@@ -85,7 +85,7 @@ def speed_ups(folder: Path, options: argparse.Namespace) -> Rows:
 
 
 def cutting(folder: Path, options: argparse.Namespace) -> Rows:
-    """With rounds enough to settle, since until then the seed matters more than the cut."""
+    """The cost of cutting into regions. With fewer rounds, the seed would matter more than that."""
     cases = [("different", options.different // 4, 60), ("transformer", options.operators // 10, 8)]
     for family, size, rounds in cases:
         problem = binding_problem(family, size, folder, options.build)
@@ -107,8 +107,8 @@ def main() -> None:
     parts = {part.__name__: part for part in (depth, spreading, speed_ups, cutting)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
-    parser.add_argument("--operators", type=int, default=1_000_000, help="of the transformer")
-    parser.add_argument("--different", type=int, default=2500, help="operators of that family")
+    parser.add_argument("--operators", type=int, default=1_000_000, help="in the transformer")
+    parser.add_argument("--different", type=int, default=2500, help="operators in the other graph")
     parser.add_argument("--repeats", type=int, default=3, help="of which the median is taken")
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     options = parser.parse_args()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from contest_problem import FORBIDDEN, Integers, Problem, Usage
 
-# Past this many coefficients, each step's memory is written as the last step's plus the change.
+# Past this many coefficients, the memory at each time is written as the last one's plus the change.
 MOST_MEMORY_COEFFICIENTS = 5_000_000
 
 

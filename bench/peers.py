@@ -25,7 +25,7 @@ class Reporter:
         self.report()
 
     def report(self, **figures: float) -> None:
-        """Of `cost` and `bound`, those that are known. `optimal=True` ends a proof of the gap."""
+        """Prints `cost` and `bound` if they changed. `optimal=True` says the gap is proved."""
         news = {name: value for name, value in figures.items() if math.isfinite(value)}
         if not figures or self.latest | news != self.latest:
             self.latest |= news

@@ -27,7 +27,7 @@ class Point:
 
 @dataclass
 class Run:
-    points: list[Point]  # The last is the result.
+    points: list[Point]  # The last point is the result.
     seconds: float
     peak_bytes: int
 
@@ -41,7 +41,7 @@ class Run:
 
 
 def run_of(outcome: Outcome) -> Run:
-    """Shardwright's, from its progress lines. They leave out the time to start MPI."""
+    """Shardwright's run, read from its progress lines. Their times leave out starting MPI."""
 
     def number(text: str) -> int | None:
         return int(text.replace(",", "")) if text else None

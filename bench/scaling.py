@@ -14,7 +14,7 @@ from tables import format_table
 
 
 def write_tiled(problem: Path, copies: int, path: Path) -> None:
-    """Copies that follow each other in time, under the same limit."""
+    """Writes a problem whose copies of `problem` follow each other in time, under its limit."""
     source = read_json(problem)["problem"]
     nodes, edges = source["nodes"], source["edges"]
     duration = max(end for _, end in nodes["intervals"])
@@ -35,7 +35,7 @@ def write_tiled(problem: Path, copies: int, path: Path) -> None:
 
 
 def speed_ups(problem: Path, options: argparse.Namespace) -> dict[str, str]:
-    """At equal rounds, so that every run does the same work."""
+    """Speed-ups at equal rounds, so that every run does the same work."""
     arguments = [str(problem), "--gap", "0", "--rounds", str(options.rounds)]
 
     def seconds(ranks: int, threads: int) -> float:

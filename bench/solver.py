@@ -14,8 +14,8 @@ NO_PLAN = 3
 @dataclass
 class Outcome:
     plan: dict[str, Any]
-    seconds: float  # Of the whole command.
-    peak_bytes_by_rank: list[int]  # Resident, in no particular order.
+    seconds: float  # Wall time of the whole command.
+    peak_bytes_by_rank: list[int]  # Resident memory, in no particular order.
     log: str
 
     @property
@@ -28,7 +28,10 @@ class Outcome:
 
 
 def measured(command: list[str], record: Path) -> list[str]:
-    """Appends its peak memory to `record`. Our own child would count our memory as its own."""
+    """Wraps a command in GNU time, which appends its peak memory to the file `record`.
+
+    A direct child of this script would count the script's memory as its own.
+    """
     return ["time", "--quiet", "--format=%M", "--append", f"--output={record}", *command]
 
 
@@ -37,7 +40,7 @@ def read_peak_bytes(record: Path) -> list[int]:
 
 
 def solve(build: Path, ranks: int, arguments: list[str], threads: int = 1) -> Outcome:
-    """With no ranks, it runs without mpirun."""
+    """Runs `shardwright solve`. With `ranks` of 0, it runs without mpirun."""
     with tempfile.TemporaryDirectory() as folder:
         plan, peaks = Path(folder) / "plan.json", Path(folder) / "peaks"
         binding = ["--bind-to", "none"] if threads > 1 else []

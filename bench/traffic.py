@@ -14,12 +14,12 @@ from families import binding_problem
 from solver import solve
 from tables import format_row, format_table
 
-# Of the program's own messages (E), and of those within collectives (I).
+# Matches the monitor's lines for the program's own messages (E), and for those in collectives (I).
 COUNT = re.compile(r"^[EI]\s+\d+\s+\d+\s+(\d+) bytes\s+(\d+) msgs sent", re.MULTILINE)
 
 
 def sent_by_rank(build: Path, ranks: int, arguments: list[str]) -> list[tuple[int, int]]:
-    """Messages and bytes, in a whole run."""
+    """The messages and bytes that each rank sends in a whole run."""
     with tempfile.TemporaryDirectory() as folder:
         settings = {"enable": "2", "enable_output": "3", "filename": f"{folder}/sent"}
         os.environ.update({f"OMPI_MCA_pml_monitoring_{key}": settings[key] for key in settings})
@@ -33,7 +33,7 @@ def sent_by_rank(build: Path, ranks: int, arguments: list[str]) -> list[tuple[in
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
-    parser.add_argument("--operators", type=int, default=100_000, help="of the transformer")
+    parser.add_argument("--operators", type=int, default=100_000, help="in the transformer")
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 4, 8, 16, 32])
     options = parser.parse_args()
     header = ["Ranks", "Messages: mean", "rank 0", "most", "MB: mean", "rank 0", "most"]
@@ -41,7 +41,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         problem = binding_problem("transformer", options.operators, Path(folder), options.build)
         for ranks in options.ranks:
-            # The difference leaves out all that comes before and after the rounds.
+            # Subtracting a short run from a long one leaves only the traffic of the rounds.
             first, last = 1, 5
             short, long = (
                 sent_by_rank(

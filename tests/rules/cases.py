@@ -23,7 +23,7 @@ class Case:
     outputs: dict
 
     def model(self):
-        """Its inputs are Constant nodes, so that their values are known. No shape is declared."""
+        """A model whose inputs are Constant nodes, so their values are known."""
         constants = [
             node("Constant", "", name, value=numpy_helper.from_array(array))
             for name, array in self.inputs.items()
@@ -54,7 +54,7 @@ def case_of(name, model, inputs, outputs):
 
 @functools.cache
 def package_cases():
-    """Those of the Python package, which has the newest operators."""
+    """The node tests of the onnx package, which has the newest operators."""
     np.random.seed(0)
     with warnings.catch_warnings(action="ignore"):
         tests = collect_testcases(None)
@@ -66,7 +66,7 @@ def package_cases():
 
 
 def debian_cases():
-    """Those of ONNX 1.12, whose operators have older forms."""
+    """The node tests of Debian's ONNX 1.12, whose operators have older forms."""
     for folder in sorted(DEBIAN_FOLDER.iterdir()):
         model = onnx.load(folder / "model.onnx")
         if is_of_numeric_tensors(model):

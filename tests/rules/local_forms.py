@@ -18,7 +18,7 @@ def random_filling(shard):
 
 
 def squeeze(shard):
-    """Without axes it would also drop those that the cut has left with one element."""
+    """Without axes, a Squeeze would also drop dimensions that sharding has left at size 1."""
     if shard.input(1) is None:
         shard.inputs[1:] = [np.flatnonzero(np.array(shard.whole_inputs[0].shape) == 1)]
     return shard.run()

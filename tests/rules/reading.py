@@ -32,7 +32,7 @@ def reader():
 
 
 def read(model, **dimensions):
-    """The graph, with its tensors by name."""
+    """Returns the graph as Shardwright reads it, with its tensors by name."""
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         Path(file.name).write_bytes(model.SerializeToString())
         sizes = " ".join(f"{name} {size}" for name, size in dimensions.items())

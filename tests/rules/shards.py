@@ -8,7 +8,7 @@ from onnx import NodeProto, helper
 from onnx.reference import ReferenceEvaluator
 from reading import value
 
-# The evaluator knows only the newer of these.
+# The evaluator knows these operators only by their newer names.
 NEWER_NAMES = {"Scatter": "ScatterElements"}
 
 
@@ -77,7 +77,7 @@ class Shard:
         ]
 
     def positions(self, dimension):
-        """Those that this device holds, of a dimension that is a list of factors."""
+        """The indices that this device holds of a dimension, which is a list of factors."""
         positions = np.zeros(1, np.int64)
         for factor in dimension:
             own = np.array(self.ranges[factor], np.int64)

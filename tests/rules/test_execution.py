@@ -24,7 +24,7 @@ ALWAYS_WHOLE = {
 }
 # The evaluator loops in Python, so large cases are slow and tell no more.
 MOST_ELEMENTS = 2000
-# Further cases of a type are split along one axis only.
+# This many cases of each type are split along two mesh axes, and the others along one.
 CASES_ON_TWO_AXES = 3
 
 

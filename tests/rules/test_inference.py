@@ -64,7 +64,7 @@ class InferenceTest(unittest.TestCase):
 
     @unittest.skipUnless(DEBIAN_FOLDER.is_dir(), "libonnx-testdata is not installed")
     def test_the_cases_of_onnx_1_12(self):
-        # It stores bfloat16 as uint16.
+        # That version stores bfloat16 as uint16.
         counts = self.check(case for case in debian_cases() if "BFLOAT16" not in case.name)
         self.assertGreater(counts["read"], 800)
         self.assertGreater(counts["folded"], 250)

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from reading import model_of, node, read, value
 
-# The small one is evaluated; the large one is only scanned as it streams past.
+# The small mask is evaluated; the large one is only scanned as it streams past.
 SIDES = (8, 200)
 
 
@@ -15,7 +15,7 @@ def lower(side):
 
 
 def is_causal(nodes, side, **constants):
-    """Of the last node's result."""
+    """Whether the last node's result is recognised as a causal mask."""
     inputs = [value("scores", [2, side, side]), value("padding", [2, 1, side], TensorProto.BOOL)]
     constants |= {"zero": np.float32(0), "one": np.float32(1), "low": np.float32(-np.inf)}
     constants |= {f"i{n}": np.int64(n) for n in range(3)} | {"side": np.int64(side)}
