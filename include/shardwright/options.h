@@ -18,6 +18,7 @@ enum class Recompute : std::uint8_t { never, by_layer, always };
 
 // What the time model needs to know of a step, beside the model and the devices.
 struct StepOptions {
+  // As `micro_batches`, this lets the solver choose their number.
   static constexpr std::int64_t kAuto = 0;
 
   std::optional<std::int64_t> micro_batches;  // If absent: 1 on a given mesh, and otherwise kAuto.
@@ -48,12 +49,13 @@ struct ProblemOptions {
 
 // How hard to search. The search stops at the first of `gap`, `time_limit_seconds` and `rounds`.
 struct SearchOptions {
-  double gap = 0.001;                        // (cost - lower bound) / cost.
-  std::optional<double> time_limit_seconds;  // Reading counts. 60 if `rounds` is absent too.
+  double gap = 0.001;  // (cost - lower bound) / cost.
+  // It includes reading the input. If `rounds` is absent too, it is 60.
+  std::optional<double> time_limit_seconds;
   std::optional<std::int64_t> rounds;
   std::optional<double> epsilon;  // At most ceil(1/epsilon) strategies per node in an elimination.
   std::uint64_t seed = 1;
-  std::optional<int> threads;  // Per rank; its share of the node if absent.
+  std::optional<int> threads;  // Per rank; if absent, the rank's share of its machine's CPUs.
 };
 
 // The search resumes from the file if that exists, and is saved to it. Its time limit and rounds

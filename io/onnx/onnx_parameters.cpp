@@ -5,7 +5,8 @@
 namespace shardwright {
 namespace {
 
-// From this input on, an operator's inputs are not trained.
+// The index of an operator's first input that is a setting or a statistic, and so is not trained.
+// All later inputs are so too. SIZE_MAX if there is none.
 std::size_t first_untrained_input(std::string_view type_name) {
   static const std::map<std::string_view, std::size_t> firsts{{"BatchNormalization", 3},
                                                               {"DequantizeLinear", 1},
@@ -63,6 +64,7 @@ bool may_be_trained(const onnx::TensorProto& proto, const Tensor& tensor,
   const std::int64_t count = element_count(tensor.shape);
   const bool is_folded =
       has_external_weights && !is_external(proto) && count * tensor.type.bytes > kExternalFromBytes;
+  // Scalars, masks and the rotary embedding's frequencies ("inv_freq") are not trained either.
   return tensor.type.is_float && count > 1 && !is_folded && !tensor.pattern.above_diagonal &&
          !tensor.name.ends_with("inv_freq");
 }

@@ -19,7 +19,8 @@ namespace shardwright {
 struct RegionProblem {
   RegionId id = kSeparator;
   Problem problem;
-  std::vector<NodeId> boundary;  // Which separator each copy stands for.
+  // For each boundary node, the separator that it copies. The separators' part is all boundary.
+  std::vector<NodeId> boundary;
 
   NodeId interior_count() const {
     return problem.node_count() - static_cast<NodeId>(boundary.size());
@@ -30,9 +31,10 @@ struct RegionProblem {
 // A strategy for each node of each part on this rank. Copies agree with their separator.
 using Assignment = std::vector<std::vector<Strategy>>;
 
-// A problem cut into regions and spread over the ranks. A rank holds the regions that it owns,
-// and then one more part, which all ranks hold: the separators and the edges between them.
-// In a region, every edge has an end in the interior.
+// A problem cut into regions and spread over the ranks. A rank holds the regions that it owns, and
+// then one more part, which all ranks hold: the separators and the edges between them. In a region,
+// every edge has an end in the interior. An `index` counts the parts on this rank, while a RegionId
+// counts the regions of all ranks.
 class Regions {
  public:
   // Collective. Each rank builds only the parts that it holds. Without `region_count`, the

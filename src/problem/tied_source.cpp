@@ -11,6 +11,8 @@ struct TiedSource::Expansion {
 
 namespace {
 
+// Merges the nodes of `members` into their groups, whose numbers `positions` gives. Costs are
+// summed, and an edge within a group becomes a loop.
 Problem fold(Problem members, const std::vector<NodeId>& positions, std::size_t group_count) {
   std::vector<std::vector<Cost>> sums(group_count);
   for (NodeId member = 0; member < members.node_count(); ++member) {

@@ -24,6 +24,8 @@ struct CandidateList {
   std::vector<LayoutListId> ports;  // The layouts of each data input, and then of each output.
 };
 
+// All that an edge's table depends on. `sources` is the tensor's layout under each strategy of the
+// node that provides it, and `readers` under each strategy of the node that reads it.
 struct EdgeKind {
   LayoutListId sources = 0;
   LayoutListId readers = 0;
@@ -39,7 +41,8 @@ struct EdgeKind {
 // A model as the nodes and edges of MindSpore's search, in topological order.
 struct NodeGraph {
   struct Node {
-    OperatorId op = kNoOperator;  // Either `op` is set or, for a holder, `held`.
+    // A node is an operator or else a holder, which stands for the weight or input `held`.
+    OperatorId op = kNoOperator;
     TensorId held = kNoTensor;
     std::uint32_t candidate_list = 0;
   };
@@ -61,7 +64,7 @@ struct NodeGraph {
   Interner<EdgeKind> edge_kinds;
   Interner<std::vector<LayoutId>> layout_lists;
   std::vector<GridLayout> layouts;
-  // For each root tensor: the node output that provides it, if any.
+  // For each root tensor (Wiring::root_of): the node output that provides it, if any.
   std::vector<std::optional<Place>> places;
   // Why no plan exists, if one operator or edge is enough to show that.
   std::optional<std::string> infeasibility_reason;

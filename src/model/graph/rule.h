@@ -15,6 +15,10 @@ using FactorId = std::uint32_t;
 // An operator as nested loops, in the manner of einsum. Each loop is a factor. A dimension of an
 // operand runs over a list of factors, major first; one of size 1 has none. A factor that no output
 // has is summed over. Shapes, layouts, partial sums and operation counts all follow from this.
+//
+// For example, a MatMul has the factors m, k and n, the inputs [m][k] and [k][n], and the output
+// [m][n]. Splitting k leaves partial sums. A Reshape from [6] to [2, 3] has two factors a and b,
+// the input [a b] and the output [a][b].
 struct Rule {
   struct Factor {
     std::int64_t size = 1;

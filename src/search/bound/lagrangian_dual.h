@@ -10,7 +10,7 @@ namespace shardwright {
 // The Lagrangian dual of one branch. The memory limit is replaced by prices (Lagrange multipliers),
 // which subgradient steps move towards the best bound, and the rest is relaxed by message passing.
 // Its reduced costs and roundings tell the primal heuristic where to look for plans. Collective
-// over the ranks that share the regions.
+// over the ranks that share the regions. docs/algorithm.md derives the bound.
 class LagrangianDual {
  public:
   // `overflow_share` sets the first step size: an overflow of that share of the limit multiplies a

@@ -40,6 +40,7 @@ class Elimination {
 
  private:
   static constexpr std::uint32_t kNoTable = std::numeric_limits<std::uint32_t>::max();
+  // A table: where its values start in `values_`, and where its scope lies in `nodes_`.
   struct Entry {
     std::size_t first_value = 0;
     std::uint32_t first_node = 0;

@@ -76,6 +76,7 @@ std::vector<TimePoint> deciding_points(const Regions& regions, const Profile& he
   const Terms terms(regions, count);
   const Profile most = terms.sum(
       [](auto term, Range bytes, auto& sum) { sum.add(term.begin, term.end, bytes.max); });
+  // How many terms have begun, and how many have ended, by each time point.
   const Profile begun =
       terms.sum([&](auto term, Range, auto& sum) { sum.add(term.begin, count, 1); });
   const Profile ended =
@@ -100,6 +101,8 @@ std::vector<TimePoint> deciding_points(const Regions& regions, const Profile& he
            headroom[point] <= headroom[kept.back()]) {
       kept.pop_back();
     }
+    // Conversely, if no term has begun since the last kept time point, and that has no more room,
+    // this one is redundant.
     const bool is_covered = !kept.empty() && begun[kept.back()] == begun[point] &&
                             headroom[kept.back()] <= headroom[point];
     if (!is_covered) kept.push_back(point);
@@ -107,6 +110,8 @@ std::vector<TimePoint> deciding_points(const Regions& regions, const Profile& he
   return kept;
 }
 
+// Renumbers the time points so that only `kept` remain, and drops the terms that cover none of
+// them.
 void keep_points(const std::vector<TimePoint>& kept, Problem& problem) {
   const auto renumber = [&](TimePoint point) {
     return static_cast<TimePoint>(std::ranges::lower_bound(kept, point) - kept.begin());

@@ -21,10 +21,13 @@ class PrimalHeuristic {
   void start();
   void persist(const ArchiveGroup& group);
 
-  // Multiplies the memory prices by 4, sweeps, and repairs the rounding. On an infeasible problem
-  // the bound tends to grow until it proves that.
+  // Multiplies the memory prices by 4, sweeps, and repairs the rounding by searching its
+  // neighbourhood. On an infeasible problem the bound tends to grow until it proves that.
   void seek_first_plan(Incumbent& best, Random& random);
+  // Searches a neighbourhood of the current assignment, and accepts the changes that lower its cost
+  // plus penalty.
   void take_step(Incumbent& best, Neighbourhood neighbourhood, Random& random);
+  // Makes the next step start a new walk.
   void abandon_walk() { walk_.steps_taken = walk_.length; }
   // Searches a neighbourhood that is spanned by the incumbent, which must exist, the current
   // assignment, and two that are drawn at random from `others`.
@@ -44,7 +47,8 @@ class PrimalHeuristic {
   struct Walk {
     int length = 0;
     int steps_taken = 0;
-    // The overflow, as a share of the limit, that first raises a price e-fold.
+    // The penalty's width at the first step: the overflow, as a share of the limit, that multiplies
+    // a price by e.
     double first_width = 0;
   };
 
@@ -59,7 +63,7 @@ class PrimalHeuristic {
   Walk walk_;
   EvaluatedAssignment current_;
   Multipliers prices_;
-  // They are taken in every round, so a checkpoint has none to save.
+  // These are taken in every round, so a checkpoint has none to save.
   EliminationCounts eliminations_;
 };
 

@@ -12,6 +12,7 @@ namespace {
 // frequent strategy from its others.
 enum class BranchingRule : std::uint8_t { memory, hub };
 
+// A way to divide one node's strategies between two children, with each child's lower bound.
 struct Split {
   double score = 0;  // Zero if there is no split.
   RegionId part = 0;
@@ -35,7 +36,8 @@ class BranchingCandidate {
         index_(index),
         part_(relaxation.space().parts[index]) {}
 
-  // Moves to a node. Returns whether it has at least two strategies left.
+  // Makes `node` the one that score() and split() are about. Returns whether it has at least two
+  // strategies left.
   bool look_at(NodeId node) {
     node_ = node;
     remaining_.clear();
@@ -63,6 +65,8 @@ class BranchingCandidate {
     return std::sqrt(edges) * (spread_of_charges() + negligible_charge() * disagreement);
   }
 
+  // Child 0 gets the most frequent strategy and, under the memory rule, all others on the same side
+  // of the mean charge. If that would not divide the strategies, the hub rule is used.
   Split split(BranchingRule rule, const std::vector<double>& bounds) const {
     Split split{score(rule), relaxation_.space().regions.parts()[index_].id, node_,
                 std::vector<std::uint8_t>(part_.strategy_count(node_), 1)};
@@ -88,7 +92,7 @@ class BranchingCandidate {
            relaxation_.belief_of(index_, node_)[strategy] != kInfinity;
   }
 
-  // What a strategy pays for its memory at the relaxation's prices.
+  // A strategy's charge is what it pays for its memory at the relaxation's prices.
   double charge_of(Strategy strategy) const {
     double charge = 0;
     for (const MemoryTerm& term : part_.node_memory_of(node_)) {
@@ -99,6 +103,7 @@ class BranchingCandidate {
   }
   double negligible_charge() const { return 1e-7 * (branch_.lower_bound + 1); }
 
+  // The mean of `value_of` over the strategies that the roundings gave this node.
   double mean(const auto& value_of) const {
     double total = 0;
     for (const Strategy strategy : rounded_) total += value_of(strategy);
