@@ -64,7 +64,7 @@ Deployment read_deployment(const JsonField& document) {
       axes.push_back({axis["name"].text(), axis["size"].integer()});
     }
     deployment.mesh = Mesh(std::move(axes));
-    deployment.cluster = read_cluster(options["cluster"]);
+    deployment.cluster = read_cluster(options["cluster"], deployment.version);
     const StepOptions step = read_step_options(options);
     if (step.micro_batches == StepOptions::kAuto) options["micro_batches"].reject("1 or more");
     deployment.micro_batches = step.micro_batches.value_or(1);

@@ -120,13 +120,13 @@ std::vector<Cluster::Level> read_levels(const JsonField& list,
 }
 
 // Without a base, the assumptions that all presets share still hold.
-Cluster starting_point(const std::optional<JsonField>& base) {
+Cluster starting_point(const std::optional<JsonField>& base, int version) {
   if (base) {
-    const std::optional<Cluster> preset = find_cluster_preset(base->text());
-    if (!preset) base->reject("one of " + cluster_preset_names());
+    const std::optional<Cluster> preset = find_cluster_preset(base->text(), version);
+    if (!preset) base->reject("one of " + cluster_preset_names(version));
     return *preset;
   }
-  Cluster cluster = cluster_named("h100");
+  Cluster cluster = cluster_named("h100", version);
   cluster.name = "custom";
   cluster.levels.clear();
   return cluster;
@@ -143,7 +143,7 @@ boost::json::object level_object(const Cluster::Level& level) {
 
 }  // namespace
 
-Cluster read_cluster(const JsonField& document) {
+Cluster read_cluster(const JsonField& document, int version) {
   if (const auto format = document.find("format"); format && format->text() != kClusterFormat) {
     format->reject(fmt::format("\"{}\" for this version of Shardwright", kClusterFormat));
   }
@@ -152,7 +152,7 @@ Cluster read_cluster(const JsonField& document) {
                               "exposed_share"});
   const std::optional<JsonField> base = document.find("base");
   const auto hardware = [&](auto key) { return field_of(document, key, base.has_value()); };
-  Cluster cluster = starting_point(base);
+  Cluster cluster = starting_point(base, version);
   if (const auto name = document.find("name")) cluster.name = read_label(*name);
   if (const auto bytes = hardware("memory_bytes")) cluster.memory_bytes = read_memory_bytes(*bytes);
   read_number(hardware("flops_per_second"), kFlopRate, cluster.flops_per_second);
@@ -184,24 +184,25 @@ bool names_cluster_file(const std::string& option) {
   return !find_cluster_preset(option) && !option.starts_with('{');
 }
 
-Cluster load_cluster(const std::string& option, const Communicator& ranks) {
-  if (const std::optional<Cluster> preset = find_cluster_preset(option)) return *preset;
+Cluster load_cluster(const std::string& option, const Communicator& ranks, int version) {
+  if (const std::optional<Cluster> preset = find_cluster_preset(option, version)) return *preset;
   if (!names_cluster_file(option)) {
-    return naming_file("--cluster", [&] { return read_cluster(JsonField(parse_json(option))); });
+    return naming_file("--cluster",
+                       [&] { return read_cluster(JsonField(parse_json(option)), version); });
   }
   if (std::error_code error; ranks.any(!std::filesystem::exists(option, error) && !error)) {
     throw InputError(fmt::format(
         "there is no cluster preset '{}' and no such file; check the path, or use one of {}",
-        option, cluster_preset_names()));
+        option, cluster_preset_names(version)));
   }
   return naming_file(option, [&] {
     InputFile file(option, ranks);
-    return read_cluster(JsonField(parse_json(file, kMostSettingsBytes)));
+    return read_cluster(JsonField(parse_json(file, kMostSettingsBytes)), version);
   });
 }
 
-std::string cluster_option(const Cluster& cluster) {
-  const bool is_preset = find_cluster_preset(cluster.name) == cluster;
+std::string cluster_option(const Cluster& cluster, int version) {
+  const bool is_preset = find_cluster_preset(cluster.name, version) == cluster;
   return is_preset ? cluster.name : json_text(cluster_object(cluster));
 }
 

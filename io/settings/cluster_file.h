@@ -11,14 +11,16 @@ namespace shardwright {
 
 inline constexpr std::string_view kClusterFormat = "shardwright-cluster/1";
 
-Cluster read_cluster(const JsonField& document);
+// Presets, here and below, are those of the cost model's `version`.
+Cluster read_cluster(const JsonField& document, int version = kCostModelVersion);
 // With every number, so that it depends on no preset.
 boost::json::object cluster_object(const Cluster& cluster);
 
 // Collective. What --cluster names: a preset, a file's path, or a file's JSON itself.
-Cluster load_cluster(const std::string& option, const Communicator& ranks = {});
+Cluster load_cluster(const std::string& option, const Communicator& ranks = {},
+                     int version = kCostModelVersion);
 bool names_cluster_file(const std::string& option);
 // A value of --cluster that needs no file, and is equal for equal clusters.
-std::string cluster_option(const Cluster& cluster);
+std::string cluster_option(const Cluster& cluster, int version = kCostModelVersion);
 
 }  // namespace shardwright

@@ -17,17 +17,19 @@ struct Deployment {
   Phase phase = Phase::training;
   Bytes memory_limit = 0;
   CostModel cost_model = CostModel::time;
-  // These two are set together, by set_mindspore_options. The options lack those that stand for the
-  // phase and the memory limit.
+  // set_mindspore_options sets `options` and `switches` together. The options leave out the phase
+  // and the memory limit, which have their own fields above.
   MindSporeOptions options = {};
   StrategySwitches switches = {};
-  // The rest is for the time model.
+  // MindSpore's model uses none of the fields below but the cost model's version.
   std::int64_t micro_batches = 1;
   Recompute recompute = Recompute::never;
   Training training = {};
   std::vector<std::string> pins = {};
   bool is_portable = false;
-  int version = kCostModelVersion;  // Of the cost model.
+  int version = kCostModelVersion;
+
+  const CostModelRules& rules() const { return rules_of_version(version); }
 };
 
 std::string_view name_of(CostModel model);

@@ -5,11 +5,34 @@ namespace shardwright {
 // The version of the cost model that new plans and checkpoints are made with.
 inline constexpr int kCostModelVersion = 2;
 
-// What tells one version of the cost model from another. A released version never changes, so that
-// its plans and checkpoints are priced alike by every later release.
-struct CostModelRules {};
+// Version 1 exactly as release 0.1.0 formulated it: the same nodes, strategies and tables in the
+// same order. Its only use is to decode the strategy numbers in that release's checkpoints, and no
+// file may name it. Each of its plans is a plan of version 1 at no higher cost.
+inline constexpr int kAsFirstReleased = 0;
 
-// `version` is from 1 to kCostModelVersion.
+// The numbers of every cluster preset that are on no data sheet.
+struct PresetAssumptions {
+  double node_latency_seconds = 0;
+  double network_latency_seconds = 0;
+  double launch_seconds = 0;
+  double efficiency = 1;
+  double exposed_share = 1;
+};
+
+// What tells one version of the cost model from another. A released version may gain plans, but
+// every later release must accept its plans and give them the same cost and memory.
+struct CostModelRules {
+  PresetAssumptions presets;
+  // Operators are not fused where that would keep a kernel from splitting the batch or sequence.
+  bool fusion_keeps_tokens_splittable = false;
+  // An operator must produce a pinned result in the pinned layout if it can.
+  bool pins_bind_producers = false;
+  // A pin only rules plans out. Otherwise a pinned result also ends its kernel and gets a buffer of
+  // its own, and a pinned node is not tied to the unpinned ones of other layers.
+  bool pins_only_restrict = false;
+};
+
+// `version` is from kAsFirstReleased to kCostModelVersion.
 const CostModelRules& rules_of_version(int version);
 
 }  // namespace shardwright

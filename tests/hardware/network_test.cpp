@@ -13,6 +13,33 @@ Network toy_network(std::string_view mesh) {
   return {Mesh::parse(mesh), cluster};
 }
 
+// Released plans and checkpoints depend on these numbers, so they must never change.
+TEST(ClusterPresets, VersionOneIsAsReleased) {
+  const auto preset = [](const char* name, std::int64_t gibibytes, double flops, double memory_rate,
+                         std::int64_t node_size, double nvlink_rate, double network_rate) {
+    return Cluster{name,
+                   gibibytes << 30,
+                   flops,
+                   memory_rate,
+                   {{"node", node_size, nvlink_rate, 2e-6},
+                    {"network", Cluster::kAllDevices, network_rate, 5e-6}},
+                   5e-6,
+                   0.75,
+                   0.25};
+  };
+  for (const int version : {kAsFirstReleased, 1}) {
+    EXPECT_EQ(cluster_preset_names(version), "a100, a100-40gb, h100, h200, b200, gb200-nvl72");
+    for (const Cluster& released : {preset("a100", 80, 312e12, 2.039e12, 8, 300e9, 25e9),
+                                    preset("a100-40gb", 40, 312e12, 1.555e12, 8, 300e9, 25e9),
+                                    preset("h100", 80, 989e12, 3.35e12, 8, 450e9, 50e9),
+                                    preset("h200", 141, 989e12, 4.8e12, 8, 450e9, 50e9),
+                                    preset("b200", 180, 2250e12, 8e12, 8, 900e9, 50e9),
+                                    preset("gb200-nvl72", 186, 2500e12, 8e12, 72, 900e9, 50e9)}) {
+      EXPECT_TRUE(cluster_named(released.name, version) == released) << released.name;
+    }
+  }
+}
+
 TEST(Network, PricesCollectivesLevelByLevel) {
   const Network network = toy_network("far=2,near=4");
   EXPECT_NEAR(network.seconds({Collective::all_gather, 0b10, 800}), 600.0 / 100, 1e-6);

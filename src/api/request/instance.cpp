@@ -28,8 +28,9 @@ Mesh mesh_of(const ProblemOptions& options) {
   return binary_mesh(options.devices.value_or(mesh.device_count()));
 }
 
-Deployment deployment_of(const ProblemOptions& options, const Communicator& ranks) {
-  Deployment deployment{mesh_of(options), load_cluster(options.cluster.value_or("h100"), ranks),
+Deployment deployment_of(const ProblemOptions& options, const Communicator& ranks, int version) {
+  Deployment deployment{mesh_of(options),
+                        load_cluster(options.cluster.value_or("h100"), ranks, version),
                         options.phase.value_or(Phase::training), 0, options.cost_model};
   set_mindspore_options(deployment, defining_options(options));
   deployment.memory_limit = options.memory_limit_bytes.value_or(
@@ -50,7 +51,7 @@ Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
   model_.dimensions = options_.dimensions;
   // What is quick to find wrong comes before the file, which may be large.
   Deployment deployment;
-  ranks.fail_together([&] { deployment = deployment_of(options_, ranks); });
+  ranks.fail_together([&] { deployment = deployment_of(options_, ranks, cost_model_version); });
   deployment.version = cost_model_version;
   ranks.fail_together([&] {
     naming_file(input, [&] {
@@ -104,7 +105,7 @@ void Instance::take_timed_model(Deployment deployment) {
     options_.mesh = deployment.mesh.to_string();
     options_.devices.reset();
   }
-  options_.cluster = cluster_option(deployment.cluster);
+  options_.cluster = cluster_option(deployment.cluster, deployment.version);
 }
 
 void Instance::take_mindspore_model(const Deployment& deployment) {

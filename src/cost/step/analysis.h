@@ -3,6 +3,7 @@
 #include "cost/deployment.h"
 #include "cost/step/kernel_rule.h"
 #include "cost/step/kinds.h"
+#include "cost/strategies/pins.h"
 
 namespace shardwright {
 
@@ -16,7 +17,7 @@ struct Analysis {
         batching(graph, views),
         dataflow(graph, views, deployment.phase),
         pins(deployment.pins, graph, dataflow, views, deployment.mesh),
-        kernels(graph, dataflow, pins) {}
+        kernels(*this) {}
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 
@@ -37,7 +38,7 @@ struct Analysis {
   Batching batching;
   Dataflow dataflow;
   Pins pins;
-  KernelList kernels;
+  KernelList kernels;  // Comes last, since it is found from all of the above.
 };
 
 }  // namespace shardwright

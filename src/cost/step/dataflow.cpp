@@ -11,7 +11,15 @@ Dataflow::Dataflow(const Graph& graph, const Views& views, Phase phase)
       is_output_(graph.tensors().size()),
       has_gradient_(graph.tensors().size()),
       has_backward_(graph.operators().size()) {
-  for (TensorId id = 0; id < graph.tensors().size(); ++id) aliases_.push_back({id});
+  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
+    const Tensor& tensor = graph.tensors()[id];
+    aliases_.push_back({id});
+    is_weight_free_.push_back(
+        tensor.kind == TensorKind::result
+            ? std::ranges::all_of(graph.operators()[tensor.producer].inputs,
+                                  [&](TensorId input) { return is_weight_free(input); })
+            : tensor.kind != TensorKind::parameter);
+  }
   for (OperatorId id = 0; id < graph.operators().size(); ++id) {
     const Operator& op = graph.operators()[id];
     if (op.known_type() == "Transpose") alias_transpose(id);

@@ -32,6 +32,9 @@ class Dataflow {
   const std::vector<Read>& reads_of(TensorId root) const { return reads_[root]; }
   bool is_output(TensorId root) const { return is_output_[root]; }
 
+  // Whether the tensor follows from inputs and constants alone, as labels and masks do.
+  bool is_weight_free(TensorId tensor) const { return is_weight_free_[tensor]; }
+
   bool has_gradient(TensorId tensor) const { return has_gradient_[aliases_[tensor].root]; }
   bool has_backward(const Operator& op) const {
     return has_backward_[graph_.tensors()[op.outputs.front()].producer];
@@ -48,6 +51,7 @@ class Dataflow {
   std::vector<Alias> aliases_;
   std::vector<std::vector<Read>> reads_;
   std::vector<bool> is_output_;
+  std::vector<bool> is_weight_free_;
   std::vector<bool> has_gradient_;
   std::vector<bool> has_backward_;
 };

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <functional>
 #include <set>
+#include <utility>
+
+#include "cost/step/analysis.h"
 
 namespace shardwright {
 namespace {
@@ -18,8 +21,8 @@ bool is_product(const Operator& op) {
          (op.known_type().ends_with("MatMul") || op.known_type() == "Einsum");
 }
 
-// As the sum in a loss does. Inside a chain it could not leave a partial sum, so the batch would
-// stay whole.
+// Whether the operator is a reduction over its input's first dimension, which is taken to be the
+// batch. Only a kernel's last operator may leave a partial sum, so such a reduction ends its chain.
 bool reduces_batch(const Graph& graph, const Operator& op) {
   if (!op.known_type().starts_with("Reduce")) return false;
   const Rule& rule = graph.rule_of(op);
@@ -28,7 +31,44 @@ bool reduces_batch(const Graph& graph, const Operator& op) {
   return first != rule.inputs[0].end() && std::ranges::count(rule.outputs[0], *first) == 0;
 }
 
-// What follows from positions and a few numbers for each token, without any weight.
+// Whether the operator sums over the batch or the sequence, or needs all of either. Fused into a
+// later operator, it would keep the whole kernel from splitting that dimension.
+bool needs_all_tokens(const Analysis& analysis, OperatorId id) {
+  const Rule& rule = analysis.views.rule_of(id);
+  const Rule::Dimension kept = factors_of(rule.outputs);
+  // A scalar loss sums over the batch even where the graph does not show which dimension that is.
+  if (kept.empty()) return !rule.factors.empty();
+  const std::vector<Batching::Marks> marks = analysis.batching.marks_of_factors(id);
+  Batching::Marks whole = 0;
+  for (const Batching::Marks own : marks) whole |= own;
+  for (const FactorId factor : kept) {
+    if (rule.factors[factor].is_splittable) whole &= ~marks[factor];
+  }
+  return whole != 0;
+}
+
+// The sizes of the parts into which an operator divides a batch or sequence dimension, or from
+// which it merges one. A reshape from [8, 2048] to [16384] gives {8, 2048}.
+std::set<Shape> token_merges(const Analysis& analysis, OperatorId id) {
+  const Rule& rule = analysis.views.rule_of(id);
+  const std::vector<Batching::Marks> marks = analysis.batching.marks_of_factors(id);
+  const auto is_marked = [&](FactorId factor) { return marks[factor] != 0; };
+  std::set<Shape> merges;
+  for (const auto* operands : {&rule.inputs, &rule.outputs}) {
+    for (const Rule::Operand& operand : *operands) {
+      for (const Rule::Dimension& dimension : operand) {
+        if (dimension.size() < 2 || std::ranges::none_of(dimension, is_marked)) continue;
+        Shape sizes;
+        for (const FactorId factor : dimension) sizes.push_back(rule.factors[factor].size);
+        merges.insert(std::move(sizes));
+      }
+    }
+  }
+  return merges;
+}
+
+// Finds the tensors that could be masks: those that follow from constants and from inputs of at
+// most one number for each token.
 std::vector<bool> find_masks(const Graph& graph) {
   std::vector<bool> is_mask;
   for (const Tensor& tensor : graph.tensors()) {
@@ -73,10 +113,11 @@ std::vector<bool> find_junctions(const Graph& graph) {
 // inputs.
 class KernelFinder {
  public:
-  KernelFinder(const Dataflow& dataflow, const Pins& pins, KernelList& result)
-      : graph_(result.graph_),
-        dataflow_(dataflow),
-        pins_(pins),
+  KernelFinder(const Analysis& analysis, KernelList& result)
+      : analysis_(analysis),
+        graph_(analysis.graph),
+        dataflow_(analysis.dataflow),
+        keeps_tokens_splittable_(analysis.deployment.rules().fusion_keeps_tokens_splittable),
         result_(result),
         is_junction_(find_junctions(graph_)),
         last_members_(graph_.operators().size(), kNoOperator) {}
@@ -109,7 +150,7 @@ class KernelFinder {
 
   bool is_only_read_by(OperatorId id, const auto& is_allowed) const {
     return std::ranges::all_of(op(id).outputs, [&](TensorId output) {
-      return !dataflow_.is_output(output) && !pins_.holds(output) &&
+      return !dataflow_.is_output(output) && !analysis_.pins.holds(output) &&
              std::ranges::all_of(dataflow_.reads_of(output), is_allowed);
     });
   }
@@ -161,11 +202,23 @@ class KernelFinder {
     for (; members_.size() > 1; members_.pop_back()) last_members_[members_.back()] = kNoOperator;
   }
 
-  // Views, repetitions and scalings of a product's operands. A Split would make one loop of the
-  // queries and the keys.
+  // Whether the operator reshapes or tiles labels, masks or constants along the batch or sequence
+  // in a way that no member of the growing kernel does. Taking it would divide the kernel's loop
+  // over that dimension into shorter loops, and a mesh axis splits only one loop.
+  bool would_divide_tokens(OperatorId id) const {
+    if (!keeps_tokens_splittable_ || !dataflow_.is_weight_free(op(id).outputs[0])) return false;
+    std::set<Shape> merges = token_merges(analysis_, id);
+    for (std::size_t i = 0; i < members_.size() && !merges.empty(); ++i) {
+      for (const Shape& sizes : token_merges(analysis_, members_[i])) merges.erase(sizes);
+    }
+    return !merges.empty();
+  }
+
+  // Takes the views, repetitions and scalings of a product's operands. A Split is left out, since
+  // it would make one loop of the queries and the keys.
   void take_preparations(std::span<const TensorId> operands) {
     grow(operands, [&](OperatorId id) {
-      if (op(id).outputs.size() > 1) return Verdict::leave;
+      if (op(id).outputs.size() > 1 || would_divide_tokens(id)) return Verdict::leave;
       const std::string_view type = op(id).known_type();
       const bool is_scaling =
           (type == "Mul" || type == "Div") && element_count(root_of(op(id).inputs[1]).shape) == 1;
@@ -236,6 +289,22 @@ class KernelFinder {
     take_preparations(operands);
   }
 
+  void grow_chain(OperatorId last) {
+    std::vector<TensorId> postponed;
+    const Judge judge = [&](OperatorId id) {
+      if (!is_light(op(id)) || is_junction_[id] || reduces_batch(graph_, op(id)) ||
+          (keeps_tokens_splittable_ && needs_all_tokens(analysis_, id))) {
+        return Verdict::leave;
+      }
+      if (!would_divide_tokens(id)) return Verdict::take;
+      postponed.push_back(op(id).outputs[0]);
+      return Verdict::leave;
+    };
+    grow(op(last).inputs, judge);
+    // Flattened labels are judged again, since the logits' reshape may have joined after them.
+    grow(std::exchange(postponed, {}), judge);
+  }
+
   Kernel::Sort grow_kernel(OperatorId last) {
     if (op(last).type->work == Work::attention) {
       result_.reads_scores_[last] = true;
@@ -249,31 +318,26 @@ class KernelFinder {
     if (multiplies_activations(last) && (grow_attention(last, 0) || grow_attention(last, 1))) {
       return Kernel::Sort::attention;
     }
-    if (is_light(op(last)) && op(last).type->work != Work::none) {
-      grow(op(last).inputs, [&](OperatorId id) {
-        return is_light(op(id)) && !is_junction_[id] && !reduces_batch(graph_, op(id))
-                   ? Verdict::take
-                   : Verdict::leave;
-      });
-    }
+    if (is_light(op(last)) && op(last).type->work != Work::none) grow_chain(last);
     return members_.size() > 1 ? Kernel::Sort::chain : Kernel::Sort::single;
   }
 
+  const Analysis& analysis_;
   const Graph& graph_;
   const Dataflow& dataflow_;
-  const Pins& pins_;
+  bool keeps_tokens_splittable_;
   KernelList& result_;
   std::vector<bool> is_junction_;
   std::vector<OperatorId> last_members_;  // Of each operator's kernel.
   std::vector<OperatorId> members_;       // Of the kernel that is growing, from its last one.
 };
 
-KernelList::KernelList(const Graph& graph, const Dataflow& dataflow, const Pins& pins)
-    : graph_(graph),
-      numbers_(graph.operators().size()),
+KernelList::KernelList(const Analysis& analysis)
+    : graph_(&analysis.graph),
+      numbers_(graph_->operators().size()),
       reads_scores_(numbers_.size()),
-      is_mask_(find_masks(graph)) {
-  KernelFinder(dataflow, pins, *this).run();
+      is_mask_(find_masks(*graph_)) {
+  KernelFinder(analysis, *this).run();
   for (std::uint32_t number = 0; number < kernels_.size(); ++number) {
     for (const OperatorId member : kernels_[number].members) numbers_[member] = number;
   }
@@ -282,8 +346,8 @@ KernelList::KernelList(const Graph& graph, const Dataflow& dataflow, const Pins&
 bool KernelList::absorbs(Dataflow::Read read) const {
   constexpr std::int64_t kMostImmediateElements = 8;
   constexpr std::uint32_t kMaskOfAttention = 3;
-  const Operator& op = graph_.operators()[read.reader];
-  const Tensor& tensor = graph_.tensors()[op.inputs[read.operand]];
+  const Operator& op = graph_->operators()[read.reader];
+  const Tensor& tensor = graph_->tensors()[op.inputs[read.operand]];
   if (tensor.kind == TensorKind::constant && element_count(tensor.shape) <= kMostImmediateElements)
     return true;
   return reads_scores_[read.reader] && is_mask_[op.inputs[read.operand]] &&

@@ -4,9 +4,10 @@
 #include <vector>
 
 #include "cost/step/dataflow.h"
-#include "cost/strategies/pins.h"
 
 namespace shardwright {
+
+struct Analysis;
 
 // Operators that run as one. Only the last one's results reach memory.
 struct Kernel {
@@ -24,7 +25,7 @@ struct Kernel {
 // The kernels that people really run, found in a graph that spells them out.
 class KernelList {
  public:
-  KernelList(const Graph& graph, const Dataflow& dataflow, const Pins& pins);
+  explicit KernelList(const Analysis& analysis);
 
   // In the order of their last members. An operator that only builds a mask is in none.
   const std::vector<Kernel>& all() const { return kernels_; }
@@ -36,7 +37,7 @@ class KernelList {
  private:
   friend class KernelFinder;
 
-  const Graph& graph_;
+  const Graph* graph_;
   std::vector<Kernel> kernels_;
   std::vector<std::optional<std::uint32_t>> numbers_;  // For each operator.
   std::vector<bool> reads_scores_;                     // Likewise.

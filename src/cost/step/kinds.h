@@ -24,6 +24,9 @@ struct Operand {
   std::vector<Layout> pinned = {};  // Those that a pin allows, if there is one.
   // If layouts must be portable: how many parts of the view make up each dimension of the tensor.
   std::vector<std::uint8_t> part_counts = {};
+  // Set for labels or masks whose tokens are merged into one dimension. If the part that a device
+  // needs is not contiguous, it holds a larger piece that is, and the kernel picks from that.
+  bool may_be_coarser = false;
 
   auto operator<=>(const Operand&) const = default;
 };

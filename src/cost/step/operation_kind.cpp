@@ -64,12 +64,26 @@ class KindBuilder {
 
   std::span<Operand> outputs() { return std::span(kind_.operands).last(last_.outputs.size()); }
 
+  bool may_be_coarser(TensorId root, const Rule::Operand& factors) const {
+    const Deployment& deployment = analysis_.deployment;
+    if (!deployment.rules().fusion_keeps_tokens_splittable || deployment.is_portable ||
+        !kind_.is_fused || !dataflow_.is_weight_free(root)) {
+      return false;
+    }
+    for (std::size_t i = 0; i < factors.size(); ++i) {
+      if (factors[i].size() > 1 && analysis_.batching.marks_of(root, i) != 0) return true;
+    }
+    return false;
+  }
+
   void add_operands() {
     for (const Dataflow::Read read : composed_.first_reads) {
       Operand& input =
           kind_.operands.emplace_back(held_operand(analysis_, analysis_.root_of(read)));
       input.has_gradient = input.has_gradient && dataflow_.has_backward(last_);
       input.pinned.clear();
+      input.may_be_coarser =
+          may_be_coarser(analysis_.root_of(read), kind_.rule.inputs[kind_.operands.size() - 1]);
     }
     for (const TensorId id : last_.outputs) kind_.operands.push_back(held_operand(analysis_, id));
   }

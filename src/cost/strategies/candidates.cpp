@@ -31,9 +31,11 @@ AxisSet used_axes(const FactorLayout& loops, const Mesh& mesh) {
   return mesh.axes_above_one() & ~loops.axes_of(Layout::kCopies);
 }
 
-// Nothing, if a dimension would not be cut into contiguous pieces.
+// If a dimension would not be cut into contiguous pieces, this returns nothing. With
+// `may_be_coarser` it leaves that dimension's minor parts whole instead.
 std::optional<Layout> operand_layout(const Rule& rule, const Rule::Operand& operand,
-                                     const FactorLayout& loops, const Mesh& mesh) {
+                                     const FactorLayout& loops, const Mesh& mesh,
+                                     bool may_be_coarser = false) {
   Layout layout;
   std::vector<SplitPart> parts;
   for (std::size_t dimension = 0; dimension < operand.size(); ++dimension) {
@@ -41,7 +43,11 @@ std::optional<Layout> operand_layout(const Rule& rule, const Rule::Operand& oper
     for (const FactorId factor : operand[dimension]) {
       parts.push_back({rule.factors[factor].size, axes_of_factor(loops, factor)});
     }
-    const std::optional<AxisSet> axes = merge_parts(parts, mesh);
+    std::optional<AxisSet> axes = merge_parts(parts, mesh);
+    for (auto minor = parts.rbegin(); !axes && may_be_coarser; ++minor) {
+      minor->axes = 0;
+      axes = merge_parts(parts, mesh);
+    }
     if (!axes) return std::nullopt;
     layout = layout.with(*axes, static_cast<Layout::Role>(dimension));
   }
@@ -60,7 +66,8 @@ std::optional<std::vector<Port>> operation_ports(const NodeKind& kind, const Fac
     const bool is_input = ports.size() < rule.inputs.size();
     const Rule::Operand& factors =
         is_input ? rule.inputs[ports.size()] : rule.outputs[ports.size() - rule.inputs.size()];
-    const std::optional<Layout> layout = operand_layout(rule, factors, loops, mesh);
+    const std::optional<Layout> layout =
+        operand_layout(rule, factors, loops, mesh, operand.may_be_coarser);
     if (!layout) return std::nullopt;
     const AxisSet lacking =
         (is_input ? output_axes : all_axes) & ~axes_within(loops, {&factors, 1});
@@ -289,7 +296,8 @@ NodeKind without_prices(NodeKind kind) {
     operand = {.view = std::move(operand.view),
                .is_weight = operand.is_weight,
                .pinned = std::move(operand.pinned),
-               .part_counts = std::move(operand.part_counts)};
+               .part_counts = std::move(operand.part_counts),
+               .may_be_coarser = operand.may_be_coarser};
   }
   kind.arithmetic = {.products = std::move(kind.arithmetic.products)};
   return kind;

@@ -4,6 +4,14 @@
 #include <utility>
 
 namespace shardwright {
+namespace {
+
+void for_each_operand(const Operator& op, const Rule& rule, const auto& visit) {
+  for (std::size_t i = 0; i < op.inputs.size(); ++i) visit(op.inputs[i], rule.inputs[i]);
+  for (std::size_t i = 0; i < op.outputs.size(); ++i) visit(op.outputs[i], rule.outputs[i]);
+}
+
+}  // namespace
 
 Batching::Batching(const Graph& graph, const Views& views) : graph_(graph), views_(views) {
   for (TensorId id = 0; id < graph.tensors().size(); ++id) {
@@ -11,7 +19,7 @@ Batching::Batching(const Graph& graph, const Views& views) : graph_(graph), view
   }
   marks_.resize(first_dimensions_.back());
   mark_inputs();
-  // Backwards too, since positions and masks are often expanded from constants.
+  // Marks also spread backwards, since positions and masks are often expanded from constants.
   const auto count = static_cast<OperatorId>(graph.operators().size());
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     for (OperatorId id = 0; id < count; ++id) spread_through(id);
@@ -50,17 +58,21 @@ void Batching::mark_factors(TensorId tensor, const Rule::Operand& operand,
   }
 }
 
+std::vector<Batching::Marks> Batching::marks_of_factors(OperatorId id) const {
+  const Rule& rule = views_.rule_of(id);
+  std::vector<Marks> factors(rule.factors.size());
+  for_each_operand(graph_.operators()[id], rule,
+                   [&](TensorId tensor, const Rule::Operand& operand) {
+                     mark_factors(tensor, operand, factors);
+                   });
+  return factors;
+}
+
 bool Batching::spread_through(OperatorId id) {
   const Operator& op = graph_.operators()[id];
-  const Rule& rule = views_.rule_of(id);
-  const auto for_each_operand = [&](const auto& visit) {
-    for (std::size_t i = 0; i < op.inputs.size(); ++i) visit(op.inputs[i], rule.inputs[i]);
-    for (std::size_t i = 0; i < op.outputs.size(); ++i) visit(op.outputs[i], rule.outputs[i]);
-  };
-  std::vector<Marks> factors(rule.factors.size());
-  for_each_operand([&](TensorId tensor, auto& operand) { mark_factors(tensor, operand, factors); });
+  const std::vector<Marks> factors = marks_of_factors(id);
   bool has_changed = false;
-  for_each_operand([&](TensorId tensor, const Rule::Operand& operand) {
+  for_each_operand(op, views_.rule_of(id), [&](TensorId tensor, const Rule::Operand& operand) {
     for (std::size_t i = 0; i < operand.size(); ++i) {
       Marks& marks = marks_[first_dimensions_[tensor] + i];
       for (const FactorId factor : operand[i]) {

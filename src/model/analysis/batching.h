@@ -7,8 +7,8 @@
 
 namespace shardwright {
 
-// Which dimensions of each view run over the batch, and which over the sequence. They are the first
-// two of the first input, followed through the operators' rules.
+// Marks the dimensions of each view that run over the batch or over the sequence. The marks start
+// at the first two dimensions of the first input, and follow the operators' rules.
 class Batching {
  public:
   using Marks = std::uint8_t;
@@ -18,16 +18,18 @@ class Batching {
   Batching(const Graph& graph, const Views& views);
 
   std::int64_t batch_size() const { return batch_size_; }
-  // 1 unless the input is made of tokens.
+  // The length is 1 unless the first input is made of tokens.
   std::int64_t sequence_length() const { return sequence_length_; }
   Marks marks_of(TensorId tensor, std::size_t dimension) const {
     return marks_[first_dimensions_[tensor] + dimension];
   }
-  // Adds a tensor's marks to those of the factors that its operand is made of.
+  // The marks of each factor of an operator's rule over views.
+  std::vector<Marks> marks_of_factors(OperatorId id) const;
+  // Adds the marks of a tensor's dimensions to the factors that make up those dimensions.
   void mark_factors(TensorId tensor, const Rule::Operand& operand,
                     std::vector<Marks>& factors) const;
 
-  // Its view in one of `count` micro-batches.
+  // A tensor's view in one of `count` micro-batches.
   Shape micro_view(TensorId tensor, std::int64_t count) const;
 
  private:
