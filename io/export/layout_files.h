@@ -5,7 +5,7 @@
 #include "plan/sharding.h"
 
 // The weights' layouts as JSON for a framework, in the formats of docs/export.md. Both throw an
-// InputError for one that it cannot express.
+// InputError for a layout that the framework cannot express.
 namespace shardwright {
 
 std::string dtensor_json(const Sharding& sharding, const Mesh& mesh);

@@ -10,7 +10,8 @@
 #include "launchers/framework_layouts.h"
 #include "plan/entries.h"
 
-// These messages are newer than some schemas, so their fields are given by their numbers.
+// ONNX's sharding messages are newer than the schema that some systems have installed, so this file
+// writes their fields by number.
 namespace shardwright {
 namespace {
 

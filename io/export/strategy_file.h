@@ -10,7 +10,7 @@ namespace shardwright::mindspore {
 
 std::vector<KeyedStrategy> read_strategy_json(InputFile& file);
 
-// One form serves for operators' strategies and for a strategy checkpoint.
+// Operators' strategies and a strategy checkpoint are written in the same form.
 void write_strategy_json(const std::vector<KeyedStrategy>& entries,
                          const std::filesystem::path& path);
 void write_strategy_protobuf(const std::vector<KeyedStrategy>& entries,

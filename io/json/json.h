@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "io/stream/input_file.h"
@@ -14,12 +15,14 @@ namespace shardwright {
 
 bool is_utf8(std::string_view text);
 
-// A whole number is an integer however it is written. A key may be repeated only with its value.
+// A whole number becomes an integer however it is written. A key may be repeated only with the
+// same value.
 boost::json::value parse_json(InputFile& file, std::uint64_t most_bytes);
-// Its strings may hold any bytes, as those of a command line do.
+// Here strings may hold any bytes, since the text may come from a command line.
 boost::json::value parse_json(std::string_view text);
 
-// A value in a document that outlives it. A value of the wrong kind is an InputError with its path.
+// A value in a document, with its path there. The document must outlive it. Reading a value as the
+// wrong kind throws an InputError that names the path.
 class JsonField {
  public:
   explicit JsonField(const boost::json::value& value, std::string path = "")
@@ -50,5 +53,12 @@ class JsonField {
   const boost::json::value* value_;
   std::string path_;
 };
+
+// Returns `read(element)` for each element of a list.
+auto read_each(const JsonField& list, const auto& read) {
+  std::vector<std::invoke_result_t<decltype(read), const JsonField&>> result;
+  for (const JsonField& element : list.elements()) result.push_back(read(element));
+  return result;
+}
 
 }  // namespace shardwright

@@ -10,8 +10,8 @@
 // JSON as a stream of events, for the readers that build something from it.
 namespace shardwright {
 
-// Joins the tokens that the end of a piece has cut in two. A handler derives from it and adds the
-// other events. Boost.JSON fixes the names and signatures.
+// A file is parsed in pieces, and this joins a token that the end of a piece has cut in two. A
+// handler derives from it and adds the other events. Boost.JSON fixes the names and signatures.
 class JsonHandler {
  public:
   static constexpr std::size_t max_object_size = boost::json::object::max_size();
@@ -36,7 +36,7 @@ class JsonHandler {
   const std::string& complaint() const { return complaint_; }
 
  protected:
-  // Every key, string and number must end with one of these two.
+  // A handler must call one of these two at the end of every key, string and number.
   std::string whole_token(Text end) {
     return std::exchange(start_, {}).append(end.data(), end.size());
   }

@@ -187,6 +187,45 @@ json::object throughput_object(const Throughput& throughput, const Breakdown& br
   return object;
 }
 
+json::object degrees_object(const AxisUses& uses, const Mesh& mesh) {
+  json::object object;
+  json::object axes;
+  for (const auto& [name, member] : kAxisUseFields) {
+    object[name] = mesh.size_of(uses.*member);
+    axes[name] = json::value_from(mesh.names_of(uses.*member));
+  }
+  object["axes"] = std::move(axes);
+  return object;
+}
+
+json::object weight_storage_object(const WeightStorage& group) {
+  return {{"zero_stage", group.zero_stage()},
+          {"weight_shards", group.weight_shards},
+          {"optimizer_shards", group.optimizer_shards},
+          {"parameter_share", group.parameter_share}};
+}
+
+json::object parallelism_object(const Parallelism& parallelism, const Mesh& mesh) {
+  json::object object = degrees_object(parallelism.axes, mesh);
+  object["zero_stage"] = parallelism.zero_stage();
+  object["examples_per_device"] = parallelism.examples_per_device;
+  if (parallelism.tokens_per_device > 0) {
+    object["tokens_per_device"] = parallelism.tokens_per_device;
+  }
+  object["recomputable_layers"] = parallelism.layers;
+  object["layers_recomputed"] = parallelism.recomputed_layers;
+  object["flops_share"] = parallelism.flops_share;
+  object["exceptions"] = array_of(parallelism.unlike_parts, [&](const UnlikePart& part) {
+    json::object entry = degrees_object(part.axes, mesh);
+    entry["flops_share"] = part.flops_share;
+    entry["kernels"] = part.kernel_count;
+    entry["first_operator"] = part.first_operator;
+    return entry;
+  });
+  object["weights"] = array_of(parallelism.weights, weight_storage_object);
+  return object;
+}
+
 json::object uniform_object(const UniformPlan& plan) {
   return {{"name", plan.name},
           {"mesh", plan.mesh},
@@ -280,6 +319,9 @@ void emit_alternatives(const ModelPlan& plan, FieldSink& sink) {
 void emit_choices(const ModelPlan& plan, FieldSink& sink) {
   const Sharding& sharding = plan.sharding;
   const mindspore::Accounts* accounts = mindspore::accounts_of(plan);
+  if (plan.parallelism) {
+    sink.field("parallelism", parallelism_object(*plan.parallelism, plan.deployment.mesh));
+  }
   if (accounts != nullptr) sink.field("record", record_object(accounts->whole));
   if (plan.breakdown) sink.field("breakdown", breakdown_object(*plan.breakdown));
   if (plan.throughput) {

@@ -1,13 +1,23 @@
 #pragma once
 
+#include <array>
 #include <boost/json/value.hpp>
 #include <functional>
 #include <string_view>
+#include <utility>
 
 #include "plan/plan.h"
 
 // What a plan file says of a model, field by field: once to write it, and again to check it.
 namespace shardwright {
+
+inline constexpr std::array<std::pair<std::string_view, AxisSet AxisUses::*>, 5> kAxisUseFields{{
+    {"data", &AxisUses::data},
+    {"tensor", &AxisUses::tensor},
+    {"context", &AxisUses::context},
+    {"expert", &AxisUses::expert},
+    {"ulysses", &AxisUses::ulysses},
+}};
 
 class FieldSink {
  public:
@@ -19,7 +29,7 @@ class FieldSink {
   virtual void list(std::string_view key, std::size_t size, const EntryMaker& entry) = 0;
 };
 
-// Emits what other searches found, which no check repeats.
+// Emits what other searches found.
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink);
 // Emits the choices, and all that follows from them.
 void emit_choices(const ModelPlan& plan, FieldSink& sink);

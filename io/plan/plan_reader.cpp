@@ -5,25 +5,12 @@
 
 #include "io/json/json.h"
 #include "io/limits.h"
+#include "io/plan/figures_reader.h"
 #include "io/plan/plan_file.h"
 #include "io/plan/plan_setting.h"
 
 namespace shardwright {
 namespace {
-
-auto read_each(const JsonField& list, const auto& read) {
-  std::vector<std::invoke_result_t<decltype(read), const JsonField&>> result;
-  for (const JsonField& element : list.elements()) result.push_back(read(element));
-  return result;
-}
-
-Status read_status(const JsonField& field) {
-  for (const Status status :
-       {Status::optimal, Status::feasible, Status::infeasible, Status::unknown}) {
-    if (field.text() == name_of(status)) return status;
-  }
-  field.reject("optimal, feasible, infeasible or unknown");
-}
 
 std::vector<PlacedTensor> read_tensors(const JsonField& list, std::string_view name_key,
                                        std::string_view partial_key) {
@@ -54,17 +41,18 @@ PlacedOperator read_placed_operator(const JsonField& field) {
 }
 
 void read_model_plan(const JsonField& document, Plan& plan) {
-  plan.cost = document["cost"].number();
-  plan.lower_bound = document["lower_bound"].number();
-  ModelPlan model{read_deployment(document), {}};
+  ModelPlan& model = plan.content.emplace<ModelPlan>(ModelPlan{read_deployment(document), {}});
   for (const auto& entry : document["options"]["dimensions"].members()) {
     model.dimensions[entry.first] = entry.second.positive_integer();
   }
+  read_alternatives(document, model);
+  if (plan.status != Status::infeasible) plan.lower_bound = document["lower_bound"].number();
+  if (!has_plan(plan.status)) return;
+  plan.cost = document["cost"].number();
   model.sharding = {read_each(document["operators"], read_placed_operator),
                     read_each(document["losses"], read_placed_operator),
                     read_tensors(document["tensors"], "name", "gradient_partial"),
                     read_tensors(document["parameters"], "name", "optimizer_axes")};
-  plan.content = std::move(model);
 }
 
 void read_contest_plan(const JsonField& document, Plan& plan) {
@@ -89,15 +77,15 @@ Plan read_document(const JsonField& document) {
   }
   Plan plan;
   plan.status = read_status(document["status"]);
-  if (!has_plan(plan.status)) {
+  if (has_plan(plan.status)) {
+    plan.peak_memory = document["peak_memory"].integer();
+  } else {
     plan.reason = document["reason"].text();
-    return plan;
   }
-  plan.peak_memory = document["peak_memory"].integer();
   if (const auto limit = document.find("memory_limit")) plan.memory_limit = limit->integer();
   if (document.find("mesh")) {
     read_model_plan(document, plan);
-  } else {
+  } else if (has_plan(plan.status)) {
     read_contest_plan(document, plan);
   }
   return plan;

@@ -12,7 +12,7 @@ function roundScale(low, high, text) {
   return { low: values[0], high: values[count], ticks: values.map((value) => [value, text(value)]) };
 }
 
-// `draw(x, y)` returns its marks, given the functions from values to places.
+// Draws a chart's frame around the marks from `draw(x, y)`, where x and y map values to pixels.
 function chart(across, up, label, draw) {
   const { width, height, left, right, top, bottom } = CHART;
   const share = (value, scale) => (value - scale.low) / (scale.high - scale.low || 1);
@@ -41,7 +41,7 @@ function dot([cx, cy], colour, hint, r = 3) {
   return svg("circle", { cx, cy, r, fill: colour }, svg("title", {}, hint));
 }
 
-// Each column has a `hint`, and `values` that lie on top of each other.
+// Draws stacked columns. Each has its `values` from the bottom up, and a `hint` for its tooltip.
 function stack(columns, x, y, gap) {
   return columns.map(({ values, hint }, index) => {
     const width = (x(index + 1) - x(index)) * (1 - gap);

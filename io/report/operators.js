@@ -1,4 +1,4 @@
-// A square for each device, with one colour for each piece. The later axes run across.
+// Draws a square for each device, with one colour for each piece. The later mesh axes run across.
 function drawLayout(look, mesh, isWeight) {
   const longest = mesh.length > 4 ? 2 : 4;
   const axes = mesh.map(({ name, size }) => ({ name, size: Math.min(size, longest) }));

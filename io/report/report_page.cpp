@@ -5,7 +5,9 @@
 
 #include "base/interner.h"
 #include "io/json/json.h"
+#include "io/plan/figures_reader.h"
 #include "plan/text/folding.h"
+#include "plan/text/overview.h"
 #include "report_parts.h"
 
 namespace shardwright {
@@ -13,7 +15,8 @@ namespace {
 
 namespace json = boost::json;
 
-// A row for each fold. Rows point into one list of the distinct shapes and layouts.
+// Builds the table of weights and operators, with one row for the like entries of all layers. To
+// keep the page small, rows point into one list of the distinct shapes and layouts.
 class TableBuilder {
  public:
   void add_weights(const std::vector<PlacedTensor>& weights) {
@@ -70,6 +73,19 @@ class TableBuilder {
   json::array rows_;
 };
 
+json::array overview_lines(const JsonField& document, const ModelPlan& model) {
+  ModelPlan figures{.deployment = model.deployment, .dimensions = {}, .baselines = model.baselines};
+  if (const auto field = document.find("breakdown")) figures.breakdown = read_breakdown(*field);
+  if (const auto field = document.find("parallelism")) {
+    figures.parallelism = read_parallelism(*field, model.deployment.mesh);
+  }
+  json::array lines;
+  for (const OverviewLine& line : overview_of(figures)) {
+    lines.push_back({{"label", line.label}, {"text", line.text}});
+  }
+  return lines;
+}
+
 json::object data_of(const PlanFile& file) {
   constexpr std::array kLongLists{"operators",  "losses", "tensors",
                                   "parameters", "edges",  "strategies"};
@@ -77,8 +93,10 @@ json::object data_of(const PlanFile& file) {
   for (const auto& member : file.document().as_object()) {
     if (std::ranges::count(kLongLists, member.key()) == 0) data[member.key()] = member.value();
   }
+  data["overview"] = json::array();
   TableBuilder table;
   if (const auto* model = std::get_if<ModelPlan>(&file.plan().content)) {
+    data["overview"] = overview_lines(JsonField(file.document()), *model);
     table.add_weights(model->sharding.parameters);
     table.add_operators(model->sharding.operators);
     table.add_operators(model->sharding.losses);
@@ -92,7 +110,7 @@ json::object data_of(const PlanFile& file) {
 std::string report_page(const PlanFile& file, std::string_view title) {
   json::object data = data_of(file);
   data["title"] = is_utf8(title) ? title : "plan";
-  // Without this character, no name can end the element that holds the data.
+  // With every "<" escaped, no name can end the script element that holds the data.
   const std::string text = boost::replace_all_copy(serialize(data), "<", "\\u003c");
   return std::string(kReportHead) + text + kReportTail;
 }

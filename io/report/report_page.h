@@ -6,7 +6,8 @@
 
 namespace shardwright {
 
-// One HTML page that needs no other file. Its script, in io/report/, draws it from the plan's data.
+// Returns an HTML page that needs no other file. The scripts in io/report/ draw it from the plan's
+// data. Throws an InputError for a field that cannot be read.
 std::string report_page(const PlanFile& file, std::string_view title);
 
 }  // namespace shardwright

@@ -17,6 +17,18 @@ function settingText() {
   ].flat().join(", ");
 }
 
+// Where the planner chose the mesh, the status and the bound hold only for the meshes that it covered.
+function coverageText() {
+  const listed = new Set((plan.meshes ?? []).map(({ mesh }) => mesh));
+  if (plan.coverage) return ` That holds only for these meshes: ${plan.coverage}.`;
+  return listed.size > 1 ? " That holds only for the meshes listed below." : "";
+}
+
+function overview() {
+  const row = ({ label, text }) => html("tr", {}, html("th", {}, label), html("td", {}, text));
+  return plan.overview.length > 0 && html("table", { class: "overview" }, plan.overview.map(row));
+}
+
 function verdict() {
   const figure = (value, label) => html("div", {}, html("b", {}, value), html("span", {}, label));
   const gap = shareText(plan.cost > 0 ? 1 - plan.lower_bound / plan.cost : 0);
@@ -33,8 +45,8 @@ function verdict() {
     pace && figure(shareText(pace.model_flops_utilisation), "predicted MFU"),
     pace && figure(secondsText(plan.breakdown.compute_seconds + pace.simulated_exposed_seconds), "on a simulated timeline"),
   ];
-  return [html("h1", {}, plan.title), html("p", {}, settingText()), html("p", { class: "verdict" }, sentence),
-    html("div", { class: "figures" }, figures)];
+  return [html("h1", {}, plan.title), overview(), html("p", {}, settingText()),
+    html("p", { class: "verdict" }, sentence + coverageText()), html("div", { class: "figures" }, figures)];
 }
 
 function degreesText(recipe) {
@@ -101,7 +113,7 @@ function memoryOverStep() {
     const values = kinds.map(([, bytes]) => bytes[moment]);
     return { values, hint: bytesText(sum(values)) };
   });
-  // A limit far above would flatten all else.
+  // A limit far above the peak would flatten the columns, so it is then left out.
   const isNear = plan.memory_limit <= 5 * plan.peak_memory;
   const up = roundScale(0, isNear ? plan.memory_limit : plan.peak_memory, bytesText);
   const across = { low: 0, high: columns.length, ticks: [[0, "start"], [columns.length, "end"]] };
@@ -145,10 +157,11 @@ function frontier() {
 }
 
 function meshes() {
-  return table(["Mesh", "Micro-batches", "Best step found", "Lower bound"], plan.meshes.map((one) => [
-    one.mesh, String(one.micro_batches), one.status === "infeasible" ? "nothing fits" : one.cost && secondsText(one.cost),
-    one.lower_bound && secondsText(one.lower_bound),
-  ]));
+  const outcome = ({ refusal, status, cost }) =>
+    refusal ? `not searched: ${refusal}` : status === "infeasible" ? "nothing fits" : cost && secondsText(cost);
+  const rows = plan.meshes.map((one) =>
+    [one.mesh, String(one.micro_batches), outcome(one), one.lower_bound && secondsText(one.lower_bound)]);
+  return html("div", { class: "long" }, table(["Mesh", "Micro-batches", "Best step found", "Lower bound"], rows));
 }
 
 function shortfall() {

@@ -5,15 +5,17 @@
 #include "api/commands.h"
 #include "base/printable.h"
 #include "io/input.h"
+#include "io/json/json.h"
 #include "io/plan/plan_file.h"
 #include "io/stream/input_file.h"
 #include "mindspore/price_model.h"
+#include "plan/check_alternatives.h"
 #include "plan/text/text.h"
 
 namespace shardwright {
 namespace {
 
-void check_against(Input input, const PlanFile& file) {
+UnconfirmedFields check_against(Input input, const PlanFile& file) {
   const Plan& plan = file.plan();
   const auto* model = std::get_if<ModelPlan>(&plan.content);
   auto* problem = std::get_if<Problem>(&input);
@@ -21,15 +23,46 @@ void check_against(Input input, const PlanFile& file) {
     throw InputError("one of them is for a model, and the other for a contest problem");
   }
   if (model != nullptr) {
-    file.expect_claims_of(
-        check_plan(*price_model(as_priced(std::get<Graph>(std::move(input)), model->deployment),
-                                model->deployment),
-                   plan));
-  } else {
-    problem->memory_limit =
-        std::get<ContestPlan>(plan.content).memory_option.value_or(problem->memory_limit);
-    check_plan(*problem, plan);
+    const std::unique_ptr<PricedModel> priced = price_model(
+        as_priced(std::get<Graph>(std::move(input)), model->deployment), model->deployment);
+    return file.expect_claims_of(check_plan(*priced, plan));
   }
+  problem->memory_limit =
+      std::get<ContestPlan>(plan.content).memory_option.value_or(problem->memory_limit);
+  check_plan(*problem, plan);
+  return {};
+}
+
+// A file without a plan has nothing to price, but it can still contradict itself.
+void check_absence_of_plan(const PlanFile& file) {
+  const Plan& plan = file.plan();
+  if (JsonField(file.document()).find("cost")) {
+    throw InputError(fmt::format("its status is {}, but it has a cost", name_of(plan.status)));
+  }
+  if (const auto* model = std::get_if<ModelPlan>(&plan.content)) {
+    check_alternatives(plan, 0);
+    file.expect_claims_of(*model);
+  }
+}
+
+auto naming_both_files(const std::filesystem::path& input_path,
+                       const std::filesystem::path& plan_path, const auto& check) {
+  try {
+    return check();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{} is not a true plan for {}: {}; solve again for one that is",
+                                 plan_path.string(), input_path.string(), error.what()));
+  }
+}
+
+UnconfirmedFields check_files(InputFile& input, const std::filesystem::path& input_path,
+                              const PlanFile& file, const std::filesystem::path& plan_path) {
+  const auto* model = std::get_if<ModelPlan>(&file.plan().content);
+  Input content = naming_file(input_path, [&] {
+    return read_input(input, model != nullptr ? model->dimensions : ModelPlan().dimensions);
+  });
+  return naming_both_files(input_path, plan_path,
+                           [&] { return check_against(std::move(content), file); });
 }
 
 std::string cost_text(const Plan& plan) {
@@ -43,20 +76,65 @@ std::string cost_text(const Plan& plan) {
                            plural(mesh.device_count(), "device"));
 }
 
+std::string names_text(const std::set<std::string>& names) {
+  constexpr std::size_t kMostNames = 8;
+  std::vector<std::string> shown(names.begin(), names.end());
+  if (shown.size() > kMostNames) {
+    shown.resize(kMostNames);
+    shown.push_back(fmt::format("{} more", names.size() - kMostNames));
+  }
+  return printable(list_text(shown, "and"));
+}
+
+void write_verified(const Plan& plan, const UnconfirmedFields& fields, TextWriter& out) {
+  const auto* model = std::get_if<ModelPlan>(&plan.content);
+  const std::string limit =
+      plan.memory_limit == kNoMemoryLimit ? "no limit" : fmt::format("limit {}", plan.memory_limit);
+  out.line(fmt::format(
+      "The plan is valid in its {}, cost and memory: {}; peak memory {} bytes, {}.",
+      model != nullptr ? "layouts" : "strategies", cost_text(plan), plan.peak_memory, limit));
+  if (model == nullptr) return;
+  out.line(fmt::format("Verified too: each figure of the file that follows from the layouts{}.",
+                       fields.outdated.empty() ? "" : ", but for those in the note"));
+  if (fields.outdated.empty()) return;
+  out.line(fmt::format(
+      "Note: the plan is of cost model version {}, and this release works out its {} differently. "
+      "That changes neither its cost nor its memory.",
+      model->deployment.version, names_text(fields.outdated)));
+}
+
+std::string claim_of_status(const Plan& plan) {
+  if (plan.status == Status::infeasible) return "the status infeasible: that no plan fits";
+  if (plan.status == Status::optimal) return "the status optimal, and the lower bound behind it";
+  return "the lower bound";
+}
+
+// Lists the claims that only a search could confirm, and the fields that were not looked at.
+void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWriter& out) {
+  out.line("Not verified, since that takes a search; only compared with the plan's other figures:");
+  const auto add = [&](bool is_claimed, std::string_view claim) {
+    if (is_claimed) out.line(fmt::format("  {}", claim));
+  };
+  add(true, claim_of_status(plan));
+  if (const auto* model = std::get_if<ModelPlan>(&plan.content)) {
+    add(!model->coverage.empty(), "the coverage: " + printable(model->coverage));
+    add(model->configurations.size() > 1,
+        "the costs and bounds of the other meshes and micro-batches");
+    add(!model->baselines.empty(), "the figures of the baselines");
+    add(model->recipe.has_value(), "the figures of the recipe");
+    add(!model->frontier.empty(), "the other plans of the frontier");
+    add(model->infeasibility.has_value(), "the shortfall: how much memory would do");
+  }
+  if (fields.unknown.empty()) return;
+  out.line(fmt::format("Not verified, since this release writes no such field for this plan: {}.",
+                       names_text(fields.unknown)));
+}
+
 }  // namespace
 
 void expect_true_plan(InputFile& input, const std::filesystem::path& input_path,
                       const PlanFile& file, const std::filesystem::path& plan_path) {
-  const auto* model = std::get_if<ModelPlan>(&file.plan().content);
-  Input content = naming_file(input_path, [&] {
-    return read_input(input, model != nullptr ? model->dimensions : ModelPlan().dimensions);
-  });
-  try {
-    check_against(std::move(content), file);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{} is not a true plan for {}: {}; solve again for one that is",
-                                 plan_path.string(), input_path.string(), error.what()));
-  }
+  check_files(input, input_path, file, plan_path);
 }
 
 Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path) {
@@ -64,15 +142,18 @@ Report run_check(const std::filesystem::path& input_path, const std::filesystem:
   const Plan& plan = file.plan();
   const std::filesystem::path path = input_file_at(input_path);
   InputFile input = naming_file(path, [&] { return InputFile(path); });
-  if (!has_plan(plan.status)) {
-    return {plan.status, fmt::format("There is no plan to check ({}): {}.\n", name_of(plan.status),
-                                     printable(plan.reason))};
+  TextWriter out;
+  UnconfirmedFields fields;
+  if (has_plan(plan.status)) {
+    fields = check_files(input, path, file, plan_path);
+    write_verified(plan, fields, out);
+  } else {
+    naming_both_files(path, plan_path, [&] { check_absence_of_plan(file); });
+    out.line(fmt::format("There is no plan to check ({}): {}.", name_of(plan.status),
+                         printable(plan.reason)));
   }
-  expect_true_plan(input, path, file, plan_path);
-  const std::string limit =
-      plan.memory_limit == kNoMemoryLimit ? "no limit" : fmt::format("limit {}", plan.memory_limit);
-  return {plan.status, fmt::format("The plan is valid: {}; peak memory {} bytes, {}.\n",
-                                   cost_text(plan), plan.peak_memory, limit)};
+  write_unverified(plan, fields, out);
+  return {plan.status, out.text()};
 }
 
 }  // namespace shardwright

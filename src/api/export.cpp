@@ -38,7 +38,7 @@ const ModelPlan& model_plan_of(const Plan& plan) {
   throw InputError("a contest problem has no operators to export; give the plan of a model");
 }
 
-// These choices are no layouts of tensors, but the plan's memory counts on them.
+// Warns of choices that a file of layouts cannot hold, but on which the plan's memory depends.
 void warn_of_what_is_left(const ModelPlan& model, const Warn& warn) {
   const std::vector<PlacedTensor>& weights = model.sharding.parameters;
   const auto finer = std::ranges::find_if(

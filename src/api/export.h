@@ -16,13 +16,13 @@ struct ExportRequest {
   std::filesystem::path plan;
   std::filesystem::path output;
   Target target = Target::mindspore;
-  std::optional<std::filesystem::path> model;  // For ONNX: the one that the plan was made for.
-  // For MindSpore.
+  std::optional<std::filesystem::path> model;  // For ONNX: the model that the plan is for.
+  // The rest is for MindSpore.
   std::optional<Form> form;                    // Operators if absent.
   std::optional<std::filesystem::path> names;  // Operators' strategies that MindSpore saved.
 };
 
-// Returns what it did, and how to go on.
+// Returns a line for the user that says what was written, and how to load it.
 std::string export_plan(const ExportRequest& request, const Warn& warn);
 
 }  // namespace shardwright

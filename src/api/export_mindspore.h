@@ -5,7 +5,7 @@
 
 namespace shardwright {
 
-// Returns what it did, and how to go on.
+// Returns a line for the user that says what was written, and how to load it.
 std::string export_to_mindspore(const ExportRequest& request, const ModelPlan& model,
                                 const Warn& warn);
 

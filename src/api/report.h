@@ -10,7 +10,7 @@ struct ReportRequest {
   std::filesystem::path page;
 };
 
-// Returns what it did.
+// Returns a line for the user that says what was written.
 std::string write_report(const ReportRequest& request);
 
 }  // namespace shardwright

@@ -19,7 +19,7 @@ struct ReshardRequest {
   std::optional<std::string> partial_axes;
 };
 
-// The steps and their price, for a person to read. Throws an InputError.
+// Returns the steps and their price, for a person to read. Throws an InputError.
 std::string describe_resharding(const ReshardRequest& request, const Warn& warn);
 
 }  // namespace shardwright

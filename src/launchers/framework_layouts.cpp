@@ -13,7 +13,7 @@ namespace {
                                layout_text(tensor.layout), cause));
 }
 
-// For each dimension of the view, or else of the shape, the numbers of its axes.
+// Returns the numbers of the axes that split each dimension of the view, or else of the shape.
 std::vector<std::vector<std::size_t>> numbered_axes(const PlacedTensor& tensor, const Mesh& mesh) {
   const Shape& sizes = tensor.view ? *tensor.view : tensor.shape;
   if (sizes.size() != tensor.layout.size() || element_count(sizes) != element_count(tensor.shape)) {

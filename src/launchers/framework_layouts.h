@@ -8,7 +8,7 @@
 // the tensor, if its framework cannot express the layout.
 namespace shardwright {
 
-// One for each mesh axis: "Shard(1)" or "Replicate()".
+// Returns a placement for each mesh axis: "Shard(1)" or "Replicate()".
 std::vector<std::string> dtensor_placements(const PlacedTensor& tensor, const Mesh& mesh);
 
 // JAX's PartitionSpec has the form of our layouts.
@@ -21,9 +21,9 @@ struct ShardListing {
     std::int64_t shard_count = 0;
   };
 
-  // For each dimension that is split. Several cuts are those of its parts, major first.
+  // The cuts of each split dimension. A merged dimension has one for each part, major first.
   std::map<std::size_t, std::vector<Cut>> cuts;
-  std::vector<std::vector<std::int64_t>> holders;  // Shards are counted row-major over the cuts.
+  std::vector<std::vector<std::int64_t>> holders;  // The devices of each shard, row-major.
 };
 ShardListing list_shards(const PlacedTensor& tensor, const Mesh& mesh);
 

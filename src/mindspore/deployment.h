@@ -3,7 +3,7 @@
 #include "cost/deployment.h"
 #include "mindspore/options/option_values.h"
 
-// The parts of a Deployment that come from MindSpore.
+// Translates between a Deployment and MindSpore's options and meshes.
 namespace shardwright {
 
 // Stores the options, and sets the switches that they stand for. The deployment's cost model must

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "plan/check_alternatives.h"
 #include "problem/evaluate.h"
 #include "shardwright/error.h"
 
@@ -14,7 +15,7 @@ template <class Number>
 void expect_claim(std::string_view field, Number claimed, Number truth) {
   if (claimed == truth) return;
   if constexpr (std::is_floating_point_v<Number>) {
-    constexpr double kTolerance = 1e-9;  // Of decimal text, and of sums in another order.
+    constexpr double kTolerance = 1e-9;  // Decimal text and the order of sums both round.
     if (std::abs(claimed - truth) <= kTolerance * truth) return;
   }
   throw InputError(fmt::format("it gives {} as {}, but that is {}", field, claimed, truth));
@@ -66,8 +67,7 @@ void check_plan(const Problem& problem, const Plan& plan) {
 }
 
 ModelPlan check_plan(const PricedModel& model, const Plan& plan) {
-  if (const std::optional<std::string> infeasibility_reason = model.infeasibility_reason())
-    throw InputError(*infeasibility_reason);
+  if (const auto reason = model.infeasibility_reason()) throw InputError(*reason);
   const auto& claimed = std::get<ModelPlan>(plan.content);
   const std::vector<Strategy> strategies = model.recognise(claimed.sharding);
   if (const std::optional<NodeId> node = model.ties().first_breach(strategies)) {
@@ -77,7 +77,9 @@ ModelPlan check_plan(const PricedModel& model, const Plan& plan) {
   ModelPlan truth{claimed.deployment, claimed.dimensions, model.ties().follower_count()};
   const PricedModel::Totals totals = model.describe(strategies, Communicator(), truth);
   check_memory(plan, totals.peak_memory);
-  check_cost(plan, totals.cost, 2 * model.rounding_of(totals.cost));
+  const double slack = 2 * model.rounding_of(totals.cost);
+  check_cost(plan, totals.cost, slack);
+  check_alternatives(plan, slack);
   return truth;
 }
 

@@ -2,13 +2,13 @@
 
 #include "plan/priced_model.h"
 
-// Each recomputes a plan's cost and memory from its choices, and throws an InputError that names
-// the first claim that is false. Of the lower bound, only its agreement with the cost can be
-// checked.
+// Each function works out a plan's cost and memory from its choices, and throws an InputError that
+// names the first claim that is false. Only a search proves a lower bound, so here a bound is only
+// held against the plan's other figures.
 namespace shardwright {
 
 void check_plan(const Problem& problem, const Plan& plan);
-// Returns all that follows from its choices, to compare with what else its file says.
+// Returns all that follows from the plan's choices, to compare with what else its file says.
 ModelPlan check_plan(const PricedModel& model, const Plan& plan);
 
 }  // namespace shardwright

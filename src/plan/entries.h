@@ -7,7 +7,7 @@
 #include "problem/problem.h"
 #include "shardwright/error.h"
 
-// A sharding's entries in words, and reading them in step with a model.
+// Helps a cost model to find the strategies behind a sharding, and to name an entry in an error.
 namespace shardwright {
 
 // Such as "data+model,_".
@@ -15,7 +15,7 @@ std::string layout_text(const std::vector<AxisNames>& layout);
 std::string entry_text(const PlacedTensor& tensor);
 std::string entry_text(const PlacedOperator& op);
 
-// The first candidate that the entry describes.
+// Returns the first candidate that the entry describes, or throws an InputError.
 Strategy find_strategy(const auto& entry, const auto& candidates, const auto& is_described) {
   const auto match = std::ranges::find_if(candidates, is_described);
   if (match != candidates.end()) return static_cast<Strategy>(match - candidates.begin());

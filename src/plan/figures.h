@@ -56,7 +56,6 @@ struct Fusion {
 struct Throughput {
   std::int64_t examples = 0;
   std::int64_t tokens = 0;  // 0 if the input is not made of tokens.
-  std::int64_t layers = 0;  // Only the layers that may be recomputed are counted.
   std::int64_t recomputed_layers = 0;
   double communication_seconds = 0;
   double exposed_seconds = 0;

@@ -10,6 +10,7 @@
 #include "cost/deployment.h"
 #include "plan/alternatives.h"
 #include "plan/figures.h"
+#include "plan/parallelism.h"
 #include "plan/run.h"
 #include "plan/sharding.h"
 #include "plan/traffic.h"
@@ -39,7 +40,8 @@ struct ModelPlan {
   Sharding sharding = {};
   Traffic traffic = {};
   std::optional<Fusion> fusion = {};
-  // The time model fills in these three, and any other cost model fills in `accounts`.
+  // The time model fills in these four, and any other cost model fills in `accounts`.
+  std::optional<Parallelism> parallelism = {};
   std::optional<Breakdown> breakdown = {};
   std::optional<Throughput> throughput = {};
   std::optional<StepProfile> profile = {};

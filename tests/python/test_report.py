@@ -98,6 +98,22 @@ class Report(ProgramCase):
         self.assertLessEqual({name, f"{name}!", "<u>.json"}, set(page.texts))
         self.assertNotIn("u", page.tags)
 
+    def test_the_page_begins_as_the_summary_does_and_says_what_the_status_covers(self):
+        options = f"--mesh pp=2,model=8 {SIZES} -o plan.json".split()
+        summary = self.run_program("solve", LLAMA, *options).stdout
+        plan = self.read("plan.json")
+        refused = {"mesh": "x=16", "micro_batches": 1, "status": "unknown", "lower_bound": 0}
+        plan |= {"coverage": "<u>all</u>", "meshes": [refused | {"refusal": "too large"}]}
+        (self.folder / "plan.json").write_text(json.dumps(plan))
+        page = self.show()
+        overview = summary.partition("\n\n")[0]
+        self.assertIn("despite the name pp", overview)
+        self.assertTrue(
+            " ".join(page.texts).partition("plan.json ")[2].startswith(" ".join(overview.split()))
+        )
+        self.assertIn("only for these meshes: <u>all</u>.", " ".join(page.texts))
+        self.assertIn("not searched: too large", page.texts)
+
     def test_every_kind_of_plan_has_a_page(self):
         data = REPOSITORY / "tests/data"
         self.assertIn("A contest problem", self.show(data / "contest.plan-1.json").texts)

@@ -22,7 +22,7 @@ Path parent_of(Path path) {
 }
 
 struct ScopedName {
-  Path cells;  // By the attributes that hold them.
+  Path cells;  // The enclosing cells, each named by the attribute that holds it.
   std::string type;
 };
 
@@ -41,7 +41,7 @@ std::optional<ScopedName> parse_scoped_name(std::string_view name) {
   return scoped;
 }
 
-// MindSpore works these out for itself.
+// MindSpore derives the strategies of reshapes and of its own inner operators.
 bool needs_no_strategy(const ScopedName& name) {
   return name.type == "Reshape" || name.type.starts_with('_');
 }
@@ -108,7 +108,8 @@ class Matcher {
     std::vector<Entry*> entries;
   };
 
-  // MindSpore's numbers do not follow the order of the graph, so the order must make no difference.
+  // MindSpore does not number a cell's operators in the order of the graph, so several can only be
+  // matched if they all have the same cuts.
   static bool is_unambiguous(const Group& group) {
     return std::ranges::all_of(group.primitives, [&](const PrimitiveStrategy* one) {
       return one->cuts == group.primitives[0]->cuts;

@@ -8,8 +8,8 @@ namespace shardwright::mindspore {
 
 bool is_scoped_name(std::string_view name);
 
-// Gives the entries of a file that MindSpore saved the cuts of their operators. Returns the keys of
-// those that need some, but whose operator cannot be told for sure.
+// Writes the plan's cuts into the entries of a file that MindSpore saved. Returns the keys of the
+// entries that need cuts, but match no operator of the plan for certain.
 std::vector<std::string> rewrite_saved(std::vector<KeyedStrategy>& saved,
                                        const std::vector<PrimitiveStrategy>& primitives);
 

@@ -45,7 +45,8 @@ PlacedTensor placed(const Model& model, TensorId id, const GridLayout& grid) {
                         {grid.tensor_map.begin(), grid.tensor_map.end()}}};
 }
 
-// What a node's strategy leaves open, and all of an operator that does not run, is shown at rest.
+// An operand shows its `layout_at_rest` where the strategy gives it none, as do all operands of an
+// operator that does not run.
 PlacedOperator describe_operator(const Model& model, std::span<const Strategy> strategies,
                                  OperatorId id) {
   const Operator& op = model.graph().operators()[id];

@@ -5,10 +5,11 @@
 #include "mindspore/model/model.h"
 #include "plan/sharding.h"
 
-// Between the strategies of the nodes of MindSpore's model and their description by name.
+// Translates between the nodes' strategies under MindSpore's model and a plan's named layouts.
 namespace shardwright::mindspore {
 
-// Where a tensor is stored or produced. One without a node lies as its reader wants it, or whole.
+// The layout in which a tensor is stored or produced. A tensor that no node holds lies as its only
+// reader wants it, or else whole.
 GridLayout layout_at_rest(const Model& model, std::span<const Strategy> strategies,
                           TensorId tensor);
 

@@ -41,7 +41,7 @@ std::string type_of(const PlacedOperator& op) {
   return is_batched ? "BatchMatMul" : std::string(mindspore_name_of(op.type));
 }
 
-// MindSpore adds the bias of these in an operator of its own.
+// MindSpore adds the bias of a Gemm or a Conv in a separate BiasAdd operator.
 bool has_bias(const PlacedOperator& op) {
   return (op.type == "Gemm" || op.type == "Conv") && op.inputs.size() == 3 && !op.outputs.empty();
 }
@@ -84,7 +84,8 @@ class Translator {
   }
 
   const Mesh& mesh_;
-  std::unordered_map<std::string, std::string> weights_;  // By a tensor that stands for one.
+  // The weight behind each tensor that is a weight, or a Cast or Identity of one.
+  std::unordered_map<std::string, std::string> weights_;
 };
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace shardwright::mindspore {
 struct PrimitiveStrategy {
   std::string name;
   std::string type;
-  std::string weight;       // The first that it reads, if any.
-  std::vector<Shape> cuts;  // Of each tensor input.
+  std::string weight;       // The first weight that it reads, if any.
+  std::vector<Shape> cuts;  // The pieces per dimension of each tensor input.
 };
 
 // An entry of a strategy file.
@@ -22,12 +22,14 @@ struct KeyedStrategy {
   std::int64_t stage = 0;
 };
 
-// In the order of the graph. Throws an InputError for a cut that MindSpore cannot make.
+// The strategies come in the order of the graph. Throws an InputError for a cut that MindSpore
+// cannot make.
 std::vector<PrimitiveStrategy> primitive_strategies(const Sharding& sharding, const Mesh& mesh);
 
 std::vector<KeyedStrategy> keyed_by_name(const std::vector<PrimitiveStrategy>& primitives);
 
-// As in a strategy checkpoint. Of several readers with one key, the first counts.
+// A strategy checkpoint keys each entry by the operator's type and weight. If several operators
+// share a key, the first one counts, and any that differ from it are added to `overruled`.
 std::vector<KeyedStrategy> keyed_by_weight(const std::vector<PrimitiveStrategy>& primitives,
                                            std::vector<std::string>& overruled);
 

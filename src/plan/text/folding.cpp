@@ -12,7 +12,7 @@
 namespace shardwright {
 namespace {
 
-// A name around its first number.
+// A name, cut in three at its first number.
 struct NumberedName {
   std::string before;
   std::optional<std::int64_t> number;

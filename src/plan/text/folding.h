@@ -14,7 +14,7 @@ struct Fold {
   std::vector<std::size_t> members;
 };
 
-// In the order in which each kind of name first appears.
+// The folds come in the order in which each pattern of name first appears.
 std::vector<Fold> fold_tensors(std::span<const PlacedTensor> tensors);
 std::vector<Fold> fold_operators(std::span<const PlacedOperator> operators);
 

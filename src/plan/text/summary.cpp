@@ -9,6 +9,7 @@
 #include "base/printable.h"
 #include "plan/entries.h"
 #include "plan/text/folding.h"
+#include "plan/text/overview.h"
 #include "plan/text/text.h"
 #include "plan/text/time_summary.h"
 
@@ -18,6 +19,14 @@ namespace {
 std::string_view ties_text(const StrategySwitches& options) {
   if (!options.ties_clones) return "--tie-layers (dp_algo_single_loop)";
   return options.ties_layers ? "dp_algo_single_loop and multi_subgraphs" : "multi_subgraphs";
+}
+
+void write_overview(const ModelPlan& model, TextWriter& out) {
+  TextWriter::Rows rows;
+  for (const OverviewLine& line : overview_of(model)) rows.push_back({line.label, line.text});
+  if (rows.empty()) return;
+  out.table(rows);
+  out.line();
 }
 
 void write_setting(const ModelPlan& model, TextWriter& out) {
@@ -129,11 +138,13 @@ std::string summarise(const Plan& plan) {
   TextWriter out;
   const auto* model = std::get_if<ModelPlan>(&plan.content);
   if (model != nullptr) {
+    write_overview(*model, out);
     write_setting(*model, out);
     out.line();
   }
   if (!has_plan(plan.status)) {
     out.line(fmt::format("No plan ({}): {}.", name_of(plan.status), printable(plan.reason)));
+    write_coverage(plan, out);
   } else if (model == nullptr) {
     write_contest_figures(plan, out);
   } else {

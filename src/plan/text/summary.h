@@ -6,7 +6,7 @@
 
 namespace shardwright {
 
-// What a person wants to know of a plan, as lines of text.
+// The text that `solve` prints: what the plan is, its figures, and what it was compared with.
 std::string summarise(const Plan& plan);
 
 }  // namespace shardwright

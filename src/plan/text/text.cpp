@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+
+#include "base/printable.h"
 
 namespace shardwright {
 namespace {
@@ -13,12 +16,26 @@ std::string with_commas(std::string digits) {
   return digits;
 }
 
+std::string_view coverage_of(const Plan& plan) {
+  const auto* model = std::get_if<ModelPlan>(&plan.content);
+  return model != nullptr ? std::string_view(model->coverage) : "";
+}
+
 }  // namespace
 
 std::string count_text(std::int64_t count) { return with_commas(std::to_string(count)); }
 
 std::string plural(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
+}
+
+std::string list_text(const std::vector<std::string>& items, std::string_view conjunction) {
+  std::string text;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (i > 0) text += i + 1 < items.size() ? ", " : fmt::format(" {} ", conjunction);
+    text += items[i];
+  }
+  return text;
 }
 
 std::string bytes_text(double bytes) {
@@ -80,12 +97,22 @@ void TextWriter::table(const Rows& rows) {
   }
 }
 
+void write_coverage(const Plan& plan, TextWriter& out) {
+  if (coverage_of(plan).empty()) return;
+  out.line(fmt::format("  The status {} only for these meshes: {}.",
+                       plan.status == Status::infeasible ? "holds" : "and the bound hold",
+                       printable(coverage_of(plan))));
+}
+
 void write_bound(const Plan& plan, CostModel model, TextWriter& out) {
+  const bool is_optimal = plan.status == Status::optimal;
+  const std::string verdict = is_optimal
+                                  ? "gap 0%: the plan is optimal"
+                                  : fmt::format("gap {:.3g}%: no plan that fits is better by more",
+                                                100 * gap_between(plan.cost, plan.lower_bound));
   out.figure("Lower bound", amount_text(plan.lower_bound, model),
-             plan.status == Status::optimal
-                 ? "gap 0%: the plan is optimal"
-                 : fmt::format("gap {:.3g}%: no plan that fits is better by more",
-                               100 * gap_between(plan.cost, plan.lower_bound)));
+             verdict + (coverage_of(plan).empty() ? "" : ", on the meshes covered"));
+  write_coverage(plan, out);
 }
 
 void write_peak(std::string_view label, const Plan& plan, TextWriter& out) {

@@ -11,6 +11,8 @@ namespace shardwright {
 
 std::string count_text(std::int64_t count);
 std::string plural(std::int64_t count, std::string_view noun);
+// Such as "a, b and c".
+std::string list_text(const std::vector<std::string>& items, std::string_view conjunction);
 std::string bytes_text(double bytes);
 std::string seconds_text(double seconds);
 std::string micro_batches_text(std::int64_t count);
@@ -28,7 +30,7 @@ class TextWriter {
 
   void line(std::string_view text = "");
   void figure(std::string_view label, std::string_view value, std::string_view note = "");
-  // Left-aligned columns. The last is not padded.
+  // Writes left-aligned columns, without spaces at the end of a line.
   void table(const Rows& rows);
 
   const std::string& text() const { return text_; }
@@ -37,6 +39,8 @@ class TextWriter {
   std::string text_;
 };
 
+// Says which meshes the status and the bound hold for, if the planner chose the mesh.
+void write_coverage(const Plan& plan, TextWriter& out);
 void write_bound(const Plan& plan, CostModel model, TextWriter& out);
 void write_peak(std::string_view label, const Plan& plan, TextWriter& out);
 

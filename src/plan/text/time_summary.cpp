@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #include "base/printable.h"
 
@@ -15,8 +17,8 @@ using Rows = TextWriter::Rows;
 
 std::string size_text(Bytes bytes) { return bytes_text(static_cast<double>(bytes)); }
 
-// The objective takes a fixed share of the weights' traffic to be hidden, however little compute
-// there is.
+// The predicted time assumes that compute hides a fixed share of the weights' traffic, however
+// little compute there is. This warns the user where the simulated timeline disagrees.
 void write_doubt(const Throughput& throughput, const Breakdown& breakdown, double share,
                  TextWriter& out) {
   constexpr double kTolerance = 0.1;
@@ -52,9 +54,6 @@ void write_time(const Plan& plan, const ModelPlan& model, const Breakdown& break
   out.figure("Micro-batches", count_text(model.deployment.micro_batches),
              fmt::format("of {}",
                          plural(throughput.examples / model.deployment.micro_batches, "example")));
-  if (throughput.layers > 0)
-    out.figure("Layers recomputed",
-               fmt::format("{} of {}", throughput.recomputed_layers, throughput.layers));
   out.line();
   out.figure("Simulated step", seconds_text(breakdown.compute_seconds + throughput.exposed_seconds),
              "on a timeline, with weights prefetched");
@@ -116,29 +115,59 @@ void write_baselines(const Plan& plan, const ModelPlan& model, TextWriter& out) 
   out.table(rows);
 }
 
-void write_configurations(const ModelPlan& model, TextWriter& out) {
-  constexpr std::size_t kMostRows = 12;
-  if (model.configurations.empty()) return;
-  const RankedConfiguration& chosen = model.configurations.front();
+// The searched configurations, best first. Where there are several meshes, each is given by its
+// best configuration, with the least bound of them all.
+std::vector<RankedConfiguration> best_of_each_mesh(std::vector<RankedConfiguration> all) {
+  std::erase_if(all, [](const RankedConfiguration& one) { return !one.refusal.empty(); });
+  std::vector<RankedConfiguration> meshes;
+  for (const RankedConfiguration& one : all) {
+    const auto best = std::ranges::find(meshes, one.mesh, &RankedConfiguration::mesh);
+    if (best == meshes.end()) {
+      meshes.push_back(one);
+    } else if (best->status == Status::infeasible && one.status != Status::infeasible) {
+      *best = one;
+    } else if (one.status != Status::infeasible) {
+      best->lower_bound = std::min(best->lower_bound, one.lower_bound);
+    }
+  }
+  return meshes.size() > 1 ? meshes : all;
+}
+
+std::string_view verdict_on(const RankedConfiguration& one, const Plan& plan) {
+  if (one.status == Status::infeasible) return "nothing fits";
+  if (one.is_chosen && has_plan(one.status)) return "chosen";
+  if (one.status == Status::unknown && one.lower_bound == 0) return "not reached in time";
+  const bool is_beaten = has_plan(plan.status) && one.lower_bound >= to_double(plan.cost);
+  return is_beaten ? "no better, by its bound" : "";
+}
+
+void write_configurations(const Plan& plan, const ModelPlan& model, TextWriter& out) {
+  constexpr std::size_t kMostRows = 6;
+  const std::vector<RankedConfiguration> best = best_of_each_mesh(model.configurations);
+  if (best.empty()) return;
   Rows rows{{"Mesh", "Micro-batches", "Best step found", "Lower bound", ""}};
-  for (const RankedConfiguration& setup :
-       std::span(model.configurations).first(std::min(model.configurations.size(), kMostRows))) {
-    const bool is_possible = setup.status != Status::infeasible;
-    const bool is_beaten = has_plan(chosen.status) && setup.lower_bound >= chosen.cost;
-    std::string note = is_possible ? "" : "nothing fits";
-    if (is_possible && is_beaten) note = "no better, by its bound";
-    if (setup.status == Status::unknown && setup.lower_bound == 0) note = "not reached in time";
-    if (setup.is_chosen && has_plan(setup.status)) note = "chosen";
-    rows.push_back({printable(setup.mesh), count_text(setup.micro_batches),
-                    has_plan(setup.status) ? seconds_text(setup.cost) : "",
-                    is_possible ? seconds_text(setup.lower_bound) : "", note});
+  for (const RankedConfiguration& one : std::span(best).first(std::min(best.size(), kMostRows))) {
+    rows.push_back({printable(one.mesh), count_text(one.micro_batches),
+                    has_plan(one.status) ? seconds_text(one.cost) : "",
+                    one.status != Status::infeasible ? seconds_text(one.lower_bound) : "",
+                    std::string(verdict_on(one, plan))});
   }
   out.line();
   out.table(rows);
-  if (model.configurations.size() > kMostRows) {
-    out.line(fmt::format("... and {} more, which the plan file lists",
-                         model.configurations.size() - kMostRows));
+  if (best.size() > kMostRows) {
+    out.line(fmt::format("... and {} more, which the plan file lists", best.size() - kMostRows));
   }
+}
+
+void write_refusals(const ModelPlan& model, TextWriter& out) {
+  const auto is_refused = [](const RankedConfiguration& one) { return !one.refusal.empty(); };
+  const auto first = std::ranges::find_if(model.configurations, is_refused);
+  if (first == model.configurations.end()) return;
+  const std::int64_t count = std::ranges::count_if(model.configurations, is_refused);
+  out.line(printable(fmt::format("{} could not be searched{} {} with {}: {}",
+                                 plural(count, "configuration"), count > 1 ? ", such as" : ",",
+                                 first->mesh, micro_batches_text(first->micro_batches),
+                                 first->refusal)));
 }
 
 void write_infeasibility(const InfeasibilityReport& infeasibility, TextWriter& out) {
@@ -171,7 +200,8 @@ void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out) {
 void write_alternatives(const Plan& plan, const ModelPlan& model, TextWriter& out) {
   if (model.infeasibility) write_infeasibility(*model.infeasibility, out);
   if (has_plan(plan.status)) write_baselines(plan, model, out);
-  write_configurations(model, out);
+  write_configurations(plan, model, out);
+  write_refusals(model, out);
   const Deployment& deployment = model.deployment;
   const bool never_recomputes =
       deployment.phase == Phase::training && deployment.recompute == Recompute::never;

@@ -5,9 +5,9 @@
 // The parts of a summary that only the time model has.
 namespace shardwright {
 
-// Time, memory and traffic.
+// Writes the step's time, memory and traffic.
 void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out);
-// What else was tried, and what was not. Also without a plan.
+// Writes what else was tried, and what was not. This needs no plan.
 void write_alternatives(const Plan& plan, const ModelPlan& model, TextWriter& out);
 
 }  // namespace shardwright

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "plan/time/breakdown.h"
+#include "plan/time/describe_parallelism.h"
 #include "plan/time/describe_sharding.h"
 #include "plan/time/gradient_groups.h"
 #include "plan/time/routing.h"
@@ -46,6 +47,7 @@ PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
   std::vector<MemoryByKind> memory = memory_over_step(model_, strategies, ranks);
   if (ranks.rank() == 0) {
     plan.sharding = describe_sharding(model_, strategies);
+    plan.parallelism = describe_parallelism(model_, strategies);
     plan.traffic = describe_traffic(model_, routing);
     plan.fusion = group_gradients(model_, strategies, routing);
     plan.throughput = describe_throughput(model_, strategies, routing);

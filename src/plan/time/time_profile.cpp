@@ -5,7 +5,7 @@
 namespace shardwright {
 namespace {
 
-// Returns the stretch of each node. Outside the layers, each product starts one.
+// Returns the stretch of each node. Outside the layers, each product starts a new stretch.
 std::vector<std::size_t> add_stretches(const TimeModel& model, StepProfile& profile) {
   const StepGraph& step = model.step();
   const std::vector<std::optional<Layer>> layers = find_layers(model.graph());
@@ -29,8 +29,9 @@ std::vector<std::size_t> add_stretches(const TimeModel& model, StepProfile& prof
   return stretches;
 }
 
-// Shares out what is counted of some transfers in proportion to their whole times.
-class Sharer {
+// The step counts only the exposed part of some transfers' time. This divides that part among the
+// kinds of collective, in proportion to their full times.
+class CollectiveShares {
  public:
   void add(const Transfer& transfer, double seconds) {
     seconds_[static_cast<std::size_t>(transfer.collective)] += seconds;
@@ -57,26 +58,27 @@ StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strat
     const Candidate& chosen = model.candidates_of(node)[strategies[node]];
     profile.stretches[stretches[node]].compute_seconds += chosen.compute_seconds;
     profile.stretches[stretches[node]].communication_seconds += chosen.communication_seconds;
-    Sharer sharer;
+    CollectiveShares shares;
     for (const Transfer& transfer : chosen.transfers)
-      sharer.add(transfer, model.network().seconds(transfer));
-    sharer.share(chosen.communication_seconds, profile);
+      shares.add(transfer, model.network().seconds(transfer));
+    shares.share(chosen.communication_seconds, profile);
   }
   for (EdgeId id = 0; id < model.step().edges.size(); ++id) {
     if (routing.of(id).value.empty() && routing.of(id).gradient.empty()) continue;
     const StepGraph::Link& edge = model.step().edges[id];
-    const EdgeCosts& prices = model.edge_costs(edge.kind);
-    const double seconds = prices.at(strategies[edge.source], strategies[edge.reader]).seconds;
+    const EdgeCosts& costs = model.edge_costs(edge.kind);
+    const double seconds = costs.at(strategies[edge.source], strategies[edge.reader]).seconds;
     profile.stretches[stretches[std::min(edge.source, edge.reader)]].communication_seconds +=
         seconds;
-    Sharer sharer;
-    for (const EdgeCosts::RepeatedResharding& trip :
-         prices.reshardings(strategies[edge.source], strategies[edge.reader])) {
-      for (const Transfer& transfer : trip.transfers) {
-        sharer.add(transfer, static_cast<double>(trip.count) * model.network().seconds(transfer));
+    CollectiveShares shares;
+    for (const EdgeCosts::RepeatedResharding& resharding :
+         costs.reshardings(strategies[edge.source], strategies[edge.reader])) {
+      for (const Transfer& transfer : resharding.transfers) {
+        shares.add(transfer,
+                   static_cast<double>(resharding.count) * model.network().seconds(transfer));
       }
     }
-    sharer.share(seconds, profile);
+    shares.share(seconds, profile);
   }
   return profile;
 }

@@ -5,7 +5,8 @@
 
 namespace shardwright {
 
-// The predicted time, by layer and by collective. A weight's update and moves go with its readers.
+// Divides the predicted time by layer and by collective. A weight's update and reshardings count
+// for the layer that reads it.
 StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strategies,
                          const Routing& routing);
 

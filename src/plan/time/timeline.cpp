@@ -7,13 +7,14 @@ namespace {
 
 constexpr std::size_t kGathersAhead = 8;  // About a layer's weights.
 
-// In seconds.
+// One kernel's forward or backward pass, in seconds.
 struct Pass {
-  double gather = 0;  // Before it can start.
+  double gather = 0;  // The gathers of its weights, which must end before it starts.
   double work = 0;
-  double reduction = 0;  // After it.
+  double reduction = 0;  // The reductions of its gradients, which start once it has ended.
 };
 
+// Returns when the last pass and the last reduction have both ended.
 double play(std::span<const Pass> passes) {
   double now = 0;
   double stream_free = 0;
@@ -88,31 +89,31 @@ class Simulator {
     const Candidate& own = chosen(node);
     each_[node].work = own.pass.forward;
     each_[backward(node)].work = own.pass.backward + (own.is_recomputed ? own.pass.forward : 0);
-    const double moves =
+    const double all_passes =
         own.communication_seconds / static_cast<double>(model_.deployment().micro_batches);
     const double forward = own.communication_seconds / static_cast<double>(own.transfer_count);
     wait(node, forward);
-    wait(backward(node), moves - forward);
+    wait(backward(node), all_passes - forward);
   }
 
-  void add_edge(const StepGraph::Link& edge, const ReshardingPath& route) {
+  void add_edge(const StepGraph::Link& edge, const ReshardingPath& path) {
     const NodeId kernel = edge.reader < step_.kernel_count ? edge.reader : edge.source;
-    const auto trips = model_.edge_costs(edge.kind).reshardings(strategies_[edge.source],
-                                                                strategies_[edge.reader]);
+    const auto reshardings = model_.edge_costs(edge.kind).reshardings(strategies_[edge.source],
+                                                                      strategies_[edge.reader]);
     const std::int64_t count = model_.deployment().micro_batches;
-    const double forward = seconds_of(route.value);
-    const double again = trips[0].count > count ? forward : 0;
+    const double forward = seconds_of(path.value);
+    const double again = reshardings[0].count > count ? forward : 0;
     if (step_.kind_of(edge.source).role != NodeRole::parameter) {
       wait(kernel, forward);
-      wait(backward(kernel), again + seconds_of(route.gradient));
+      wait(backward(kernel), again + seconds_of(path.gradient));
       if (kernel == edge.source && edge.reader >= step_.kernel_count)
         each_[backward(kernel)].work += chosen(edge.reader).pass.backward;
       return;
     }
     each_[kernel].gather += forward;
     each_[backward(kernel)].gather += again;
-    (trips[1].count == count ? each_ : once_)[backward(kernel)].reduction +=
-        seconds_of(route.gradient);
+    (reshardings[1].count == count ? each_ : once_)[backward(kernel)].reduction +=
+        seconds_of(path.gradient);
     // A weight's first reader needs the updated values, and is the last to add to the gradient.
     if (has_updated_[edge.source]) return;
     has_updated_[edge.source] = true;
@@ -126,11 +127,12 @@ class Simulator {
   const TimeModel& model_;
   const StepGraph& step_;
   std::span<const Strategy> strategies_;
-  // Forward and then backward: for each micro-batch, and what comes on top once in a step.
+  // The forward passes and then the backward ones: what each micro-batch does, and what only the
+  // last micro-batch of a step adds.
   std::vector<Pass> each_;
   std::vector<Pass> once_;
   std::vector<bool> has_updated_;
-  double waiting_seconds_ = 0;  // Of the work in one micro-batch.
+  double waiting_seconds_ = 0;  // The part of one micro-batch's work that is communication.
 };
 
 }  // namespace
@@ -143,7 +145,6 @@ Throughput describe_throughput(const TimeModel& model, std::span<const Strategy>
   throughput.tokens =
       batching.sequence_length() > 1 ? throughput.examples * batching.sequence_length() : 0;
   for (const NodeId first : model.step().layer_starts) {
-    ++throughput.layers;
     if (model.candidates_of(first)[strategies[first]].is_recomputed) ++throughput.recomputed_layers;
   }
   return throughput;

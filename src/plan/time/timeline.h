@@ -5,8 +5,8 @@
 
 namespace shardwright {
 
-// Plays one step on one device. Kernels wait for their activations' moves. Weights are gathered,
-// and gradients reduced, on a second stream.
+// Simulates one step on one device. Kernels wait while their activations are resharded. Weights
+// are gathered, and gradients reduced, on a second stream.
 Throughput describe_throughput(const TimeModel& model, std::span<const Strategy> strategies,
                                const Routing& routing);
 

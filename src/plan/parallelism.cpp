@@ -1,0 +1,14 @@
+#include "plan/parallelism.h"
+
+#include <algorithm>
+#include <array>
+
+namespace shardwright {
+
+int Parallelism::zero_stage() const {
+  std::array<double, 4> shares{};
+  for (const WeightStorage& group : weights) shares[group.zero_stage()] += group.parameter_share;
+  return static_cast<int>(std::ranges::max_element(shares) - shares.begin());
+}
+
+}  // namespace shardwright
