@@ -2,15 +2,42 @@
 
 #include <fmt/format.h>
 
-#include <boost/json/value_from.hpp>
+#include <utility>
+#include <vector>
 
 #include "io/settings/cluster_file.h"
-#include "io/settings/options_reader.h"
-#include "io/settings/step_options.h"
-#include "mindspore/deployment.h"
-#include "mindspore/options/remarks.h"
+#include "io/settings/option_forms.h"
+#include "io/settings/problem_options.h"
 
 namespace shardwright {
+namespace {
+
+// The mesh and the memory limit are fields of the plan itself, not of its options.
+OptionRows plan_option_rows(ProblemOptions& options) {
+  OptionRows rows = option_rows(options);
+  std::erase_if(rows,
+                [](const OptionRow& row) { return row.key == "mesh" || row.key == "memory"; });
+  return rows;
+}
+
+int read_cost_model_version(const JsonField& options) {
+  const std::optional<JsonField> version = options.find("cost_model_version");
+  if (!version) return 1;
+  if (version->integer() < 1 || version->integer() > kCostModelVersion) {
+    version->reject(fmt::format("from 1 to {} for this version of Shardwright", kCostModelVersion));
+  }
+  return static_cast<int>(version->integer());
+}
+
+Mesh read_mesh_axes(const JsonField& list) {
+  std::vector<Mesh::Axis> axes;
+  for (const JsonField& axis : list.elements()) {
+    axes.push_back({axis["name"].text(), axis["size"].integer()});
+  }
+  return Mesh(std::move(axes));
+}
+
+}  // namespace
 
 void emit_setting(const ModelPlan& plan, FieldSink& sink) {
   const Deployment& deployment = plan.deployment;
@@ -19,64 +46,37 @@ void emit_setting(const ModelPlan& plan, FieldSink& sink) {
     axes.push_back({{"name", axis.name}, {"size", axis.size}});
   }
   sink.field("mesh", axes);
-  boost::json::object options;
-  options["cost_model"] = name_of(deployment.cost_model);
-  options["cost_model_version"] = deployment.version;
-  options["phase"] = name_of(deployment.phase);
-  options["dimensions"] = boost::json::value_from(plan.dimensions);
-  if (deployment.cost_model == CostModel::time) {
-    options["cluster"] = cluster_object(deployment.cluster);
-    StepOptions step{deployment.micro_batches, deployment.recompute,  {}, {}, {},
-                     deployment.pins,          deployment.is_portable};
-    write_training(deployment.training, step);
-    for (const auto& member : step_options_object(step)) options.insert(member);
-  } else {
-    options["devices"] = deployment.mesh.device_count();
-  }
-  boost::json::object& set = options["set"].emplace_object();
-  for (const auto& given : deployment.options.given()) {
-    std::visit([&](auto value) { set[given.first] = value; }, given.second);
-  }
-  sink.field("options", options);
+  ProblemOptions options = options_of(deployment);
+  options.dimensions = plan.dimensions;
+  boost::json::object stored{{"cost_model", name_of(deployment.cost_model)},
+                             {"cost_model_version", deployment.version}};
+  for (const auto& member : options_object(plan_option_rows(options))) stored.insert(member);
+  // A plan holds its cluster's numbers, never just a preset's name.
+  if (options.cluster) stored["cluster"] = cluster_object(deployment.cluster);
+  stored.emplace("set", boost::json::object());
+  sink.field("options", stored);
   if (plan.tied_count > 0) sink.field("tied", plan.tied_count);
 }
 
 Deployment read_deployment(const JsonField& document) {
-  const JsonField options = document["options"];
-  const std::string model = options["cost_model"].text();
-  if (model != "time" && model != "mindspore") options["cost_model"].reject("time or mindspore");
-  const auto version = options.find("cost_model_version");
-  if (version && (version->integer() < 1 || version->integer() > kCostModelVersion)) {
-    version->reject(fmt::format("from 1 to {} for this version of Shardwright", kCostModelVersion));
+  const JsonField stored = document["options"];
+  const int version = read_cost_model_version(stored);
+  ProblemOptions options;
+  OptionRows rows = plan_option_rows(options);
+  std::erase_if(rows, [](const OptionRow& row) { return row.key == "cluster"; });
+  read_options_object(stored, rows);
+  // A request may leave these to a default or to the planner, but a plan must state them.
+  stored["cost_model"];
+  stored["phase"];
+  if (options.step.micro_batches == StepOptions::kAuto) stored["micro_batches"].reject("1 or more");
+  expect_valid(options);
+  options.memory_limit_bytes = document["memory_limit"].integer();
+  if (options.cost_model == CostModel::mindspore) {
+    options.devices = stored["devices"].integer();
+    return deployment_of(options, mesh_of(options), Cluster(), version);
   }
-  const std::string phase = options["phase"].text();
-  if (phase != "training" && phase != "inference") options["phase"].reject("training or inference");
-  Deployment deployment;
-  deployment.version = version ? static_cast<int>(version->integer()) : 1;
-  deployment.phase = phase == "training" ? Phase::training : Phase::inference;
-  deployment.memory_limit = document["memory_limit"].integer();
-  if (model == "mindspore") {
-    deployment.cost_model = CostModel::mindspore;
-    deployment.mesh = binary_mesh(options["devices"].integer());
-  } else {
-    std::vector<Mesh::Axis> axes;
-    for (const JsonField& axis : document["mesh"].elements()) {
-      axes.push_back({axis["name"].text(), axis["size"].integer()});
-    }
-    deployment.mesh = Mesh(std::move(axes));
-    deployment.cluster = read_cluster(options["cluster"], deployment.version);
-    const StepOptions step = read_step_options(options);
-    if (step.micro_batches == StepOptions::kAuto) options["micro_batches"].reject("1 or more");
-    deployment.micro_batches = step.micro_batches.value_or(1);
-    deployment.recompute = step.recompute.value_or(Recompute::never);
-    deployment.training = training_from(step);
-    deployment.pins = step.pins;
-    deployment.is_portable = step.portable;
-  }
-  const auto set = options.find("set");
-  set_mindspore_options(deployment, set ? read_options(*set) : MindSporeOptions());
-  expect_valid_fusion(option_values(deployment));
-  return deployment;
+  return deployment_of(options, read_mesh_axes(document["mesh"]),
+                       read_cluster(stored["cluster"], version), version);
 }
 
 }  // namespace shardwright

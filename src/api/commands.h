@@ -1,17 +1,16 @@
 #pragma once
 
 #include "api/request/instance.h"
+#include "api/request/resolve.h"
 #include "io/plan/plan_file.h"
 #include "shardwright/shardwright.h"
 
 namespace shardwright {
 
-inline constexpr double kDefaultSeconds = 60;
-
 Report run_solve(const SolveRequest& request, const Communicator& ranks);
 // For a request without a checkpoint. Only rank 0's plan names the layouts. The input is read
 // into `instance`, unless an earlier call has done that.
-Plan find_plan(const SolveRequest& request, const Communicator& ranks,
+Plan find_plan(const ResolvedRequest& request, const Communicator& ranks,
                std::optional<Instance>& instance);
 
 // The rest run on one rank.

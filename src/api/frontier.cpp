@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/printable.h"
 #include "io/plan/plan_file.h"
-#include "io/stream/open_descriptor.h"
 #include "io/stream/output_file.h"
 #include "plan/text/summary.h"
 #include "plan/text/text.h"
@@ -18,31 +17,16 @@
 namespace shardwright {
 namespace {
 
-void validate(const FrontierRequest& request) {
-  constexpr int kMostPoints = 100;
-  if (request.point_count < 2 || request.point_count > kMostPoints) {
-    throw InputError(fmt::format("--points must be from 2 to {}", kMostPoints));
-  }
-  if (request.solve.problem.cost_model != CostModel::time) {
-    throw InputError("a frontier is one of step times; leave out --cost-model");
-  }
-  if (request.solve.plan_path && descriptor_named(*request.solve.plan_path)) {
-    throw InputError("a frontier has several plans, which need a file each; give -o a folder");
-  }
-}
-
 // Of the time, for each of the two ends. All other points depend on them.
 constexpr double kShareOfAnEnd = 0.3;
 
 class Tracer {
  public:
-  Tracer(const FrontierRequest& request, const Communicator& ranks)
-      : request_(request.solve), point_count_(request.point_count), ranks_(ranks) {
-    request_.plan_path.reset();
-    const SearchOptions& search = request_.search;
-    if (search.time_limit_seconds || !search.rounds)
-      seconds_ = search.time_limit_seconds.value_or(kDefaultSeconds);
-  }
+  Tracer(const ResolvedRequest& request, int point_count, const Communicator& ranks)
+      : seconds_(request.search.time_limit_seconds),
+        request_(request),
+        point_count_(point_count),
+        ranks_(ranks) {}
 
   // By falling memory. Without a plan, one that says why.
   std::vector<Plan> run() {
@@ -52,7 +36,7 @@ class Tracer {
                        ": a frontier needs a model, not a contest problem");
     }
     if (!has_plan(plans[0].status)) return plans;
-    const auto warn = std::exchange(request_.on_warning, {});
+    const auto warn = std::exchange(request_.on_warning, [](const std::string&) {});
     const auto most = static_cast<double>(plans[0].peak_memory);
     const std::optional<InfeasibilityReport> infeasibility =
         std::get<ModelPlan>(within(1, kShareOfAnEnd).content).infeasibility;
@@ -85,7 +69,6 @@ class Tracer {
 
   Plan within(Bytes limit, double share_of_time) {
     request_.problem.memory_limit_bytes = limit;
-    request_.problem.mindspore.reset("device_memory_capacity");
     return solve_with_share(share_of_time);
   }
 
@@ -103,7 +86,7 @@ class Tracer {
 
   const Clock::time_point start_ = Clock::now();
   std::optional<double> seconds_;
-  SolveRequest request_;
+  ResolvedRequest request_;
   std::optional<Instance> instance_;
   int point_count_;
   const Communicator& ranks_;
@@ -147,11 +130,11 @@ void prepare(const std::filesystem::path& folder) {
 
 Report trace_frontier(const FrontierRequest& request, const Communicator& ranks) {
   const std::optional<std::filesystem::path>& folder = request.solve.plan_path;
+  const ResolvedRequest resolved = resolve(request, ranks);
   ranks.fail_together([&] {
-    validate(request);
     if (folder && ranks.rank() == 0) prepare(*folder);
   });
-  const std::vector<Plan> plans = Tracer(request, ranks).run();
+  const std::vector<Plan> plans = Tracer(resolved, request.point_count, ranks).run();
   Report report{plans[0].status, {}};
   if (ranks.rank() == 0)
     report.summary = has_plan(report.status) ? table_of(plans, folder) : summarise(plans[0]);

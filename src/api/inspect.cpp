@@ -4,11 +4,8 @@
 #include "api/checkpointer.h"
 #include "api/commands.h"
 #include "api/progress.h"
-#include "api/request/validate.h"
 #include "base/printable.h"
-#include "io/input.h"
 #include "io/plan/plan_file.h"
-#include "io/stream/output_file.h"
 #include "plan/make_plan.h"
 #include "plan/text/summary.h"
 #include "planner/survey.h"
@@ -63,11 +60,9 @@ Plan best_plan(const CheckpointFile& file, const InspectRequest& request) {
 }  // namespace
 
 Report run_inspect(InspectRequest request) {
-  if (request.input) request.input = input_file_at(*request.input);
-  validate(request);
-  if (request.plan_path) expect_writable(*request.plan_path);
-  const Warn warn = request.on_warning ? request.on_warning : [](const std::string&) {};
-  const CheckpointFile file = open_sound_checkpoint(request.checkpoint, Communicator(), warn).file;
+  request = resolve(std::move(request));
+  const CheckpointFile file =
+      open_sound_checkpoint(request.checkpoint, Communicator(), request.on_warning).file;
   Report report{file.header().standing.status, describe(file.header())};
   if (!request.input) return report;
   if (request.plan_path && report.status == Status::unknown) {

@@ -5,14 +5,9 @@
 #include "api/checkpointer.h"
 #include "api/commands.h"
 #include "api/progress.h"
-#include "api/request/options.h"
-#include "api/request/validate.h"
 #include "api/unwritten_plan_error.h"
 #include "base/printable.h"
-#include "io/input.h"
 #include "io/plan/plan_file.h"
-#include "io/stream/output_file.h"
-#include "partition/mpi/cpus.h"
 #include "plan/make_plan.h"
 #include "plan/text/summary.h"
 #include "planner/survey.h"
@@ -64,9 +59,8 @@ class Solver {
   }
 
   std::optional<Clock::time_point> end_of_time() const {
-    const SearchOptions& options = request_.search;
-    if (options.rounds && !options.time_limit_seconds) return std::nullopt;
-    return moment_after(options.time_limit_seconds.value_or(kDefaultSeconds) - seconds_before());
+    const std::optional<double> limit = request_.search.time_limit_seconds;
+    return limit ? moment_after(*limit - seconds_before()) : std::nullopt;
   }
 
   void warn(const std::string& warning) const {
@@ -74,9 +68,6 @@ class Solver {
   }
 
   void read() {
-    ranks_.fail_together([&] {
-      if (request_.plan_path && ranks_.rank() == 0) expect_writable(*request_.plan_path);
-    });
     if (request_.checkpoint) {
       checkpointer_.emplace(*request_.checkpoint, ranks_, [this](auto& text) { warn(text); });
     }
@@ -234,36 +225,10 @@ class Solver {
   double saving_seconds_ = 0;
 };
 
-// Collective.
-int choose_threads(const SolveRequest& request, const Communicator& ranks) {
-  const Cpus cpus = count_cpus(ranks);
-  const std::optional<int> asked = request.search.threads;
-  if (ranks.any(!ranks.allows_threads())) {
-    if (asked.value_or(cpus.share) > 1 && request.on_warning && ranks.rank() == 0) {
-      request.on_warning(
-          "MPI allows each rank only one thread; for more, start it with MPI_THREAD_FUNNELED");
-    }
-    return 1;
-  }
-  const bool is_held_back = cpus.idle > 0 && (!asked || *asked > cpus.usable);
-  if (is_held_back && request.on_warning && ranks.rank() == 0) {
-    request.on_warning(fmt::format(
-        "mpirun has bound rank 0 to {} of the CPUs and leaves {} idle; to use them, give mpirun "
-        "--bind-to none or start more ranks",
-        cpus.usable, cpus.idle));
-  }
-  return asked.value_or(cpus.share);
-}
-
 // Calls `work(solver)` on the threads that the request allows.
-auto with_solver(SolveRequest request, const Communicator& ranks, std::optional<Instance>& instance,
-                 const auto& work) {
-  ranks.fail_together([&] {
-    request.input = input_file_at(request.input);
-    validate(request);
-    reconcile(request.problem, request.search);
-  });
-  const int threads = choose_threads(request, ranks);
+auto with_solver(const ResolvedRequest& request, const Communicator& ranks,
+                 std::optional<Instance>& instance, const auto& work) {
+  const int threads = request.threads;
   // An arena alone would never get more threads than CPUs. The limit holds for the whole process,
   // so it is never lowered.
   constexpr auto kLimit = tbb::global_control::max_allowed_parallelism;
@@ -280,14 +245,14 @@ auto with_solver(SolveRequest request, const Communicator& ranks, std::optional<
 
 Report run_solve(const SolveRequest& request, const Communicator& ranks) {
   std::optional<Instance> instance;
-  return with_solver(request, ranks, instance, [&](Solver& solver) {
+  return with_solver(resolve(request, ranks), ranks, instance, [&](Solver& solver) {
     const std::optional<Plan> plan = solver.run();
     return plan ? Report{plan->status, ranks.rank() == 0 ? summarise(*plan) : ""}
                 : solver.unfinished();
   });
 }
 
-Plan find_plan(const SolveRequest& request, const Communicator& ranks,
+Plan find_plan(const ResolvedRequest& request, const Communicator& ranks,
                std::optional<Instance>& instance) {
   return with_solver(request, ranks, instance, [](Solver& solver) { return solver.run().value(); });
 }

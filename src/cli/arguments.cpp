@@ -2,37 +2,29 @@
 
 #include <fmt/format.h>
 
-#include <boost/algorithm/string.hpp>
-#include <charconv>
-#include <cmath>
+#include <algorithm>
+#include <limits>
+#include <optional>
 
-#include "api/request/options.h"
-#include "base/numbers.h"
+#include "api/request/aliases.h"
 #include "cli/completion.h"
 #include "cli/parsed_arguments.h"
-#include "cost/training.h"
+#include "io/settings/option_forms.h"
 #include "io/settings/options_reader.h"
 #include "io/stream/open_descriptor.h"
 
 namespace shardwright {
 namespace {
 
-std::map<std::string, std::int64_t> parse_dimensions(const std::vector<std::string>& options) {
-  std::map<std::string, std::int64_t> dimensions;
-  for (const std::string& option : options) {
-    std::vector<std::string> bindings;
-    for (const std::string& binding : boost::split(bindings, option, boost::is_any_of(","))) {
-      const std::size_t equals = binding.rfind('=');
-      if (equals == std::string::npos) {
-        throw InputError(fmt::format("--dim needs NAME=SIZE, such as batch=64, not '{}'", binding));
-      }
-      const std::string name = binding.substr(0, equals);
-      if (!dimensions.emplace(name, whole_number_for("dim", binding.substr(equals + 1))).second) {
-        throw InputError(fmt::format("--dim {} is given twice; give it once", name));
-      }
-    }
+// Sets the fields of the options that were given, and returns whether there were any.
+bool parse_into(auto& options, const Arguments& arguments) {
+  bool is_any_given = false;
+  for (const OptionRow& row : option_rows(options)) {
+    const std::string name(row.name);
+    is_any_given |= arguments.has(name);
+    for (const std::string& text : arguments.list(name)) parse_option(row, text);
   }
-  return dimensions;
+  return is_any_given;
 }
 
 // The flag lists its choices in the order of the enumeration.
@@ -42,102 +34,20 @@ std::optional<Enum> chosen(const Arguments& arguments, const std::string& option
   return index ? std::optional(static_cast<Enum>(*index)) : std::nullopt;
 }
 
-// One that is too large for an int is too large for its option, which says so later.
-std::optional<int> small_count(const Arguments& arguments, const std::string& option) {
-  const std::optional<std::int64_t> count = arguments.whole(option);
-  if (!count) return std::nullopt;
-  return static_cast<int>(std::clamp<std::int64_t>(*count, 0, std::numeric_limits<int>::max()));
-}
-
-// The command line overrides the file.
-MindSporeOptions mindspore_options(const Arguments& arguments, const Communicator& ranks) {
-  MindSporeOptions options;
-  if (const auto file = arguments.text("config")) options = load_options(*file, ranks);
-  for (const auto& [flag, name] : {std::pair{"memory", "device_memory_capacity"},
-                                   {"phase", "run_phase"},
-                                   {"epsilon", "enable_algo_approxi"},
-                                   {"epsilon", "algo_approxi_epsilon"},
-                                   {"tie-layers", "dp_algo_single_loop"}}) {
-    if (arguments.has(flag)) options.reset(name);
-  }
-  if (arguments.has("tie-layers")) options.set("dp_algo_single_loop", true);
-  for (const std::string& setting : arguments.list("set")) {
-    const std::size_t equals = setting.find('=');
-    if (equals == std::string::npos) {
-      throw InputError(
-          fmt::format("--set needs NAME=VALUE, such as costmodel_beta=50, not '{}'", setting));
-    }
-    options.set_text(boost::trim_copy(setting.substr(0, equals)),
-                     boost::trim_copy(setting.substr(equals + 1)));
-  }
-  if (arguments.has("tie-layers") && !std::get<bool>(options.get("dp_algo_single_loop"))) {
+// The command line overrides the --config file, also where it uses another name for an option.
+ProblemOptions problem_options(const Arguments& arguments, const Communicator& ranks,
+                               CostModel default_model = CostModel::time) {
+  constexpr std::string_view kTiesLayers = "dp_algo_single_loop";
+  ProblemOptions options;
+  options.cost_model = default_model;
+  if (const auto file = arguments.text("config")) options.mindspore = load_options(*file, ranks);
+  for (const std::string& name : arguments.names()) reset_aliases_of(name, options.mindspore);
+  if (arguments.has("tie-layers")) options.mindspore.set(kTiesLayers, true);
+  parse_into(options, arguments);
+  if (arguments.has("tie-layers") && !std::get<bool>(options.mindspore.get(kTiesLayers))) {
     throw InputError("--tie-layers contradicts dp_algo_single_loop=false; give only one of them");
   }
   return options;
-}
-
-StepOptions step_options(const Arguments& arguments) {
-  StepOptions step{{},
-                   {},
-                   arguments.text("optimizer"),
-                   arguments.text("precision"),
-                   arguments.text("gradient-precision"),
-                   arguments.list("pin"),
-                   arguments.has("portable")};
-  if (const auto when = arguments.text("recompute")) step.recompute = recompute_named(*when);
-  if (arguments.text("micro-batches") == "auto") {
-    step.micro_batches = StepOptions::kAuto;
-    return step;
-  }
-  step.micro_batches = arguments.whole("micro-batches");
-  if (step.micro_batches.value_or(1) < 1)
-    throw InputError("--micro-batches must be 1 or more, or auto");
-  return step;
-}
-
-ProblemOptions problem_options(const Arguments& arguments, const Communicator& ranks,
-                               CostModel usual_model = CostModel::time) {
-  ProblemOptions options;
-  options.devices = arguments.whole("devices");
-  options.mindspore = mindspore_options(arguments, ranks);
-  options.step = step_options(arguments);
-  options.mesh = arguments.text("mesh");
-  options.cluster = arguments.text("cluster");
-  options.dimensions = parse_dimensions(arguments.list("dim"));
-  if (const auto memory = arguments.text("memory"))
-    options.memory_limit_bytes = parse_bytes(*memory);
-  options.phase = chosen<Phase>(arguments, "phase");
-  options.cost_model = chosen<CostModel>(arguments, "cost-model").value_or(usual_model);
-  return options;
-}
-
-std::optional<CheckpointOptions> checkpoint_options(const Arguments& arguments) {
-  const std::optional<std::string> path = arguments.text("checkpoint");
-  for (const char* option : {"checkpoint-every", "stop-after"}) {
-    if (path || !arguments.text(option)) continue;
-    throw InputError(fmt::format("--{} needs a file to save to; add --checkpoint FILE", option));
-  }
-  if (!path) return std::nullopt;
-  CheckpointOptions options;
-  options.path = *path;
-  options.every_seconds = arguments.real("checkpoint-every").value_or(options.every_seconds);
-  options.stop_after_seconds = arguments.real("stop-after");
-  return options;
-}
-
-SearchOptions search_options(const Arguments& arguments) {
-  SearchOptions search;
-  search.gap = arguments.real("gap").value_or(search.gap);
-  search.time_limit_seconds = arguments.real("time-limit");
-  search.rounds = arguments.whole("rounds");
-  search.epsilon = arguments.real("epsilon");
-  if (const std::optional<std::int64_t> seed = arguments.whole("seed")) {
-    if (*seed < 0)
-      throw InputError(fmt::format("--seed needs a whole number of 0 or more, not '{}'", *seed));
-    search.seed = *seed;
-  }
-  search.threads = small_count(arguments, "threads");
-  return search;
 }
 
 InspectRequest inspect_request(const Arguments& arguments) {
@@ -154,14 +64,19 @@ SolveRequest solve_request(const Arguments& arguments, const Communicator& ranks
   request.input = arguments.files(1, 1).front();
   request.plan_path = arguments.text("output");
   request.problem = problem_options(arguments, ranks);
-  request.checkpoint = checkpoint_options(arguments);
-  request.search = search_options(arguments);
+  parse_into(request.search, arguments);
+  if (CheckpointOptions checkpoint; parse_into(checkpoint, arguments))
+    request.checkpoint = checkpoint;
   return request;
 }
 
 FrontierRequest frontier_request(const Arguments& arguments, const Communicator& ranks) {
   FrontierRequest request{solve_request(arguments, ranks)};
-  request.point_count = small_count(arguments, "points").value_or(request.point_count);
+  if (const auto points = arguments.text("points")) {
+    // A count that does not fit in an int stays out of range, which `resolve` reports.
+    request.point_count = static_cast<int>(std::clamp<std::int64_t>(
+        whole_number_for("points", *points), 0, std::numeric_limits<int>::max()));
+  }
   return request;
 }
 
@@ -192,8 +107,9 @@ Command command_from(std::string_view name, const Arguments& arguments, const Co
   arguments.files(0, 0);
   if (name == "calibrate") return CalibrateRequest{arguments.required("output")};
   if (name == "options") {
-    return PrintText{list_options(problem_options(arguments, ranks, CostModel::mindspore),
-                                  search_options(arguments))};
+    SearchOptions search;
+    parse_into(search, arguments);
+    return PrintText{list_options(problem_options(arguments, ranks, CostModel::mindspore), search)};
   }
   return ReshardRequest{
       problem_options(arguments, ranks), arguments.required("shape"),
@@ -216,23 +132,6 @@ Invocation parse_command_line(const std::vector<std::string>& words, const Commu
   const std::optional<std::string> output = arguments.text("output");
   return {command_from(page.name, arguments, ranks), arguments.has("quiet"),
           output && is_standard_output(*output)};
-}
-
-std::int64_t parse_bytes(std::string_view text) {
-  if (const auto bytes = parse_whole_number(text); bytes >= 1 && bytes < 0x1p62) return *bytes;
-  double amount = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), amount);
-  const std::string unit = boost::to_lower_copy(boost::trim_copy(std::string(end, text.end())));
-  constexpr std::string_view kPrefixes = "kmgtp";
-  const std::size_t prefix = unit.empty() ? std::string::npos : kPrefixes.find(unit.front());
-  const std::string rest = prefix == std::string::npos ? unit : unit.substr(1);
-  if (prefix != std::string::npos) amount *= std::pow(rest == "b" ? 1000 : 1024, prefix + 1);
-  const bool is_unit =
-      rest.empty() || rest == "b" || (prefix != std::string::npos && (rest == "i" || rest == "ib"));
-  if (error == std::errc() && is_unit && amount >= 1 && amount < 0x1p62) {
-    return static_cast<std::int64_t>(amount);
-  }
-  throw InputError(fmt::format("--memory needs a size such as 80GiB or 500MB, not '{}'", text));
 }
 
 }  // namespace shardwright

@@ -31,11 +31,9 @@ struct Invocation {
   bool writes_to_standard_output = false;  // As with `-o -`.
 };
 
-// Collective. The words after the program's name. Throws an InputError for wrong usage.
+// Collective. Takes the words after the program's name. Throws an InputError for wrong usage;
+// whether the values make a valid request is checked later, by `resolve`.
 Invocation parse_command_line(const std::vector<std::string>& words,
                               const Communicator& ranks = {});
-
-// Such as "80GiB", "80 GB", "1.5g" or a plain number of bytes. A bare letter is a power of 1024.
-std::int64_t parse_bytes(std::string_view text);
 
 }  // namespace shardwright

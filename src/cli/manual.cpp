@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <boost/algorithm/string/erase.hpp>
+#include <utility>
 
-#include "hardware/cluster.h"
+#include "io/settings/option_forms.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -21,59 +21,40 @@ Flags joined(std::initializer_list<Flags> groups) {
   return all;
 }
 
-Flags pricing_flags(std::string_view default_model = "time") {
-  return {
-      {"cluster", "NAME", "devices and links: a100, h100, h200, b200 and others, or a file (h100)",
-       boost::erase_all_copy(cluster_preset_names(), ",")},
-      {"cost-model", "NAME", fmt::format("time or mindspore ({})", default_model),
-       "time mindspore"},
-      {"set", "NAME=VALUE", "one of MindSpore's options, by its own name", "", true},
-      {"config", "FILE", "such options as JSON, or as lines of NAME=VALUE"}};
+// The flags of one group of the option table. `problem` has the defaults that --help names.
+Flags flags_in(OptionGroup group, ProblemOptions problem = {}) {
+  SearchOptions search;
+  CheckpointOptions checkpoint;
+  Flags flags;
+  for (const OptionRows& rows :
+       {option_rows(problem), option_rows(search), option_rows(checkpoint)}) {
+    for (const OptionRow& row : rows) {
+      if (row.group != group) continue;
+      flags.push_back({std::string(row.name), std::string(row.value_name), row.help, row.choices,
+                       is_repeatable(row)});
+    }
+  }
+  // These two have no field of their own: they are other ways to write --set.
+  if (group == OptionGroup::pricing) {
+    flags.push_back({"config", "FILE", "such options as JSON, or as lines of NAME=VALUE"});
+  }
+  if (group == OptionGroup::alias) {
+    flags.push_back({"tie-layers", "", "repeated layers share their strategies"});
+  }
+  return flags;
 }
 
-// These are also options of MindSpore's, under other names.
-Flags alias_flags() {
-  return {{"memory", "BYTES", "per device, such as 80GiB, 80GB or 80g (the cluster's)"},
-          {"phase", "PHASE", "training or inference (training)", "training inference"},
-          {"tie-layers", "", "repeated layers share their strategies"},
-          {"epsilon", "E", "keep at most ceil(1/E) strategies per node in an elimination"}};
-}
-
-Flags model_flags() {
-  return {
-      {"mesh", "AXES", "named axes, such as data=32,model=8; the last joins the closest devices"},
-      {"devices", "N", "their number, which leaves the mesh to the solver"},
-      {"dim", "NAME=N", "the size of a symbolic dimension; a config.json has batch and sequence",
-       "", true}};
-}
-
-Flags step_flags() {
-  return {{"pin", "GLOB=LAYOUT",
-           "fix the layout of matching tensors, as in '*.q_proj.weight=data+model,_'", "", true},
-          {"micro-batches", "K", "a number or auto (1; auto with --devices)", "auto"},
-          {"recompute", "WHEN", "a layer's activations: auto, never or always (auto)",
-           "auto never always"},
-          {"optimizer", "NAME", "adam, adam-bf16, adam-8bit, momentum or sgd (adam)",
-           "adam adam-bf16 adam-8bit momentum sgd"},
-          {"precision", "TYPE", "of weights and activations: bf16, fp16 or fp32 (the model's)",
-           "bf16 fp16 fp32"},
-          {"gradient-precision", "TYPE", "of the weights' gradients (theirs)", "bf16 fp16 fp32"},
-          {"portable", "", "only layouts that PyTorch, JAX and ONNX can all express"}};
-}
-
-Flags search_flags() {
-  return {{"gap", "G", "stop when cost and bound are this close (0.001)"},
-          {"time-limit", "S", "stop after S seconds (60, unless --rounds is given)"},
-          {"rounds", "N", "stop after N rounds"},
-          {"seed", "N", "of the search's random choices (1)"},
-          {"threads", "N", "per rank (its share of the node)"}};
+// The flags of a command that searches, after its own.
+Flags search_flags(Flags flags) {
+  for (const OptionGroup group : {OptionGroup::model, OptionGroup::pricing, OptionGroup::alias,
+                                  OptionGroup::step, OptionGroup::search}) {
+    for (Flag& flag : flags_in(group)) flags.push_back(std::move(flag));
+  }
+  return flags;
 }
 
 CommandPage solve_page() {
-  const Flags saving{
-      {"checkpoint", "FILE", "resume from this file if it exists, and save to it"},
-      {"checkpoint-every", "S", "save every S seconds (300)"},
-      {"stop-after", "S", "save and stop after S seconds of this run, as on SIGUSR1"}};
+  const Flags own{{"output", "FILE", "write the plan to this file; - is standard output"}};
   return {"solve",
           "INPUT [-o PLAN]",
           "Find the fastest plan that fits in memory",
@@ -83,26 +64,19 @@ a contest problem, plain or gzipped. Under mpirun, the ranks share the work.)",
       --dim batch=256 --dim sequence=8192 -o plan.json
   mpirun -n 2 shardwright solve model.onnx --devices 8 --memory 40GiB
   shardwright solve problem.json.gz --time-limit 600 --checkpoint search.h5)",
-          joined({{{"output", "FILE", "write the plan to this file; - is standard output"}},
-                  model_flags(),
-                  pricing_flags(),
-                  alias_flags(),
-                  step_flags(),
-                  search_flags(),
-                  saving})};
+          joined({search_flags(own), flags_in(OptionGroup::saving)})};
 }
 
 CommandPage frontier_page() {
   const Flags own{{"output", "FOLDER", "write the plans to this folder"},
                   {"points", "N", "at most so many plans (8)"}};
-  return {
-      "frontier",
-      "INPUT [-o FOLDER]",
-      "Trade step time against memory",
-      R"(Finds plans from the fastest that fits down to the smallest. The time limit is
+  return {"frontier",
+          "INPUT [-o FOLDER]",
+          "Trade step time against memory",
+          R"(Finds plans from the fastest that fits down to the smallest. The time limit is
 for all of them.)",
-      "  shardwright frontier model.onnx --mesh data=4,model=2 --points 4 -o plans",
-      joined({own, model_flags(), pricing_flags(), alias_flags(), step_flags(), search_flags()})};
+          "  shardwright frontier model.onnx --mesh data=4,model=2 --points 4 -o plans",
+          joined({search_flags(own)})};
 }
 
 CommandPage check_page() {
@@ -169,16 +143,18 @@ CommandPage reshard_page() {
           "A layout names the mesh axes of each dimension, and _ for one that is whole.",
           R"(  shardwright reshard --mesh data=4,model=8 --shape 512,4096 \
       --from data,model --to model,_)",
-          joined({own, pricing_flags()})};
+          joined({own, flags_in(OptionGroup::pricing)})};
 }
 
 CommandPage options_page() {
+  ProblemOptions defaults;
+  defaults.cost_model = CostModel::mindspore;
   return {"options",
           "",
           "List MindSpore's options with their values",
           "What it prints is a file for --config.",
           "  shardwright options --set costmodel_beta=50 > options.txt",
-          joined({pricing_flags("mindspore"), alias_flags()})};
+          joined({flags_in(OptionGroup::pricing, defaults), flags_in(OptionGroup::alias)})};
 }
 
 CommandPage calibrate_page() {

@@ -5,17 +5,17 @@
 #include <string_view>
 #include <vector>
 
-// Every command with its options. Parsing, --help and shell completion all follow from it.
+// Every command with its options. Parsing, --help and shell completion all follow from these pages.
 namespace shardwright {
 
 struct Flag {
   std::string name;
-  std::string value;  // What --help calls it. Empty if the option takes none.
+  std::string value;  // The value's name in --help. Empty if the option takes none.
   std::string help;
-  std::string choices = {};  // For completion, with blanks between them.
+  std::string choices = {};  // Words for completion, separated by blanks.
   bool is_repeatable = false;
 
-  bool takes_path() const { return value == "FILE" || value == "FOLDER" || name == "cluster"; }
+  bool takes_path() const { return value.ends_with("FILE") || value == "FOLDER"; }
 };
 
 struct CommandPage {
@@ -28,7 +28,7 @@ struct CommandPage {
 };
 
 std::span<const CommandPage> command_pages();
-// Throws an InputError.
+// Throws an InputError if there is no such command.
 const CommandPage& command_page(std::string_view name);
 
 }  // namespace shardwright

@@ -1,15 +1,13 @@
 #include "cli/parsed_arguments.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/split.hpp>
+#include <algorithm>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <sstream>
 
-#include "base/numbers.h"
+#include "io/settings/option_forms.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -65,12 +63,18 @@ Arguments::Arguments(const CommandPage& command, const std::vector<std::string>&
     }
     if (has(name) && !flag_of(command, name).is_repeatable)
       reject(fmt::format("--{} is given twice", name));
-    std::ranges::copy(option.value, std::back_inserter(name.empty() ? files_ : values_[name]));
+    (name.empty() ? files_ : values_[name]).push_back(option.value.empty() ? "" : option.value[0]);
   }
 }
 
 void Arguments::reject(std::string_view cause) const {
   throw InputError(fmt::format("{}; see shardwright {} --help", cause, command_.name));
+}
+
+std::vector<std::string> Arguments::names() const {
+  std::vector<std::string> names;
+  for (const auto& option : values_) names.push_back(option.first);
+  return names;
 }
 
 std::vector<std::string> Arguments::list(const std::string& option) const {
@@ -88,24 +92,7 @@ std::string Arguments::required(const std::string& option) const {
 
 std::optional<std::size_t> Arguments::choice(const std::string& option) const {
   if (!has(option)) return std::nullopt;
-  std::vector<std::string> choices;
-  boost::split(choices, flag_of(command_, option).choices, boost::is_space());
-  const std::size_t index = std::ranges::find(choices, *text(option)) - choices.begin();
-  if (index < choices.size()) return index;
-  throw InputError(fmt::format("--{} must be {} or {}, not '{}'", option,
-                               fmt::join(choices.begin(), choices.end() - 1, ", "), choices.back(),
-                               *text(option)));
-}
-
-std::optional<double> Arguments::real(const std::string& option) const {
-  if (!has(option)) return std::nullopt;
-  if (const std::optional<double> number = parse_real_number(*text(option))) return number;
-  throw InputError(
-      fmt::format("--{} needs a number within range, not '{}'", option, *text(option)));
-}
-
-std::optional<std::int64_t> Arguments::whole(const std::string& option) const {
-  return has(option) ? std::optional(whole_number_for(option, *text(option))) : std::nullopt;
+  return index_of_choice(option, flag_of(command_, option).choices, *text(option));
 }
 
 const std::vector<std::string>& Arguments::files(std::size_t least, std::size_t most) const {
@@ -114,11 +101,6 @@ const std::vector<std::string>& Arguments::files(std::size_t least, std::size_t 
   throw InputError(fmt::format("expected {} file{}, but got {}; write: shardwright {} {}", count,
                                count == 1 ? "" : "s", files_.size(), command_.name,
                                command_.operands));
-}
-
-std::int64_t whole_number_for(std::string_view option, std::string_view text) {
-  if (const std::optional<std::int64_t> number = parse_whole_number(text)) return *number;
-  throw InputError(fmt::format("--{} needs a whole number within range, not '{}'", option, text));
 }
 
 std::string help_text() {

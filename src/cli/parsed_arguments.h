@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,18 +12,17 @@ namespace shardwright {
 // The options of one command, and the files that stand among them. Wrong usage is an InputError.
 class Arguments {
  public:
-  // The words after the command's name.
+  // Takes the words after the command's name.
   Arguments(const CommandPage& command, const std::vector<std::string>& words);
 
   bool has(const std::string& option) const { return values_.contains(option); }
+  std::vector<std::string> names() const;
+  // One value for each time that the option was given. That of a flag is empty.
   std::vector<std::string> list(const std::string& option) const;
   std::optional<std::string> text(const std::string& option) const;
   std::string required(const std::string& option) const;
-  // Which of the flag's choices was given.
+  // The index of the given value among the option's choices.
   std::optional<std::size_t> choice(const std::string& option) const;
-
-  std::optional<double> real(const std::string& option) const;
-  std::optional<std::int64_t> whole(const std::string& option) const;
 
   const std::vector<std::string>& files(std::size_t least, std::size_t most) const;
 
@@ -35,8 +33,6 @@ class Arguments {
   std::map<std::string, std::vector<std::string>> values_;
   std::vector<std::string> files_;
 };
-
-std::int64_t whole_number_for(std::string_view option, std::string_view text);
 
 std::string help_text();
 std::string help_text(const CommandPage& command);

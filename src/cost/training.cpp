@@ -62,13 +62,6 @@ std::string_view name_of(Recompute recompute) {
   return kNames[static_cast<std::size_t>(recompute)];
 }
 
-Recompute recompute_named(std::string_view name) {
-  for (const Recompute one : {Recompute::never, Recompute::by_layer, Recompute::always}) {
-    if (name_of(one) == name) return one;
-  }
-  throw InputError(fmt::format("--recompute must be auto, never or always, not '{}'", name));
-}
-
 std::string_view name_of(Phase phase) {
   return phase == Phase::training ? "training" : "inference";
 }

@@ -36,9 +36,6 @@ Training training_from(const StepOptions& options);
 void write_training(const Training& training, StepOptions& options);
 
 std::string_view name_of(Recompute recompute);
-// Throws an InputError.
-Recompute recompute_named(std::string_view name);
-
 std::string_view name_of(Phase phase);
 
 }  // namespace shardwright

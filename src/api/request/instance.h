@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
-#include <memory>
+#include <string>
+#include <vector>
 
 #include "io/stream/input_file.h"
 #include "planner/planner_input.h"
@@ -11,13 +13,14 @@ namespace shardwright {
 // An input file with the options that make a problem of it: a model or a contest problem.
 class Instance {
  public:
-  // Collective. The options have been reconciled. Throws an InputError on all ranks.
+  // Collective. The options come from `resolve` or from a checkpoint. Throws an InputError on all
+  // ranks.
   Instance(const std::filesystem::path& input, ProblemOptions options,
            const Communicator& ranks = {}, int cost_model_version = kCostModelVersion);
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
 
-  // With the defaults filled in, so that equal problems have equal options.
+  // The options with their defaults filled in, so that equal problems have equal options.
   const ProblemOptions& options() const { return options_; }
   std::uint64_t input_checksum() const { return input_checksum_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -26,9 +29,9 @@ class Instance {
   const PlannerInput* model() const { return model_.graph ? &model_ : nullptr; }
 
  private:
-  void take(InputFile& file, const Deployment& deployment);
-  void take_timed_model(Deployment deployment);
-  void take_mindspore_model(const Deployment& deployment);
+  void take_model(Graph graph);
+  void take_timed_model();
+  void take_mindspore_model();
   void take_problem(Problem problem);
 
   ProblemOptions options_;

@@ -1,0 +1,82 @@
+#include "io/settings/problem_options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "io/settings/cluster_file.h"
+#include "io/settings/option_forms.h"
+#include "mindspore/deployment.h"
+#include "mindspore/options/remarks.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+
+void expect_valid(ProblemOptions options) {
+  expect_in_range(option_rows(options));
+  if (options.mesh && options.devices &&
+      options.devices != Mesh::parse(*options.mesh).device_count()) {
+    throw InputError("--devices and --mesh differ in their number of devices; give only one");
+  }
+  if (options.cost_model != CostModel::time && options.step != StepOptions()) {
+    throw InputError(
+        fmt::format("only the time cost model takes {}; leave that out, and pin a strategy in "
+                    "graph JSON",
+                    option_names(option_rows(options.step))));
+  }
+  // These two throw for a mesh or a name that they cannot take.
+  mesh_of(options);
+  training_from(options.step);
+  expect_valid_fusion(values_of(options.mindspore, options.cost_model));
+}
+
+Mesh mesh_of(const ProblemOptions& options) {
+  Mesh mesh =
+      options.mesh ? Mesh::parse(*options.mesh) : Mesh({{"data", options.devices.value_or(1)}});
+  if (options.cost_model == CostModel::mindspore) return binary_mesh(mesh.device_count());
+  return mesh;
+}
+
+Deployment deployment_of(const ProblemOptions& options, Mesh mesh, Cluster cluster,
+                         int cost_model_version) {
+  Deployment deployment{std::move(mesh), std::move(cluster)};
+  deployment.version = cost_model_version;
+  deployment.cost_model = options.cost_model;
+  deployment.phase = options.phase.value_or(Phase::training);
+  set_mindspore_options(deployment, options.mindspore);
+  deployment.memory_limit = options.memory_limit_bytes.value_or(
+      options.cost_model == CostModel::time
+          ? deployment.cluster.memory_bytes
+          : static_cast<Bytes>(option_values(deployment).memory_capacity_bytes));
+  const StepOptions& step = options.step;
+  deployment.micro_batches = std::max<std::int64_t>(step.micro_batches.value_or(1), 1);
+  deployment.recompute = step.recompute.value_or(Recompute::never);
+  deployment.training = training_from(step);
+  deployment.pins = step.pins;
+  deployment.is_portable = step.portable;
+  return deployment;
+}
+
+ProblemOptions options_of(const Deployment& deployment) {
+  ProblemOptions options;
+  options.cost_model = deployment.cost_model;
+  options.phase = deployment.phase;
+  options.mindspore = deployment.options;
+  options.memory_limit_bytes = deployment.memory_limit;
+  if (deployment.cost_model == CostModel::mindspore) {
+    options.devices = deployment.mesh.device_count();
+    return options;
+  }
+  options.mesh = deployment.mesh.to_string();
+  options.cluster = cluster_option(deployment.cluster, deployment.version);
+  StepOptions& step = options.step;
+  step.micro_batches = deployment.micro_batches;
+  step.recompute = deployment.recompute;
+  write_training(deployment.training, step);
+  step.pins = deployment.pins;
+  step.portable = deployment.is_portable;
+  return options;
+}
+
+}  // namespace shardwright
