@@ -18,7 +18,7 @@ std::filesystem::path input_file_at(const std::filesystem::path& path);
 // Reads an ONNX model, a config.json, graph JSON or a contest problem, plain or gzipped, and tells
 // them apart by content.
 Input read_input(InputFile& file, const std::map<std::string, std::int64_t>& dimensions);
-// The same, but an InputError starts with the path.
+// Opens the file too, and starts the message of an InputError with its path.
 Input read_input(const std::filesystem::path& path,
                  const std::map<std::string, std::int64_t>& dimensions);
 

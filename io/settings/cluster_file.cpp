@@ -19,7 +19,8 @@ constexpr std::int64_t kLeastMemoryBytes = 1024;
 constexpr std::int64_t kMostMemoryBytes = std::int64_t{1} << 50;
 constexpr std::int64_t kMostDevicesOfALevel = 1 << 20;
 
-// Wide enough for any hardware, and narrow enough to catch GB/s, microseconds and percentages.
+// Each range is wide enough for any hardware, and narrow enough to catch a number that was given in
+// GB/s, microseconds or percent.
 struct Range {
   double least;
   double most;

@@ -13,10 +13,10 @@ inline constexpr std::string_view kClusterFormat = "shardwright-cluster/1";
 
 // Presets, here and below, are those of the cost model's `version`.
 Cluster read_cluster(const JsonField& document, int version = kCostModelVersion);
-// With every number, so that it depends on no preset.
+// The object lists every number, so that it depends on no preset.
 boost::json::object cluster_object(const Cluster& cluster);
 
-// Collective. What --cluster names: a preset, a file's path, or a file's JSON itself.
+// Collective. Loads what --cluster names: a preset, a file's path, or a file's JSON itself.
 Cluster load_cluster(const std::string& option, const Communicator& ranks = {},
                      int version = kCostModelVersion);
 bool names_cluster_file(const std::string& option);

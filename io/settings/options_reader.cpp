@@ -10,7 +10,7 @@
 namespace shardwright {
 namespace {
 
-// As people write them in a shell, in Python or in YAML.
+// Takes NAME=VALUE as in a shell or in Python, and NAME: VALUE as in YAML.
 void read_line(std::string line, MindSporeOptions& options) {
   line = boost::trim_copy(line.substr(0, line.find('#')));
   if (line.empty()) return;

@@ -17,13 +17,13 @@ class ByteSource {
 
   virtual ~ByteSource() = default;
 
-  // The piece that `next` will return. The first is not short, unless it is the only one.
+  // The piece that `next` will return. The first piece is full, unless it is also the last.
   std::string_view peek() {
     if (!ahead_) ahead_ = produce();
     return *ahead_;
   }
 
-  // Valid until the following call. It is empty at the end.
+  // The next piece, which stays valid until the following call. It is empty at the end.
   std::string_view next() {
     const std::string_view piece = peek();
     if (!piece.empty()) ahead_.reset();
@@ -40,14 +40,16 @@ class ByteSource {
   std::uint64_t bytes_given_ = 0;
 };
 
-// Collective. A pipe has only one reader, so rank 0 passes that on, and reading is collective too.
+// Collective. A pipe can be read only once, so rank 0 reads it and sends each piece to the other
+// ranks. Reading a pipe is therefore collective too.
 std::unique_ptr<ByteSource> open_bytes(const std::filesystem::path& path,
                                        const Communicator& ranks);
-// The bytes must outlive it.
+// The bytes must outlive the source.
 std::unique_ptr<ByteSource> view_bytes(std::string_view bytes);
 
-// These two return the source itself if it is not gzipped, or has no mark of an encoding.
+// Returns the source itself if it is not gzipped.
 std::unique_ptr<ByteSource> unzipped(std::unique_ptr<ByteSource> source);
+// Returns the source itself unless its first bytes show a byte-order mark, UTF-16 or UTF-32.
 std::unique_ptr<ByteSource> as_utf8(std::unique_ptr<ByteSource> source);
 
 }  // namespace shardwright

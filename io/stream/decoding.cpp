@@ -18,7 +18,7 @@ struct Encoding {
   std::string_view opening_brace;  // JSON may come without a mark.
 };
 
-// A mark comes before any that is its beginning.
+// UTF-32 comes first, since its little-endian mark starts with UTF-16's.
 constexpr std::array<Encoding, 5> kEncodings{{{"UTF-32LE", "\xFF\xFE\0\0"sv, "{\0\0\0"sv},
                                               {"UTF-32BE", "\0\0\xFE\xFF"sv, "\0\0\0{"sv},
                                               {"UTF-16LE", "\xFF\xFE", "{\0"sv},

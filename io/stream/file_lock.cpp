@@ -29,7 +29,7 @@ FileLock::FileLock(std::filesystem::path path) : path_(std::move(path)) {
   for (int i = 0; i < kTries; ++i) {
     if (try_to_lock()) {
       file_->resize(0);
-      // Only for the message below, so it may fail on a full disk.
+      // The holder's name only serves the message below, so a failure to write it does not matter.
       const std::string holder = this_process();
       std::ignore = write(file_->descriptor(), holder.data(), holder.size());
       return;

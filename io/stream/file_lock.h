@@ -6,8 +6,8 @@
 
 namespace shardwright {
 
-// Keeps other processes from locking the same path while this lives. The system lets go of the lock
-// when the process dies, so a file that a killed run has left behind does no harm.
+// Keeps other processes from locking the same path while this object lives. The system lets go of
+// the lock when the process dies, so a file that a killed run has left behind does no harm.
 class FileLock {
  public:
   // Throws an InputError that names the holder, if there is one.

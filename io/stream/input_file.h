@@ -24,22 +24,22 @@ auto naming_file(const std::filesystem::path& path, const auto& work) {
 // without a byte-order mark. Its errors leave the path to `naming_file`.
 class InputFile {
  public:
-  // Collective, and for a pipe so is reading.
+  // Collective. If the path is a pipe, reading is collective too.
   explicit InputFile(const std::filesystem::path& path, const Communicator& ranks = {})
       : InputFile(open_bytes(path, ranks)) {}
   explicit InputFile(std::unique_ptr<ByteSource> stored);
 
   // The piece that `next` will return.
   std::string_view peek() { return content_->peek(); }
-  // Valid until the following call. It is empty at the end.
+  // The next piece, which stays valid until the following call. It is empty at the end.
   std::string_view next();
   std::string read_rest(std::uint64_t most_bytes);
 
   std::uint64_t bytes_read() const { return content_->bytes_given(); }
   std::uint64_t checksum() const { return checksum_.value(); }
 
-  // For a reader that has kept `held_bytes` of the content so far. Throws if that is more than
-  // `most_bytes`, or out of all proportion to a gzipped file.
+  // A reader calls this with the bytes of content that it has kept so far. Throws if they exceed
+  // `most_bytes`, or are out of all proportion to the size of a gzipped file.
   void expect_room_for(std::uint64_t held_bytes, std::uint64_t most_bytes) const;
 
  private:

@@ -80,7 +80,7 @@ class Draft {
   // On failure, errno says why.
   bool replace(const fs::path& target) const {
     try {
-      RawFile(path_, O_WRONLY).sync();  // Or a crash could leave the new name on an empty file.
+      RawFile(path_, O_WRONLY).sync();  // Without this, a crash could leave an empty target.
     } catch (const InputError&) {
       return false;
     }

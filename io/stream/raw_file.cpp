@@ -16,10 +16,11 @@ auto checked(auto result) {
   return result;
 }
 
-// The system may move fewer bytes than it is asked to.
-void move_all(const auto& move, int descriptor, std::uint64_t offset, auto bytes) {
+// pread and pwrite may transfer fewer bytes than they are asked to.
+void transfer_all(const auto& transfer, int descriptor, std::uint64_t offset, auto bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = move(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t count =
+        transfer(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (checked(count) == 0) throw InputError("the file ends too soon");
     bytes = bytes.subspan(count);
@@ -41,11 +42,11 @@ void RawFile::resize(std::uint64_t size_bytes) const {
 }
 
 void RawFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
-  move_all(pread, descriptor_, offset, bytes);
+  transfer_all(pread, descriptor_, offset, bytes);
 }
 
 void RawFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
-  move_all(pwrite, descriptor_, offset, bytes);
+  transfer_all(pwrite, descriptor_, offset, bytes);
 }
 
 void RawFile::sync() const {

@@ -21,7 +21,7 @@ class RawFile {
   void resize(std::uint64_t size_bytes) const;
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
-  // Waits until all is on the disk.
+  // Waits until everything written is on the disk.
   void sync() const;
 
  private:

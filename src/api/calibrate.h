@@ -11,7 +11,7 @@ struct CalibrateRequest {
   std::filesystem::path cluster;
 };
 
-// Collective. Each rank stands for one device. Returns what it measured.
+// Collective. Each rank stands for one device. Returns a summary of the measurements.
 std::string calibrate(const CalibrateRequest& request, const Communicator& ranks);
 
 }  // namespace shardwright

@@ -10,12 +10,12 @@
 namespace shardwright {
 namespace {
 
-// The three shells agree on this much.
+// This form of quoting means the same in bash, zsh and fish.
 std::string single_quoted(std::string_view text) {
   return "'" + boost::replace_all_copy(std::string(text), "'", R"('\'')") + "'";
 }
 
-// Where it offers nothing, bash offers files.
+// Where the script offers no words, bash falls back on file names.
 std::string bash_script() {
   std::string commands;
   std::string cases;

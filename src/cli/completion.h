@@ -5,7 +5,7 @@
 
 namespace shardwright {
 
-// For bash, zsh or fish. Throws an InputError for another shell.
+// Throws an InputError unless the shell is bash, zsh or fish.
 std::string completion_script(std::string_view shell);
 
 }  // namespace shardwright

@@ -7,17 +7,16 @@
 
 namespace shardwright {
 
-// On a terminal, one line that is redrawn. In a log, a plain line now and then.
+// Shows progress: on a terminal as one line that is redrawn, in a log as a plain line now and then.
 class ProgressLine {
  public:
   ProgressLine(std::FILE* stream, bool is_terminal) : stream_(stream), is_terminal_(is_terminal) {}
-  // Shows the last state, and leaves the line.
   ~ProgressLine() { finish(); }
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
 
   void update(const Progress& progress);
-  // Shows the latest, and ends the line so that other text can follow.
+  // Shows the latest progress, and ends the line so that other text can follow.
   void finish();
 
  private:
@@ -29,8 +28,8 @@ class ProgressLine {
   std::optional<Progress> held_back_;
 };
 
-// Whether a person is watching standard error. A launcher puts a pipe in between, so under one it
-// is the launcher's own standard error that counts, if it runs on this machine.
+// Whether a person is watching standard error. mpirun gives its ranks a pipe instead, so under an
+// mpirun on this machine, the answer comes from mpirun's own standard error.
 bool may_redraw_errors();
 
 }  // namespace shardwright

@@ -10,7 +10,8 @@
 
 namespace shardwright {
 
-// An input file with the options that make a problem of it: a model or a contest problem.
+// An input file, read, with its options: a model or a contest problem. The defaults and the checks
+// that depend on the input are here.
 class Instance {
  public:
   // Collective. The options come from `resolve` or from a checkpoint. Throws an InputError on all
