@@ -14,7 +14,9 @@ void print_string(std::string_view string, std::string& text) {
   if (std::ranges::any_of(string, needs_escape)) {
     text += boost::json::serialize(boost::json::string_view(string));
   } else {
-    text.append(1, '"').append(string).append(1, '"');
+    text += '"';
+    text += string;
+    text += '"';
   }
 }
 
@@ -59,15 +61,19 @@ void print_value(const boost::json::value& value, std::string& text) {
       text += fmt::to_string(value.get_double());
       return;
     case Kind::bool_:
+      text += value.get_bool() ? "true" : "false";
+      return;
     case Kind::null:
-      text += boost::json::serialize(value);
+      text += "null";
   }
 }
 
 }  // namespace
 
 std::string json_text(const boost::json::value& value) {
+  constexpr std::size_t kUsualBytes = 1000;  // Enough for most operators of a plan.
   std::string text;
+  text.reserve(kUsualBytes);
   print_value(value, text);
   return text;
 }

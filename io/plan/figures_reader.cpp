@@ -125,7 +125,7 @@ Breakdown read_breakdown(const JsonField& field) {
 Parallelism read_parallelism(const JsonField& field, const Mesh& mesh) {
   const auto read_part = [&](const JsonField& part) {
     return UnlikePart{read_axis_uses(part["axes"], mesh), read_amount(part["flops_share"]),
-                      part["kernels"].positive_integer(), part["first_operator"].text()};
+                      part["kernels"].positive_integer(), part["largest_operator"].text()};
   };
   const std::optional<JsonField> tokens = field.find("tokens_per_device");
   return {.axes = read_axis_uses(field["axes"], mesh),

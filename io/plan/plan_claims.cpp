@@ -63,9 +63,10 @@ class ClaimChecker final : public FieldSink {
     const json::value* claimed = claim_of(key);
     if (claimed == nullptr) return;
     if (claimed->is_array() && claimed->get_array().size() == size) {
-      judge(key, compare_entries(claimed->get_array(), entry));
-    } else {
-      judge(key, Difference{"", brief(*claimed), fmt::format("a list of {}", size)});
+      judge(key,
+            compare_entries(claimed->get_array(), [&](std::size_t i) { return entry(i, {}); }));
+    } else if (!excuse(key)) {
+      throw InputError(fmt::format("its {} should be a list of {}", key, size));
     }
   }
 

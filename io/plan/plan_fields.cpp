@@ -12,52 +12,66 @@ namespace json = boost::json;
 // Objects that are made for every operator reserve this many members, so that they never regrow.
 constexpr std::size_t kUsualMembers = 8;
 
-json::array array_of(const auto& entries, const auto& object_of) {
-  json::array array;
+using Storage = json::storage_ptr;
+
+json::array array_of(const auto& entries, const auto& object_of, const Storage& storage = {}) {
+  json::array array(storage);
   array.reserve(entries.size());
   for (const auto& entry : entries) array.push_back(object_of(entry));
   return array;
 }
 
 void emit_list(std::string_view key, const auto& entries, const auto& object_of, FieldSink& sink) {
-  sink.list(key, entries.size(), [&](std::size_t i) { return object_of(entries[i]); });
+  sink.list(key, entries.size(), [&](std::size_t i, const Storage& storage) {
+    if constexpr (requires { object_of(entries[i], storage); }) {
+      return object_of(entries[i], storage);
+    } else {
+      return object_of(entries[i]);
+    }
+  });
+}
+
+void add_list(std::string_view key, const auto& list, json::object& object) {
+  object.emplace(key, json::value_from(list, object.storage()));
 }
 
 // An empty `partial_key` leaves that list out.
 json::object tensor_object(const PlacedTensor& tensor, std::string_view name_key,
-                           std::string_view partial_key) {
-  json::object object(kUsualMembers);
-  object[name_key] = tensor.name;
-  object["shape"] = json::value_from(tensor.shape);
-  if (tensor.view) object["view"] = json::value_from(*tensor.view);
-  object["layout"] = json::value_from(tensor.layout);
-  if (!partial_key.empty()) object[partial_key] = json::value_from(tensor.partial);
-  if (tensor.is_recomputed) object["recomputed"] = true;
+                           std::string_view partial_key, const Storage& storage) {
+  json::object object(kUsualMembers, storage);
+  object.emplace(name_key, tensor.name);
+  add_list("shape", tensor.shape, object);
+  if (tensor.view) add_list("view", *tensor.view, object);
+  add_list("layout", tensor.layout, object);
+  if (!partial_key.empty()) add_list(partial_key, tensor.partial, object);
+  if (tensor.is_recomputed) object.emplace("recomputed", true);
   if (tensor.grid) {
-    object["device_matrix"] = json::value_from(tensor.grid->device_matrix);
-    object["tensor_map"] = json::value_from(tensor.grid->tensor_map);
+    add_list("device_matrix", tensor.grid->device_matrix, object);
+    add_list("tensor_map", tensor.grid->tensor_map, object);
   }
   return object;
 }
 
-json::object operator_object(const PlacedOperator& op) {
-  json::object object(kUsualMembers);
-  object["name"] = op.name;
-  object["type"] = op.type;
-  object["strategy"] = json::value_from(op.strategy);
-  if (op.fused_into) object["fused_into"] = *op.fused_into;
-  if (op.is_recomputed) object["recomputed"] = true;
-  object["inputs"] = array_of(op.inputs, [](const PlacedTensor& input) {
-    return tensor_object(input, "tensor", input.partial.empty() ? "" : "partial");
-  });
-  object["outputs"] = array_of(op.outputs, [](const PlacedTensor& output) {
-    return tensor_object(output, "tensor", "partial");
-  });
+json::object operator_object(const PlacedOperator& op, const Storage& storage) {
+  const auto input_object = [&](const PlacedTensor& input) {
+    return tensor_object(input, "tensor", input.partial.empty() ? "" : "partial", storage);
+  };
+  const auto output_object = [&](const PlacedTensor& output) {
+    return tensor_object(output, "tensor", "partial", storage);
+  };
+  json::object object(kUsualMembers, storage);
+  object.emplace("name", op.name);
+  object.emplace("type", op.type);
+  add_list("strategy", op.strategy, object);
+  if (op.fused_into) object.emplace("fused_into", *op.fused_into);
+  if (op.is_recomputed) object.emplace("recomputed", true);
+  object.emplace("inputs", array_of(op.inputs, input_object, storage));
+  object.emplace("outputs", array_of(op.outputs, output_object, storage));
   return object;
 }
 
-json::object shared_tensor_object(const PlacedTensor& tensor) {
-  return tensor_object(tensor, "name", "gradient_partial");
+json::object shared_tensor_object(const PlacedTensor& tensor, const Storage& storage) {
+  return tensor_object(tensor, "name", "gradient_partial", storage);
 }
 
 json::object record_object(const mindspore::CostRecord& record) {
@@ -66,9 +80,9 @@ json::object record_object(const mindspore::CostRecord& record) {
   return object;
 }
 
-json::object parameter_object(const ModelPlan& plan, std::size_t index) {
+json::object parameter_object(const ModelPlan& plan, std::size_t index, const Storage& storage) {
   const PlacedTensor& weight = plan.sharding.parameters[index];
-  json::object object = tensor_object(weight, "name", "optimizer_axes");
+  json::object object = tensor_object(weight, "name", "optimizer_axes", storage);
   if (plan.fusion && plan.fusion->groups[index] != 0) {
     object["fusion_group"] = plan.fusion->groups[index];
   }
@@ -136,8 +150,8 @@ void emit_edges(const ModelPlan& plan, FieldSink& sink) {
                                 : array_of(plan.traffic.paths, [&](const ReshardingPath& path) {
                                     return path_object(path, plan.deployment.mesh);
                                   });
-  const auto edge_object = [&](const PlacedEdge& edge) {
-    json::object object(kUsualMembers);
+  const auto edge_object = [&](const PlacedEdge& edge, const Storage& storage) {
+    json::object object(kUsualMembers, storage);
     object["tensor"] = edge.tensor;
     if (edge.from) object["from"] = *edge.from;
     if (edge.to) {
@@ -219,7 +233,7 @@ json::object parallelism_object(const Parallelism& parallelism, const Mesh& mesh
     json::object entry = degrees_object(part.axes, mesh);
     entry["flops_share"] = part.flops_share;
     entry["kernels"] = part.kernel_count;
-    entry["first_operator"] = part.first_operator;
+    entry["largest_operator"] = part.largest_operator;
     return entry;
   });
   object["weights"] = array_of(parallelism.weights, weight_storage_object);
@@ -330,15 +344,16 @@ void emit_choices(const ModelPlan& plan, FieldSink& sink) {
   }
   if (plan.profile) emit_profile(*plan.profile, sink);
   if (plan.fusion) sink.field("fusion", fusion_object(*plan.fusion));
-  sink.list("operators", sharding.operators.size(), [&](std::size_t i) {
-    json::object object = operator_object(sharding.operators[i]);
+  sink.list("operators", sharding.operators.size(), [&](std::size_t i, const Storage& storage) {
+    json::object object = operator_object(sharding.operators[i], storage);
     if (accounts != nullptr) object["record"] = record_object(accounts->operators[i]);
     return object;
   });
   emit_list("losses", sharding.losses, operator_object, sink);
   emit_list("tensors", sharding.tensors, shared_tensor_object, sink);
-  sink.list("parameters", sharding.parameters.size(),
-            [&](std::size_t i) { return parameter_object(plan, i); });
+  sink.list("parameters", sharding.parameters.size(), [&](std::size_t i, const Storage& storage) {
+    return parameter_object(plan, i, storage);
+  });
   emit_edges(plan, sink);
 }
 

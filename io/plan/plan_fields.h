@@ -21,7 +21,9 @@ inline constexpr std::array<std::pair<std::string_view, AxisSet AxisUses::*>, 5>
 
 class FieldSink {
  public:
-  using EntryMaker = std::function<boost::json::value(std::size_t)>;
+  // Makes a list's entry. Building it in the given storage saves a heap allocation for each part.
+  using EntryMaker =
+      std::function<boost::json::value(std::size_t, const boost::json::storage_ptr&)>;
 
   virtual ~FieldSink() = default;
   virtual void field(std::string_view key, const boost::json::value& value) = 0;

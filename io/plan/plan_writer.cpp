@@ -1,3 +1,5 @@
+#include <array>
+#include <boost/json/monotonic_resource.hpp>
 #include <boost/json/value_from.hpp>
 #include <ostream>
 
@@ -11,6 +13,8 @@ namespace shardwright {
 namespace {
 
 namespace json = boost::json;
+
+constexpr std::size_t kEntryBytes = 16384;  // A larger entry of a list goes on to the heap.
 
 json::value amount_value(const Amount& amount) {
   return std::visit([](auto number) { return json::value(number); }, amount);
@@ -70,8 +74,11 @@ class PlanWriter final : public FieldSink {
   void list(std::string_view key, std::size_t size, const EntryMaker& entry) override {
     begin_field(key);
     out_ << '[';
-    for (std::size_t i = 0; i < size; ++i)
-      out_ << (i == 0 ? "\n  " : ",\n  ") << json_text(entry(i));
+    std::array<unsigned char, kEntryBytes> buffer{};
+    for (std::size_t i = 0; i < size; ++i) {
+      json::monotonic_resource storage(buffer.data(), buffer.size());
+      out_ << (i == 0 ? "\n  " : ",\n  ") << json_text(entry(i, &storage));
+    }
     out_ << ']';
   }
 

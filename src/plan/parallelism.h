@@ -26,7 +26,7 @@ struct UnlikePart {
   AxisUses axes;
   double flops_share = 0;
   std::int64_t kernel_count = 0;
-  std::string first_operator;
+  std::string largest_operator;  // The first of the kernels with the most FLOPs.
 };
 
 // Weights that are stored alike. Shards are counted among devices that compute with the same piece

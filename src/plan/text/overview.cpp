@@ -69,10 +69,11 @@ std::string headline(const Parallelism& parallelism, const Deployment& deploymen
     }
   }
   unused.emplace_back("pipeline");
-  std::string text = used.empty() ? "unsplit" : joined(used, ", ");
-  if (parallelism.flops_share <= 1 - kNotableFlopsShare) {
-    text += fmt::format(" in {} of the FLOPs", part_text(parallelism.flops_share));
-  }
+  if (used.empty()) used.emplace_back("unsplit");
+  std::string text = parallelism.flops_share > 1 - kNotableFlopsShare
+                         ? joined(used, ", ")
+                         : fmt::format("{} in {} of the FLOPs", list_text(used, "and"),
+                                       part_text(parallelism.flops_share));
   if (deployment.phase == Phase::training || parallelism.zero_stage() > 0) {
     text += ", " + zero_text(parallelism);
   }
@@ -102,7 +103,7 @@ Phrases unlike_parts_text(const Parallelism& parallelism, const Mesh& mesh) {
   double share_left = 1 - parallelism.flops_share;
   for (const UnlikePart& part : parts.first(std::min(parts.size(), kMostParts))) {
     lines.push_back(fmt::format(
-        "{}{} ({} of the FLOPs): {}", part.first_operator,
+        "{}{} ({} of the FLOPs): {}", part.largest_operator,
         part.kernel_count > 1 ? fmt::format(" and {} more", count_text(part.kernel_count - 1)) : "",
         part_text(part.flops_share), splits_text(part.axes, mesh)));
     share_left -= part.flops_share;

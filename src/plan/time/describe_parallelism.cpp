@@ -168,6 +168,7 @@ class ParallelismFinder {
     double all_flops = 0;
     for (const SplitKernel& kernel : kernels) all_flops += kernel.flops;
     std::map<AxisUses, UnlikePart> parts;
+    std::map<AxisUses, double> largest_flops;
     for (const SplitKernel& kernel : kernels) {
       if (split_alike(kernel.axes, main) &&
           (!kernel.has_experts() || kernel.axes.expert == main.expert) &&
@@ -175,7 +176,10 @@ class ParallelismFinder {
         continue;
       }
       UnlikePart& part = parts[kernel.axes];
-      if (part.kernel_count++ == 0) part.first_operator = known_name_of(kernel.node);
+      if (part.kernel_count++ == 0 || kernel.flops > largest_flops[kernel.axes]) {
+        largest_flops[kernel.axes] = kernel.flops;
+        part.largest_operator = known_name_of(kernel.node);
+      }
       part.axes = kernel.axes;
       part.flops_share += all_flops > 0 ? kernel.flops / all_flops : 0;
     }
