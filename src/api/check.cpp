@@ -123,7 +123,7 @@ void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWri
     add(!model->baselines.empty(), "the figures of the baselines");
     add(model->recipe.has_value(), "the figures of the recipe");
     add(!model->frontier.empty(), "the other plans of the frontier");
-    add(model->infeasibility.has_value(), "the shortfall: how much memory would do");
+    add(model->infeasibility.has_value(), "how much memory would do");
   }
   if (fields.unknown.empty()) return;
   out.line(fmt::format("Not verified, since this release writes no such field for this plan: {}.",

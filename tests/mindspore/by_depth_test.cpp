@@ -30,7 +30,7 @@ DepthFusionSettings budgets(double tail_time) {
           .computation_time_parameter = 1};
 }
 
-// The new node becomes the only output. With elements, it reads a weight of its own.
+// Appends a node as the only output. If it is given elements, it reads a weight of that size.
 std::uint32_t add_node(DepthGraph& graph, Ids inputs, double computation,
                        std::int64_t elements = 0) {
   graph.nodes.push_back({std::move(inputs), computation, {}});
@@ -118,7 +118,7 @@ TEST(FuseByDepth, GivesMindSporesGroups) {
   }
 }
 
-// Follows every path, and keeps the first to each node that reads a weight.
+// Follows every path back, and keeps the first path to each node that reads a weight.
 void find_nearest(const DepthGraph& graph, const Ids& inputs, double distance,
                   std::map<std::uint32_t, double>& nearest) {
   for (const std::uint32_t id : inputs) {
@@ -145,7 +145,7 @@ std::map<std::uint32_t, double> depths_by_definition(const DepthGraph& graph) {
 
 TEST(Depths, AreSumsOverFirstPaths) {
   std::mt19937 random(1);
-  for (int trial = 0; trial < 1000; ++trial) {
+  for (int sample = 0; sample < 1000; ++sample) {
     DepthGraph graph;
     for (std::uint32_t id = 0; id < 16; ++id) {
       Ids inputs(id == 0 ? 0 : random() % 4);
@@ -154,7 +154,7 @@ TEST(Depths, AreSumsOverFirstPaths) {
       add_node(graph, inputs, computation, random() % 2);
     }
     graph.outputs.push_back(random() % 16);
-    ASSERT_EQ(depth_by_node(graph), depths_by_definition(graph)) << "trial " << trial;
+    ASSERT_EQ(depth_by_node(graph), depths_by_definition(graph)) << "sample " << sample;
   }
   EXPECT_EQ(depth_by_node(residual_stream(300)), depths_by_definition(residual_stream(300)));
 }

@@ -6,7 +6,7 @@
 #include "mindspore/model/model.h"
 #include "support/models.h"
 
-// The known answers from MindSpore's own tests. Those of redistribution are among the layout tests.
+// The known answers from MindSpore's own tests. redistribution_test.cpp has the rest of them.
 namespace shardwright {
 namespace {
 
@@ -43,7 +43,7 @@ TEST_F(SearchCases, ReachTheDerivedObjectiveAndTheExpectedStrategies) {
 
 class OperatorCases : public SolvingTest {
  protected:
-  // Those of the first node, which is the holder of a Reshape's input.
+  // A Reshape's candidates are those of the first node, which holds its input.
   std::vector<mindspore::Candidate> candidates_of(const Net& net, const json::object& known,
                                                   bool fully_uses_devices) {
     Deployment deployment{binary_mesh(known.at("devices").as_int64()),

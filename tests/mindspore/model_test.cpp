@@ -13,7 +13,8 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-// With no refinement, a record holds the raw C, F and B.
+// These options turn the refinement off, so a record holds the raw computation, forward and
+// backward bytes.
 constexpr const char* kRaw =
     "--set costmodel_communi_threshold=0 --set costmodel_communi_bias=0 --set "
     "fully_use_devices=false";
@@ -24,7 +25,7 @@ class MindSporeModel : public SolvingTest {
     return number(named(plan.at("operators"), op).at("record").at(name));
   }
 
-  // Of the operator "op" on 8 devices.
+  // Looks at the operator named "op", on 8 devices.
   std::array<double, 3> raw_cost(const Net& net) {
     const json::object plan = solve_on(8, net, kRaw);
     const double forward = field(plan, "op", "communication_without_parameter");

@@ -1,6 +1,6 @@
 #include "cli/solving.h"
 
-// Each option, in a run whose outcome it changes.
+// Each option is tested in a run whose outcome it changes.
 
 #include <fmt/ranges.h>
 
@@ -122,7 +122,7 @@ TEST_F(OptionEffects, SingleLoopTiesLayersAndCountsThemAll) {
   EXPECT_EQ(loose.at("cost"), solve_on(8, net, "--set dp_algo_single_loop=false").at("cost"));
   EXPECT_EQ(loose.at("peak_memory"), 5 * 262144);
 
-  // Cutting the first weight by columns and the second by rows saves a move between them.
+  // Cutting the first weight by columns and the second by rows saves a redistribution.
   const Net wide = stack(2, 8, 512);
   const json::object free =
       solve_on(8, wide, "--set costmodel_beta=1 --set dp_algo_single_loop=false");

@@ -16,7 +16,7 @@ using Devices = std::vector<Array>;
 
 Sizes sizes_of(const Extents& extents) { return {extents.begin(), extents.end()}; }
 
-// Straight from the definition of a layout.
+// Works out what the devices hold straight from the definition of a layout.
 Devices slices_of(const GridLayout& layout) {
   const Sizes grid = sizes_of(layout.device_matrix);
   Devices devices(product(grid), index_array(sizes_of(layout.shape)));

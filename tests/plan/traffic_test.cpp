@@ -1,6 +1,6 @@
 #include "cli/solving.h"
 
-// What a plan and `reshard` say of moving tensors and gradients.
+// What a plan and `reshard` say of resharding tensors and gradients.
 namespace shardwright {
 namespace {
 
@@ -10,7 +10,7 @@ using testing::HasSubstr;
 
 using TrafficTest = SolvingTest;
 
-// In inference each move is made once, and only those of weights are partly hidden.
+// In inference each resharding runs once, and compute hides a part only of the weights' ones.
 TEST_F(TrafficTest, StepsEndWhereTheReaderBeginsAndAddUpToTheCommunication) {
   const json::object plan = solve(stack(4, 64, 8192).op("tail", "Softmax", {"h.3.act"}),
                                   "--mesh a=2,b=4 --phase inference");
