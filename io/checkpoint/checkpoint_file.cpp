@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 constexpr std::size_t kSealBytes = Hdf5File::kPageBytes;
 constexpr std::size_t kBlockBytes = 1 << 20;
 
-// Where each column goes on.
+// For each column, the offset at which its next numbers are written or read.
 using Offsets = std::map<std::string, std::uint64_t>;
 
 struct Column {
@@ -142,14 +142,15 @@ bool is_sealed(const RawFile& file, const Communicator& ranks) {
 
 // A later format may be sealed in another way. HDF5 may have put its name anywhere.
 bool may_have_other_format(const RawFile& file) {
-  const std::string_view stem = kCheckpointFormat.substr(0, kCheckpointFormat.find('/'));
+  const std::string_view stem =
+      kSearchCheckpointFormat.substr(0, kSearchCheckpointFormat.find('/'));
   const std::uint64_t size = file.size_bytes();
   std::string text;
   for (std::uint64_t offset = 0; offset < size; offset += kBlockBytes) {
     text.resize(std::min<std::uint64_t>(kBlockBytes + Hdf5File::kPageBytes, size - offset));
     file.read(offset, std::as_writable_bytes(std::span(text)));
     const std::size_t place = text.find(stem);
-    if (place < kBlockBytes) return text.c_str() + place != kCheckpointFormat;
+    if (place < kBlockBytes) return !is_known_checkpoint_format(text.c_str() + place);
   }
   return false;
 }
@@ -201,21 +202,21 @@ std::optional<CheckpointFile> CheckpointFile::open(const fs::path& path,
   // The seal comes first, since damage leaves HDF5 in a state that it complains of at exit.
   const bool is_sound = is_sealed(*bytes, ranks);
   std::optional<CheckpointFile> opened;
-  std::string format(kCheckpointFormat);
+  std::string format(kSearchCheckpointFormat);
   try {
     ranks.fail_together([&] {
       if (!is_sound && !may_have_other_format(*bytes)) return;
       opened = CheckpointFile(Hdf5File::open_to_read(path), ranks);
       format = opened->file_.text("format");
-      if (format == kCheckpointFormat) opened->header_ = read_header(opened->file_);
+      if (is_known_checkpoint_format(format)) opened->header_ = read_header(opened->file_);
     });
   } catch (const InputError&) {
     if (is_sound) throw;
   }
-  if (format == kCheckpointFormat) return is_sound ? opened : std::nullopt;
+  if (is_known_checkpoint_format(format)) return is_sound ? opened : std::nullopt;
   throw InputError(fmt::format(
       "its format is '{}', which is newer than this version's '{}'; use a newer Shardwright",
-      format, kCheckpointFormat));
+      format, kPlannerCheckpointFormat));
 }
 
 std::vector<Strategy> CheckpointFile::plan() const {

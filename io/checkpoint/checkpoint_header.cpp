@@ -1,6 +1,10 @@
 #include "io/checkpoint/checkpoint_header.h"
 
+#include <fmt/format.h>
+
 #include "plan/plan.h"
+#include "shardwright/error.h"
+#include "stack/versions.h"
 
 namespace shardwright {
 namespace {
@@ -14,6 +18,14 @@ SearchIdentity read_identity(const Hdf5File& file) {
   return identity;
 }
 
+int read_cost_model_version(const Hdf5File& file) {
+  const auto version = file.number<std::int64_t>("cost_model_version");
+  if (version >= 1 && version <= kCostModelVersion) return static_cast<int>(version);
+  throw InputError(fmt::format(
+      "its cost model has version {}, and this Shardwright knows 1 to {}; use a newer Shardwright",
+      version, kCostModelVersion));
+}
+
 Status status_named(const std::string& name) {
   for (const Status status : {Status::optimal, Status::feasible, Status::infeasible}) {
     if (name == name_of(status)) return status;
@@ -23,8 +35,16 @@ Status status_named(const std::string& name) {
 
 }  // namespace
 
+bool is_known_checkpoint_format(std::string_view format) {
+  return format == kSearchCheckpointFormat || format == kPlannerCheckpointFormat;
+}
+
 void write_header(const CheckpointHeader& header, const Hdf5File& file) {
-  file.set_text("format", std::string(kCheckpointFormat));
+  file.set_text("format", std::string(header.format()));
+  if (header.has_planner_state) {
+    file.set_number("cost_model_version", std::int64_t{header.cost_model_version});
+    file.set_number("gap", header.gap);
+  }
   file.set_text("input", header.input_name);
   file.set_number("input_checksum", header.identity.input_checksum);
   file.set_text("options", options_json(header.identity));
@@ -40,8 +60,12 @@ void write_header(const CheckpointHeader& header, const Hdf5File& file) {
 }
 
 CheckpointHeader read_header(const Hdf5File& file) {
+  const bool has_planner_state = file.text("format") == kPlannerCheckpointFormat;
   return {.input_name = file.text("input"),
           .identity = read_identity(file),
+          .has_planner_state = has_planner_state,
+          .cost_model_version = has_planner_state ? read_cost_model_version(file) : 1,
+          .gap = has_planner_state ? file.number<double>("gap") : 0,
           .fingerprint = file.number<std::uint64_t>("fingerprint"),
           .rounds = file.number<std::int64_t>("rounds"),
           .seconds = file.number<double>("seconds"),

@@ -105,6 +105,15 @@ void Communicator::fail_together(const std::function<void()>& work) const {
   if (!messages.empty()) throw InputError(messages.front());
 }
 
+Communicator Communicator::split(int group) const {
+  if (size_ == 1) return *this;
+  MPI_Comm members = MPI_COMM_NULL;
+  MPI_Comm_split(ranks_->get(), group, rank_, &members);
+  Communicator part(std::make_shared<MpiRanks>(members), max_message_bytes_);
+  MPI_Comm_free(&members);
+  return part;
+}
+
 void Communicator::abort(int exit_status) const {
   if (size_ > 1) MPI_Abort(ranks_->get(), exit_status);
   std::_Exit(exit_status);

@@ -58,6 +58,9 @@ class Communicator {
   template <class T>
   std::vector<T> on_this_machine(const T& mine) const;
 
+  // The ranks that give the same `group`, in their present order.
+  Communicator split(int group) const;
+
   // Ends every rank at once. For a fault that the others cannot be told of.
   [[noreturn]] void abort(int exit_status) const;
 

@@ -3,15 +3,22 @@
 #include "api/request/instance.h"
 #include "api/request/resolve.h"
 #include "io/plan/plan_file.h"
+#include "planner/planner_node.h"
 #include "shardwright/shardwright.h"
 
 namespace shardwright {
 
+// What one solve leaves for the next one of the same input, under a lower memory limit.
+struct SolverMemo {
+  std::optional<Instance> instance;
+  std::vector<PlannerNode> nodes;     // From the latest solve that found a plan.
+  std::optional<Bytes> memory_limit;  // Replaces the request's.
+};
+
+// These two are collective.
 Report run_solve(const SolveRequest& request, const Communicator& ranks);
-// For a request without a checkpoint. Only rank 0's plan names the layouts. The input is read
-// into `instance`, unless an earlier call has done that.
-Plan find_plan(const ResolvedRequest& request, const Communicator& ranks,
-               std::optional<Instance>& instance);
+// For a request without a checkpoint. Only rank 0's plan names the layouts.
+Plan find_plan(const ResolvedRequest& request, const Communicator& ranks, SolverMemo& memo);
 
 // The rest run on one rank.
 Report run_inspect(InspectRequest request);

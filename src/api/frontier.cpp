@@ -17,7 +17,8 @@
 namespace shardwright {
 namespace {
 
-// Of the time, for each of the two ends. All other points depend on them.
+// The share of the remaining time for the fastest plan, and again for the smallest. Their peaks set
+// the memory limits of all points between.
 constexpr double kShareOfAnEnd = 0.3;
 
 class Tracer {
@@ -28,7 +29,7 @@ class Tracer {
         point_count_(point_count),
         ranks_(ranks) {}
 
-  // By falling memory. Without a plan, one that says why.
+  // Returns the plans by falling memory. If nothing fits, it returns one entry that says why.
   std::vector<Plan> run() {
     std::vector<Plan> plans{solve_with_share(kShareOfAnEnd)};
     if (!std::holds_alternative<ModelPlan>(plans[0].content)) {
@@ -58,17 +59,17 @@ class Tracer {
   }
 
  private:
-  // Of the time that is left.
+  // `share` is the part of the remaining time that this solve may take.
   Plan solve_with_share(double share) {
     constexpr double kLeastSeconds = 0.01;
     if (seconds_)
       request_.search.time_limit_seconds =
           std::max(share * (*seconds_ - seconds_since(start_)), kLeastSeconds);
-    return find_plan(request_, ranks_, instance_);
+    return find_plan(request_, ranks_, memo_);
   }
 
   Plan within(Bytes limit, double share_of_time) {
-    request_.problem.memory_limit_bytes = limit;
+    memo_.memory_limit = limit;
     return solve_with_share(share_of_time);
   }
 
@@ -87,7 +88,7 @@ class Tracer {
   const Clock::time_point start_ = Clock::now();
   std::optional<double> seconds_;
   ResolvedRequest request_;
-  std::optional<Instance> instance_;
+  SolverMemo memo_;
   int point_count_;
   const Communicator& ranks_;
 };

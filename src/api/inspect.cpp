@@ -4,11 +4,12 @@
 #include "api/checkpointer.h"
 #include "api/commands.h"
 #include "api/progress.h"
+#include "api/unwritten_plan_error.h"
 #include "base/printable.h"
 #include "io/plan/plan_file.h"
-#include "plan/make_plan.h"
 #include "plan/text/summary.h"
-#include "planner/survey.h"
+#include "planner/contest_search.h"
+#include "planner/planner.h"
 
 namespace shardwright {
 namespace {
@@ -19,42 +20,45 @@ std::string describe(const CheckpointHeader& header) {
       describe_progress(header.standing, header.rounds, header.seconds,
                         header.identity.problem.cost_model, header.identity.cost_unit)
           .text;
-  return fmt::format("Format    {}\nInput     {}\nOptions   {}\nStatus    {}\nProgress  {}\n",
-                     kCheckpointFormat, printable(header.input_name), printable(options),
+  const std::string version =
+      header.identity.cost_unit ? fmt::format(", cost model version {}", header.cost_model_version)
+                                : "";
+  return fmt::format("Format    {}{}\nInput     {}\nOptions   {}\nStatus    {}\nProgress  {}\n",
+                     header.format(), version, printable(header.input_name), printable(options),
                      name_of(header.standing.status),
                      progress.substr(progress.find_first_not_of(' ')));
 }
 
-// The survey comes to the same problem as it did before the search.
-Plan plan_of(const Instance& instance, const SearchIdentity& identity, const Solution& solution) {
+std::unique_ptr<PlanSearch> search_of(const Instance& instance, const CheckpointHeader& header) {
+  const SearchOptions options{.gap = header.gap,
+                              .time_limit_seconds = {},
+                              .rounds = {},
+                              .epsilon = header.identity.epsilon,
+                              .seed = header.identity.seed,
+                              .threads = {}};
+  const SearchSettings settings = settings_from(header.identity.problem, options);
+  const Warn ignore = [](const std::string& /*warning*/) {};
   if (const Problem* problem = instance.contest_problem()) {
-    return make_plan(*problem, instance.options().memory_limit_bytes, solution);
+    return std::make_unique<ContestSearch>(*problem, instance.options().memory_limit_bytes,
+                                           settings, Communicator(), ignore);
   }
-  SearchOptions search;
-  search.seed = identity.seed;
-  search.epsilon = identity.epsilon;
-  const Survey survey(*instance.model(), settings_from(identity.problem, search), Communicator());
-  return survey.plan_from(solution);
+  return std::make_unique<Planner>(*instance.model(), settings, Communicator(), ignore);
 }
 
 Plan best_plan(const CheckpointFile& file, const InspectRequest& request) {
   const CheckpointHeader& header = file.header();
-  const Instance instance(*request.input, header.identity.problem);
+  const Instance instance(*request.input, header.identity.problem, {}, header.cost_model_version);
   if (instance.input_checksum() != header.identity.input_checksum) {
     throw InputError(
         fmt::format("{}: {}", request.checkpoint.string(), other_input_complaint(header)));
   }
-  Solution solution = header.standing;
-  solution.strategies = naming_file(request.checkpoint, [&] { return file.plan(); });
-  try {
-    Plan plan = plan_of(instance, header.identity, solution);
-    plan.run.seconds = header.seconds;
-    plan.run.rounds = plan.run.first_round = header.rounds;
-    return plan;
-  } catch (const std::logic_error&) {
-    throw InputError(request.checkpoint.string() +
-                     ": it was made by a build that prices this input differently; use that build");
-  }
+  const std::unique_ptr<PlanSearch> search = search_of(instance, header);
+  naming_file(request.checkpoint, [&] { search->restore(summary_in(file), loader_of(file)); });
+  Plan plan = search->plan();
+  plan.run = {};
+  plan.run.seconds = header.seconds;
+  plan.run.rounds = plan.run.first_round = header.rounds;
+  return plan;
 }
 
 }  // namespace
@@ -69,8 +73,9 @@ Report run_inspect(InspectRequest request) {
     throw InputError(request.checkpoint.string() + ": its search has no plan yet; let it run on");
   }
   const Plan plan = best_plan(file, request);
-  if (request.plan_path) write_plan(plan, *request.plan_path);
   report.summary += fmt::format("\n{}", summarise(plan));
+  if (request.plan_path)
+    keeping_summary(report.summary, [&] { write_plan(plan, *request.plan_path); });
   return report;
 }
 

@@ -9,15 +9,15 @@ namespace shardwright {
 
 Progress describe_progress(const Solution& standing, std::int64_t rounds, double seconds,
                            CostModel model, std::optional<double> cost_unit,
-                           std::string_view setup) {
+                           std::string_view activity) {
   const auto amount_of = [&](Cost cost) {
     return cost_unit ? Amount(static_cast<double>(cost) * *cost_unit) : Amount(cost);
   };
   const Amount bound = amount_of(standing.lower_bound);
   Progress progress{seconds, rounds, {}, to_double(bound), {}};
-  progress.text =
-      fmt::format("{:6.1f} s  {}  ", seconds,
-                  setup.empty() ? fmt::format("round {}", rounds) : printable(std::string(setup)));
+  progress.text = fmt::format(
+      "{:6.1f} s  {}  ", seconds,
+      activity.empty() ? fmt::format("round {}", rounds) : printable(std::string(activity)));
   if (!has_plan(standing.status)) {
     progress.text += standing.status == Status::infeasible
                          ? "no plan exists"

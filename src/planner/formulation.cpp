@@ -21,20 +21,26 @@ SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions&
 
 Formulation::Formulation(const PricedModel& model) : untied_(&model.source()) { tie(model.ties()); }
 
-Formulation::Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter)
+Formulation::Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter,
+                         const Ties* ties)
     : variation_(std::in_place, model, memory_limit, std::move(filter)), untied_(&*variation_) {
+  tie(ties != nullptr ? *ties : model.ties());
+}
+
+Formulation::Formulation(const TimeModel& model, MemoryPenalty penalty)
+    : variation_(std::in_place, model, penalty), untied_(&*variation_) {
   tie(model.ties());
 }
 
-std::unique_ptr<Formulation> relaxed(const TimeModel& model) {
+std::unique_ptr<Formulation> without_memory_limit(const TimeModel& model) {
   return std::make_unique<Formulation>(model, kNoMemoryLimit, [&model](KindId kind) {
     const std::vector<Candidate>& candidates = model.candidates(kind);
-    std::vector<Strategy> first_half;
+    std::vector<Strategy> kept;
     for (Strategy strategy = 0; strategy < candidates.size(); ++strategy) {
       if (candidates[strategy].is_recomputed == candidates[0].is_recomputed)
-        first_half.push_back(strategy);
+        kept.push_back(strategy);
     }
-    return first_half;
+    return kept;
   });
 }
 
@@ -44,12 +50,18 @@ void Formulation::tie(const Ties& ties) {
 
 Solution Formulation::in_model(Solution solution) const {
   if (!has_plan(solution.status)) return solution;
-  // A checkpoint of another build may hold any numbers.
-  if (solution.strategies.size() != source().topology().node_count)
-    throw std::logic_error("a solution has the wrong size");
   if (tied_) solution.strategies = tied_->untie(solution.strategies);
   if (variation_) solution.strategies = variation_->in_model(std::move(solution.strategies));
   return solution;
+}
+
+SearchResult Formulation::solve(const Budget& budget, SearchSettings settings,
+                                const Communicator& ranks) const {
+  settings.rounds = budget.rounds;
+  settings.gap = budget.gap;
+  Search search(source(), settings, ranks);
+  while (!search.is_finished() && search.standing().lower_bound < budget.cutoff) search.run_round();
+  return {in_model(search.solution()), search.statistics()};
 }
 
 }  // namespace shardwright

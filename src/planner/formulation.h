@@ -1,34 +1,44 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "cost/time/model_source.h"
 #include "plan/priced_model.h"
-#include "plan/time/breakdown.h"
 #include "problem/tied_source.h"
 #include "search/search.h"
 
 namespace shardwright {
 
-// Without a deadline.
+// The settings that the options ask for, without a deadline.
 SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions& search);
 
-// A model, or a variation of it, as a problem with its ties. The model must outlive it.
+// How much work a formulation is worth. Its search stops at the first of these that it reaches.
+struct Budget {
+  std::int64_t rounds = 1;
+  double gap = 0;
+  Cost cutoff = kForbidden;  // A lower bound this high shows that the formulation is of no use.
+};
+
+// A model as a problem for the search: whole, restricted or relaxed, with its tied nodes merged.
+// The model must outlive it.
 class Formulation {
  public:
   explicit Formulation(const PricedModel& model);
-  // Under the time model: with another limit, or fewer strategies.
-  Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter = {});
+  // Another memory limit or fewer strategies. `ties` replace the model's own.
+  Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter = {},
+              const Ties* ties = nullptr);
+  Formulation(const TimeModel& model, MemoryPenalty penalty);
   Formulation(const Formulation&) = delete;
   Formulation& operator=(const Formulation&) = delete;
 
   const ProblemSource& source() const { return tied_ ? *tied_ : *untied_; }
-  // With one of the model's own strategies for each of its nodes.
+  // Translates a solution of source() to one with a strategy of the model for each of its nodes.
   Solution in_model(Solution solution) const;
-  // Collective.
-  Solution solve(const SearchSettings& settings, const Communicator& ranks) const {
-    return in_model(search(source(), settings, ranks).solution);
-  }
+  // Collective. The budget replaces the gap and the rounds of `settings`. The result is in_model().
+  SearchResult solve(const Budget& budget, SearchSettings settings,
+                     const Communicator& ranks) const;
 
  private:
   void tie(const Ties& ties);
@@ -38,8 +48,8 @@ class Formulation {
   std::optional<TiedSource> tied_;
 };
 
-// Without a limit and without a choice of recomputing, which could then only cost time. No plan
-// under any limit beats this problem's optimum.
-std::unique_ptr<Formulation> relaxed(const TimeModel& model);
+// The model without its memory limit. Recomputation could then only cost time, so it is not
+// offered. No plan under any limit beats this problem's optimum.
+std::unique_ptr<Formulation> without_memory_limit(const TimeModel& model);
 
 }  // namespace shardwright

@@ -1,5 +1,7 @@
 #include "planner/infeasibility.h"
 
+#include "plan/time/breakdown.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -11,28 +13,29 @@
 namespace shardwright {
 namespace {
 
-class Prober {
+constexpr Budget kAnyPlan{.rounds = 12, .gap = 1};
+
+// Looks for the least memory limit under which a model has a plan.
+class LeastMemorySearch {
  public:
-  Prober(const TimeModel& model, const SearchSettings& settings, const Communicator& ranks)
-      : model_(model), settings_(settings), ranks_(ranks) {
-    constexpr std::int64_t kRounds = 12;
-    settings_.gap = 1;  // Any plan will do.
-    settings_.rounds = kRounds;
-  }
+  LeastMemorySearch(const TimeModel& model, const SearchSettings& settings,
+                    const Communicator& ranks)
+      : model_(model), settings_(settings), ranks_(ranks) {}
 
   bool fits(const TimeModel& model, Bytes limit) const {
-    return has_plan(Formulation(model, limit).solve(settings_, ranks_).status);
+    return has_plan(any_plan_within(model, limit).status);
   }
 
   std::optional<InfeasibilityReport> run() {
     SearchSettings unhurried = settings_;
     unhurried.deadline = {};
-    const Solution fastest = relaxed(model_)->solve(unhurried, ranks_);
+    const Solution fastest =
+        without_memory_limit(model_)->solve(kAnyPlan, unhurried, ranks_).solution;
     if (!has_plan(fastest.status)) return std::nullopt;
     note(fastest, peak_of(fastest));
     for (const NamedRecipe& recipe : baselines_for(model_)) {
-      if (const auto tried = try_recipe(model_, recipe))
-        note(tried->solution, peak_of(tried->solution));
+      if (const auto priced = price_recipe(model_, recipe))
+        note(priced->solution, peak_of(priced->solution));
     }
     bisect();
     InfeasibilityReport infeasibility{enough_, proved_too_little_,
@@ -43,11 +46,16 @@ class Prober {
   }
 
  private:
+  Solution any_plan_within(const TimeModel& model, Bytes limit) const {
+    return Formulation(model, limit).solve(kAnyPlan, settings_, ranks_).solution;
+  }
+
   Bytes peak_of(const Solution& solution) const {
     return break_down(model_, solution.strategies, ranks_).peak_memory();
   }
 
-  // `limit` is one under which a search really comes to a plan, which its peak need not be.
+  // The user is told to try `limit`, so it must be one under which a search has found a plan. The
+  // plan's own peak may be lower, but a search under that limit might miss it.
   void note(const Solution& solution, Bytes limit) {
     if (limit >= enough_) return;
     enough_ = limit;
@@ -55,7 +63,7 @@ class Prober {
   }
 
   bool probe(Bytes limit) {
-    const Solution solution = Formulation(model_, limit).solve(settings_, ranks_);
+    const Solution solution = any_plan_within(model_, limit);
     if (has_plan(solution.status)) note(solution, limit);
     if (solution.status == Status::infeasible)
       proved_too_little_ = std::max(proved_too_little_, limit);
@@ -87,13 +95,13 @@ class Prober {
   std::vector<Strategy> smallest_;
 };
 
-// One without which there is a plan; or all of them, if only that helps.
-std::vector<std::string> pins_to_blame(const PlannerInput& instance, const Deployment& deployment,
-                                       const Prober& prober) {
+// Returns one pin without which there is a plan, or all pins if it takes dropping several.
+std::vector<std::string> pins_to_blame(const PlannerInput& input, const Deployment& deployment,
+                                       const LeastMemorySearch& search) {
   const auto fits_with = [&](std::vector<std::string> pins) {
     Deployment changed = deployment;
     changed.pins = std::move(pins);
-    return prober.fits(*instance.price(changed)->timed(), deployment.memory_limit);
+    return search.fits(*input.price(changed)->timed(), deployment.memory_limit);
   };
   if (deployment.pins.empty() || !fits_with({})) return {};
   for (const std::string& pin : deployment.pins) {
@@ -106,13 +114,13 @@ std::vector<std::string> pins_to_blame(const PlannerInput& instance, const Deplo
 
 }  // namespace
 
-std::optional<InfeasibilityReport> explain_infeasibility(const PlannerInput& instance,
+std::optional<InfeasibilityReport> explain_infeasibility(const PlannerInput& input,
                                                          const TimeModel& model,
                                                          const SearchSettings& settings,
                                                          const Communicator& ranks) {
-  Prober prober(model, settings, ranks);
-  std::vector<std::string> pins = pins_to_blame(instance, model.deployment(), prober);
-  std::optional<InfeasibilityReport> infeasibility = prober.run();
+  LeastMemorySearch search(model, settings, ranks);
+  std::vector<std::string> pins = pins_to_blame(input, model.deployment(), search);
+  std::optional<InfeasibilityReport> infeasibility = search.run();
   if (infeasibility) infeasibility->pins = std::move(pins);
   return infeasibility;
 }

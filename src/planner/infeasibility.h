@@ -5,9 +5,9 @@
 
 namespace shardwright {
 
-// Collective. Of a model for which no plan was found within its limit. It raises the limit by
-// bisection, as far as the deadline allows. Nothing, if it finds no plan at all.
-std::optional<InfeasibilityReport> explain_infeasibility(const PlannerInput& instance,
+// Collective. For a model that has no plan within its memory limit, finds by bisection the least
+// limit that gives one, as far as the deadline allows. Returns nothing if no limit does.
+std::optional<InfeasibilityReport> explain_infeasibility(const PlannerInput& input,
                                                          const TimeModel& model,
                                                          const SearchSettings& settings,
                                                          const Communicator& ranks);

@@ -1,20 +1,47 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <vector>
 
 #include "cost/time/time_model.h"
 
-// The meshes and the numbers of micro-batches that are worth a try.
 namespace shardwright {
 
-// The likeliest comes first. `model` may be on any mesh.
-std::vector<Mesh> sensible_meshes(std::int64_t devices, const TimeModel& model);
+// Lists meshes of one number of devices. Any axis can have any use, so meshes differ only by the
+// sizes of their axes. The names are hints for the reader, and what pins refer to.
+class MeshCatalogue {
+ public:
+  static constexpr std::size_t kMostAxes = 3;
 
-// The multiples of `count` by a prime that still divide the batch. So from 1 they lead to all its
-// divisors.
-std::vector<std::int64_t> next_micro_batch_counts(std::int64_t batch, std::int64_t count);
+  // `model` may be on any mesh.
+  MeshCatalogue(std::int64_t devices, const TimeModel& model, std::vector<std::string> pins);
 
-// A device's share of the weights, their gradients and the optimizer's state, if none has a copy.
-Bytes least_state_bytes(const TimeModel& model);
+  // The meshes that people commonly use for such a model, the likeliest first.
+  std::vector<Mesh> usual() const;
+  // Every mesh with this many axes, from 1 to kMostAxes.
+  std::vector<Mesh> with_axes(std::size_t count) const;
+  // Meshes of three axes that differ little from `mesh`: those that split one of its two axes, or
+  // that move a prime factor between two of its three.
+  std::vector<Mesh> near(const Mesh& mesh) const;
+  bool has_meshes_of_more_axes() const;
+
+ private:
+  Mesh named(const Shape& sizes) const;
+  bool is_pinned(std::string_view axis) const;
+
+  std::int64_t devices_;
+  std::vector<std::string> pins_;
+  std::int64_t node_size_;
+  std::int64_t outermost_unit_;  // The devices of a node, or of a rack if the cluster has racks.
+  std::int64_t expert_count_;
+  std::int64_t batch_size_;
+  std::int64_t sequence_length_;
+};
+
+bool have_same_sizes(const Mesh& one, const Mesh& other);
+// Rising, without repeats.
+std::vector<std::int64_t> divisors_of(std::int64_t number);
+std::vector<std::int64_t> prime_factors_of(std::int64_t number);
 
 }  // namespace shardwright

@@ -19,10 +19,14 @@ struct PlannerInput {
   bool chooses_micro_batches = false;
 
   bool has_choice() const { return chooses_mesh || chooses_micro_batches; }
+  // Whether the planner bounds configurations and prices baselines before it searches in depth.
+  bool is_explored() const;
   // Throws an InputError that starts with the file's name.
   std::unique_ptr<PricedModel> price(const Deployment& configuration) const;
 };
 
+// True if a rank can hold the problems of several configurations at once.
+bool is_small(const Graph& graph);
 // True if the graph is so large that baselines and recomputation would slow its search notably.
 bool is_very_large(const Graph& graph);
 

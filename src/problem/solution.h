@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "problem/problem.h"
@@ -14,6 +15,10 @@ struct Solution {
   Cost cost = 0;                     // Meaningful only if there is a plan.
   Cost lower_bound = 0;              // No plan that fits costs less.
   std::string reason;                // Why there is no plan.
+
+  static auto fields(auto& self) {
+    return std::tie(self.status, self.strategies, self.cost, self.lower_bound, self.reason);
+  }
 };
 
 // Whether the solution has a plan whose gap, (cost - lower bound) / cost, is at most `gap`.

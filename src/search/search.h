@@ -14,13 +14,19 @@ struct SearchStatistics {
   RegionId region_count = 0;
   std::vector<std::int64_t> nodes_costed;    // By each rank, without the separators.
   std::vector<std::int64_t> nodes_searched;  // Likewise, after presolve.
-  // In presolve and in every round of this run. A checkpoint does not hold those of earlier rounds.
+  // Counted in presolve and in this run's rounds. A checkpoint does not store the earlier counts.
   EliminationCounts eliminations;
   std::int64_t strategies_dominated = 0;  // Dropped by presolve.
   double cutting_seconds = 0;
   double costing_seconds = 0;
   double presolve_seconds = 0;
   double search_seconds = 0;
+
+  static auto fields(auto& self) {
+    return std::tie(self.rounds, self.region_count, self.nodes_costed, self.nodes_searched,
+                    self.eliminations, self.strategies_dominated, self.cutting_seconds,
+                    self.costing_seconds, self.presolve_seconds, self.search_seconds);
+  }
 };
 
 // A search, round by round. Every rank gets the same results, but for the seconds. Without a
@@ -42,7 +48,8 @@ class Search {
   Solution solution() const;
   const SearchStatistics& statistics() const { return statistics_; }
 
-  // Of the presolved problem. Saved state means nothing to a search with another.
+  // A checksum of the presolved problem. Saved state refers to that problem's nodes and strategies,
+  // so only a search with the same fingerprint can load it.
   std::uint64_t fingerprint() const;
   // Saves or loads the state between two rounds. Every rank calls it, but it does not communicate.
   void persist(Archive& archive);
@@ -52,7 +59,7 @@ class Search {
   Communicator communicator_;
   SearchStatistics statistics_;
   std::optional<PresolvedProblem> presolved_;
-  // Neither exists if presolve has had the last word.
+  // Both are empty if presolve has proved the problem infeasible, or has run out of time.
   std::optional<SearchSpace> space_;
   std::optional<BranchAndBound> tree_;
 };

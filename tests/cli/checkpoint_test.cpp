@@ -179,7 +179,7 @@ TEST_F(CheckpointTest, InspectShowsProgressAndWritesTheBestPlan) {
   EXPECT_EQ(run(2, "inspect search.h5 " + word(kLlamaConfig) + " -o plan.json").status, 0);
   EXPECT_TRUE(without_run(plan()) == solved);
   EXPECT_THAT(shell("h5dump search.h5").output,
-              AllOf(HasSubstr("shardwright-checkpoint/1"), HasSubstr("DATASET \"messages\"")));
+              AllOf(HasSubstr("shardwright-checkpoint/2"), HasSubstr("DATASET \"messages\"")));
 }
 
 TEST_F(CheckpointTest, OneOfFormat1Resumes) {

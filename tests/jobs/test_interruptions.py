@@ -207,7 +207,7 @@ class Interruptions(unittest.TestCase):
         self.expect(0, self.start(solve(2, "--rounds", "3", *SAVING)))
         plan, run = self.take_plan()
         with h5py.File(self.folder / "search.h5", "r+") as file:
-            self.assertEqual(file.attrs["format"], b"shardwright-checkpoint/1")
+            self.assertEqual(file.attrs["format"], b"shardwright-checkpoint/2")
             self.assertAlmostEqual(file.attrs["cost"] * 1e-12, plan["cost"], 6)
             self.assertEqual(json.loads(file.attrs["options"])["mesh"], "data=8,model=4")
             self.assertEqual(list(file["shared/rounds"]), [3])
@@ -215,7 +215,7 @@ class Interruptions(unittest.TestCase):
             guide = file["regions/1/walkers/0/guide"]
             self.assertEqual(guide["messages_length"][0], len(guide["messages"]))
             self.assertGreater(guide["messages"][:].max(), 0)
-            file.attrs.modify("format", b"shardwright-checkpoint/2")
+            file.attrs.modify("format", b"shardwright-checkpoint/3")
         newer = (self.folder / "search.h5").read_bytes()
         self.assertIn("newer", self.expect(2, self.start(solve(2, *SAVING))))
         self.assertEqual((self.folder / "search.h5").read_bytes(), newer)

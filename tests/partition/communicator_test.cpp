@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "partition/mpi/rank_groups.h"
 #include "shardwright/error.h"
 #include "support/files.h"
 
@@ -27,6 +28,30 @@ TEST(Communicator, GathersEveryLengthAroundThePieceSize) {
   const Communicator world = Communicator::world(kTinyMessage);
   for (std::size_t length = 0; length < 3 * kTinyMessage; ++length) {
     EXPECT_EQ(world.all_gather(std::vector(length, 'x')), std::vector(length * world.size(), 'x'));
+  }
+}
+
+TEST(Communicator, SplitsIntoGroupsThatKeepTheirOrder) {
+  const Communicator world = Communicator::world(kTinyMessage);
+  std::vector<int> expected;
+  for (int rank = world.rank() % 2; rank < world.size(); rank += 2) expected.push_back(rank);
+  EXPECT_EQ(world.split(world.rank() % 2).all_gather(std::vector{world.rank()}), expected);
+}
+
+TEST(Communicator, DealsEachJobToOneGroupAndLeavesNoRankIdle) {
+  const Communicator world = Communicator::world();
+  for (const std::vector<double>& work : {std::vector<double>{1}, {1, 1}, {1, 4, 1, 2, 1, 1, 2}}) {
+    const RankGroup group = deal_to_groups(work, world);
+    EXPECT_FALSE(group.jobs.empty());
+    std::vector<std::size_t> all(work.size());
+    std::iota(all.begin(), all.end(), 0);
+    EXPECT_THAT(world.all_gather(group.ranks.rank() == 0 ? group.jobs : std::vector<std::size_t>()),
+                testing::UnorderedElementsAreArray(all));
+    double load = 0;
+    for (const std::size_t job : group.jobs) load += work[job];
+    if (work.size() == 7 && world.size() <= 3) {
+      EXPECT_EQ(load, 12 / world.size());
+    }
   }
 }
 

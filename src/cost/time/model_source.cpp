@@ -17,8 +17,9 @@ Cost to_cost(double seconds) {
 
 class SubgraphBuilder {
  public:
-  SubgraphBuilder(const TimeModel& model, const ModelSource& source, Bytes memory_limit)
-      : model_(model), source_(source) {
+  SubgraphBuilder(const TimeModel& model, const ModelSource& source, Bytes memory_limit,
+                  MemoryPenalty penalty)
+      : model_(model), source_(source), penalty_(penalty) {
     problem_.step_count = model_.step().step_count;
     problem_.memory_limit = memory_limit;
   }
@@ -36,6 +37,33 @@ class SubgraphBuilder {
   using TableKey = std::tuple<Content, KindId, std::uint32_t, When>;
 
   bool counts_memory() const { return problem_.memory_limit != kNoMemoryLimit; }
+
+  // The live ranges that the penalty applies to.
+  template <class What>
+  std::vector<LiveRange<What>> penalised(const std::vector<LiveRange<What>>& live_ranges) const {
+    std::vector<LiveRange<What>> found;
+    if (penalty_.cost_per_byte == 0) return found;
+    std::ranges::copy_if(live_ranges, std::back_inserter(found), [&](const auto& live_range) {
+      return live_range.begin <= penalty_.point && penalty_.point < live_range.end;
+    });
+    return found;
+  }
+
+  // Nodes or edges of one kind share a table of costs if they hold the same things.
+  template <class What>
+  std::uint32_t id_of_contents(const std::vector<LiveRange<What>>& live_ranges) {
+    std::vector<std::pair<std::uint32_t, When>> contents;
+    for (const auto& one : live_ranges) {
+      contents.emplace_back(static_cast<std::uint32_t>(one.what), one.when);
+    }
+    return penalised_contents_.intern(std::move(contents));
+  }
+
+  Cost cost_with_penalty(double seconds, Bytes bytes) const {
+    const double penalty = penalty_.cost_per_byte * static_cast<double>(bytes);
+    return add_costs(to_cost(seconds),
+                     static_cast<Cost>(std::min(penalty, kLongestSeconds / kSecondsPerCost)));
+  }
 
   // Interns the result of `make` the first time that it is asked for.
   TableId table(const TableKey& key, const auto& make) {
@@ -57,10 +85,14 @@ class SubgraphBuilder {
 
   void add_node(const StepGraph::Node& node, bool is_charged) {
     const NodeId id = problem_.node_count();
+    const auto held = penalised(node.live_ranges);
+    const Content content = is_charged ? Content::node_costs : Content::zeros;
     problem_.node_costs.push_back(node_table(
-        {is_charged ? Content::node_costs : Content::zeros, node.kind, 0, When::always},
-        [&](const Candidate& one) {
-          return is_charged ? to_cost(one.compute_seconds + one.communication_seconds) : 0;
+        {content, node.kind, id_of_contents(held), When::always}, [&](const Candidate& one) {
+          if (!is_charged) return Cost{0};
+          Bytes bytes = 0;
+          for (const auto& live_range : held) bytes += bytes_held(one, live_range);
+          return cost_with_penalty(one.compute_seconds + one.communication_seconds, bytes);
         }));
     if (!is_charged || !counts_memory()) return;
     for (const auto& live_range : node.live_ranges) {
@@ -88,9 +120,14 @@ class SubgraphBuilder {
   void add_edge(const Subgraph::Link& link) {
     const StepGraph::Link& edge = model_.step().edges[link.id];
     const auto id = static_cast<EdgeId>(problem_.edges.size());
-    problem_.edges.push_back({link.first, link.second,
-                              edge_table({Content::edge_costs, edge.kind, 0, When::always},
-                                         [](auto& price) { return to_cost(price.seconds); })});
+    const auto held = penalised(edge.live_ranges);
+    const TableId costs = edge_table(
+        {Content::edge_costs, edge.kind, id_of_contents(held), When::always}, [&](auto& price) {
+          Bytes bytes = 0;
+          for (const auto& live_range : held) bytes += price.bytes_held(live_range);
+          return cost_with_penalty(price.seconds, bytes);
+        });
+    problem_.edges.push_back({link.first, link.second, costs});
     if (!counts_memory()) return;
     for (const auto& live_range : edge.live_ranges) {
       const TableId bytes =
@@ -103,6 +140,8 @@ class SubgraphBuilder {
 
   const TimeModel& model_;
   const ModelSource& source_;
+  MemoryPenalty penalty_;
+  Interner<std::vector<std::pair<std::uint32_t, When>>> penalised_contents_;
   // An edge's tables are all made from these, one after the other.
   std::optional<KindId> priced_kind_;
   std::vector<EdgeCosts::Entry> prices_;
@@ -157,9 +196,23 @@ Topology ModelSource::topology() const {
 std::vector<Problem> ModelSource::build(std::span<const Subgraph> subgraphs) const {
   std::vector<Problem> problems(subgraphs.size());
   tbb::parallel_for(std::size_t{0}, subgraphs.size(), [&](std::size_t i) {
-    problems[i] = SubgraphBuilder(model_, *this, memory_limit_).run(subgraphs[i]);
+    problems[i] = SubgraphBuilder(model_, *this, memory_limit_, penalty_).run(subgraphs[i]);
   });
   return problems;
+}
+
+Cost rounded_cost_of(const TimeModel& model, std::span<const Strategy> strategies) {
+  Cost cost = 0;
+  for (NodeId node = 0; node < strategies.size(); ++node) {
+    const Candidate& chosen = model.candidates_of(node)[strategies[node]];
+    cost = add_costs(cost, to_cost(chosen.compute_seconds + chosen.communication_seconds));
+  }
+  for (const StepGraph::Link& edge : model.step().edges) {
+    const EdgeCosts& costs = model.edge_costs(edge.kind);
+    cost = add_costs(cost,
+                     to_cost(costs.at(strategies[edge.source], strategies[edge.reader]).seconds));
+  }
+  return cost;
 }
 
 }  // namespace shardwright

@@ -15,6 +15,12 @@ inline constexpr double kLongestSeconds = 2e6;
 // The strategies of a kind of node that a problem offers, in rising order.
 using StrategyFilter = std::function<std::vector<Strategy>(KindId)>;
 
+// A Lagrange multiplier on the memory that is in use at one time point.
+struct MemoryPenalty {
+  TimePoint point = 0;
+  double cost_per_byte = 0;
+};
+
 // A model as a problem for the search. The model must outlive it.
 class ModelSource final : public ProblemSource {
  public:
@@ -22,6 +28,10 @@ class ModelSource final : public ProblemSource {
       : ModelSource(model, model.deployment().memory_limit) {}
   // Without a filter it offers all strategies.
   ModelSource(const TimeModel& model, Bytes memory_limit, StrategyFilter filter = {});
+  // The Lagrangian relaxation: memory has no limit, but adds to the cost.
+  ModelSource(const TimeModel& model, MemoryPenalty penalty) : ModelSource(model, kNoMemoryLimit) {
+    penalty_ = penalty;
+  }
 
   Topology topology() const override;
   std::vector<Problem> build(std::span<const Subgraph> subgraphs) const override;
@@ -33,8 +43,12 @@ class ModelSource final : public ProblemSource {
  private:
   const TimeModel& model_;
   Bytes memory_limit_;
+  MemoryPenalty penalty_;
   StrategyFilter filter_;
   std::vector<Lazy<std::vector<Strategy>>> offered_;
 };
+
+// A plan's cost as the search counts it, with each term rounded down.
+Cost rounded_cost_of(const TimeModel& model, std::span<const Strategy> strategies);
 
 }  // namespace shardwright

@@ -19,8 +19,8 @@ TieSubject tie_subject_of(const Graph& graph, const Dataflow& dataflow, TensorId
   return reads.empty() ? TieSubject() : TieSubject{reads[0].reader, reads[0].operand + 1};
 }
 
-Ties find_ties(const Analysis& analysis, const StepGraph& step) {
-  if (!analysis.options.ties_layers && !analysis.options.ties_clones) return {};
+Ties find_ties(const Analysis& analysis, const StepGraph& step, const StrategySwitches& switches) {
+  if (!switches.ties_layers && !switches.ties_clones) return {};
   Interner<NodeKind> signatures;
   std::vector<std::uint32_t> signatures_by_kind;
   for (KindId kind = 0; kind < step.node_kinds.size(); ++kind) {
@@ -34,7 +34,7 @@ Ties find_ties(const Analysis& analysis, const StepGraph& step) {
                            : tie_subject_of(analysis.graph, analysis.dataflow, node.subject));
     subjects.back().strategies = signatures_by_kind[node.kind];
   }
-  return {analysis.graph, subjects, analysis.options};
+  return {analysis.graph, subjects, switches};
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deplo
       graph_(std::move(graph)),
       analysis_(*graph_, deployment_),
       step_(build_step_graph(analysis_)),
-      ties_(find_ties(analysis_, step_)),
+      ties_(find_ties(analysis_, step_, analysis_.options)),
       candidates_(step_.node_kinds.size()),
       edge_costs_(step_.edge_kinds.size()) {
   expect_countable_memory();
@@ -68,6 +68,12 @@ TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deplo
     for (const TensorSize& size : sizes_carried_by(step_.edge_kinds[kind]))
       planners_.try_emplace(size);
   }
+}
+
+Ties TimeModel::ties_with_like_layers() const {
+  StrategySwitches switches = analysis_.options;
+  switches.ties_layers = true;
+  return find_ties(analysis_, step_, switches);
 }
 
 const std::string& TimeModel::name_of(NodeId node) const {

@@ -33,6 +33,8 @@ class TimeModel {
   const Analysis& analysis() const { return analysis_; }
   const StepGraph& step() const { return step_; }
   const Ties& ties() const { return ties_; }
+  // The ties that it would have under --tie-layers.
+  Ties ties_with_like_layers() const;
   // That of its operator or tensor.
   const std::string& name_of(NodeId node) const;
   bool trains_anything() const;

@@ -1,0 +1,112 @@
+#include "planner/conclusion.h"
+
+#include <algorithm>
+
+#include "plan/make_plan.h"
+#include "planner/infeasibility.h"
+#include "planner/like_layers.h"
+#include "planner/recipes.h"
+#include "planner/solutions.h"
+
+namespace shardwright {
+namespace {
+
+// A uniform recipe is seldom as thrifty as the plan, and may need more micro-batches. A baseline
+// that beats it takes its place.
+UniformPlan best_form_of(const Recipe& recipe, UniformPlan best, const ConclusionInput& from,
+                         const Configurations& tree) {
+  const std::string name = best.name;
+  Deployment other = from.model.deployment();
+  for (const PlannerNode& node : tree.nodes) {
+    if (!have_same_sizes(node.mesh, other.mesh) || !node.is_bounded() || !node.refusal.empty() ||
+        node.micro_batches <= from.model.deployment().micro_batches ||
+        from.settings.deadline.has_passed(from.ranks)) {
+      continue;
+    }
+    other.micro_batches = node.micro_batches;
+    const std::optional<PricedRecipe> priced =
+        price_nearest_recipe(*from.input.price(other)->timed(), recipe);
+    // One that beats the plan would be within the gap of it, and is no recipe to set beside it.
+    if (priced && priced->figures.fits && is_better(priced->figures, best) &&
+        priced->solution.cost >= tree.nodes[tree.best()].best.cost) {
+      best = priced->figures;
+    }
+  }
+  for (const UniformPlan& baseline : tree.best_baselines()) {
+    if (is_better(baseline, best)) best = baseline;
+  }
+  best.name = name;
+  return best;
+}
+
+// Prices the uniform recipe that the plan resembles. If that is faster, it becomes the plan.
+std::optional<UniformPlan> compare_with_recipe(const ConclusionInput& from, Configurations& tree) {
+  const TimeModel& model = *from.model.timed();
+  Solution& plan = tree.nodes[tree.best()].best;
+  const Recipe recipe = nearest_recipe(model, plan.strategies);
+  const std::optional<PricedRecipe> priced = price_nearest_recipe(model, recipe);
+  if (!priced) return std::nullopt;
+  if (priced->figures.fits) plan = combined(std::move(plan), without_bound(priced->solution));
+  return best_form_of(recipe, priced->figures, from, tree);
+}
+
+// What a plan with like layers may cost. It stays within the gap of the best plan, and within the
+// gap of the bound if the best plan is. It is never slower than a recipe, whose layers are alike
+// too.
+Cost most_cost_of_like_layers(const Solution& standing, double gap,
+                              const std::optional<UniformPlan>& recipe) {
+  const Cost base = is_within(standing, gap) ? standing.lower_bound : standing.cost;
+  double most = std::min(static_cast<double>(base) / (1 - gap), static_cast<double>(kLargestCost));
+  if (recipe && recipe->fits) most = std::min(most, recipe->breakdown.seconds() / kSecondsPerCost);
+  return static_cast<Cost>(most);
+}
+
+void explain_missing_plan(const ConclusionInput& from, Plan& plan) {
+  auto& content = std::get<ModelPlan>(plan.content);
+  content.infeasibility =
+      explain_infeasibility(from.input, *from.model.timed(), from.settings, from.ranks);
+  if (!content.infeasibility) return;
+  // What is proved of one configuration says nothing of the others.
+  Bytes& too_little = content.infeasibility->proved_too_little;
+  if (from.input.has_choice()) too_little = 0;
+  const Bytes least_state = from.branching.least_state_bytes();
+  if (least_state > plan.memory_limit) too_little = std::max(too_little, least_state - 1);
+  plan.reason = infeasibility_text(*content.infeasibility, plan);
+}
+
+}  // namespace
+
+Plan conclude(const ConclusionInput& from, Configurations tree) {
+  const std::size_t chosen = tree.best();
+  const PlannerNode& node = tree.nodes[chosen];
+  const bool is_compared = from.input.is_explored() && !is_very_large(*from.input.graph);
+  const bool has_one = has_plan(node.best.status);
+  const std::vector<UniformPlan> baselines = tree.best_baselines();
+  const std::optional<UniformPlan> recipe =
+      has_one && !baselines.empty() ? compare_with_recipe(from, tree) : std::nullopt;
+
+  Solution solution = tree.standing();
+  solution.strategies = node.best.strategies;
+  std::vector<RankedConfiguration> ranked = tree.ranked();
+  if (is_compared && has_one && from.settings.gap > 0) {
+    const Cost most = most_cost_of_like_layers(solution, from.settings.gap, recipe);
+    if (const auto like =
+            with_like_layers(*from.model.timed(), solution, most, from.settings, from.ranks)) {
+      solution = combined(*like, only_bound(std::min(solution.lower_bound, like->cost)));
+      ranked.front().cost = static_cast<double>(like->cost) * kSecondsPerCost;
+      ranked.front().status = like->cost <= node.lower_bound() ? Status::optimal : Status::feasible;
+    }
+  }
+
+  Plan plan = make_plan(from.model, from.input.dimensions, solution, from.ranks);
+  auto& content = std::get<ModelPlan>(plan.content);
+  content.baselines = baselines;
+  content.recipe = recipe;
+  content.coverage = from.branching.coverage(tree);
+  if (from.input.has_choice()) content.configurations = std::move(ranked);
+  if (is_compared && !has_one && node.least_peak != kNoMemoryLimit)
+    explain_missing_plan(from, plan);
+  return plan;
+}
+
+}  // namespace shardwright

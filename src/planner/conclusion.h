@@ -1,0 +1,20 @@
+#pragma once
+
+#include "plan/plan.h"
+#include "planner/branching.h"
+
+namespace shardwright {
+
+struct ConclusionInput {
+  const PlannerInput& input;
+  const Branching& branching;
+  const PricedModel& model;  // That of the best node.
+  const SearchSettings& settings;
+  const Communicator& ranks;
+};
+
+// Collective. The best node's plan, beside the baselines and the other configurations. If there is
+// no plan, it says how much memory one would need. Only rank 0's plan names the layouts.
+Plan conclude(const ConclusionInput& from, Configurations tree);
+
+}  // namespace shardwright

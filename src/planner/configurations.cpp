@@ -1,0 +1,157 @@
+#include "planner/configurations.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "planner/recipes.h"
+#include "planner/solutions.h"
+
+namespace shardwright {
+namespace {
+
+// An unusual mesh must win by a little, for each of its axes, since a person has to set it up.
+constexpr double kLargestHandicap = 1e-4;
+
+// A node that has not been looked at counts only if an earlier node stood for it.
+bool is_covered(const PlannerNode& node) {
+  return node.refusal.empty() &&
+         (node.is_bounded() || (node.covers_multiples && node.micro_batches > 1));
+}
+
+}  // namespace
+
+std::size_t Configurations::find_or_add(const PlannerNode& node) {
+  const auto found = std::ranges::find_if(nodes, [&](const PlannerNode& other) {
+    return other.micro_batches == node.micro_batches && have_same_sizes(other.mesh, node.mesh);
+  });
+  if (found != nodes.end()) return found - nodes.begin();
+  nodes.push_back(node);
+  return nodes.size() - 1;
+}
+
+bool Configurations::has_pending_tasks() const {
+  return std::ranges::any_of(nodes, [](const PlannerNode& node) { return node.task.is_pending(); });
+}
+
+std::size_t Configurations::best() const {
+  const double handicap = std::min(gap_ / 10, kLargestHandicap);
+  const auto rank_of = [&](const PlannerNode& node) {
+    const auto axes = static_cast<double>(node.is_usual ? 0 : node.mesh.axis_count());
+    const bool has_one = has_plan(node.best.status);
+    const double cost = has_one ? static_cast<double>(node.best.cost) * (1 + handicap * axes) : 0;
+    return std::tuple(!node.refusal.empty(), !has_one, cost,
+                      !has_one && node.least_peak == kNoMemoryLimit,
+                      node.best.status == Status::infeasible, has_one ? 0 : node.least_peak);
+  };
+  return std::ranges::min_element(nodes, {}, rank_of) - nodes.begin();
+}
+
+Cost Configurations::cutoff() const {
+  const Solution& plan = nodes[best()].best;
+  if (!has_plan(plan.status)) return kForbidden;
+  return plan.cost - static_cast<Cost>(gap_ * static_cast<double>(plan.cost));
+}
+
+bool Configurations::is_open(const PlannerNode& node, Cost cutoff) {
+  return node.refusal.empty() && node.lower_bound() < std::min(cutoff, cost_of(node.best));
+}
+
+Cost Configurations::bound_of_multiples(const PlannerNode& node) const {
+  return inherits_bounds ? std::max(node.inherited_bound, node.dual.unlimited_bound().value_or(0))
+                         : 0;
+}
+
+Solution Configurations::standing() const {
+  const PlannerNode& chosen = nodes[best()];
+  Cost bound = chosen.lower_bound();
+  for (const PlannerNode& node : nodes) {
+    if (!is_covered(node)) continue;
+    bound = std::min(bound, node.lower_bound());
+    if (node.covers_multiples && !node.has_branched)
+      bound = std::min(bound, bound_of_multiples(node));
+  }
+  if (bound == kForbidden) return proved_infeasible(chosen.best.reason);
+  if (!has_plan(chosen.best.status)) return only_bound(bound);
+  return {bound == chosen.best.cost ? Status::optimal : Status::feasible,
+          {},
+          chosen.best.cost,
+          bound,
+          ""};
+}
+
+void Configurations::drop_slow_plans() {
+  const double slowest = static_cast<double>(cost_of(nodes[best()].best)) *
+                         (1 + kLargestHandicap * (MeshCatalogue::kMostAxes + 1));
+  for (PlannerNode& node : nodes) {
+    if (static_cast<double>(node.best.cost) > slowest) node.best.strategies = {};
+  }
+}
+
+std::string Configurations::coverage(const MeshCatalogue& meshes,
+                                     bool chooses_micro_batches) const {
+  const auto is_whole = [&](const Mesh& mesh) {
+    return std::ranges::any_of(nodes, [&](const PlannerNode& node) {
+      return have_same_sizes(node.mesh, mesh) && is_covered(node) &&
+             (!chooses_micro_batches || (node.micro_batches == 1 && node.covers_multiples));
+    });
+  };
+  std::size_t axes = 0;
+  while (axes < MeshCatalogue::kMostAxes &&
+         std::ranges::all_of(meshes.with_axes(axes + 1), is_whole)) {
+    ++axes;
+  }
+  if (axes == MeshCatalogue::kMostAxes) {
+    return meshes.has_meshes_of_more_axes() ? fmt::format("every mesh of up to {} axes", axes)
+                                            : "every mesh";
+  }
+  const auto listed = std::ranges::count_if(nodes, [&](const PlannerNode& node) {
+    return node.refusal.empty() && node.is_bounded() && (axes < 2 || node.mesh.axis_count() > axes);
+  });
+  const std::string others = listed == 1 ? "the one listed configuration"
+                                         : fmt::format("the {} listed configurations", listed);
+  if (axes < 2) return others;
+  return listed == 0 ? "every mesh of up to 2 axes"
+                     : fmt::format("every mesh of up to 2 axes, and {} with 3", others);
+}
+
+std::vector<RankedConfiguration> Configurations::ranked() const {
+  const PlannerNode& chosen = nodes[best()];
+  std::vector<RankedConfiguration> list;
+  for (const PlannerNode& node : nodes) {
+    if (&node != &chosen && !node.is_bounded() && node.refusal.empty()) continue;
+    const Cost bound = node.best.status == Status::infeasible ? 0 : node.lower_bound();
+    list.push_back({node.mesh.to_string(), node.micro_batches,
+                    bound == cost_of(node.best) ? Status::optimal : node.best.status,
+                    static_cast<double>(node.best.cost) * kSecondsPerCost,
+                    static_cast<double>(bound) * kSecondsPerCost, &node == &chosen, node.refusal});
+  }
+  std::ranges::stable_sort(list, {}, [](const RankedConfiguration& one) {
+    return std::tuple(!one.is_chosen, !one.refusal.empty(), !has_plan(one.status),
+                      one.status == Status::infeasible,
+                      has_plan(one.status) ? one.cost : one.lower_bound);
+  });
+  return list;
+}
+
+std::vector<UniformPlan> Configurations::best_baselines() const {
+  std::vector<UniformPlan> baselines;
+  for (const PlannerNode& node : nodes) {
+    for (const UniformPlan& baseline : node.baselines) {
+      const auto known = std::ranges::find(baselines, baseline.name, &UniformPlan::name);
+      if (known == baselines.end()) {
+        baselines.push_back(baseline);
+        continue;
+      }
+      // Among those that do not fit, a plainer one says more than one that is a little smaller.
+      const Bytes peak = baseline.breakdown.peak_memory();
+      const bool is_notable = baseline.fits || peak + peak / 20 < known->breakdown.peak_memory();
+      if (is_notable && is_better(baseline, *known)) *known = baseline;
+    }
+  }
+  return baselines;
+}
+
+}  // namespace shardwright

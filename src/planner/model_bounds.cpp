@@ -1,0 +1,79 @@
+#include "planner/model_bounds.h"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+namespace shardwright {
+namespace {
+
+// True if the batch is at most one loop of the operation, and no operand merges it with another.
+bool keeps_batch_apart(const NodeKind& kind) {
+  const auto is_batch = [](Batching::Marks marks) { return (marks & Batching::kBatch) != 0; };
+  if (std::ranges::count_if(kind.marks, is_batch) > 1) return false;
+  for (const auto* operands : {&kind.rule.inputs, &kind.rule.outputs}) {
+    for (const Rule::Operand& operand : *operands) {
+      for (const Rule::Dimension& dimension : operand) {
+        const bool has_batch = std::ranges::any_of(
+            dimension, [&](FactorId factor) { return is_batch(kind.marks[factor]); });
+        if (has_batch && dimension.size() > 1) return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Bytes state_bytes(const TimeModel& model) {
+  const Training& training = model.deployment().training;
+  Bytes total = 0;
+  for (NodeId node = model.step().kernel_count; node < model.step().nodes.size(); ++node) {
+    const NodeKind& kind = model.step().kind_of(node);
+    if (kind.role != NodeRole::parameter) continue;
+    const int bytes = kind.operands[0].element_bytes;
+    const int trained = kind.operands[0].has_gradient
+                            ? training.gradient_bytes(bytes) + training.state_bytes(bytes)
+                            : 0;
+    total += element_count(kind.operands[0].view) * (bytes + trained);
+  }
+  return total;
+}
+
+// Take a plan for k * p micro-batches, and use its layouts and reshardings for k. Each shard along
+// the batch grows at most p times, and so does the time of each kernel and collective, which runs
+// 1/p as often. So that plan is no slower, provided that it exists. It does if a larger batch
+// allows every layout that a smaller one allows. That fails where layouts must be even or
+// contiguous: tokens merged from batch and sequence can be cut along the sequence only once the
+// batch is cut into single examples. Options that filter strategies by their sizes break the
+// argument too.
+bool more_micro_batches_never_help(const TimeModel& model, const Deployment& deployment) {
+  if (deployment.is_portable || !deployment.pins.empty() || deployment.switches.aligns_slices ||
+      deployment.switches.fully_uses_devices) {
+    return false;
+  }
+  for (KindId kind = 0; kind < model.step().node_kinds.size(); ++kind) {
+    if (!keeps_batch_apart(model.step().node_kinds[kind])) return false;
+  }
+  return true;
+}
+
+TimePoint peak_of_activations(const TimeModel& model) {
+  const StepGraph& step = model.step();
+  std::vector<Bytes> profile(step.step_count + 1);
+  for (const StepGraph::Node& node : step.nodes) {
+    const std::vector<Operand>& operands = step.node_kinds[node.kind].operands;
+    for (const auto& live_range : node.live_ranges) {
+      if (live_range.what >= operands.size() || !applies(live_range.when, false)) continue;
+      const Operand& operand = operands[live_range.what];
+      const Bytes bytes =
+          operand.is_weight ? 0 : element_count(operand.view) * operand.element_bytes;
+      profile[live_range.begin] += bytes;
+      profile[live_range.end] -= bytes;
+    }
+  }
+  std::partial_sum(profile.begin(), profile.end(), profile.begin());
+  return static_cast<TimePoint>(std::ranges::max_element(profile) - profile.begin());
+}
+
+}  // namespace shardwright
