@@ -60,7 +60,7 @@ def main() -> None:
         value, gradients = jax.value_and_grad(sharded)(weights, tokens)
         return jax.tree.map(lambda w, g: w - 0.1 * g, weights, gradients), value
 
-    # Each device makes only its own pieces.
+    # Each device makes only its own shards.
     weights = jax.jit(initial_weights, out_shardings=sharded.in_shardings[0])()
     for number in range(5):
         weights, value = step(weights, tokens)

@@ -26,7 +26,7 @@ def train(rank: int, store: str, plan: shardwright.Plan) -> None:
     dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=4)
     mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("data", "model"))
 
-    torch.manual_seed(0)  # Every rank passes the whole batch, and works on its piece.
+    torch.manual_seed(0)  # Every rank passes the whole batch, and works on its shard.
     text = torch.randint(CONFIG.vocab_size, (BATCH, LENGTH + 1))
     tokens, labels = text[:, :-1], text[:, 1:]
 

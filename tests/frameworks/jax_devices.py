@@ -1,4 +1,4 @@
-"""Importing this gives JAX eight devices on the CPU. It must come before any array is made."""
+"""Gives JAX eight devices on the CPU. Import this module before any array is made."""
 
 import jax
 

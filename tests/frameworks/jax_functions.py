@@ -7,7 +7,7 @@ from jax_models import integer, real
 
 
 def total(*arrays):
-    """Each element has a factor of its own, so that one in the wrong place shows."""
+    """A loss that weighs each element differently, so that a misplaced element changes it."""
     return sum(
         jnp.mean(array * jnp.cos(jnp.arange(array.size, dtype=float)).reshape(array.shape))
         + jnp.mean(array**2)

@@ -17,7 +17,7 @@ QUICK = {"xla_backend_optimization_level": 0}
 
 
 def compile_adam_step(sharded, weights, batch):
-    """It updates the weights and both moments in place, and also gives the loss.
+    """Compiles a step that updates the weights and both moments in place, and returns the loss.
 
     From moments of zero, the new means are a tenth of the gradients.
     """
@@ -59,7 +59,7 @@ def group_size(line):
 
 
 def bytes_sent(compiled):
-    """Per device and by kind, as rings send them."""
+    """The bytes that one device sends in each kind of collective, if the algorithm is a ring."""
     sent = Counter()
     for line in compiled.as_text().splitlines():
         if match := COLLECTIVE.search(line):

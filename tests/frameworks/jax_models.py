@@ -14,7 +14,7 @@ def integer(*shape):
 
 
 def filled(shapes, integer_limit=8):
-    """NumPy's arrays, since JAX would compile a program to fill each."""
+    """Random arrays of these shapes. They are NumPy's, since JAX would compile code for each."""
     random = np.random.default_rng(1)
 
     def fill(leaf):

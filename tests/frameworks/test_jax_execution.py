@@ -1,14 +1,16 @@
 """Real training steps on eight devices, against their plans."""
 
+from functools import cache
+
 import jax
 import numpy as np
 import shardwright.jax
 from jax_cases import JaxCase, quick_jit, solve
 from jax_measures import bytes_held, bytes_sent, compile_adam_step
 from jax_models import filled, mlp
-from jax_trials import LARGE, SETUPS, bytes_not_replayed, planned_bytes, trial
+from jax_plans import CONFIGURATIONS, LARGE, bytes_not_replayed, compiled_plan, planned_bytes
 
-# These take less than planned. docs/jax.md says why.
+# These plans take less memory than predicted, since XLA frees gradients early (see docs/jax.md).
 WITH_LARGE_GRADIENTS = {"MLP, whole weights", "Transformer, Megatron's weights"}
 
 
@@ -27,23 +29,29 @@ def gathers_weights(plan):
     return any(step["step"] == "all-gather" for edge in edges for step in edge["steps"])
 
 
+@cache
+def unsharded_step(loss):
+    """One jitted function for each loss, so that plans of the same model share its compilation."""
+    return quick_jit(jax.value_and_grad(loss))
+
+
 class ExecutionTest(JaxCase):
     def test_loss_and_gradients_are_the_unsharded_ones(self):
-        for name in SETUPS.keys() - {LARGE}:
+        for name in CONFIGURATIONS.keys() - {LARGE}:
             with self.subTest(name):
-                (loss, *shapes), _, _, step = trial(name)
+                (loss, *shapes), _, _, step = compiled_plan(name)
                 weights, batch = filled(shapes, integer_limit=256)
                 zeros = jax.tree.map(np.zeros_like, weights)
-                expected = quick_jit(jax.value_and_grad(loss))(weights, batch)
+                expected = unsharded_step(loss)(weights, batch)
                 _, means, _, value = step(weights, zeros, zeros, batch)
                 self.assert_close(
                     (value, jax.tree.map(lambda m: 10 * np.array(m), means)), expected
                 )
 
     def test_the_collectives_are_the_plans(self):
-        for name in SETUPS:
+        for name in CONFIGURATIONS:
             with self.subTest(name):
-                _, plan, _, step = trial(name)
+                _, plan, _, step = compiled_plan(name)
                 planned, skipped = planned_bytes(plan), bytes_not_replayed(plan)
                 expected = {kind: size - skipped[kind] for kind, size in planned.items()}
                 self.assertEqual(bytes_sent(step), expected)
@@ -56,29 +64,29 @@ class ExecutionTest(JaxCase):
         self.assertAlmostEqual(sum(sent.values()) / sum(planned_bytes(plan).values()), 2, places=3)
 
     def test_memory_is_within_15_percent(self):
-        for name in SETUPS.keys() - WITH_LARGE_GRADIENTS:
+        for name in CONFIGURATIONS.keys() - WITH_LARGE_GRADIENTS:
             with self.subTest(name):
-                _, plan, _, step = trial(name)
+                _, plan, _, step = compiled_plan(name)
                 self.assertAlmostEqual(bytes_held(step) / plan.peak_memory_bytes, 1, delta=0.15)
 
     def test_gradients_are_freed_as_the_optimizer_takes_them(self):
         for name in WITH_LARGE_GRADIENTS:
             with self.subTest(name):
-                _, plan, _, step = trial(name)
+                _, plan, _, step = compiled_plan(name)
                 rest = plan.peak_memory_bytes - plan.document["breakdown"]["memory"]["gradients"]
                 self.assertAlmostEqual(bytes_held(step) / rest, 1, delta=0.15)
 
     def test_a_tight_limit_gives_another_plan_that_really_needs_less(self):
         for model in ("MLP", "Transformer"):
             with self.subTest(model):
-                loose, tight = trial(f"{model}, loose"), trial(f"{model}, tight")
+                loose, tight = compiled_plan(f"{model}, loose"), compiled_plan(f"{model}, tight")
                 self.assertEqual(loose.plan.document["pace"]["layers_recomputed"], 0)
                 self.assertGreater(tight.plan.document["pace"]["layers_recomputed"], 0)
                 self.assertNotEqual(projections(loose.plan), projections(tight.plan))
                 self.assertLess(bytes_held(tight.step), 0.8 * bytes_held(loose.step))
 
     def test_the_plans_cover_every_kind_of_split_and_collective(self):
-        plans = [trial(name).plan for name in SETUPS]
+        plans = [compiled_plan(name).plan for name in CONFIGURATIONS]
         reads = [pair for plan in plans for pair in projections(plan)]
         self.assertTrue(any(x[0] for x, _ in reads), "data")
         self.assertTrue(any(len(x) == 3 and x[1] for x, _ in reads), "sequence")

@@ -1,6 +1,7 @@
 """What a user sees: names, shardings, refusals and the example."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ import shardwright
 from jax.sharding import PartitionSpec
 from jax_cases import JaxCase, quick_jit, solve
 from jax_functions import CASES, merged_heads
+from jax_measures import QUICK
 from jax_models import filled, integer, mlp, real, transformer
 from shardwright import InputError, Plan
 from shardwright._program import run
@@ -122,7 +124,10 @@ class ShardedFunctionTest(JaxCase):
 
     def test_the_example_runs(self):
         script = Path(__file__).parents[2] / "examples/jax_transformer.py"
-        output = subprocess.check_output([sys.executable, script], text=True, timeout=120)
+        flags = " ".join(f"--{name}={value}" for name, value in QUICK.items())
+        output = subprocess.check_output(
+            [sys.executable, script], env=os.environ | {"XLA_FLAGS": flags}, text=True, timeout=120
+        )
         losses = [float(line.split()[-1]) for line in output.splitlines() if "step " in line[:5]]
         self.assertLess(losses[-1], losses[0])
 

@@ -9,7 +9,7 @@ from jax_cases import CLUSTER, JaxCase, solve
 from jax_functions import CASES, lookups, tied_layers, total
 from jax_models import integer, real
 
-# Compute is so dear here that every operator is split if it can be.
+# Compute is so slow on this cluster that every operator is split if it can be.
 SLOW = json.dumps(CLUSTER | {"flops_per_second": 1e7, "memory_bytes_per_second": 1e7})
 
 

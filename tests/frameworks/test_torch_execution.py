@@ -1,12 +1,16 @@
 """Sharded steps on four gloo processes, against the unsharded step and the plan's predictions."""
 
 import json
+import math
 import unittest
+from collections import Counter
 from functools import partial
 
 from torch_measure import compare_and_measure
 from torch_models import gpt2, llama, mlp, plan_for
 from torch_ranks import on_all_ranks
+
+FLOAT_BYTES = 4
 
 # On a GPU, models as small as these would not be worth splitting.
 CLUSTER = json.dumps(
@@ -17,8 +21,16 @@ CLUSTER = json.dumps(
         "levels": [{"bytes_per_second": 2e9, "latency_seconds": 1e-5}],
     }
 )
-# Each rank gets the mean loss by an all-reduce of one number, which is not in the plan.
-BYTES_OF_THE_LOSS = 6
+
+
+def expected_bytes(plan):
+    """The plan's bytes of each kind, plus the all-reduce by which every rank learns the loss."""
+    sent = Counter(plan.document["breakdown"]["bytes_sent"])
+    for loss in plan.document["losses"]:
+        *rows, _ = loss["inputs"][0]["layout"]
+        count = math.prod(plan.mesh[axis] for axes in rows for axis in axes)
+        sent["all-reduce"] += 2 * FLOAT_BYTES * (count - 1) / count
+    return {kind: size for kind, size in sent.items() if size}
 
 
 def operators_of(plan, type):
@@ -51,19 +63,16 @@ class ExecutionTest(unittest.TestCase):
 
     @classmethod
     def tearDownClass(cls):
-        """The table in docs/pytorch.md."""
+        """Prints the table in docs/pytorch.md."""
         print("", *sorted(cls.rows), sep="\n")
 
-    def run_as_planned(self, name, recipe, **options):
-        plan = plan_for(recipe, cluster=CLUSTER, **options)
-        planned = plan.document["breakdown"]["bytes_sent"]
-        measurements = on_all_ranks(compare_and_measure, recipe, plan)
+    def run_as_planned(self, name, factory, **options):
+        plan = plan_for(factory, cluster=CLUSTER, **options)
+        measurements = on_all_ranks(compare_and_measure, factory, plan)
         self.add_row(name, plan, measurements)
         for found in measurements:
             self.assertEqual(found.kinds, found.bytes_sent.keys())
-            for kind, sent in planned.items():
-                slack = 0.1 * sent + (BYTES_OF_THE_LOSS if kind == "all-reduce" else 0)
-                self.assertAlmostEqual(found.bytes_sent.get(kind, 0), sent, delta=slack, msg=kind)
+            self.assertEqual(found.bytes_sent, expected_bytes(plan))
             self.assertAlmostEqual(plan.peak_memory_bytes / found.peak_bytes, 1, delta=0.15)
             self.assertAlmostEqual(found.peak_bytes / plan.peak_memory_bytes, 1, delta=0.15)
         return plan
@@ -76,10 +85,10 @@ class ExecutionTest(unittest.TestCase):
         error = f"{peak / plan.peak_memory_bytes - 1:+.1%}"
         self.rows.append(f"| {' | '.join([name, *sizes, error])} |")
 
-    def run_loose_and_tight(self, name, recipe, share):
-        loose = self.run_as_planned(f"{name}, loose", recipe)
+    def run_loose_and_tight(self, name, factory, share):
+        loose = self.run_as_planned(f"{name}, loose", factory)
         limit = int(share * loose.peak_memory_bytes)
-        tight = self.run_as_planned(f"{name}, tight", recipe, memory=limit)
+        tight = self.run_as_planned(f"{name}, tight", factory, memory=limit)
         self.assertTrue(splits_batch(loose))
         self.assertLessEqual(tight.peak_memory_bytes, limit)
         self.assertGreater(gathered_weights(tight), gathered_weights(loose))
@@ -101,19 +110,19 @@ class ExecutionTest(unittest.TestCase):
     def test_llama_with_split_heads_and_vocabulary(self):
         pins = {"*_proj.weight": "model,_", "*.o_proj.weight": "_,model", "logits": "data,_,model"}
         pins |= {"*.down_proj.weight": "_,model", "scaled_dot_product*": "data,model,_,_"}
-        recipe = partial(llama, batch=2, length=32, layers=2)
-        plan = self.run_as_planned("Llama, tensor parallel", recipe, pins=pins)
+        factory = partial(llama, batch=2, length=32, layers=2)
+        plan = self.run_as_planned("Llama, tensor parallel", factory, pins=pins)
         self.assertTrue(splits_products(plan) and splits_attention(plan, 1))
         self.assertEqual(plan.document["losses"][0]["outputs"][0]["partial"], ["model"])
 
     def test_llama_with_a_split_sequence(self):
-        recipe = partial(llama, batch=1, length=512, layers=2)
+        factory = partial(llama, batch=1, length=512, layers=2)
         pins = {"scaled_dot_product*": "_,_,data+model,_"}
-        plan = self.run_as_planned("Llama, split sequence", recipe, pins=pins)
+        plan = self.run_as_planned("Llama, split sequence", factory, pins=pins)
         self.assertTrue(splits_attention(plan, 2))
 
     def test_gpt2_with_a_split_sequence_that_turns_to_heads(self):
-        recipe = partial(gpt2, batch=1, length=1024, layers=2)
-        plan = self.run_as_planned("GPT-2, split sequence", recipe, mesh="context=4")
+        factory = partial(gpt2, batch=1, length=1024, layers=2)
+        plan = self.run_as_planned("GPT-2, split sequence", factory, mesh="context=4")
         self.assertTrue(splits_attention(plan, 1))
         self.assertGreater(plan.document["breakdown"]["bytes_sent"]["all-to-all"], 0)

@@ -17,7 +17,7 @@ from torch import nn
 from torch.distributed.checkpoint.state_dict import StateDictOptions, set_model_state_dict
 from torch.distributed.tensor import DTensor, Shard, distribute_tensor
 from torch_measure import device_mesh, expect_same_step, shard
-from torch_models import Workload, make, mlp, plan_for, whole
+from torch_models import Case, make, mlp, plan_for, whole
 from torch_ranks import on_all_ranks
 from torch_zoo import SLOW_ARITHMETIC, spelt_out_attention
 
@@ -32,78 +32,78 @@ def load_into_a_module_without_data(plan):
     expected = make(spelt_out_attention)
     with torch.device("meta"):
         module = spelt_out_attention().module
-    workload = shard(Workload(module, expected.inputs, expected.labels), plan)
+    case = shard(Case(module, expected.inputs, expected.labels), plan)
     with check.assertRaisesRegex(InputError, "'table.weight' is on the meta device"):
-        workload.loss()
+        case.loss()
     module.to_empty(device="cpu")
     options = StateDictOptions(full_state_dict=True)
     set_model_state_dict(module, expected.module.state_dict(), options=options)
     check.assertIs(module.head.weight, module.table.weight)
-    expect_same_step(spelt_out_attention, workload)
+    expect_same_step(spelt_out_attention, case)
 
 
-def train(workload):
-    optimizer = torch.optim.SGD(workload.module.parameters(), lr=0.1, momentum=0.9)
+def train(case):
+    optimizer = torch.optim.SGD(case.module.parameters(), lr=0.1, momentum=0.9)
     for _ in range(3):
-        workload.loss().backward()
-        nn.utils.clip_grad_norm_(workload.module.parameters(), 0.5)
+        case.loss().backward()
+        nn.utils.clip_grad_norm_(case.module.parameters(), 0.5)
         optimizer.step()
         optimizer.zero_grad()
-    return {name: whole(tensor) for name, tensor in workload.module.state_dict().items()}
+    return {name: whole(tensor) for name, tensor in case.module.state_dict().items()}
 
 
 def train_from_the_first_ranks_weights(plan):
-    workload = make(small_mlp)
+    case = make(small_mlp)
     if dist.get_rank() != 0:
-        workload.module = small_mlp().module
-    shard(workload, plan)
-    check.assertEqual(workload.module.head.weight.placements, (Shard(0), Shard(1)))
-    mesh = workload.module.head.weight.device_mesh
-    workload.inputs["rows"] = distribute_tensor(workload.inputs["rows"], mesh, [Shard(0)] * 2)
-    torch.testing.assert_close(train(workload), train(make(small_mlp)))
+        case.module = small_mlp().module
+    shard(case, plan)
+    check.assertEqual(case.module.head.weight.placements, (Shard(0), Shard(1)))
+    mesh = case.module.head.weight.device_mesh
+    case.inputs["rows"] = distribute_tensor(case.inputs["rows"], mesh, [Shard(0)] * 2)
+    torch.testing.assert_close(train(case), train(make(small_mlp)))
 
 
 def with_dropout():
     layer = nn.Sequential(nn.Linear(64, 64, bias=False), nn.Dropout(0.5))
-    return Workload(nn.Sequential(layer), {"input": torch.eye(64)})
+    return Case(nn.Sequential(layer), {"input": torch.eye(64)})
 
 
 def drop_out(plan):
-    workload = shard(make(with_dropout), plan)
+    case = shard(make(with_dropout), plan)
     torch.manual_seed(dist.get_rank())
-    result, other = workload.module(torch.eye(64)), workload.module(torch.eye(64))
+    result, other = case.module(torch.eye(64)), case.module(torch.eye(64))
     result.sum().backward()
     is_kept = whole(result) != 0
-    torch.testing.assert_close(whole(workload.module[0][0].weight.grad).T, 2.0 * is_kept)
+    torch.testing.assert_close(whole(case.module[0][0].weight.grad).T, 2.0 * is_kept)
     check.assertFalse(torch.equal(is_kept, whole(other) != 0))
     check.assertFalse(torch.equal(*is_kept.chunk(2)))
     return is_kept.tolist()
 
 
 def infer(plan):
-    workload, expected = shard(make(small_mlp), plan), make(small_mlp)
-    logits = workload.module(**workload.inputs)["logits"]
+    case, expected = shard(make(small_mlp), plan), make(small_mlp)
+    logits = case.module(**case.inputs)["logits"]
     check.assertIsInstance(logits, DTensor)
     check.assertFalse(logits.requires_grad)
     torch.testing.assert_close(whole(logits), expected.module(**expected.inputs)["logits"])
 
 
 def misuse(plan, other_plan):
-    workload = make(small_mlp)
-    module, rows = workload.module, workload.inputs["rows"]
+    case = make(small_mlp)
+    module, rows = case.module, case.inputs["rows"]
     with check.assertRaisesRegex(InputError, "the plan is for the mesh"):
         shardwright.torch.apply(module, rows, plan, device_mesh(("model", 2), ("data", 2)))
     with check.assertRaisesRegex(InputError, "the ranks have different plans"):
-        shard(workload, other_plan if dist.get_rank() == 2 else plan)
+        shard(case, other_plan if dist.get_rank() == 2 else plan)
     shardwright.torch.apply(module, rows, plan)
     with check.assertRaisesRegex(InputError, "sharded already"):
-        shard(workload, plan)
+        shard(case, plan)
     with check.assertRaisesRegex(InputError, r"float32\[8, 8\].*not.*float32\[4, 8\]"):
         module(rows[:4])
     with check.assertRaisesRegex(InputError, "no gradient back to the inputs"):
         module(rows.clone().requires_grad_())
     with check.assertRaisesRegex(InputError, "one of 16 classes"):
-        shardwright.torch.cross_entropy(module(rows)["logits"], workload.labels + 16)
+        shardwright.torch.cross_entropy(module(rows)["logits"], case.labels + 16)
     with check.assertRaisesRegex(InputError, "planned in train mode"):
         module.eval()(rows)
 
@@ -173,11 +173,11 @@ class Rounded(nn.Linear):
 
 
 class RefusalTest(unittest.TestCase):
-    def expect_refused(self, text, plan, recipe=small_mlp):
-        workload = recipe()
+    def expect_refused(self, text, plan, factory=small_mlp):
+        case = factory()
         with self.assertRaisesRegex(InputError, text):
-            shardwright.torch.apply(workload.module, workload.inputs, plan)
-        self.assertNotIsInstance(next(workload.module.parameters()), DTensor)
+            shardwright.torch.apply(case.module, case.inputs, plan)
+        self.assertNotIsInstance(next(case.module.parameters()), DTensor)
 
     def test_a_plan_for_another_model(self):
         plan = plan_for(small_mlp)

@@ -31,7 +31,7 @@ class ByteCounter(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         if DTensor in types:
-            return NotImplemented  # Then we see what it does with its local tensors.
+            return NotImplemented  # DTensor then calls this mode again, on its local tensors.
         if "c10d" in function.namespace:
             kind, buffer, passes = COLLECTIVES[str(function.overloadpacket)]
             group = next(one for one in args if isinstance(one, torch.ScriptObject))
@@ -54,54 +54,62 @@ def device_mesh(*axes):
     return init_device_mesh("cpu", sizes, mesh_dim_names=names)
 
 
-def shard(workload, plan):
+def shard(case, plan):
     mesh = device_mesh(*plan.mesh.items())
-    shardwright.torch.apply(workload.module, workload.inputs, plan, mesh)
-    return workload
+    shardwright.torch.apply(case.module, case.inputs, plan, mesh)
+    return case
 
 
-def loss_and_gradients(workload):
-    loss = workload.loss()
+def backward(case):
+    loss = case.loss()
     loss.backward()
-    weights = workload.module.named_parameters()
-    return {"loss": loss.detach()} | {name: whole(weight.grad) for name, weight in weights}
+    return loss.detach()
 
 
-def expect_same_step(recipe, workload):
-    found = loss_and_gradients(workload)
+def with_gradients(loss, case):
+    weights = case.module.named_parameters()
+    return {"loss": loss} | {name: whole(weight.grad) for name, weight in weights}
+
+
+def expect_same_gradients(factory, case, loss):
+    """Compares a sharded backward pass that has run with the same pass in one process."""
+    found = with_gradients(loss, case)
     if dist.get_rank() != 0:
         return
-    expected = loss_and_gradients(make(recipe))
+    unsharded = make(factory)
+    expected = with_gradients(backward(unsharded), unsharded)
     assert found.keys() == expected.keys()
     for name, tensor in expected.items():
-        # Sums run in another order, so an element's rounding goes by the largest of its tensor.
+        # Sums run in another order, so the rounding error scales with the largest element.
         slack = 0 if tensor is None else 2e-5 * float(tensor.abs().max()) + 1e-9
         torch.testing.assert_close(
             found[name], tensor, rtol=0, atol=slack, msg=lambda text, name=name: f"{name}: {text}"
         )
 
 
-def compare(recipe, plan):
-    expect_same_step(recipe, shard(make(recipe), plan))
+def expect_same_step(factory, case):
+    expect_same_gradients(factory, case, backward(case))
 
 
-def compare_and_measure(recipe, plan):
-    workload = shard(make(recipe), plan)
-    expect_same_step(recipe, workload)
-    optimizer = torch.optim.Adam(workload.module.parameters(), fused=True)
-    optimizer.step()
+def compare(factory, plan):
+    expect_same_step(factory, shard(make(factory), plan))
 
-    def step():
-        optimizer.zero_grad(set_to_none=False)  # A plan counts gradients throughout.
-        workload.loss().backward()
-        optimizer.step()
 
+def compare_and_measure(factory, plan):
+    """Checks the first step and counts its bytes. Tracks the second, which has Adam's state."""
+    case = shard(make(factory), plan)
+    optimizer = torch.optim.Adam(case.module.parameters(), fused=True)
     with CommDebugMode() as seen, ByteCounter() as counter:
-        step()
+        loss = backward(case)
+        optimizer.step()
+    expect_same_gradients(factory, case, loss)
+
     tracker = MemTracker()
-    tracker.track_external(workload.module, optimizer, *workload.inputs.values(), workload.labels)
+    tracker.track_external(case.module, optimizer, *case.inputs.values(), case.labels)
     with tracker:
-        step()
+        optimizer.zero_grad(set_to_none=False)  # A plan counts gradients throughout.
+        backward(case)
+        optimizer.step()
     return Measurement(
         {COLLECTIVES[str(collective)][0] for collective in seen.get_comm_counts()},
         dict(counter.sent),

@@ -1,4 +1,4 @@
-"""Small models with their data and their loss. Each is the same wherever it is made."""
+"""Small models with their data and their loss. A factory gives the same case on every rank."""
 
 from dataclasses import dataclass
 
@@ -13,13 +13,13 @@ VOCABULARY = 512
 
 
 @dataclass
-class Workload:
+class Case:
     module: nn.Module
     inputs: dict
     labels: torch.Tensor | None = None
 
     def loss(self):
-        """Whether or not the module is sharded."""
+        """The loss as a plain tensor, whether or not the module is sharded."""
         result = self.module(**self.inputs)
         if isinstance(result, torch.Tensor):
             return whole(result.square().mean())
@@ -34,16 +34,16 @@ def whole(tensor):
     return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
 
 
-def make(recipe):
+def make(factory):
     torch.manual_seed(0)
-    return recipe()
+    return factory()
 
 
-def plan_for(recipe, **options):
+def plan_for(factory, **options):
     with torch.device("meta"):
-        workload = recipe()
+        case = factory()
     defaults = {"mesh": "data=2,model=2", "rounds": 12, "threads": 1}
-    return shardwright.torch.solve(workload.module, workload.inputs, **defaults | options)
+    return shardwright.torch.solve(case.module, case.inputs, **defaults | options)
 
 
 class Block(nn.Module):
@@ -67,13 +67,13 @@ class Classifier(nn.Module):
 
 def mlp(batch=1024, width=128):
     rows, labels = torch.randn(batch, width), torch.randint(16, (batch,))
-    return Workload(Classifier(width, 4, 16), {"rows": rows}, labels)
+    return Case(Classifier(width, 4, 16), {"rows": rows}, labels)
 
 
 def language_model(module, batch, length):
     tokens = torch.randint(VOCABULARY, (batch, length))
     labels = functional.pad(tokens[:, 1:], (0, 1), value=-100)
-    return Workload(module, {"input_ids": tokens}, labels)
+    return Case(module, {"input_ids": tokens}, labels)
 
 
 def gpt2(batch=8, length=64, layers=3, dropout=0.0):

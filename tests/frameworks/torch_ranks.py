@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import datetime
 import functools
+import gc
 import multiprocessing.connection
 import os
 import tempfile
@@ -14,19 +15,22 @@ import torch
 import torch.distributed as dist
 
 RANK_COUNT = 4
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
+
+# The ranks are forked, and a pool of OpenMP threads does not survive that.
+torch.set_num_threads(1)
 
 
 def serve(rank, store, pipe):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.set_num_threads(1)
-    warnings.simplefilter("ignore")  # Or PyTorch's notes on its own code come four times over.
+    gc.freeze()  # Otherwise each collection scans, and so copies, all of the parent's objects.
+    warnings.simplefilter("ignore")  # Otherwise each rank repeats PyTorch's deprecation warnings.
     dist.init_process_group(
         "gloo",
         init_method=f"file://{store}",
         rank=rank,
         world_size=RANK_COUNT,
-        timeout=datetime.timedelta(seconds=PATIENCE_SECONDS),
+        timeout=datetime.timedelta(seconds=TIMEOUT_SECONDS),
     )
     while job := pipe.recv():
         try:
@@ -38,9 +42,8 @@ def serve(rank, store, pipe):
 
 class Ranks:
     def __init__(self):
-        # Importing takes longer than most tests, so the ranks are forked from one that has.
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["torch_measure", "torch_models", "torch._dynamo"])
+        # Imports and the first export take longer than most tests. Forked ranks inherit both.
+        context = multiprocessing.get_context("fork")
         self.folder = tempfile.TemporaryDirectory()
         self.pipes, self.processes = [], []
         for rank in range(RANK_COUNT):
@@ -65,7 +68,7 @@ class Ranks:
             pipe.send(job)
         results = {}
         while waiting := [pipe for pipe in self.pipes if pipe not in results]:
-            ready = multiprocessing.connection.wait(waiting, PATIENCE_SECONDS)
+            ready = multiprocessing.connection.wait(waiting, TIMEOUT_SECONDS)
             if not ready:
                 raise AssertionError("a rank hangs")
             results[ready[0]], error = ready[0].recv()
@@ -80,7 +83,7 @@ def running_ranks():
 
 
 def on_all_ranks(function, *arguments):
-    """What each rank returns. After a failure others may wait for it, so all are replaced."""
+    """Returns each rank's result. A failure replaces all ranks, since some may be left waiting."""
     try:
         return running_ranks().run(functools.partial(function, *arguments))
     except BaseException:

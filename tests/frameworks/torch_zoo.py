@@ -1,19 +1,20 @@
 """Tiny modules that between them use every kind of operator, and plans that vary a lot."""
 
+import functools
 import random
 
 import shardwright
 import torch
 from torch import nn
 from torch.nn import functional
-from torch_models import Workload, plan_for
+from torch_models import Case, plan_for
 
-# Here, splitting an operator pays however small it is.
+# On this cluster, splitting an operator pays however small it is.
 SLOW_ARITHMETIC = """{"base": "h100", "flops_per_second": 1e6, "memory_bytes_per_second": 1e6}"""
 
 
 class Images(nn.Module):
-    """Works in place, so export has to rewrite it."""
+    """A network with an in-place ReLU, which export has to rewrite."""
 
     def __init__(self):
         super().__init__()
@@ -98,25 +99,25 @@ class Unknown(nn.Module):
 
 
 def images():
-    return Workload(Images(), {"images": torch.randn(4, 4, 8, 8)})
+    return Case(Images(), {"images": torch.randn(4, 4, 8, 8)})
 
 
 def shapes():
-    return Workload(Shapes(), {"rows": torch.randn(4, 8, 8), "scale": 0.5})
+    return Case(Shapes(), {"rows": torch.randn(4, 8, 8), "scale": 0.5})
 
 
 def spelt_out_attention():
     tokens, labels = torch.randint(16, (2, 4, 8))
-    return Workload(SpeltOutAttention(), {"tokens": tokens}, labels)
+    return Case(SpeltOutAttention(), {"tokens": tokens}, labels)
 
 
 def own_loss():
     rows, lengths, labels = torch.randn(4, 8, 8), torch.arange(3, 7), torch.randint(12, (4, 8))
-    return Workload(OwnLoss(), {"rows": rows, "lengths": lengths, "labels": labels})
+    return Case(OwnLoss(), {"rows": rows, "lengths": lengths, "labels": labels})
 
 
 def unknown():
-    return Workload(Unknown(), {"rows": torch.randn(8, 8)})
+    return Case(Unknown(), {"rows": torch.randn(8, 8)})
 
 
 def random_layout(shape, mesh, chance):
@@ -130,9 +131,14 @@ def random_layout(shape, mesh, chance):
     return ",".join("+".join(axes) or "_" for axes in layout)
 
 
-def pinned_at_random(recipe, seed):
-    """Left alone, the solver would not split anything so small."""
-    chance, plan = random.Random(seed), plan_for(recipe, rounds=1)
+@functools.cache
+def unpinned_plan(factory):
+    return plan_for(factory, rounds=1)
+
+
+def pinned_at_random(factory, seed):
+    """A plan under random pins. Without pins, the solver would split little of so small a model."""
+    chance, plan = random.Random(seed), unpinned_plan(factory)
     shapes = {entry["name"]: entry["shape"] for entry in plan.document["parameters"]}
     for entry in plan.document["operators"]:
         shapes |= {one["tensor"]: one["shape"] for one in entry["outputs"] if one["shape"]}
@@ -141,7 +147,7 @@ def pinned_at_random(recipe, seed):
         pins = {name: random_layout(shapes[name], plan.mesh, chance) for name in names}
         try:
             recompute = chance.choice(["never", "always"])
-            return plan_for(recipe, pins=pins, recompute=recompute, cluster=SLOW_ARITHMETIC)
+            return plan_for(factory, pins=pins, recompute=recompute, cluster=SLOW_ARITHMETIC)
         except shardwright.InputError as error:
             if "--pin" not in str(error):
                 raise

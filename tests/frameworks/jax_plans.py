@@ -14,11 +14,11 @@ WHOLE_WEIGHTS = {"*.up": "_,_", "*.down": "_,_", "*.bias": "_"}
 MEGATRON = {f"*.{name}": "_,model" for name in ("q", "k", "v", "up")}
 MEGATRON |= {"*.out": "model,_", "*.down": "model,_"}
 
-# It is compiled, but too large to run here.
+# This model is only compiled, since it is too large to run in a test.
 LARGE = "Transformer, 437 million weights"
 
 # A model, and the options that it is solved with.
-SETUPS = {
+CONFIGURATIONS = {
     "MLP, loose": (mlp(), {}),
     "MLP, tight": (mlp(), {"memory": "2680KiB"}),
     "MLP, whole weights": (mlp(), {"pins": WHOLE_WEIGHTS}),
@@ -33,7 +33,7 @@ SETUPS = {
 }
 
 
-class Trial(NamedTuple):
+class CompiledPlan(NamedTuple):
     model: tuple
     plan: shardwright.Plan
     sharded: shardwright.jax.ShardedFunction
@@ -41,12 +41,12 @@ class Trial(NamedTuple):
 
 
 @cache
-def trial(name):
-    model, options = SETUPS[name]
+def compiled_plan(name):
+    model, options = CONFIGURATIONS[name]
     plan = solve(*model, **options)
     loss, weights, batch = model
     sharded = shardwright.jax.apply(loss, plan, weights, batch)
-    return Trial(model, plan, sharded, compile_adam_step(sharded, weights, batch))
+    return CompiledPlan(model, plan, sharded, compile_adam_step(sharded, weights, batch))
 
 
 def planned_bytes(plan):
@@ -54,9 +54,9 @@ def planned_bytes(plan):
 
 
 def bytes_not_replayed(plan):
-    """What the plan counts for moving the inputs of a recomputed layer's last sum again.
+    """The bytes that the plan counts for resharding the inputs of a recomputed layer's last sum.
 
-    No gradient needs that sum, so JAX does not work it out a second time.
+    No gradient needs that sum, so JAX does not compute it a second time.
     """
     operators = [one for one in plan.document["operators"] if "fused_into" not in one]
     last = {one["name"].partition("/")[0]: one for one in operators if one.get("recomputed")}
@@ -74,8 +74,8 @@ def print_table():
     kinds = ("all-gather", "reduce-scatter", "all-reduce", "all-to-all")
     print("| Plan | Layers recomputed |", " | ".join(kinds), "| Memory | Measured over planned |")
     print("|---|" + "---:|" * 7)
-    for name in SETUPS:
-        _, plan, _, step = trial(name)
+    for name in CONFIGURATIONS:
+        _, plan, _, step = compiled_plan(name)
         planned, sent = planned_bytes(plan), bytes_sent(step)
         pairs = [(planned.get(kind, 0), sent.get(kind, 0)) for kind in kinds]
         pairs.append((plan.peak_memory_bytes, bytes_held(step)))
