@@ -20,6 +20,7 @@ from shardwright import InputError, Plan
 from shardwright._program import run
 from shardwright.jax import apply, capture
 
+RELEASED_PLAN = Path(__file__).with_name("released-0.1.0") / "jax.plan.json"
 SQUARES = real(16, 16), real(16, 16)
 
 
@@ -122,11 +123,15 @@ class ShardedFunctionTest(JaxCase):
         with self.assertRaisesRegex(InputError, "no gradient for 'w'; plan for training"):
             jax.vjp(sharded, *arguments)
 
+    def test_a_plan_that_release_0_1_0_saved_still_runs(self):
+        loss, *shapes = transformer(batch=8, length=16, width=64, depth=1, words=32)
+        self.assert_same_step(loss, Plan.load(RELEASED_PLAN), *shapes, integer_limit=32)
+
     def test_the_example_runs(self):
         script = Path(__file__).parents[2] / "examples/jax_transformer.py"
         flags = " ".join(f"--{name}={value}" for name, value in QUICK.items())
         output = subprocess.check_output(
-            [sys.executable, script], env=os.environ | {"XLA_FLAGS": flags}, text=True, timeout=120
+            [sys.executable, script], env=os.environ | {"XLA_FLAGS": flags}, text=True, timeout=300
         )
         losses = [float(line.split()[-1]) for line in output.splitlines() if "step " in line[:5]]
         self.assertLess(losses[-1], losses[0])

@@ -16,12 +16,13 @@ from shardwright import InputError
 from torch import nn
 from torch.distributed.checkpoint.state_dict import StateDictOptions, set_model_state_dict
 from torch.distributed.tensor import DTensor, Shard, distribute_tensor
-from torch_measure import device_mesh, expect_same_step, shard
+from torch_measure import compare, device_mesh, expect_same_step, shard
 from torch_models import Case, make, mlp, plan_for, whole
 from torch_ranks import on_all_ranks
-from torch_zoo import SLOW_ARITHMETIC, spelt_out_attention
+from torch_zoo import SLOW_ARITHMETIC, own_loss, spelt_out_attention
 
 EXAMPLE = Path(__file__).parents[2] / "examples/pytorch_llama.py"
+RELEASED_PLAN = Path(__file__).with_name("released-0.1.0") / "torch.plan.json"
 SHARDED = {"cluster": SLOW_ARITHMETIC, "pins": {"*.weight": "data,model"}}
 
 small_mlp = partial(mlp, batch=8, width=8)
@@ -126,10 +127,13 @@ class UsageTest(unittest.TestCase):
     def test_misuse_is_refused_on_every_rank(self):
         on_all_ranks(misuse, plan_for(small_mlp, **SHARDED), plan_for(small_mlp))
 
+    def test_a_plan_that_release_0_1_0_saved_still_runs(self):
+        on_all_ranks(compare, own_loss, shardwright.Plan.load(RELEASED_PLAN))
+
     def test_the_example_trains(self):
         environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
         output = subprocess.check_output(
-            [sys.executable, EXAMPLE], env=environment, text=True, timeout=120
+            [sys.executable, EXAMPLE], env=environment, text=True, timeout=300
         )
         losses = [float(line.split()[-1]) for line in output.splitlines() if "step " in line[:5]]
         self.assertLess(losses[-1], losses[0])

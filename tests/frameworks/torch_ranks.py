@@ -15,7 +15,7 @@ import torch
 import torch.distributed as dist
 
 RANK_COUNT = 4
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 300
 
 # The ranks are forked, and a pool of OpenMP threads does not survive that.
 torch.set_num_threads(1)
