@@ -6,8 +6,8 @@ import unittest
 from collections import Counter
 from functools import partial
 
-from torch_measure import compare_and_measure
-from torch_models import gpt2, llama, mlp, plan_for
+from torch_measure import compare, compare_and_measure
+from torch_models import given_labels, gpt2, llama, mlp, plan_for
 from torch_ranks import on_all_ranks
 
 FLOAT_BYTES = 4
@@ -47,6 +47,11 @@ def splits_products(plan):
 
 def splits_attention(plan, dimension):
     return all(entry["inputs"][0]["layout"][dimension] for entry in operators_of(plan, "Attention"))
+
+
+def loss_shard_count(plan):
+    (loss,) = operators_of(plan, "SoftmaxCrossEntropyLoss")
+    return math.prod(loss["strategy"][0])
 
 
 def gathered_weights(plan):
@@ -126,3 +131,26 @@ class ExecutionTest(unittest.TestCase):
         plan = self.run_as_planned("GPT-2, split sequence", factory, mesh="context=4")
         self.assertTrue(splits_attention(plan, 1))
         self.assertGreater(plan.document["breakdown"]["bytes_sent"]["all-to-all"], 0)
+
+    def test_llama_given_labels_splits_its_loss(self):
+        plan = self.run_as_planned("Llama, given labels", partial(given_labels, "llama"))
+        self.assertEqual(loss_shard_count(plan), 4)
+
+    def test_a_loss_given_labels_follows_a_split_sequence(self):
+        factory = partial(given_labels, "llama", batch=2, num_hidden_layers=1)
+        plan = plan_for(factory, cluster=CLUSTER, pins={"scores": "data,model,_"})
+        self.assertEqual(loss_shard_count(plan), 4)
+        on_all_ranks(compare, factory, plan)
+
+    def test_a_sliding_window_takes_no_memory_for_each_layer_or_for_other_devices(self):
+        sizes = {
+            "hidden_size": 16,
+            "intermediate_size": 16,
+            "num_hidden_layers": 3,
+            "vocab_size": 16,
+        }
+        factory = partial(given_labels, "mistral", 16, 256, sliding_window=32, **sizes)
+        plan = plan_for(factory, cluster=CLUSTER, mesh="data=4", pins={"scaled_dot*": "data,_,_,_"})
+        one_mask_bytes = 16 // 4 * 256 * 256 * FLOAT_BYTES
+        for found in on_all_ranks(compare_and_measure, factory, plan):
+            self.assertLess(found.peak_bytes, plan.peak_memory_bytes + 1.5 * one_mask_bytes)

@@ -7,7 +7,14 @@ import torch
 from torch import nn
 from torch.distributed.tensor import DTensor
 from torch.nn import functional
-from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    GPT2Config,
+    GPT2LMHeadModel,
+    LlamaConfig,
+    LlamaForCausalLM,
+)
 
 VOCABULARY = 512
 
@@ -105,3 +112,21 @@ def llama(batch=8, length=64, layers=3, **settings):
         **settings,
     )
     return language_model(LlamaForCausalLM(config), batch, length)
+
+
+def given_labels(model_type, batch=8, length=64, **settings):
+    """A model from transformers that computes its own loss, as it does under the Trainer."""
+    sizes = {
+        "vocab_size": VOCABULARY,
+        "hidden_size": 128,
+        "intermediate_size": 384,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+    }
+    config = AutoConfig.for_model(model_type, use_cache=False, **sizes | settings)
+    tokens = torch.randint(config.vocab_size, (batch, length))
+    # Each example has a prompt of another length, so a mean of the devices' means would be wrong.
+    is_prompt = torch.arange(length) < torch.arange(batch).unsqueeze(1) * length // batch
+    inputs = {"input_ids": tokens, "labels": tokens.masked_fill(is_prompt, -100)}
+    return Case(AutoModelForCausalLM.from_config(config), inputs)

@@ -53,6 +53,11 @@ class Shapes(nn.Module):
         joined = torch.cat([wide.tanh(), 1 - narrow], -1).transpose(0, 1)
         joined = torch.where(joined > 0.1, joined, 0.0).masked_fill(rows < -1, 2).tril()
         joined = joined + joined.mean((0, 1)) + joined[:, 0].unsqueeze(1).expand(-1, 8, -1)
+        # All examples share this constant, in strides that do not allow the view.
+        labels = (torch.arange(8, device=rows.device).expand(4, 8, 8) > 2).view(32, 8).sum(1)
+        scores = joined.flatten(0, 1)
+        joined = joined + functional.cross_entropy(scores, labels, reduction="sum") / 32
+        joined = joined * functional.cross_entropy(scores, labels, label_smoothing=0.1)
         return (joined.cumsum(1).log_softmax(-1) - joined.amax(2, True)).double().sum(1).float()
 
 

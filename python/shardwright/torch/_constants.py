@@ -1,9 +1,10 @@
 """Tensors that depend only on sizes, buffers and integer inputs: positions, masks and labels.
 
-Every device computes these tensors in full, and the solver treats them as constants.
+Every device computes these tensors in full, and the solver treats them as constants. So an operator
+may read any shard of one, such as the loss its own rows of the labels, and nothing is sent.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 
 import torch
 from torch import Tensor, fx
@@ -16,7 +17,10 @@ _FILLS = frozenset(
     {"empty_like", "full_like", "ones_like", "zeros_like"}
     | {"new_empty", "new_full", "new_ones", "new_zeros"}
 )
-_MASK_LOGIC = frozenset({"eq", "ne", "le", "lt", "ge", "gt", "__and__", "__or__", "to"})
+_MASK_LOGIC = frozenset(
+    {"eq", "ne", "le", "lt", "ge", "gt", "to", "_to_copy", "where"}
+    | {"__and__", "__or__", "bitwise_and", "bitwise_or"}
+)
 
 
 def _read_by(node: fx.Node) -> list[fx.Node]:
@@ -45,30 +49,51 @@ def with_ancestors(results: Iterable[fx.Node]) -> list[fx.Node]:
     return sorted(needed)
 
 
-def _run(node: fx.Node, values: dict[fx.Node, Tensor], device: torch.device) -> Tensor:
-    def blank(operand: fx.Node) -> Tensor:
-        example = example_of(operand)
-        return torch.empty((), dtype=example.dtype, device=device).expand(example.shape)
-
-    result: Tensor = call(node, blank if name_of(node) in _FILLS else values.__getitem__, device)
-    return result
-
-
-def evaluate(
-    nodes: list[fx.Node], source: Callable[[fx.Node], Tensor], device: torch.device
-) -> dict[fx.Node, Tensor]:
-    values: dict[fx.Node, Tensor] = {}
-    for node in nodes:
-        values[node] = source(node) if node.op == "placeholder" else _run(node, values, device)
-    return values
-
-
 def _one_example(tensor: Tensor) -> Tensor:
     """The batch's first example if all examples are equal, and otherwise the whole batch."""
     if tensor.dim() == 0:
         return tensor
     is_uniform = tensor.stride(0) == 0 or bool((tensor == tensor[:1]).all())
     return tensor[:1] if is_uniform else tensor
+
+
+def _blank(node: fx.Node, device: torch.device) -> Tensor:
+    example = example_of(node)
+    return torch.empty((), dtype=example.dtype, device=device).expand(example.shape)
+
+
+def _builds_mask(node: fx.Node) -> bool:
+    example = node.meta.get("val")
+    return name_of(node) in _MASK_LOGIC and isinstance(example, Tensor) and example.dim() > 2
+
+
+def _run(node: fx.Node, values: dict[fx.Node, Tensor], device: torch.device) -> Tensor:
+    result: Tensor
+    if name_of(node) in _FILLS:
+        result = call(node, lambda operand: _blank(operand, device), device)
+    elif _builds_mask(node):
+        # A mask for each example of a global batch can take many gigabytes, so equal examples
+        # share one.
+        result = call(node, lambda operand: _one_example(values[operand]), device)
+        result = result.expand(example_of(node).shape)
+    elif node.target is torch.ops.aten.view.default:
+        # The strides of a shared mask may not allow a view.
+        source, shape = fx.map_arg(node.args, values.__getitem__)
+        assert isinstance(source, Tensor) and isinstance(shape, list)
+        result = source.reshape(shape)
+    else:
+        result = call(node, values.__getitem__, device)
+    return result
+
+
+def evaluate(
+    nodes: list[fx.Node], placeholders: Mapping[fx.Node, Tensor], device: torch.device
+) -> dict[fx.Node, Tensor]:
+    values = dict(placeholders)
+    for node in nodes:
+        if node.op != "placeholder":
+            values[node] = _run(node, values, device)
+    return values
 
 
 def is_causal(mask: fx.Node) -> bool:
@@ -79,15 +104,8 @@ def is_causal(mask: fx.Node) -> bool:
     if example.dim() < 2 or example.shape[-1] != example.shape[-2] or example.shape[-1] == 1:
         return False
     cpu = torch.device("cpu")
-    values: dict[fx.Node, Tensor] = {}
-    for node in nodes:
-        if name_of(node) in _MASK_LOGIC:
-            # A mask for each example of a global batch can take many gigabytes.
-            few = {operand: _one_example(values[operand]) for operand in node.all_input_nodes}
-            values[node] = _run(node, few, cpu).expand(example_of(node).shape)
-        else:
-            values[node] = _run(node, values, cpu)
-    found = _one_example(values[mask]) if example.dim() > 2 else values[mask]
+    found = evaluate(nodes, {}, cpu)[mask]
+    found = _one_example(found) if example.dim() > 2 else found
     visible = torch.ones(example.shape[-2:], dtype=torch.bool, device=cpu).tril()
     if found.dtype == torch.bool:
         return bool((found == visible).all())

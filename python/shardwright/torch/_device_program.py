@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor
 
@@ -37,6 +38,14 @@ def _fetch_weight(reshard: Reshard, weight: Tensor) -> Tensor:
     """
     assert isinstance(weight, DTensor)
     return reshard(weight.to_local())
+
+
+def _fetch_mask(shard: Callable[[Tensor], Tensor], dtype: torch.dtype, visible: Tensor) -> Tensor:
+    """Turns a boolean attention mask into an additive one.
+
+    PyTorch would do so too, but it would keep each layer's copy for the backward pass.
+    """
+    return torch.where(shard(visible), visible.new_zeros((), dtype=dtype), -torch.inf)
 
 
 def _outside_reads(tasks: Sequence[Task]) -> tuple[str, ...]:
@@ -105,7 +114,7 @@ class DeviceProgram:
         return tasks
 
     def _reshard_result(self, made: TensorSharding) -> list[Task]:
-        """A result with several readers is resharded once, to the layout that they all start from."""
+        """A result with several readers is resharded once, to the layout that all start from."""
         held = self.held.get(made.name)
         if held is None:
             self._locations[made.name] = made.name, made
@@ -120,7 +129,11 @@ class DeviceProgram:
     ) -> KernelInput:
         if root.kind == "constant":
             wanted.expect_contiguous()
-            return KernelInput(root.name, partial(self._devices.shard, layout=wanted.layout))
+            shard = partial(self._devices.shard, layout=wanted.layout)
+            if reader.type == "Attention" and root.dtype == torch.bool:
+                fetch = partial(_fetch_mask, shard, reader.outputs[0].dtype)
+                return KernelInput(root.name, fetch, is_fetched_again=True)
+            return KernelInput(root.name, shard)
         source, sharding = self._locations[root.name]
         edge = self._edges.get((root.name, reader.name, index))
         reshard = plan_reshard(edge, sharding, wanted, self._devices)

@@ -58,9 +58,12 @@ class ShardedForward:
         sources = {name: self._weight(name) for name in self._graph.parameters}
         for node, value in self._graph.inputs.items():
             sources[value.name] = self._input(value.name, inputs[node])
-        wholes = evaluate(
-            self._constant_nodes, lambda node: self._whole(node, inputs), self._devices.device
-        )
+        placeholders = {
+            node: self._whole(node, inputs)
+            for node in self._constant_nodes
+            if node.op == "placeholder"
+        }
+        wholes = evaluate(self._constant_nodes, placeholders, self._devices.device)
         sources |= {value.name: wholes[node] for value, node in self._graph.constants.items()}
         return sources | {SEED: torch.tensor(self._seeds.getrandbits(62), device="cpu")}
 

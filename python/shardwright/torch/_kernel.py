@@ -23,7 +23,7 @@ class Task:
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     run: Callable[..., Sequence[Tensor]]
-    is_result_reshard: bool = False  # It only reshards a result that has several readers.
+    is_result_reshard: bool = False  # True if the task only reshards a result for its readers.
 
 
 class TaskSequence:
@@ -93,7 +93,7 @@ class KernelInput:
 
     source: str
     fetch: Callable[[Tensor], Tensor]
-    is_fetched_again: bool = False  # Freed after use, and gathered again for the backward pass.
+    is_fetched_again: bool = False  # Freed after use, and fetched again for the backward pass.
 
 
 def _address(tensor: Tensor) -> int:
@@ -101,7 +101,7 @@ def _address(tensor: Tensor) -> int:
 
 
 def _fetching_again(fetches: Mapping[int, Callable[[], Tensor]]) -> saved_tensors_hooks:
-    """Makes autograd save how to gather each weight at these addresses, and not the weight."""
+    """Makes autograd save how to fetch each tensor at these addresses, and not the tensor."""
 
     def pack(tensor: Tensor) -> Callable[[], Tensor]:
         fetch = fetches.get(_address(tensor))

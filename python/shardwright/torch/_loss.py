@@ -1,4 +1,4 @@
-"""The cross-entropy that the solver appends to logits."""
+"""Cross-entropy on shards: the loss that the solver appends to logits, and a module's own."""
 
 from typing import Any
 
@@ -51,13 +51,35 @@ class _SumOfLosses(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # noqa: ANN401
-        result = torch.empty_like(context.saved_tensors[0])
-        blocks = (tensor.chunk(_BLOCKS) for tensor in (result, *context.saved_tensors))
+        saved = context.saved_tensors  # Under a checkpoint, these can be read only once.
+        result = torch.empty_like(saved[0])
+        blocks = (tensor.chunk(_BLOCKS) for tensor in (result, *saved))
         for block, rows, normaliser, columns, is_here, weights in zip(*blocks, strict=True):
             probabilities = (rows - normaliser.unsqueeze(1)).exp_()
             probabilities.scatter_add_(1, columns, -is_here.to(probabilities.dtype).unsqueeze(1))
             block.copy_(probabilities.mul_((gradient * weights).unsqueeze(1)))
         return result, None, None, None, None
+
+
+def _counted_labels(labels: Tensor, class_count: int, ignore_index: int) -> Tensor:
+    """Marks the labels that are not ignored. Refuses one that is no class."""
+    counts = labels != ignore_index
+    if (counts & ((labels < 0) | (labels >= class_count))).any():
+        raise InputError(f"a label is neither {ignore_index} nor one of {class_count} classes")
+    return counts
+
+
+def local_sum_of_losses(
+    rows: Tensor, labels: Tensor, ignore_index: int, devices: Devices
+) -> Tensor:
+    """The summed cross-entropy of this device's rows, each of which has all classes.
+
+    PyTorch's own function would hold two more tensors as large as the rows.
+    """
+    counts = _counted_labels(labels, rows.shape[1], ignore_index)
+    weights = counts.to(torch.promote_types(rows.dtype, torch.float32))
+    loss: Tensor = _SumOfLosses.apply(rows, labels.long(), weights, devices, ((), ()))  # type: ignore[no-untyped-call]
+    return loss.to(rows.dtype)
 
 
 def _layout_of(logits: DTensor, devices: Devices) -> Layout:
@@ -84,9 +106,7 @@ def cross_entropy(logits: Tensor, labels: Tensor, ignore_index: int = -100) -> T
     devices = Devices(logits.device_mesh)
     layout, shard = _layout_of(logits, devices), logits.to_local()
     labels = (labels.full_tensor() if isinstance(labels, DTensor) else labels).to(shard.device)
-    counts = labels != ignore_index
-    if (counts & ((labels < 0) | (labels >= logits.shape[-1]))).any():
-        raise InputError(f"a label is neither {ignore_index} nor one of {logits.shape[-1]} classes")
+    counts = _counted_labels(labels, logits.shape[-1], ignore_index)
     weights = counts.to(torch.promote_types(shard.dtype, torch.float32)) / counts.sum()
     labels = labels - devices.index(layout[-1]) * shard.shape[-1]
     labels, weights = (devices.shard(one, layout[:-1]).flatten() for one in (labels, weights))

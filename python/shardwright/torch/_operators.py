@@ -17,6 +17,7 @@ from shardwright.torch._builder import Builder, same_on_shards
 from shardwright.torch._gelu import decomposed_gelu
 from shardwright.torch._graph import Value
 from shardwright.torch._layouts import LocalOperator
+from shardwright.torch._loss import local_sum_of_losses
 
 Rule = Callable[[Builder, fx.Node], Value | None]
 
@@ -271,13 +272,17 @@ def _cross_entropy(builder: Builder, node: fx.Node) -> Value | None:
     reduction = ("none", "mean", "sum")[arguments["reduction"]]
     if arguments["weight"] is not None or not 0 < _rank(arguments["target"]) < _rank(_first(node)):
         return None
-    if reduction != "mean":
+    if reduction == "none":
         return builder.add(node, "SoftmaxCrossEntropyLoss", reduction=reduction)
 
-    def run(_: LocalOperator, scores: Tensor, labels: Tensor) -> Tensor:
+    def run(local: LocalOperator, scores: Tensor, labels: Tensor) -> Tensor:
+        if scores.dim() == 2 and not arguments["label_smoothing"]:
+            return local_sum_of_losses(scores, labels, arguments["ignore_index"], local.devices)
         settings = {name: arguments[name] for name in ("ignore_index", "label_smoothing")}
         return functional.cross_entropy(scores, labels, reduction="sum", **settings)
 
+    if reduction == "sum":
+        return builder.add(node, "SoftmaxCrossEntropyLoss", run, reduction=reduction)
     total = builder.new_value(f"{node.name}.sum", (), example_of(node).dtype)
     builder.add(node, "SoftmaxCrossEntropyLoss", run, outputs=[total], reduction="sum")
     count = _count_of_labels(builder, node)
