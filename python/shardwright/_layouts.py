@@ -47,7 +47,7 @@ def shard_shape(name: str, shape: Sequence[int], layout: Layout, sizes: AxisSize
     counts = [prod(sizes[axis] for axis in axes) for axes in layout]
     if any(size % count for size, count in zip(shape, counts, strict=True)):
         raise InputError(
-            f"the plan cuts '{name}' of shape {list(shape)} into {counts} pieces, which are "
+            f"the plan cuts '{name}' of shape {list(shape)} into {counts} shards, which are "
             "uneven; pin it to an even layout, or choose another mesh"
         )
     return tuple(size // count for size, count in zip(shape, counts, strict=True))

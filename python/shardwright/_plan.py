@@ -16,7 +16,7 @@ def layout_of(entry: dict[str, Any]) -> Layout:
     """The layout of a tensor's entry in a plan. Refuses an entry that has a `view`."""
     if "view" in entry:
         raise InputError(
-            f"'{entry.get('name') or entry['tensor']}' is not cut into one contiguous piece for "
+            f"'{entry.get('name') or entry['tensor']}' is not cut into one contiguous shard for "
             "each dimension; solve with portable=True"
         )
     return tuple(tuple(axes) for axes in entry["layout"])

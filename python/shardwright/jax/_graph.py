@@ -28,7 +28,7 @@ class Tensor:
     name: str = ""
     producer: "Operator | None" = field(default=None, repr=False)
     is_weight: bool = False
-    is_constant: bool = False  # It depends on no argument.
+    is_constant: bool = False  # True if the tensor depends on no argument.
     value: Any = None  # Set only for a constant without a producer.
 
 

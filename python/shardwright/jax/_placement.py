@@ -18,7 +18,7 @@ class Placement:
     """An operand in a plan. Even a portable plan may have views inside a kernel."""
 
     view: Shape
-    layout: Layout  # It refers to the view's dimensions.
+    layout: Layout  # The layout of the view, not of the tensor's shape.
     shard: Shape  # The shard's shape, with the view's dimensions merged again.
 
     @classmethod

@@ -31,7 +31,7 @@ TYPES = {
     "lt": "Less",
     "ne": "NotEqual",
     "rem": "Mod",
-    # The solver lacks the primitives below. Each maps to an operator that is split and priced alike.
+    # The solver lacks the primitives below. Each maps to one that is split and priced alike.
     **dict.fromkeys(("cbrt", "digamma", "erf_inv", "lgamma", "log2"), "Log"),
     **dict.fromkeys(("copy", "name", "reduce_precision", "stop_gradient"), "Identity"),
     **dict.fromkeys(("integer_pow", "one_minus_square"), "Square"),
@@ -77,7 +77,7 @@ def pointwise(builder: Builder, equation: JaxprEqn, inputs: list[Value]) -> Valu
         type_name = "Bitwise" + type_name
     if name not in ORDERS:
         return add_pointwise(builder, type_name, inputs, result, partial(bind, equation))
-    order = ORDERS[name]  # It is its own inverse.
+    order = ORDERS[name]  # Each of these orders is its own inverse.
 
     def function(*arrays: jax.Array) -> jax.Array:
         return jnp.asarray(bind(equation, *(arrays[i] for i in order)))

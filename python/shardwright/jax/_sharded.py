@@ -120,7 +120,7 @@ class ShardedFunction:
             weights,
             has_aux=True,
         )
-        # Residuals are not shards of any global array, so they are stacked along a device dimension.
+        # Residuals are not shards of a global array, so they are stacked along a device dimension.
         return merge(floats, integers), jax.tree.map(lambda x: jnp.asarray(x)[None], pullback)
 
     def _differentiable(self) -> Callable[[Arrays], Arrays]:

@@ -88,7 +88,7 @@ class TensorSharding:
     def expect_contiguous(self) -> None:
         if not self.is_contiguous:
             raise InputError(
-                f"the plan does not cut '{self.name}' into one contiguous piece for each "
+                f"the plan does not cut '{self.name}' into one contiguous shard for each "
                 "dimension; pin it to a layout that does"
             )
 
