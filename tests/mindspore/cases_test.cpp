@@ -6,7 +6,7 @@
 #include "mindspore/model/model.h"
 #include "support/models.h"
 
-// The known answers from MindSpore's own tests. redistribution_test.cpp has the rest of them.
+// The known answers from MindSpore's own tests, for its operators and its search.
 namespace shardwright {
 namespace {
 
