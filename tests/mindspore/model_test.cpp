@@ -294,7 +294,7 @@ TEST_F(MindSporeModel, RefusesWhatMindSporeRefuses) {
     EXPECT_THAT(error_of([&] { solve_on(8, matmul(one.first)); }),
                 AllOf(HasSubstr("operator 'op'"), HasSubstr(one.second)));
   }
-  for (const int devices : {0, 6, 8192}) {
+  for (const int devices : {3, 6, 8192}) {
     EXPECT_THAT(error_of([&] { solve_on(devices, stack(1, 8, 8)); }), HasSubstr("power of two"));
   }
 }

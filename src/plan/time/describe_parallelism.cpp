@@ -158,7 +158,7 @@ class ParallelismFinder {
   const std::string& known_name_of(NodeId node) const {
     for (const OperatorId member : model_.analysis().kernels.all()[node].members) {
       const Operator& op = model_.graph().operators()[member];
-      if (op.type->work == Work::contraction) return op.name;
+      if (op.type->work == Work::contraction || op.type->work == Work::attention) return op.name;
     }
     return model_.name_of(node);
   }
