@@ -27,12 +27,16 @@ AxisSet axes_on_features(const NodeKind& kind, const Candidate& candidate) {
          ~axes_on(Batching::kBatch | Batching::kSequence, kind, candidate);
 }
 
+// An axis is stray if a strategy uses it otherwise than the recipe says.
 AxisSet stray_axes_of_weight(const Recipe& recipe, const Operand& weight, const Layout& gradient) {
   const AxisSet partial = gradient.axes_of(Layout::kPartial);
   const AxisSet copies = gradient.axes_of(Layout::kCopies);
   const AxisSet stacking = weight.view.size() > 2 ? recipe.expert & gradient.axes_of(0) : 0;
   const AxisSet replicating = (recipe.data | recipe.context) & ~recipe.shard & ~stacking;
-  return (recipe.shard & (partial | copies)) |
+  // Tensor parallelism shards the matrices. Nothing else would in inference, where slicing a whole
+  // weight takes no time.
+  const AxisSet splitting = recipe.shard | (weight.view.size() > 1 ? recipe.tensor : 0);
+  return (splitting & (partial | copies)) |
          (replicating & ~(recipe.shards_optimizer && weight.has_gradient ? partial : copies));
 }
 
@@ -63,8 +67,13 @@ bool has_sequence(const TimeModel& model) {
   return false;
 }
 
-// Axes go to the batch as long as that has examples for them, and then to the sequence, if there is
-// one.
+// Portable plans lay out the optimizer state like the weight.
+bool can_shard_optimizer(const TimeModel& model) {
+  return model.deployment().phase == Phase::training && !model.deployment().is_portable;
+}
+
+// Makes data axes of `axes` while the batch has enough examples, and context axes of the rest if
+// the model has a sequence.
 Recipe over_tokens(const TimeModel& model, AxisSet axes) {
   const Mesh& mesh = model.deployment().mesh;
   const std::int64_t examples =
@@ -79,7 +88,7 @@ Recipe over_tokens(const TimeModel& model, AxisSet axes) {
   return recipe;
 }
 
-// The closest axes, as far as there are experts for them.
+// The innermost axes whose sizes together divide the number of experts.
 AxisSet expert_axes_for(const TimeModel& model) {
   const Mesh& mesh = model.deployment().mesh;
   AxisSet axes = 0;
@@ -89,7 +98,7 @@ AxisSet expert_axes_for(const TimeModel& model) {
   return model.expert_count() > 1 ? axes & mesh.axes_above_one() : 0;
 }
 
-// Adds up weights by axis.
+// A weighted vote on each axis.
 class Votes {
  public:
   void add(AxisSet axes, double weight) {
@@ -136,11 +145,20 @@ std::vector<NamedRecipe> baselines_for(const TimeModel& model) {
   const Recipe replicated = over_tokens(model, all);
   Recipe sharded = replicated;
   sharded.shard = all;
+  Recipe zero_1 = replicated;
+  zero_1.shards_optimizer = true;
   Recipe megatron = over_tokens(model, all & ~closest);
-  megatron.shard = all & ~closest;
   megatron.tensor = closest;
-  std::vector<NamedRecipe> baselines{
-      {"data parallel", replicated}, {"FSDP", sharded}, {"tensor parallel + FSDP", megatron}};
+  Recipe tensor_and_fsdp = megatron;
+  tensor_and_fsdp.shard = all & ~closest;
+  megatron.shards_optimizer = can_shard_optimizer(model);
+
+  std::vector<NamedRecipe> baselines{{"data parallel", replicated}};
+  if (can_shard_optimizer(model)) baselines.push_back({"data parallel + ZeRO-1", zero_1});
+  baselines.push_back({"FSDP", sharded});
+  // On one axis there is no data parallelism, and the next two recipes are the same.
+  if (all != closest) baselines.push_back({"Megatron", megatron});
+  baselines.push_back({"tensor parallel + FSDP", tensor_and_fsdp});
   sharded.expert = expert_axes_for(model);
   if (sharded.expert != 0) baselines.push_back({"expert parallel + FSDP", sharded});
   return baselines;
@@ -174,7 +192,8 @@ Recipe nearest_recipe(const TimeModel& model, std::span<const Strategy> strategi
     if (kind.role != NodeRole::operation) continue;
     const double flops = model_flops(kind);
     if (kind.experts) expert.add(chosen.expert_axes, flops);
-    if (kind.work == Work::attention) continue;  // Context parallelism may turn to its heads there.
+    // Attention has no vote, since context parallelism may split its heads (Ulysses).
+    if (kind.work == Work::attention) continue;
     tensor.add(axes_on_features(kind, chosen), flops);
     context.add(
         axes_on(Batching::kSequence, kind, chosen) & ~axes_on(Batching::kBatch, kind, chosen),
@@ -187,7 +206,7 @@ Recipe nearest_recipe(const TimeModel& model, std::span<const Strategy> strategi
   recipe.expert = expert.majority() & ~recipe.tensor;
   recipe.shard = split_weights.majority() & all & ~recipe.tensor & ~recipe.expert;
   if (recipe.shard != 0) recipe.shard |= recipe.context | recipe.expert;
-  recipe.shards_optimizer = true;
+  recipe.shards_optimizer = can_shard_optimizer(model);
   return recipe;
 }
 

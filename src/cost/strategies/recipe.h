@@ -8,16 +8,16 @@
 
 namespace shardwright {
 
-// One way to treat every layer, such as Megatron or torchtitan launch. Each axis has one of the
-// first three uses.
+// One way to shard every layer alike, as Megatron and torchtitan do. Each mesh axis is a data, a
+// context or a tensor axis.
 struct Recipe {
   AxisSet data = 0;
   AxisSet context = 0;
   AxisSet tensor = 0;
-  // Of the data and context axes.
+  // These two are subsets of the data and context axes.
   AxisSet expert = 0;
-  AxisSet shard = 0;              // Over which weights are stored in pieces, as in FSDP.
-  bool shards_optimizer = false;  // Over the others, as in ZeRO's first stage.
+  AxisSet shard = 0;              // Weights are stored in shards over these axes, as in FSDP.
+  bool shards_optimizer = false;  // ZeRO-1 over the remaining data and context axes.
   bool recomputes = false;
 
   bool operator==(const Recipe&) const = default;
@@ -32,7 +32,7 @@ struct NamedRecipe {
   Recipe recipe;
 };
 
-// The usual ones, without recomputation.
+// The recipes that people usually run on the model's mesh, without recomputation.
 std::vector<NamedRecipe> baselines_for(const TimeModel& model);
 
 // Whether every product is cut into equal pieces.
