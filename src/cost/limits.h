@@ -8,7 +8,7 @@
 
 namespace shardwright {
 
-// An edge's table has the square of this many entries.
+// The most strategies that a node may have. An edge's table has up to the square of this.
 inline constexpr std::size_t kMostCandidates = 2500;
 
 inline void expect_few_candidates(std::size_t count, const Shape& shape, const Mesh& mesh) {

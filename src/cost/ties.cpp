@@ -1,5 +1,6 @@
 #include "cost/ties.h"
 
+#include <array>
 #include <map>
 
 #include "base/disjoint_sets.h"
@@ -19,23 +20,26 @@ void tie_layers(const Graph& graph, std::span<const TieSubject> nodes, DisjointS
   const std::vector<std::optional<Layer>> layers = find_layers(graph);
   Interner<Sort> sorts;
   std::map<std::pair<Layer, std::uint32_t>, std::uint32_t> counts;
-  std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>, NodeId> firsts;
+  std::map<std::array<std::uint32_t, 4>, NodeId> firsts;
   for (NodeId node = 0; node < nodes.size(); ++node) {
     if (nodes[node].owner == kNoOperator) continue;
     const std::optional<Layer>& layer = layers[nodes[node].owner];
     if (!layer) continue;
     const std::uint32_t sort = sorts.intern(sort_of(graph, nodes[node]));
     const std::uint32_t ordinal = counts[{*layer, sort}]++;
-    sets.unite(firsts.try_emplace({layer->list, sort, ordinal}, node).first->second, node);
+    sets.unite(
+        firsts.try_emplace({layer->list, sort, ordinal, nodes[node].pins}, node).first->second,
+        node);
   }
 }
 
 void tie_clones(const Graph& graph, std::span<const TieSubject> nodes, DisjointSets& sets) {
   const std::vector<OperatorId> originals = find_originals(graph);
-  std::map<std::pair<OperatorId, Sort>, NodeId> firsts;
+  std::map<std::tuple<OperatorId, Sort, std::uint32_t>, NodeId> firsts;
   for (NodeId node = 0; node < nodes.size(); ++node) {
     if (nodes[node].owner == kNoOperator) continue;
-    const std::pair key(originals[nodes[node].owner], sort_of(graph, nodes[node]));
+    const std::tuple key(originals[nodes[node].owner], sort_of(graph, nodes[node]),
+                         nodes[node].pins);
     sets.unite(firsts.try_emplace(key, node).first->second, node);
   }
 }

@@ -26,13 +26,14 @@ struct Training {
   int gradient_bytes(int weight_bytes) const {
     return gradient_precision ? gradient_precision->bytes : weight_bytes;
   }
-  // For each element. A narrow weight also has a 32-bit master copy.
+  // The optimizer's bytes for each element of a weight. They include a 32-bit master copy if the
+  // weight is narrower than that.
   int state_bytes(int weight_bytes) const;
 };
 
 // Throws an InputError that names the option.
 Training training_from(const StepOptions& options);
-// The reverse, with each name in its one usual form.
+// The inverse of training_from. It writes each name in its canonical form.
 void write_training(const Training& training, StepOptions& options);
 
 std::string_view name_of(Recompute recompute);

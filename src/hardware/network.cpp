@@ -5,7 +5,7 @@
 namespace shardwright {
 namespace {
 
-// The distance from a device to each of those that differ from it only along `axes`, rising.
+// The offsets, in rising order, from a device to the devices that differ from it only along `axes`.
 std::vector<std::int64_t> member_offsets(const Mesh& mesh, AxisSet axes) {
   std::vector<std::int64_t> offsets{0};
   std::int64_t stride = 1;
@@ -32,7 +32,8 @@ Network::Network(Mesh mesh, Cluster cluster)
       cluster_(std::move(cluster)),
       units_spanned_(only(mesh_.axis_count())) {}
 
-// The slowest group sets the pace, and groups differ where they do not line up with the units.
+// Groups that do not line up with the units span different numbers of them. All wait for the
+// slowest.
 double Network::most_units_spanned(AxisSet axes, std::int64_t devices_per_unit) const {
   const std::vector<std::int64_t> members = member_offsets(mesh_, axes);
   std::int64_t most = 1;

@@ -30,10 +30,10 @@ class Network {
   const Mesh& mesh() const { return mesh_; }
   const Cluster& cluster() const { return cluster_; }
 
-  // Level by level: the members of a group that share a node exchange there, and each then uses its
-  // own link on the next level for its share of the rest, and so on outwards.
+  // A collective runs level by level. The members of a group that share a node exchange there, and
+  // each then uses its own link on the next level for its share of the rest, and so on outwards.
   double seconds(const Transfer& transfer) const;
-  // By each device.
+  // The bytes that each device sends.
   double bytes_sent(const Transfer& transfer) const;
 
  private:

@@ -18,7 +18,7 @@ class Layout {
   using Role = int;
   static constexpr Role kCopies = -1;
   static constexpr Role kPartial = -2;
-  static constexpr Role kLastRole = 253;  // What a byte holds beside those two.
+  static constexpr Role kLastRole = 253;  // A byte holds the roles up to this, and the two above.
 
   Role role_of(std::size_t axis) const { return roles_[axis] + kPartial; }
 
@@ -30,7 +30,7 @@ class Layout {
     return result;
   }
 
-  // For kCopies, these include axes that the mesh lacks.
+  // For kCopies, the result includes axes that the mesh lacks.
   AxisSet axes_of(Role role) const {
     AxisSet axes = 0;
     for (std::size_t axis = 0; axis < roles_.size(); ++axis) {
@@ -39,7 +39,7 @@ class Layout {
     return axes;
   }
 
-  // The same, once the partial sums have been added up.
+  // This layout after its partial sums have been added up.
   Layout reduced() const { return with(axes_of(kPartial), kCopies); }
 
   auto operator<=>(const Layout&) const = default;
@@ -58,8 +58,8 @@ class Layout {
   }();
 };
 
-// The elements in the largest piece. Each axis in turn cuts pieces of ceil(n/k), the last ones
-// short.
+// The elements in the largest piece. Each axis in turn cuts pieces of ceil(n/k) elements, so the
+// last pieces may be shorter.
 std::int64_t piece_elements(std::span<const std::int64_t> shape, const Layout& layout,
                             const Mesh& mesh);
 
@@ -74,8 +74,8 @@ struct SplitPart {
   std::int64_t size = 1;
   AxisSet axes = 0;
 };
-// The axes that split the dimension which these parts form, major first, if that is one contiguous
-// cut in mesh order.
+// The parts, major first, form one dimension. Returns the axes that split it, or nothing if the
+// result is not one contiguous cut in mesh order.
 std::optional<AxisSet> merge_parts(std::span<const SplitPart> parts, const Mesh& mesh);
 
 // For each dimension of a shape, the parts that a view makes of it.
@@ -84,7 +84,8 @@ std::vector<std::vector<SplitPart>> parts_by_dimension(std::span<const std::int6
                                                        const Layout& layout);
 
 // Every layout that `can_split` accepts, with or without partial sums. The first is all copies.
-// Dimensions past kLastRole stay whole. Stops early, with one more than `limit`, if there are more.
+// Dimensions past kLastRole stay whole. If there are more than `limit`, only `limit` + 1 are
+// returned.
 std::vector<Layout> all_layouts(std::span<const std::int64_t> shape, const Mesh& mesh,
                                 bool with_partial_sums, std::size_t limit);
 

@@ -5,13 +5,13 @@
 
 #include "layout/mesh.h"
 
-// Layouts as users write them: "data+model,_". What is wrong is an InputError.
+// Layouts as users write them: "data+model,_". Malformed text throws an InputError.
 namespace shardwright {
 
-// Trimmed, and without any brackets around the list.
+// The items of a list, trimmed. Brackets around the list are ignored.
 std::vector<std::string> split_list(const std::string& text, const char* separators);
 
-// `taken` are those that the layout has used already. Axes of size 1 are dropped.
+// `taken` collects the axes that the layout has used so far. Axes of size 1 are dropped.
 AxisSet parse_axes(const std::string& text, const Mesh& mesh, AxisSet& taken, bool is_ordered);
 std::vector<AxisSet> parse_dimensions(const std::string& text, const Mesh& mesh, AxisSet& taken);
 

@@ -28,7 +28,7 @@ class Mesh {
 
   Mesh() = default;
   explicit Mesh(std::vector<Axis> axes);
-  // From text such as "data=32,model=8".
+  // Reads text such as "data=32,model=8".
   static Mesh parse(std::string_view text);
 
   const std::vector<Axis>& axes() const { return axes_; }

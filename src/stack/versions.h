@@ -30,6 +30,8 @@ struct CostModelRules {
   // A pin only rules plans out. Otherwise a pinned result also ends its kernel and gets a buffer of
   // its own, and a pinned node is not tied to the unpinned ones of other layers.
   bool pins_only_restrict = false;
+  // A resharding may take a slower path whose buffers are smaller, if the fastest would not fit.
+  bool allows_slower_paths = false;
 };
 
 // `version` is from kAsFirstReleased to kCostModelVersion.

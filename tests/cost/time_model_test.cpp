@@ -154,7 +154,7 @@ TEST(TimeModel, PortableSplitQueriesSkipNoWork) {
     const TimeModel model(read_graph(kLlamaConfig, {{"batch", 1}, {"sequence", 65536}}),
                           deployment);
     NodeId node = 0;
-    while (model.name_of(node) != "model.layers.0.self_attn") ++node;
+    while (model.step().kind_of(node).work != Work::attention) ++node;
     return model.candidates_of(node).at(0).compute_seconds;
   };
   EXPECT_DOUBLE_EQ(seconds(true), 2 * seconds(false));
@@ -190,8 +190,8 @@ TEST(TimeModel, TablesAgreeWithTheBreakdownForAnyStrategies) {
 
 using ExportedModels = SharedFileTest;
 
-// Megatron's layouts for the weights, which are then never moved, and a replicated residual stream.
-// How attention, the MLP and all gradients are laid out is left to the search.
+// Megatron's layouts for the weights, which are then never resharded, and a replicated residual
+// stream. How attention, the MLP and all gradients are laid out is left to the search.
 bool is_megatron(const TimeModel& model, NodeId node, const Candidate& candidate) {
   const NodeKind& kind = model.step().kind_of(node);
   const Port& first = candidate.ports.front();
@@ -234,9 +234,9 @@ TEST_F(ExportedModels, ATensorParallelLlamaLayerMovesFourAllReducesOfItsActivati
   for (const StepGraph::Link& edge : model.step().edges) {
     const NodeId operation = std::min(edge.source, edge.reader);
     if (operation < layer_starts[10] || operation >= layer_starts[11]) continue;
-    for (const auto& trip :
+    for (const auto& resharding :
          model.edge_costs(edge.kind).reshardings(chosen[edge.source], chosen[edge.reader])) {
-      std::ranges::copy(trip.transfers, std::back_inserter(transfers));
+      std::ranges::copy(resharding.transfers, std::back_inserter(transfers));
     }
   }
   constexpr double kActivationBytes = 2.0 * 64 * 4096 * 4096;

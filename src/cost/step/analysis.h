@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "cost/deployment.h"
 #include "cost/step/kernel_rule.h"
 #include "cost/step/kinds.h"
@@ -9,15 +11,7 @@ namespace shardwright {
 
 // What the time model finds out about a graph before it has any strategies.
 struct Analysis {
-  Analysis(const Graph& model, const Deployment& setting)
-      : graph(model),
-        deployment(setting),
-        options(setting.switches),
-        views(graph),
-        batching(graph, views),
-        dataflow(graph, views, deployment.phase),
-        pins(deployment.pins, graph, dataflow, views, deployment.mesh),
-        kernels(*this) {}
+  Analysis(const Graph& model, const Deployment& setting);
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 
@@ -38,7 +32,8 @@ struct Analysis {
   Batching batching;
   Dataflow dataflow;
   Pins pins;
-  KernelList kernels;  // Comes last, since it is found from all of the above.
+  std::set<TensorId> kernel_ends;  // Pinned tensors that must not lie inside a kernel.
+  KernelList kernels;              // Comes last, since it is found from all of the above.
 };
 
 }  // namespace shardwright

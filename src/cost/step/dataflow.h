@@ -15,7 +15,7 @@ class Dataflow {
  public:
   struct Alias {
     TensorId root = kNoTensor;
-    // The root's view dimension for each of this tensor's. Empty if this is the root.
+    // For each dimension of this tensor's view, the root's. Empty if this tensor is the root.
     std::vector<Layout::Role> root_dimensions = {};
   };
   struct Read {
@@ -28,7 +28,8 @@ class Dataflow {
   bool runs(const Operator& op) const;
   const Alias& alias_of(TensorId tensor) const { return aliases_[tensor]; }
   TensorId root_of(TensorId tensor) const { return aliases_[tensor].root; }
-  // Of a root, in the order of the operators.
+  // A root is a tensor that is not a Transpose's result. Its reads are in the order of the
+  // operators.
   const std::vector<Read>& reads_of(TensorId root) const { return reads_[root]; }
   bool is_output(TensorId root) const { return is_output_[root]; }
 
@@ -39,7 +40,8 @@ class Dataflow {
   bool has_backward(const Operator& op) const {
     return has_backward_[graph_.tensors()[op.outputs.front()].producer];
   }
-  // Whether its backward pass needs an operand. Inputs count first, then outputs.
+  // Whether the operator's backward pass needs an operand. The inputs are numbered before the
+  // outputs.
   bool keeps(const Operator& op, std::size_t operand) const;
 
  private:
@@ -56,7 +58,7 @@ class Dataflow {
   std::vector<bool> has_backward_;
 };
 
-// A layout of a root as one of its alias.
+// Converts a root's layout to the order of dimensions that one of its aliases has.
 Layout from_root(const Layout& layout, const std::vector<Layout::Role>& root_dimensions);
 
 }  // namespace shardwright

@@ -20,8 +20,8 @@ ExecutionOrder::ExecutionOrder(const Analysis& analysis)
   }
 }
 
-// What has no backward pass, such as the positions that the first layer happens to work out for
-// all, is not recomputed.
+// A kernel without a backward pass is never recomputed. An example is the table of positions that
+// the first layer computes for all layers.
 void ExecutionOrder::find_layers_to_recompute(const Analysis& analysis) {
   const std::vector<std::optional<Layer>> named = find_layers(analysis.graph);
   std::optional<Layer> current;

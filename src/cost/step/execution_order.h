@@ -7,8 +7,9 @@
 
 namespace shardwright {
 
-// The steps at which each kernel runs. The i-th runs forward at step i, and the backward pass takes
-// them in reverse. A layer that can be recomputed has steps for that just before its backward pass.
+// The time points at which each kernel runs. Kernel i runs forward at point i, and the backward
+// pass takes the kernels in reverse. A layer that can be recomputed also has points for that
+// replay, just before its backward pass.
 class ExecutionOrder {
  public:
   // Kernels that are recomputed together.

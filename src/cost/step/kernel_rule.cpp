@@ -6,7 +6,7 @@
 namespace shardwright {
 namespace {
 
-// Factors that turn out to be the same loop, or to be made of finer ones.
+// Records which factors of different operators are the same loop, or are made of finer loops.
 class FactorForest {
  public:
   FactorId add(Rule::Factor factor) {
@@ -31,7 +31,8 @@ class FactorForest {
     for (const FactorId leaf : leaves_of(dimension)) nodes_[leaf].factor.is_splittable = false;
   }
 
-  // Two views of one dimension. From where they have no common refinement, both stay whole.
+  // Makes two factorisations of one dimension equal. From the point where they have no common
+  // refinement, both stay whole.
   void unify(const Rule::Dimension& one, const Rule::Dimension& other) {
     for (;;) {
       const Rule::Dimension left = leaves_of(one);
@@ -49,7 +50,7 @@ class FactorForest {
  private:
   struct Node {
     Rule::Factor factor;
-    Rule::Dimension parts;  // That stand in for it.
+    Rule::Dimension parts;  // The factors that replace this one, if any.
   };
 
   bool refine(FactorId whole, FactorId major) {
@@ -159,7 +160,7 @@ class Composer {
     }
   }
 
-  // A tensor that meets its own transpose makes one loop of two dimensions.
+  // Where a tensor meets its own transpose, one loop runs over two dimensions and cannot be split.
   void forbid_diagonals(const Rule::Operand& operand) {
     Rule::Dimension seen;
     for (const Rule::Dimension& dimension : operand) {

@@ -6,15 +6,16 @@ namespace shardwright {
 
 // A kernel's members as one nest of loops.
 struct KernelRule {
-  // Its inputs are the distinct root tensors that the members read, and its outputs the last one's.
+  // The rule's inputs are the distinct root tensors that the members read. Its outputs are those of
+  // the last member.
   Rule rule;
-  std::vector<Dataflow::Read> first_reads;  // Of each input.
+  std::vector<Dataflow::Read> first_reads;  // The first read of each of the rule's inputs.
 
-  // A member's operands over the same factors, as it sees them.
+  // A member's own operands, written over the kernel's factors.
   struct Member {
     std::vector<Rule::Operand> inputs;
     std::vector<Rule::Operand> outputs;
-    // For each input: the kernel's, unless it is made inside or absorbed.
+    // For each input, its number among the kernel's inputs, unless it is made inside or absorbed.
     std::vector<std::optional<std::uint32_t>> kernel_inputs;
   };
   std::vector<Member> members;
@@ -23,7 +24,7 @@ struct KernelRule {
 KernelRule compose(const Kernel& kernel, const Graph& graph, const Views& views,
                    const Dataflow& dataflow, const KernelList& kernels);
 
-// Each once, in rising order.
+// The distinct factors of these operands, in rising order.
 Rule::Dimension factors_of(std::span<const Rule::Operand> operands);
 
 }  // namespace shardwright

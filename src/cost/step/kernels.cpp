@@ -31,8 +31,10 @@ bool reduces_batch(const Graph& graph, const Operator& op) {
   return first != rule.inputs[0].end() && std::ranges::count(rule.outputs[0], *first) == 0;
 }
 
-// Whether the operator sums over the batch or the sequence, or needs all of either. Fused into a
-// later operator, it would keep the whole kernel from splitting that dimension.
+// Whether the operator sums over the batch or the sequence, or needs all of either to prepare
+// labels or a mask. Fused into a later operator, it would keep the whole kernel from splitting that
+// dimension. One that needs all of an activation is no loss to fuse, since that is gathered in any
+// case.
 bool needs_all_tokens(const Analysis& analysis, OperatorId id) {
   const Rule& rule = analysis.views.rule_of(id);
   const Rule::Dimension kept = factors_of(rule.outputs);
@@ -40,7 +42,11 @@ bool needs_all_tokens(const Analysis& analysis, OperatorId id) {
   if (kept.empty()) return !rule.factors.empty();
   const std::vector<Batching::Marks> marks = analysis.batching.marks_of_factors(id);
   Batching::Marks whole = 0;
-  for (const Batching::Marks own : marks) whole |= own;
+  const bool is_weight_free =
+      analysis.dataflow.is_weight_free(analysis.graph.operators()[id].outputs[0]);
+  for (FactorId factor = 0; factor < marks.size(); ++factor) {
+    if (is_weight_free || rule.factors[factor].is_splittable) whole |= marks[factor];
+  }
   for (const FactorId factor : kept) {
     if (rule.factors[factor].is_splittable) whole &= ~marks[factor];
   }
@@ -81,8 +87,8 @@ std::vector<bool> find_masks(const Graph& graph) {
   return is_mask;
 }
 
-// The operators at which two different activations meet. A chain ends there, or its backward pass
-// would need both in place of their result.
+// Finds the operators at which two different activations meet. A chain ends at such an operator,
+// since its backward pass would otherwise keep both activations in place of their one result.
 std::vector<bool> find_junctions(const Graph& graph) {
   const std::vector<Tensor>& tensors = graph.tensors();
   std::vector<TensorId> origins(tensors.size());
@@ -109,8 +115,8 @@ std::vector<bool> find_junctions(const Graph& graph) {
 
 }  // namespace
 
-// Goes backwards. Each operator that no kernel has taken starts one, which grows towards the
-// inputs.
+// Visits the operators from last to first. Each operator that no kernel has taken starts a new
+// kernel, which grows towards the inputs.
 class KernelFinder {
  public:
   KernelFinder(const Analysis& analysis, KernelList& result)
@@ -141,7 +147,7 @@ class KernelFinder {
   }
 
  private:
-  // `end` takes an operator, but nothing before it.
+  // `end` takes an operator into the kernel, but does not go on to its inputs.
   enum class Verdict : std::uint8_t { leave, take, end };
   using Judge = std::function<Verdict(OperatorId)>;
 
@@ -150,12 +156,13 @@ class KernelFinder {
 
   bool is_only_read_by(OperatorId id, const auto& is_allowed) const {
     return std::ranges::all_of(op(id).outputs, [&](TensorId output) {
-      return !dataflow_.is_output(output) && !analysis_.pins.holds(output) &&
+      return !dataflow_.is_output(output) && !analysis_.kernel_ends.contains(output) &&
              std::ranges::all_of(dataflow_.reads_of(output), is_allowed);
     });
   }
 
-  // Attention and the next projection keep the same result, though a reshape lies between them.
+  // Finds the kernel of a lone Reshape after attention. Attention absorbs it, so that it and the
+  // next projection keep one copy of the result between them.
   Kernel* view_after(OperatorId id) {
     const std::vector<Dataflow::Read>& reads = dataflow_.reads_of(op(id).outputs[0]);
     if (reads.size() != 1) return nullptr;
@@ -255,7 +262,7 @@ class KernelFinder {
     return true;
   }
 
-  // Exporters write it as a copy of an expert's matrix for each token, and a product with that.
+  // Exporters write an expert's product as a lookup of each token's matrix, and a MatMul with that.
   bool is_expert_product(OperatorId id) const {
     if (stacked_weights_of(graph_, op(id))) return op(id).known_type() == kExpertMatMul;
     return is_product(op(id)) && std::ranges::any_of(op(id).inputs, [&](TensorId input) {
@@ -328,8 +335,8 @@ class KernelFinder {
   bool keeps_tokens_splittable_;
   KernelList& result_;
   std::vector<bool> is_junction_;
-  std::vector<OperatorId> last_members_;  // Of each operator's kernel.
-  std::vector<OperatorId> members_;       // Of the kernel that is growing, from its last one.
+  std::vector<OperatorId> last_members_;  // For each operator, the last one of its kernel.
+  std::vector<OperatorId> members_;       // The growing kernel's operators, the last one first.
 };
 
 KernelList::KernelList(const Analysis& analysis)

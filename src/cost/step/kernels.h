@@ -9,11 +9,11 @@ namespace shardwright {
 
 struct Analysis;
 
-// Operators that run as one. Only the last one's results reach memory.
+// Operators that run as one. Only the last operator's results reach memory.
 struct Kernel {
   enum class Sort : std::uint8_t {
     single,
-    chain,  // Of elementwise operators, reductions and views: a norm, a rotation, an activation.
+    chain,      // Elementwise operators, reductions and views, as in a norm or an activation.
     attention,  // Two products around a softmax, with what prepares their operands.
     experts,    // Products with each token's own weights, and what lies between them.
   };
@@ -22,12 +22,13 @@ struct Kernel {
   std::vector<OperatorId> members;  // In the order of the graph.
 };
 
-// The kernels that people really run, found in a graph that spells them out.
+// Groups a graph's operators into the fused kernels that frameworks really run.
 class KernelList {
  public:
   explicit KernelList(const Analysis& analysis);
 
-  // In the order of their last members. An operator that only builds a mask is in none.
+  // The kernels are in the order of their last members. An operator that only builds a mask is in
+  // no kernel.
   const std::vector<Kernel>& all() const { return kernels_; }
   std::optional<std::uint32_t> number_of(OperatorId member) const { return numbers_[member]; }
   // Whether a member does without this input: a mask that attention works out as it goes, or a
@@ -40,11 +41,11 @@ class KernelList {
   const Graph* graph_;
   std::vector<Kernel> kernels_;
   std::vector<std::optional<std::uint32_t>> numbers_;  // For each operator.
-  std::vector<bool> reads_scores_;                     // Likewise.
+  std::vector<bool> reads_scores_;                     // For each operator.
   std::vector<bool> is_mask_;                          // For each tensor.
 };
 
-// The operand of an expert's product or lookup that stacks the weights of all experts.
+// If the operator is an expert's product or lookup: the input that stacks all experts' weights.
 std::optional<std::uint32_t> stacked_weights_of(const Graph& graph, const Operator& op);
 
 }  // namespace shardwright

@@ -8,9 +8,9 @@
 #include "layout/layout.h"
 #include "model/analysis/batching.h"
 
-// The signatures of nodes and edges. All that has the same signature has the same strategies and
-// prices, so those are worked out once for each kind, however many layers repeat it. Sizes are
-// those of one micro-batch.
+// A kind is the signature of a node or an edge. Nodes or edges of one kind have the same strategies
+// and costs, so these are computed once, however many layers repeat them. All sizes are for one
+// micro-batch.
 namespace shardwright {
 
 using KindId = std::uint32_t;
@@ -19,9 +19,9 @@ struct Operand {
   Shape view;
   int element_bytes = 0;
   bool has_gradient = false;
-  bool is_kept = false;  // For the backward pass.
+  bool is_kept = false;  // The backward pass needs it.
   bool is_weight = false;
-  std::vector<Layout> pinned = {};  // Those that a pin allows, if there is one.
+  std::vector<Layout> pinned = {};  // The layouts that a pin allows; empty without a pin.
   // If layouts must be portable: how many parts of the view make up each dimension of the tensor.
   std::vector<std::uint8_t> part_counts = {};
   // Set for labels or masks whose tokens are merged into one dimension. If the part that a device
@@ -34,9 +34,9 @@ struct Operand {
 // What an operation multiplies and adds.
 struct Arithmetic {
   std::vector<Rule::Dimension> products;  // The loops around each multiply-add.
-  double unmasked_share = 1;
+  double unmasked_share = 1;              // The share of the products that a causal mask leaves.
   int element_bytes = 0;
-  double backward_passes = 0;  // The backward pass, in forward passes.
+  double backward_passes = 0;  // The backward pass's work, as a multiple of the forward's.
 
   auto operator<=>(const Arithmetic&) const = default;
 };
@@ -46,11 +46,19 @@ struct Arithmetic {
 struct Experts {
   std::int64_t count = 0;
   std::vector<std::uint32_t> stacked_inputs;
-  Rule::Dimension tokens;  // With their choices of experts.
-  // What the products read and write on the way, from the tokens as they arrive.
+  Rule::Dimension tokens;  // The loops over the tokens and each token's chosen experts.
+  // The loops of each intermediate tensor. The first is the tokens as they arrive at the experts.
   std::vector<Rule::Dimension> activations;
 
   auto operator<=>(const Experts&) const = default;
+};
+
+// A pin on a tensor that is made and read inside one kernel.
+struct InnerPin {
+  Rule::Operand factors;
+  std::vector<Layout> layouts;
+
+  auto operator<=>(const InnerPin&) const = default;
 };
 
 enum class NodeRole : std::uint8_t {
@@ -61,23 +69,27 @@ enum class NodeRole : std::uint8_t {
 
 struct NodeKind {
   NodeRole role = NodeRole::operation;
-  // An operation's inputs and then its outputs; otherwise the one tensor.
+  // An operation has its inputs and then its outputs here. Any other node has its one tensor.
   std::vector<Operand> operands;
   bool can_recompute = false;
-  std::vector<Batching::Marks> marks = {};  // Of each factor, or of the one tensor's dimensions.
+  std::vector<Batching::Marks> marks = {};  // For each factor, or each of the tensor's dimensions.
 
-  // Of an operation.
+  // Only operations use these fields.
   Rule rule = {};
   Work work = Work::none;
   Arithmetic arithmetic = {};
   std::optional<Experts> experts = {};
   bool is_fused = false;
   bool is_matmul = false;
-  // If its slices must be aligned: the last two dimensions of both its inputs.
+  // The last two dimensions of both inputs of a MatMul, if its slices must be aligned.
   std::vector<Rule::Dimension> aligned = {};
+  std::vector<InnerPin> inner_pins = {};
 
-  // Of the others: how many readers send a gradient.
-  std::size_t gradient_count = 0;
+  // Only parameters and tensors use these.
+  std::size_t gradient_count = 0;  // How many readers send a gradient.
+  // A waypoint is a pinned layout that a result passes through on the way to its only reader. It
+  // holds nothing itself, so it is free if the producer or the reader has that layout anyway.
+  bool is_waypoint = false;
 
   auto operator<=>(const NodeKind&) const = default;
 };
@@ -88,7 +100,7 @@ struct EdgeKind {
   std::uint32_t source_operand = 0;
   KindId reader = 0;
   std::uint32_t reader_operand = 0;
-  bool must_match = false;       // The tensor may not be moved.
+  bool must_match = false;       // The tensor may not be resharded.
   bool is_within_layer = false;  // Both ends are recomputed, or neither.
 
   auto operator<=>(const EdgeKind&) const = default;

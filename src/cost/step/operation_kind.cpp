@@ -46,7 +46,10 @@ class KindBuilder {
     kind_.work = kernel_.sort == Kernel::Sort::chain ? Work::streaming : last_.type->work;
     add_operands();
     mark_what_is_kept();
-    for_each_member([&](const Operator& op, const Member& member) { add_arithmetic(op, member); });
+    for_each_member([&](const Operator& op, const Member& member) {
+      add_arithmetic(op, member);
+      add_inner_pins(op, member);
+    });
     if (kernel_.sort == Kernel::Sort::attention) make_attention();
     if (kernel_.sort == Kernel::Sort::experts) make_experts();
     if (kernel_.sort == Kernel::Sort::single) add_alignment();
@@ -85,11 +88,22 @@ class KindBuilder {
       input.may_be_coarser =
           may_be_coarser(analysis_.root_of(read), kind_.rule.inputs[kind_.operands.size() - 1]);
     }
-    for (const TensorId id : last_.outputs) kind_.operands.push_back(held_operand(analysis_, id));
+    for (const TensorId id : last_.outputs) {
+      Operand& output = kind_.operands.emplace_back(held_operand(analysis_, id));
+      if (analysis_.deployment.rules().pins_only_restrict) output.pinned.clear();
+    }
   }
 
-  // A kernel's backward pass works out again what it needs from inside, so it keeps where that came
-  // from.
+  void add_inner_pins(const Operator& op, const Member& member) {
+    for (std::size_t i = 0; &op != &last_ && i < op.outputs.size(); ++i) {
+      if (!analysis_.pins.has(op.outputs[i])) continue;
+      kind_.inner_pins.push_back(
+          {member.outputs[i], held_operand(analysis_, op.outputs[i]).pinned});
+    }
+  }
+
+  // A kernel's backward pass recomputes the inner tensors that it needs, so the kernel keeps the
+  // inputs that those come from.
   void mark_what_is_kept() {
     for (std::size_t i = 0; i < last_.outputs.size(); ++i) {
       outputs()[i].is_kept = dataflow_.keeps(last_, last_.inputs.size() + i);
@@ -112,7 +126,8 @@ class KindBuilder {
     }
   }
 
-  // A convolution's input has spatial loops of its own, which those of its weight and result cover.
+  // A convolution's loops are taken from its weight and result, since its input's spatial loops
+  // would count the same positions twice.
   void add_arithmetic(const Operator& op, const Member& member) {
     Arithmetic& arithmetic = kind_.arithmetic;
     if (op.type->work == Work::attention) {
@@ -131,8 +146,9 @@ class KindBuilder {
                                  (dataflow_.has_gradient(op.inputs[1]) ? 1 : 0);
   }
 
-  // Its backward pass computes the scores again. A split sequence is taken to be dealt out so that
-  // all devices have early and late queries, as ring attention does.
+  // Attention's backward pass recomputes the scores. A split sequence is assumed to give every
+  // device both early and late queries, as in ring attention, so a causal mask saves all devices as
+  // much.
   void make_attention() {
     constexpr double kBackwardPasses = 2.5;
     kind_.work = Work::attention;
@@ -166,14 +182,14 @@ class KindBuilder {
     });
     std::ranges::set_difference(factors_of(kind_.rule.outputs), factors_of(stacks),
                                 std::back_inserter(experts.tokens));
-    // Every device that had a part of the result's width would need all that comes before.
+    // The result's width stays whole, since each part of it would need all of the earlier products.
     if (stacks.size() > 1) {
       Rule::Dimension width;
       std::ranges::set_difference(factors_of(kind_.rule.outputs), experts.tokens,
                                   std::back_inserter(width));
       kind_.rule.forbid_splitting(width);
     }
-    std::set<Rule::Dimension> rows;  // Several products may read the same.
+    std::set<Rule::Dimension> rows;  // Several products may read the same tensor.
     for_each_member([&](const Operator& op, const Member& member) {
       if (op.type->work != Work::contraction) return;
       const Rule::Dimension first = factors_of({member.inputs.data(), 1});

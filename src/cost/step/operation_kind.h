@@ -4,7 +4,7 @@
 
 namespace shardwright {
 
-// Throws an InputError if the kernel cannot run on a part of the batch at a time, and has to.
+// Throws an InputError if there are micro-batches and the kernel needs the whole batch at once.
 NodeKind kind_of_operation(const Analysis& analysis, const Kernel& kernel,
                            const KernelRule& composed);
 

@@ -20,7 +20,7 @@ struct Use {
   TimePoint begin = 0;
   TimePoint end = 0;
   std::optional<TimePoint> gradient_step;       // When it sends the tensor's gradient back.
-  const ExecutionOrder::Span* layer = nullptr;  // With which it can be recomputed.
+  const ExecutionOrder::Span* layer = nullptr;  // The layer that it can be recomputed with.
   Dataflow::Read read = {};
 };
 
@@ -29,7 +29,8 @@ void add_live_range(std::vector<LiveRange<What>>& live_ranges, LiveRange<What> l
   if (live_range.begin < live_range.end) live_ranges.push_back(live_range);
 }
 
-// What a layer makes for itself alone is dropped at its end if it is recomputed, and made again.
+// If a layer is recomputed, a tensor that only this layer reads is freed at the layer's end, and
+// comes back during the replay.
 template <class What>
 void add_activation(std::vector<LiveRange<What>>& live_ranges, What what, TimePoint begin,
                     TimePoint end, const ExecutionOrder::Span* layer) {
@@ -70,7 +71,7 @@ class StepGraphBuilder {
   }
 
  private:
-  // The number of an operation is also its forward step.
+  // An operation's node number is also the time point of its forward pass.
   void add_operation(const Kernel& kernel) {
     const KernelRule composed = analysis_.rule_of(kernel);
     NodeKind kind = kind_of_operation(analysis_, kernel, composed);
@@ -89,7 +90,7 @@ class StepGraphBuilder {
       hold_for_experts(use_by_operation({node, operand - 1}));
   }
 
-  // Their results, and the gradients of those, have a second buffer while they travel.
+  // The experts' results and gradients need a second buffer during their all-to-alls.
   void hold_for_experts(const Use& result) {
     add_activation(live_ranges_of(result.place), kExpertActivations, result.begin,
                    result.gradient_step.value_or(result.begin) + 1, result.layer);
@@ -102,7 +103,7 @@ class StepGraphBuilder {
     }
   }
 
-  // Whether its readers must take the tensor as its producer leaves it.
+  // Whether the current tensor's readers must take it in its producer's layout.
   bool is_followed() const {
     const Tensor& tensor = graph_.tensors()[tensor_];
     return analysis_.options.follows_elementwise && tensor.kind == TensorKind::result &&
@@ -123,7 +124,7 @@ class StepGraphBuilder {
     add_live_range(live_ranges_of(place), {begin, end, place.operand, kind, when});
   }
 
-  // An operation's need of its operand, be that an input or an output.
+  // When an operation needs one of its inputs or outputs.
   Use use_by_operation(Place place) const {
     const Operand& operand = result_.kind_of(place.node).operands[place.operand];
     const TimePoint backward = order_.backward_step(place.node);
@@ -157,18 +158,22 @@ class StepGraphBuilder {
     }
   }
 
-  Place add_holder(NodeRole role, const std::vector<Use>& reads) {
+  NodeKind holder_kind(NodeRole role, const std::vector<Use>& reads) const {
     NodeKind kind{role, {held_operand(analysis_, tensor_)}, own_layer_ != nullptr};
     for (std::size_t i = 0; i < kind.operands[0].view.size(); ++i) {
       kind.marks.push_back(analysis_.batching.marks_of(tensor_, i));
     }
     kind.gradient_count =
         std::ranges::count_if(reads, [](const Use& use) { return use.gradient_step.has_value(); });
+    return kind;
+  }
+
+  Place add_holder(NodeKind kind) {
     return result_.places[tensor_].emplace(Place{add_node(std::move(kind), tensor_), 0});
   }
 
   void add_input(const std::vector<Use>& reads) {
-    const Place holder = add_holder(NodeRole::tensor, reads);
+    const Place holder = add_holder(holder_kind(NodeRole::tensor, reads));
     hold(holder, MemoryKind::inputs, 0, result_.step_count);
     for (const Use& read : reads) connect(holder, result_.step_count, read);
   }
@@ -176,7 +181,7 @@ class StepGraphBuilder {
   // A gathered weight is freed after use, and gathered again if the backward pass needs it. That
   // second copy also serves a recomputation.
   void add_parameter(const std::vector<Use>& reads) {
-    const Place holder = add_holder(NodeRole::parameter, reads);
+    const Place holder = add_holder(holder_kind(NodeRole::parameter, reads));
     hold(holder, MemoryKind::weights, 0, result_.step_count);
     if (analysis_.dataflow.has_gradient(tensor_)) {
       hold({holder.node, kWeightGradient}, MemoryKind::gradients, 0, result_.step_count);
@@ -200,7 +205,9 @@ class StepGraphBuilder {
         std::ranges::all_of(reads, [&](const Use& read) { return read.layer == producer.layer; })) {
       own_layer_ = producer.layer;
     }
-    if (reads.size() > 1 || is_output || analysis_.pins.holds(tensor_)) {
+    const bool is_pinned = analysis_.pins.has(tensor_);
+    if (reads.size() > 1 || is_output ||
+        (is_pinned && !analysis_.deployment.rules().pins_only_restrict)) {
       connect(producer.place, producer.end, add_shared_result(producer, reads));
     } else {
       for (const Use& read : reads) {
@@ -208,14 +215,37 @@ class StepGraphBuilder {
         connect(producer.place, producer.end, read);
         if (read.gradient_step) hold_gradient(producer, *read.gradient_step + 1);
       }
+      if (is_pinned) add_waypoint(producer, reads);
     }
     add_activation(live_ranges_of(producer.place), producer.place.operand, producer.begin,
                    producer.end, own_layer_);
   }
 
-  // A node of its own, so that one move and one saved copy serve all readers.
+  // Puts a waypoint on the edge to the only reader, which is the latest edge. Both halves hold
+  // their buffers when the whole edge would, so with one half idle the costs are as without the
+  // pin.
+  void add_waypoint(const Use& producer, const std::vector<Use>& reads) {
+    const Use& reader = reads.empty() ? producer : reads.front();
+    NodeKind kind = holder_kind(NodeRole::tensor, reads);
+    kind.can_recompute = reader.layer != nullptr;
+    kind.is_waypoint = true;
+    const Place waypoint = add_holder(std::move(kind));
+    if (reads.empty()) {
+      add_edge(producer.place, {waypoint, producer.begin, producer.begin + 1, {}, own_layer_});
+      return;
+    }
+    StepGraph::Link onward = result_.edges.back();
+    onward.source = waypoint.node;
+    onward.kind = edge_kind(waypoint, reader.place, true);
+    result_.edges.back().reader = waypoint.node;
+    result_.edges.back().kind = edge_kind(producer.place, waypoint, own_layer_ != nullptr);
+    result_.edges.back().read = {};
+    result_.edges.push_back(std::move(onward));
+  }
+
+  // The result gets a node of its own, so that one resharding and one saved copy serve all readers.
   Use add_shared_result(const Use& producer, const std::vector<Use>& reads) {
-    Use holder{add_holder(NodeRole::tensor, reads), producer.begin, producer.begin + 1,
+    Use holder{add_holder(holder_kind(NodeRole::tensor, reads)), producer.begin, producer.begin + 1,
                producer.gradient_step, own_layer_};
     TimePoint gradient_begin = result_.step_count;
     if (analysis_.dataflow.is_output(tensor_)) {
@@ -235,24 +265,28 @@ class StepGraphBuilder {
     if (use.gradient_step) hold(use.place, MemoryKind::buffers, begin, *use.gradient_step + 1);
   }
 
-  // While the source has the tensor, until `source_end`, the reader needs a copy only if it was
-  // moved. After that it has to hold the tensor in any case, be it only to recompute its layer.
+  // Until `source_end` the source has the tensor, so the reader needs a copy only if it is
+  // resharded. After that the reader must hold the tensor itself, if only to recompute its layer.
   void connect(Place source, TimePoint source_end, const Use& use) {
     StepGraph::Link& edge = add_edge(source, use);
     const TimePoint replay_end = use.layer == nullptr ? 0 : use.layer->replay_step(use.begin) + 1;
-    const bool can_move_again = own_layer_ != nullptr || source_end >= replay_end;
-    add_activation(edge.live_ranges, EdgeBuffer::moved_copy, use.begin + 1,
-                   std::min(source_end, use.end), can_move_again ? use.layer : nullptr);
+    const bool can_reshard_again = own_layer_ != nullptr || source_end >= replay_end;
+    add_activation(edge.live_ranges, EdgeBuffer::resharded_copy, use.begin + 1,
+                   std::min(source_end, use.end), can_reshard_again ? use.layer : nullptr);
     add_activation(live_ranges_of(use.place), use.place.operand, source_end, use.end, own_layer_);
-    if (can_move_again) return;
+    if (can_reshard_again) return;
     hold(use.place, MemoryKind::activations, std::max(source_end, use.end), replay_end,
          When::if_recomputed);
   }
 
+  KindId edge_kind(Place source, Place reader, bool is_within_layer) {
+    return result_.edge_kinds.intern({result_.nodes[source.node].kind, source.operand,
+                                      result_.nodes[reader.node].kind, reader.operand,
+                                      is_followed(), is_within_layer});
+  }
+
   StepGraph::Link& add_edge(Place source, const Use& use) {
-    const KindId kind = result_.edge_kinds.intern(
-        {result_.nodes[source.node].kind, source.operand, result_.nodes[use.place.node].kind,
-         use.place.operand, is_followed(), own_layer_ != nullptr});
+    const KindId kind = edge_kind(source, use.place, own_layer_ != nullptr);
     StepGraph::Link edge{kind, source.node, use.place.node, tensor_, use.read};
     edge.live_ranges.push_back({use.begin, use.begin + 1, EdgeBuffer::forward_peak});
     if (use.layer != nullptr) {
@@ -270,10 +304,10 @@ class StepGraphBuilder {
   const Analysis& analysis_;
   const Graph& graph_;
   ExecutionOrder order_;
-  std::vector<std::vector<std::pair<Place, Dataflow::Read>>> reads_;  // Of each root tensor.
-  TensorId tensor_ = 0;                                               // That is being added.
-  const ExecutionOrder::Span* own_layer_ =
-      nullptr;  // If that tensor is made and read in one layer only.
+  std::vector<std::vector<std::pair<Place, Dataflow::Read>>> reads_;  // For each root tensor.
+  TensorId tensor_ = 0;  // The tensor that is being added.
+  // That tensor's layer, if it is made and read in one layer only.
+  const ExecutionOrder::Span* own_layer_ = nullptr;
   StepGraph result_;
 };
 

@@ -12,14 +12,14 @@
 
 namespace shardwright {
 
-// By whether a node is recomputed; for an edge, its reader.
+// Makes a live range depend on whether its node, or its edge's reader, is recomputed.
 enum class When : std::uint8_t { always, if_stored, if_recomputed };
 
 constexpr bool applies(When when, bool is_recomputed) {
   return when != (is_recomputed ? When::if_stored : When::if_recomputed);
 }
 
-// Something that is in memory during the steps [begin, end).
+// Something that is in memory during the time points [begin, end).
 template <class What>
 struct LiveRange {
   TimePoint begin = 0;
@@ -34,12 +34,13 @@ inline constexpr std::uint32_t kOptimizerState = std::numeric_limits<std::uint32
 inline constexpr std::uint32_t kWeightGradient = kOptimizerState - 1;
 inline constexpr std::uint32_t kExpertActivations = kOptimizerState - 2;
 
-// What an edge holds. Each is nothing if both ends agree on the layout.
-enum class EdgeBuffer : std::uint8_t { forward_peak, moved_copy, backward_peak };
+// What an edge holds: the buffers in use while the tensor is resharded, the resharded copy, and the
+// buffers for the gradient. All are empty if both ends have the same layout.
+enum class EdgeBuffer : std::uint8_t { forward_peak, resharded_copy, backward_peak };
 inline constexpr std::size_t kEdgeBufferCount = 3;
 
 // One step of training or inference as the nodes and edges of a problem, with the lifetime of all
-// that they hold, but no strategies yet. The first nodes are the kernels.
+// that they hold, but without strategies. The first nodes are the kernels.
 struct StepGraph {
   struct Node {
     KindId kind = 0;
@@ -51,7 +52,7 @@ struct StepGraph {
     NodeId source = 0;
     NodeId reader = 0;
     TensorId tensor = 0;
-    Dataflow::Read read;  // If the reader is an operation: the first of its members to read it.
+    Dataflow::Read read;  // If the reader is a kernel: its first member that reads the tensor.
     std::vector<LiveRange<EdgeBuffer>> live_ranges = {};
   };
   // An operand of a node.
@@ -66,8 +67,8 @@ struct StepGraph {
   std::vector<Link> edges;
   TimePoint step_count = 0;
   NodeId kernel_count = 0;
-  std::vector<NodeId> layer_starts;  // Of those that can be recomputed.
-  // For each root tensor but the constants: where its readers find it.
+  std::vector<NodeId> layer_starts;  // The first kernel of each layer that can be recomputed.
+  // Where the readers of each root tensor find it. Constants have no place.
   std::vector<std::optional<Place>> places;
 
   const NodeKind& kind_of(NodeId node) const { return node_kinds[nodes[node].kind]; }

@@ -55,7 +55,7 @@ std::optional<Layout> operand_layout(const Rule& rule, const Rule::Operand& oper
 }
 
 // An output that lacks a split factor is a partial sum over that factor's axes. So is the gradient
-// of an input that lacks one of the outputs' factors; in a fused kernel, any factor.
+// of an input that lacks a split factor of the outputs or, in a fused kernel, any split factor.
 std::optional<std::vector<Port>> operation_ports(const NodeKind& kind, const FactorLayout& loops,
                                                  const Mesh& mesh) {
   const Rule& rule = kind.rule;
@@ -78,29 +78,28 @@ std::optional<std::vector<Port>> operation_ports(const NodeKind& kind, const Fac
   return ports;
 }
 
-// A view costs nothing, and takes its tensor as that comes.
+// A view is exempt, since it costs nothing and should take its tensor in any layout.
 bool uses_devices_fully(const NodeKind& kind, const FactorLayout& loops, const Mesh& mesh) {
   const AxisSet used = used_axes(loops, mesh);
   return used == mesh.axes_above_one() || (used == 0 && !kind.is_matmul) || kind.work == Work::none;
 }
 
-bool is_aligned(const NodeKind& kind, std::span<const double> trips, std::int64_t multiple) {
+bool is_aligned(const NodeKind& kind, std::span<const double> extents, std::int64_t multiple) {
   return std::ranges::all_of(kind.aligned, [&](const Rule::Dimension& dimension) {
     std::int64_t size = 1;
-    for (const FactorId factor : dimension) size *= static_cast<std::int64_t>(trips[factor]);
+    for (const FactorId factor : dimension) size *= static_cast<std::int64_t>(extents[factor]);
     return size % multiple == 0;
   });
 }
 
 class OperationLister {
  public:
-  OperationLister(const NodeKind& kind, const Network& network, const StrategySwitches& options,
-                  bool is_portable)
+  OperationLister(const NodeKind& kind, const Network& network, const Deployment& deployment)
       : kind_(kind),
         network_(network),
         mesh_(network.mesh()),
-        options_(options),
-        is_portable_(is_portable) {}
+        options_(deployment.switches),
+        is_portable_(deployment.is_portable) {}
 
   std::vector<Candidate> run() {
     Shape splittable_sizes;
@@ -111,7 +110,6 @@ class OperationLister {
         all_layouts(splittable_sizes, mesh_, false, kMostCandidates);
     expect_few_candidates(layouts.size(), kind_.operands.back().view, mesh_);
     for (const FactorLayout& loops : layouts) add(loops);
-    keep_pinned_results();
     return std::move(candidates_);
   }
 
@@ -120,13 +118,13 @@ class OperationLister {
     if (options_.fully_uses_devices && !uses_devices_fully(kind_, loops, mesh_)) return;
     std::optional<std::vector<Port>> ports = operation_ports(kind_, loops, mesh_);
     if (!ports) return;
-    trips_.clear();
+    extents_.clear();
     for (FactorId factor = 0; factor < kind_.rule.factors.size(); ++factor) {
       const std::int64_t pieces = mesh_.size_of(axes_of_factor(loops, factor));
       const std::int64_t longest = (kind_.rule.factors[factor].size + pieces - 1) / pieces;
-      trips_.push_back(static_cast<double>(longest));
+      extents_.push_back(static_cast<double>(longest));
     }
-    if (!is_aligned(kind_, trips_, options_.slice_alignment)) return;
+    if (!is_aligned(kind_, extents_, options_.slice_alignment)) return;
     Candidate candidate{std::move(*ports)};
     candidate.loops = loops;
     if (!kind_.experts) return add_priced(std::move(candidate), load_of_attention(loops));
@@ -138,7 +136,8 @@ class OperationLister {
     }
   }
 
-  // Queries in contiguous pieces run under a mask, and skip none of their work.
+  // Portable plans split the queries into contiguous pieces. These run under an explicit mask, so
+  // causal attention skips none of its work.
   double load_of_attention(const FactorLayout& loops) const {
     for (FactorId factor = 0; is_portable_ && factor < kind_.marks.size(); ++factor) {
       const bool is_split_sequence =
@@ -148,7 +147,7 @@ class OperationLister {
     return 1;
   }
 
-  // Tokens are taken to be spread evenly over the experts, and to choose them wherever they start.
+  // Every device's tokens are assumed to be spread evenly over the experts.
   void add_experts(Candidate candidate, AxisSet axes) {
     const Experts& experts = *kind_.experts;
     candidate.expert_axes = axes;
@@ -163,7 +162,7 @@ class OperationLister {
     const double load =
         static_cast<double>(most_experts * groups) / static_cast<double>(experts.count);
     const auto bytes_of = [&](const Rule::Dimension& loops) {
-      return load * trips_of(loops, trips_) * kind_.arithmetic.element_bytes;
+      return load * iterations_of(loops, extents_) * kind_.arithmetic.element_bytes;
     };
     for (const Rule::Dimension& loops : experts.activations) {
       candidate.expert_bytes += static_cast<Bytes>(std::ceil(bytes_of(loops)));
@@ -177,19 +176,8 @@ class OperationLister {
   }
 
   void add_priced(Candidate candidate, double load) {
-    candidate.pass = operation_seconds(kind_, trips_, load, candidate, network_.cluster());
+    candidate.pass = operation_seconds(kind_, extents_, load, candidate, network_.cluster());
     candidates_.push_back(std::move(candidate));
-  }
-
-  // A pinned result is made in that layout if it can be, and otherwise moved there.
-  void keep_pinned_results() {
-    for (std::size_t i = kind_.rule.inputs.size(); i < kind_.operands.size(); ++i) {
-      const auto differs = [&](const Candidate& candidate) {
-        return std::ranges::count(kind_.operands[i].pinned, candidate.ports[i].value.reduced()) ==
-               0;
-      };
-      if (!std::ranges::all_of(candidates_, differs)) std::erase_if(candidates_, differs);
-    }
   }
 
   const NodeKind& kind_;
@@ -197,9 +185,28 @@ class OperationLister {
   const Mesh& mesh_;
   const StrategySwitches& options_;
   bool is_portable_;
-  std::vector<double> trips_;
+  std::vector<double> extents_;
   std::vector<Candidate> candidates_;
 };
+
+// Keeps the strategies that produce each pinned result in its pinned layout, if there are any.
+void bind_to_pinned_results(const NodeKind& kind, std::vector<Candidate>& candidates) {
+  for (std::size_t i = kind.rule.inputs.size(); i < kind.operands.size(); ++i) {
+    const auto differs = [&](const Candidate& candidate) {
+      return std::ranges::count(kind.operands[i].pinned, candidate.ports[i].value.reduced()) == 0;
+    };
+    if (!std::ranges::all_of(candidates, differs)) std::erase_if(candidates, differs);
+  }
+}
+
+void keep_inner_pins(const NodeKind& kind, const Mesh& mesh, std::vector<Candidate>& candidates) {
+  for (const InnerPin& pin : kind.inner_pins) {
+    std::erase_if(candidates, [&](const Candidate& candidate) {
+      const auto layout = operand_layout(kind.rule, pin.factors, candidate.loops, mesh);
+      return !layout || std::ranges::count(pin.layouts, *layout) == 0;
+    });
+  }
+}
 
 void add_optimizer(const Operand& weight, const Network& network, const Training& training,
                    Candidate& candidate) {
@@ -225,9 +232,11 @@ bool is_trained(const NodeKind& holder) {
   return holder.role == NodeRole::parameter && holder.operands.front().has_gradient;
 }
 
-// A gradient that stays a partial sum here lets the readers add theirs locally, and reduce once.
+// If the gradient stays a partial sum here, the readers can add theirs locally and reduce only
+// once. A waypoint must be able to pass on whatever gradient its reader sends.
 bool may_hold_partial_sums(const NodeKind& holder) {
-  return is_trained(holder) || holder.gradient_count > 1;
+  return is_trained(holder) || holder.gradient_count > 1 ||
+         (holder.is_waypoint && holder.gradient_count > 0);
 }
 
 std::vector<Candidate> holder_candidates(const NodeKind& kind, const Network& network,
@@ -253,7 +262,8 @@ std::vector<Candidate> holder_candidates(const NodeKind& kind, const Network& ne
   return candidates;
 }
 
-// A weight's transfers run once, beside compute. An operation's run in each pass, and it waits.
+// A weight's transfers run once a step and overlap with compute. An operation's transfers run in
+// every pass and block it.
 void add_up_step(const NodeKind& kind, const Network& network, std::int64_t micro_batches,
                  Candidate& candidate) {
   const int forward_passes = candidate.is_recomputed ? 2 : 1;
@@ -272,13 +282,15 @@ void add_up_step(const NodeKind& kind, const Network& network, std::int64_t micr
 }  // namespace
 
 std::vector<Candidate> list_candidates(const NodeKind& kind, const Network& network,
-                                       const Deployment& deployment,
-                                       const StrategySwitches& options) {
-  std::vector<Candidate> candidates =
-      kind.role == NodeRole::operation
-          ? OperationLister(kind, network, options, deployment.is_portable).run()
-          : holder_candidates(kind, network, deployment.training);
+                                       const Deployment& deployment) {
+  std::vector<Candidate> candidates = kind.role == NodeRole::operation
+                                          ? OperationLister(kind, network, deployment).run()
+                                          : holder_candidates(kind, network, deployment.training);
+  if (deployment.rules().pins_bind_producers && kind.role == NodeRole::operation) {
+    bind_to_pinned_results(kind, candidates);
+  }
   if (deployment.is_portable) keep_portable(kind, network.mesh(), candidates);
+  keep_inner_pins(kind, network.mesh(), candidates);
   const std::size_t count = candidates.size();
   for (std::size_t i = 0; kind.can_recompute && i < count; ++i) {
     if (deployment.recompute == Recompute::by_layer) candidates.push_back(Candidate(candidates[i]));
@@ -290,7 +302,7 @@ std::vector<Candidate> list_candidates(const NodeKind& kind, const Network& netw
   return candidates;
 }
 
-NodeKind without_prices(NodeKind kind) {
+NodeKind without_costs(NodeKind kind) {
   kind.gradient_count = kind.role != NodeRole::operation && may_hold_partial_sums(kind) ? 2 : 0;
   for (Operand& operand : kind.operands) {
     operand = {.view = std::move(operand.view),

@@ -12,7 +12,7 @@ namespace shardwright {
 struct Port {
   Layout value;
   Layout gradient;
-  Bytes bytes = 0;  // Of the largest piece, of either.
+  Bytes bytes = 0;  // The size of the largest shard of the value, and of the gradient.
 };
 
 // What one pass over one micro-batch takes.
@@ -26,30 +26,30 @@ struct Candidate {
   std::vector<Port> ports;  // One for each operand.
   bool is_recomputed = false;
   PassSeconds pass = {};
-  // In a whole step.
+  // These times are for a whole step, with all of its micro-batches.
   double compute_seconds = 0;
-  double communication_seconds = 0;  // That compute does not hide.
+  double communication_seconds = 0;  // Only the part that compute does not hide.
   std::vector<Transfer> transfers = {};
-  std::int64_t transfer_count = 1;  // How often those run.
+  std::int64_t transfer_count = 1;  // How often the transfers run in a step.
 
-  // Of an operation. Each axis splits one factor, or none.
+  // Only operations use these. In `loops`, each axis splits one factor of the rule, or none.
   Layout loops = {};
   AxisSet expert_axes = 0;
   Bytes expert_bytes = 0;
 
-  // Of a parameter. Along the axes on which its gradient is a partial sum, the optimizer state is
-  // sharded: the gradient is reduce-scattered to it, and the updated weight gathered from it.
+  // Only parameters use these. The optimizer state is sharded along the axes on which the gradient
+  // is a partial sum, as in ZeRO-1: the gradient is reduce-scattered, and the updated weight
+  // gathered.
   Bytes gradient_bytes = 0;
   Bytes optimizer_bytes = 0;
 };
 
-// Every strategy of a kind of node that the options allow; those that recompute come last. Only a
-// MatMul can be left with none.
+// Every strategy that the options allow for a kind of node. The strategies that recompute come
+// last. Only a MatMul, or a kernel with pins inside, can be left without any.
 std::vector<Candidate> list_candidates(const NodeKind& kind, const Network& network,
-                                       const Deployment& deployment,
-                                       const StrategySwitches& options);
+                                       const Deployment& deployment);
 
-// Equal for kinds that have the same strategies, whatever those cost.
-NodeKind without_prices(NodeKind kind);
+// Strips what only affects costs, so that kinds with the same strategies come out equal.
+NodeKind without_costs(NodeKind kind);
 
 }  // namespace shardwright

@@ -53,8 +53,15 @@ void Pins::add(const std::string& text) {
       fmt::format("--pin '{}' skips {} of another rank: {}", text, misfits.size(), example));
 }
 
-// Where a view takes a dimension apart, one contiguous cut may be impossible. Then any part will
-// do.
+std::vector<TensorId> Pins::roots() const {
+  std::vector<TensorId> roots;
+  roots.reserve(by_root_.size());
+  for (const auto& entry : by_root_) roots.push_back(entry.first);
+  return roots;
+}
+
+// Where a view takes a dimension apart, one contiguous cut may be impossible. In that case the
+// pin's axes may split any of the dimension's parts.
 std::vector<Layout> Pins::layouts_of(TensorId root, const Shape& sizes) const {
   const auto entry = by_root_.find(root);
   if (entry == by_root_.end()) return {};

@@ -8,17 +8,19 @@
 
 namespace shardwright {
 
-// The layouts that a user has fixed, each as "GLOB=data+model,_". Of two that match, the later
-// holds.
+// The layouts that a user has fixed, each written as "GLOB=data+model,_". If two pins match a
+// tensor, the later one wins.
 class Pins {
  public:
-  // Throws an InputError for one that is malformed, or that matches nothing.
+  // Throws an InputError for a pin that is malformed or matches nothing.
   Pins(const std::vector<std::string>& texts, const Graph& graph, const Dataflow& dataflow,
        const Views& views, const Mesh& mesh);
 
-  bool holds(TensorId root) const { return by_root_.contains(root); }
-  // Those of the root's view that meet its pin, if the view has these sizes; none without a pin.
-  // Throws an InputError if none does.
+  bool has(TensorId root) const { return by_root_.contains(root); }
+  // The pinned tensors, in rising order.
+  std::vector<TensorId> roots() const;
+  // The layouts that meet the root's pin if its view has these sizes. The list is empty if the root
+  // has no pin. Throws an InputError if no layout meets the pin.
   std::vector<Layout> layouts_of(TensorId root, const Shape& sizes) const;
   const std::vector<std::string>& warnings() const { return warnings_; }
 

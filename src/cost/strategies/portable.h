@@ -4,9 +4,8 @@
 
 namespace shardwright {
 
-// Leaves those whose tensors are cut evenly, into one contiguous piece for each dimension, with a
-// weight's optimizer state laid out as the weight is. Throws an InputError if the options allow
-// none.
+// Keeps the strategies that cut each dimension evenly into contiguous pieces, and that lay out a
+// weight's optimizer state like the weight. Throws an InputError if none is left.
 void keep_portable(const NodeKind& kind, const Mesh& mesh, std::vector<Candidate>& candidates);
 
 }  // namespace shardwright

@@ -17,7 +17,7 @@ namespace {
 // Times that differ by less than this share differ by rounding, which must not cost a group.
 constexpr double kRounding = 1e-13;
 
-struct Prices {
+struct TransferTimes {
   std::vector<double> latency_seconds;            // By kind of collective.
   std::vector<std::vector<std::size_t>> kinds;    // By gradient.
   std::vector<double> sending_seconds_before{0};  // By gradient, and one more.
@@ -27,23 +27,23 @@ struct Prices {
   }
 };
 
-Prices prices_of(std::span<const GradientReduction> gradients, const Network& network) {
-  Prices prices;
+TransferTimes times_of(std::span<const GradientReduction> gradients, const Network& network) {
+  TransferTimes times;
   std::map<std::pair<Collective, AxisSet>, std::size_t> kind_ids;
   for (const GradientReduction& gradient : gradients) {
-    std::vector<std::size_t>& kinds = prices.kinds.emplace_back();
+    std::vector<std::size_t>& kinds = times.kinds.emplace_back();
     double sending_seconds = 0;
     for (const Transfer& transfer : gradient.transfers) {
       const auto [entry, is_new] =
           kind_ids.try_emplace({transfer.collective, transfer.axes}, kind_ids.size());
       if (is_new)
-        prices.latency_seconds.push_back(network.seconds({transfer.collective, transfer.axes, 0}));
+        times.latency_seconds.push_back(network.seconds({transfer.collective, transfer.axes, 0}));
       kinds.push_back(entry->second);
-      sending_seconds += network.seconds(transfer) - prices.latency_seconds[entry->second];
+      sending_seconds += network.seconds(transfer) - times.latency_seconds[entry->second];
     }
-    prices.sending_seconds_before.push_back(prices.sending_seconds_before.back() + sending_seconds);
+    times.sending_seconds_before.push_back(times.sending_seconds_before.back() + sending_seconds);
   }
-  return prices;
+  return times;
 }
 
 // The last group of a prefix.
@@ -57,9 +57,9 @@ class GroupFinder {
  public:
   GroupFinder(std::span<const GradientReduction> gradients, const Network& network)
       : gradients_(gradients),
-        prices_(prices_of(gradients, network)),
+        times_(times_of(gradients, network)),
         soonest_{{.done_seconds = gradients.front().ready_seconds}},
-        counted_for_end_(prices_.latency_seconds.size()) {
+        counted_for_end_(times_.latency_seconds.size()) {
     for (std::size_t end = 1; end <= gradients.size(); ++end) {
       note_uses_by(end - 1);
       while (done_in_time_ + 1 < end &&
@@ -95,12 +95,12 @@ class GroupFinder {
   double ready_seconds(std::size_t end) const { return gradients_[end - 1].ready_seconds; }
 
   LastGroup group_of(std::size_t first, std::size_t end, double latency_seconds) const {
-    const double seconds = latency_seconds + prices_.sending_seconds(first, end);
+    const double seconds = latency_seconds + times_.sending_seconds(first, end);
     return {first, seconds, std::max(soonest_[first].done_seconds, ready_seconds(end)) + seconds};
   }
 
   void note_uses_by(std::size_t gradient) {
-    for (const std::size_t kind : prices_.kinds[gradient]) {
+    for (const std::size_t kind : times_.kinds[gradient]) {
       std::erase_if(last_uses_, [&](const Use& use) { return use.kind == kind; });
       last_uses_.insert(last_uses_.begin(), {kind, gradient});
     }
@@ -124,7 +124,7 @@ class GroupFinder {
     };
     for (const Use& use : last_uses_) {
       try_stretch_from(use.gradient + 1);
-      latency_seconds += prices_.latency_seconds[use.kind];
+      latency_seconds += times_.latency_seconds[use.kind];
     }
     try_stretch_from(0);
     return best;
@@ -136,8 +136,8 @@ class GroupFinder {
     LastGroup longest = soonest_[end];
     double latency_seconds = 0;
     for (std::size_t first = end; first-- > 0;) {
-      for (const std::size_t kind : prices_.kinds[first]) {
-        if (counted_for_end_[kind] != end) latency_seconds += prices_.latency_seconds[kind];
+      for (const std::size_t kind : times_.kinds[first]) {
+        if (counted_for_end_[kind] != end) latency_seconds += times_.latency_seconds[kind];
         counted_for_end_[kind] = end;
       }
       const LastGroup group = group_of(first, end, latency_seconds);
@@ -148,9 +148,9 @@ class GroupFinder {
   }
 
   std::span<const GradientReduction> gradients_;
-  Prices prices_;
+  TransferTimes times_;
   std::vector<LastGroup> soonest_;  // By the length of the prefix.
-  std::vector<Use> last_uses_;      // Of each kind so far, the latest first.
+  std::vector<Use> last_uses_;      // The last use of each kind, the latest first.
   std::size_t done_in_time_ = 0;    // The longest prefix done when the newest gradient is ready.
   std::vector<std::size_t> counted_for_end_;  // By kind.
 };

@@ -16,7 +16,7 @@ namespace shardwright {
 struct GradientReduction {
   double ready_seconds = 0;
   std::vector<Transfer> transfers;
-  double bytes = 0;  // What it takes up in a bucket.
+  double bytes = 0;  // The gradient's size in a bucket.
 };
 
 // How long the stream runs on after the backward pass. Groups may have any numbers and need not be
@@ -25,12 +25,14 @@ double exposed_seconds(std::span<const GradientReduction> gradients,
                        std::span<const std::int64_t> groups, double backward_end_seconds,
                        const Network& network);
 
-// The contiguous groups, numbered from 1, that expose least. Within that, each is as long as it can
-// be, from the last one back; if all gradients take the same collectives, no fewer groups would do.
+// The contiguous groups, numbered from 1, that leave the least time exposed. Ties go to long
+// groups, from the last one back. If all gradients take the same collectives, that gives the fewest
+// groups.
 std::vector<std::int64_t> best_groups(std::span<const GradientReduction> gradients,
                                       double backward_end_seconds, const Network& network);
 
-// Numbered from 1. A bucket closes once it holds `bucket_bytes` or more, as in PyTorch's DDP.
+// Buckets as groups, numbered from 1. A bucket closes once it holds `bucket_bytes` or more, as in
+// PyTorch's DDP.
 std::vector<std::int64_t> bucket_groups(std::span<const GradientReduction> gradients,
                                         double bucket_bytes);
 

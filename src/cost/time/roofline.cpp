@@ -5,10 +5,10 @@
 namespace shardwright {
 namespace {
 
-double forward_flops(const Arithmetic& arithmetic, std::span<const double> trips) {
+double forward_flops(const Arithmetic& arithmetic, std::span<const double> extents) {
   double multiplications = 0;
   for (const Rule::Dimension& loops : arithmetic.products)
-    multiplications += trips_of(loops, trips);
+    multiplications += iterations_of(loops, extents);
   return 2 * arithmetic.unmasked_share * multiplications;
 }
 
@@ -19,10 +19,11 @@ double forward_bytes(const NodeKind& kind, std::span<const Port> ports) {
   return bytes;
 }
 
-// It reads what was kept and the outputs' gradients, and writes the inputs' gradients.
+// The backward pass reads what was kept and the outputs' gradients, and writes the inputs'
+// gradients.
 double backward_bytes(const NodeKind& kind, std::span<const Port> ports) {
   double bytes = 0;
-  bool only_hands_on = true;  // As an addition does.
+  bool only_hands_on = true;  // An addition passes its gradient on without any traffic.
   for (std::size_t i = 0; i < ports.size(); ++i) {
     const Operand& operand = kind.operands[i];
     const int uses = (operand.is_kept ? 1 : 0) + (operand.has_gradient ? 1 : 0);
@@ -40,16 +41,16 @@ double streaming_seconds(double bytes, const Cluster& cluster) {
   return bytes / (cluster.memory_bytes_per_second * cluster.efficiency);
 }
 
-double trips_of(const Rule::Dimension& loops, std::span<const double> trips) {
+double iterations_of(const Rule::Dimension& loops, std::span<const double> extents) {
   double product = 1;
-  for (const FactorId factor : loops) product *= trips[factor];
+  for (const FactorId factor : loops) product *= extents[factor];
   return product;
 }
 
-PassSeconds operation_seconds(const NodeKind& kind, std::span<const double> trips, double load,
+PassSeconds operation_seconds(const NodeKind& kind, std::span<const double> extents, double load,
                               const Candidate& candidate, const Cluster& cluster) {
   if (kind.work == Work::none) return {};
-  const double arithmetic = load * forward_flops(kind.arithmetic, trips) *
+  const double arithmetic = load * forward_flops(kind.arithmetic, extents) *
                             kind.arithmetic.element_bytes /
                             (2 * cluster.flops_per_second * cluster.efficiency);
   // The experts' activations are written and read; on the way back so are their gradients.
@@ -64,10 +65,10 @@ PassSeconds operation_seconds(const NodeKind& kind, std::span<const double> trip
 }
 
 double model_flops(const NodeKind& kind) {
-  std::vector<double> trips;
+  std::vector<double> extents;
   for (const Rule::Factor& factor : kind.rule.factors)
-    trips.push_back(static_cast<double>(factor.size));
-  return forward_flops(kind.arithmetic, trips) *
+    extents.push_back(static_cast<double>(factor.size));
+  return forward_flops(kind.arithmetic, extents) *
          (1 + std::min(kind.arithmetic.backward_passes, 2.0));
 }
 

@@ -8,15 +8,16 @@ namespace shardwright {
 
 double streaming_seconds(double bytes, const Cluster& cluster);
 
-// `trips` is the length of each of a rule's loops on one device.
-double trips_of(const Rule::Dimension& loops, std::span<const double> trips);
+// The iterations of a nest of loops. `extents` has the length of each of a rule's loops on one
+// device.
+double iterations_of(const Rule::Dimension& loops, std::span<const double> extents);
 
-// Each pass takes the longer of its arithmetic and its memory traffic. `load` is how many times its
-// even share of the work falls to the busiest device.
-PassSeconds operation_seconds(const NodeKind& kind, std::span<const double> trips, double load,
+// Each pass takes the longer of its arithmetic and its memory traffic. `load` is the busiest
+// device's work, as a multiple of an even share.
+PassSeconds operation_seconds(const NodeKind& kind, std::span<const double> extents, double load,
                               const Candidate& candidate, const Cluster& cluster);
 
-// On all devices, for one micro-batch, without anything that is computed twice.
+// An operation's arithmetic on all devices for one micro-batch, not counting any recomputation.
 double model_flops(const NodeKind& kind);
 
 }  // namespace shardwright

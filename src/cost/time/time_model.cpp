@@ -3,41 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "cost/step/node_ties.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
-namespace {
-
-// A held tensor goes with the operator that makes it, or else with the first that reads it.
-TieSubject tie_subject_of(const Graph& graph, const Dataflow& dataflow, TensorId id) {
-  const Tensor& tensor = graph.tensors()[id];
-  if (tensor.kind == TensorKind::result) {
-    const Operator& op = graph.operators()[tensor.producer];
-    return {tensor.producer, static_cast<std::uint32_t>(op.inputs.size() + id - op.outputs[0] + 1)};
-  }
-  const std::vector<Dataflow::Read>& reads = dataflow.reads_of(id);
-  return reads.empty() ? TieSubject() : TieSubject{reads[0].reader, reads[0].operand + 1};
-}
-
-Ties find_ties(const Analysis& analysis, const StepGraph& step, const StrategySwitches& switches) {
-  if (!switches.ties_layers && !switches.ties_clones) return {};
-  Interner<NodeKind> signatures;
-  std::vector<std::uint32_t> signatures_by_kind;
-  for (KindId kind = 0; kind < step.node_kinds.size(); ++kind) {
-    signatures_by_kind.push_back(signatures.intern(without_prices(step.node_kinds[kind])));
-  }
-  std::vector<TieSubject> subjects;
-  for (const StepGraph::Node& node : step.nodes) {
-    const bool is_operation = step.node_kinds[node.kind].role == NodeRole::operation;
-    subjects.push_back(is_operation
-                           ? TieSubject{node.subject}
-                           : tie_subject_of(analysis.graph, analysis.dataflow, node.subject));
-    subjects.back().strategies = signatures_by_kind[node.kind];
-  }
-  return {analysis.graph, subjects, switches};
-}
-
-}  // namespace
 
 std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase) {
   for (std::size_t i = 0; phase == Phase::training && i < graph.outputs().size(); ++i) {
@@ -59,7 +28,7 @@ TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deplo
       network_(deployment.mesh, deployment.cluster),
       graph_(std::move(graph)),
       analysis_(*graph_, deployment_),
-      step_(build_step_graph(analysis_)),
+      step_(with_pins_shared(analysis_, build_step_graph(analysis_))),
       ties_(find_ties(analysis_, step_, analysis_.options)),
       candidates_(step_.node_kinds.size()),
       edge_costs_(step_.edge_kinds.size()) {
@@ -112,7 +81,7 @@ std::optional<std::string> TimeModel::infeasibility_reason() const {
 }
 
 void TimeModel::expect_countable_memory() const {
-  // No operand is held more often than this, counting gradients, optimizer state and moves.
+  // No operand is held more often than this, counting gradients, optimizer state and buffers.
   constexpr int kMostCopies = 16;
   WideCost total = 0;
   for (NodeId node = 0; node < step_.nodes.size(); ++node) {
@@ -126,13 +95,12 @@ void TimeModel::expect_countable_memory() const {
 }
 
 const std::vector<Candidate>& TimeModel::candidates(KindId node_kind) const {
-  return candidates_[node_kind].get([&] {
-    return list_candidates(step_.node_kinds[node_kind], network_, deployment_, analysis_.options);
-  });
+  return candidates_[node_kind].get(
+      [&] { return list_candidates(step_.node_kinds[node_kind], network_, deployment_); });
 }
 
 const EdgeCosts& TimeModel::edge_costs(KindId edge_kind) const {
-  return edge_costs_[edge_kind].get([&] { return price_edge(step_.edge_kinds[edge_kind]); });
+  return edge_costs_[edge_kind].get([&] { return costs_of_edge(step_.edge_kinds[edge_kind]); });
 }
 
 std::array<TimeModel::TensorSize, 2> TimeModel::sizes_carried_by(const EdgeKind& kind) const {
@@ -148,7 +116,7 @@ const ReshardingPlanner& TimeModel::planner_of(const TensorSize& size) const {
   });
 }
 
-EdgeCosts TimeModel::price_edge(const EdgeKind& kind) const {
+EdgeCosts TimeModel::costs_of_edge(const EdgeKind& kind) const {
   const std::array<TensorSize, 2> sizes = sizes_carried_by(kind);
   return {kind,
           step_.node_kinds[kind.reader].operands[kind.reader_operand],

@@ -13,14 +13,14 @@
 
 namespace shardwright {
 
-// For training it appends a cross-entropy to each output whose name contains "logits".
+// For training, this appends a cross-entropy to each output whose name contains "logits".
 std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase);
 
-// The `time` cost model: predicted seconds per step, and bytes per device. Candidates and prices
-// are worked out when first asked for, so a rank pays only for its own regions. Thread-safe.
+// The `time` cost model: predicted seconds per step, and bytes per device. Candidates and costs
+// are computed when first asked for, so a rank pays only for its own regions. Thread-safe.
 class TimeModel {
  public:
-  // The graph has its losses.
+  // The graph must come from with_losses.
   TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment);
   TimeModel(Graph graph, const Deployment& deployment)
       : TimeModel(with_losses(std::move(graph), deployment.phase), deployment) {}
@@ -33,13 +33,13 @@ class TimeModel {
   const Analysis& analysis() const { return analysis_; }
   const StepGraph& step() const { return step_; }
   const Ties& ties() const { return ties_; }
-  // The ties that it would have under --tie-layers.
+  // The ties that the model would have under --tie-layers.
   Ties ties_with_like_layers() const;
-  // That of its operator or tensor.
+  // The name of the node's operator or tensor.
   const std::string& name_of(NodeId node) const;
   bool trains_anything() const;
   bool can_recompute() const { return !step_.layer_starts.empty(); }
-  // Of its largest mixture; 1 without any.
+  // The number of experts in the largest mixture, or 1 if there is no mixture.
   std::int64_t expert_count() const;
   // Why no plan exists, if the options leave an operator without a strategy.
   std::optional<std::string> infeasibility_reason() const;
@@ -53,10 +53,10 @@ class TimeModel {
  private:
   using TensorSize = std::pair<Shape, int>;  // A view, and the bytes of an element.
 
-  // Of the tensor, and of its gradient.
+  // The sizes of the tensor and of its gradient.
   std::array<TensorSize, 2> sizes_carried_by(const EdgeKind& kind) const;
   const ReshardingPlanner& planner_of(const TensorSize& size) const;
-  EdgeCosts price_edge(const EdgeKind& kind) const;
+  EdgeCosts costs_of_edge(const EdgeKind& kind) const;
   void expect_countable_memory() const;
 
   Deployment deployment_;

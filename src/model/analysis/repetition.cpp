@@ -16,7 +16,8 @@ class LayerFinder {
   }
 
  private:
-  // Of the first number that stands between `before` and one of the characters `after`.
+  // The layer given by the first number that stands between `before` and one of the characters
+  // `after`.
   std::optional<Layer> find(std::string_view text, std::string_view before,
                             std::string_view after) {
     for (std::size_t at = text.find(before); at != text.npos; at = text.find(before, at + 1)) {
@@ -55,7 +56,7 @@ class LayerFinder {
   std::vector<std::optional<Layer>> layers_;
 };
 
-// The first tensor that stands for the same data. Results are filled in later.
+// For each tensor, the first tensor that stands for the same data. The caller fills in the results.
 std::vector<TensorId> original_sources(const Graph& graph) {
   using Look = std::tuple<TensorKind, Shape, int, std::optional<Integers>>;
   std::map<Look, TensorId> firsts;

@@ -16,12 +16,13 @@ struct Layer {
   auto operator<=>(const Layer&) const = default;
 };
 
-// For each operator. It goes by the first number in the operator's scope or name, as in
-// "model.layers.3.mlp" or MindSpore's "blocks-CellList/3-Block/MatMul-op7"; or else by the name of
-// its weight; or else by the operator before it.
+// Finds each operator's layer from the first number in its scope or name, as in
+// "model.layers.3.mlp" or MindSpore's "blocks-CellList/3-Block/MatMul-op7". Failing that it uses
+// the name of the operator's weight, and then the layer of the operator that produces its input.
 std::vector<std::optional<Layer>> find_layers(const Graph& graph);
 
-// For each operator, the first that does the same to the same weights, on inputs of the same shape.
+// For each operator, finds the first operator that does the same with the same weights, on inputs
+// of the same shape.
 std::vector<OperatorId> find_originals(const Graph& graph);
 
 }  // namespace shardwright

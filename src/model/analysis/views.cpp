@@ -39,7 +39,7 @@ struct Product {
   }
 };
 
-// What is merged and later split in the same way is the same on both sides.
+// If dimensions are merged and later split in the same way, the parts on both sides share classes.
 void unite_equal_parts(const std::vector<Product>& products, DisjointSets& sets) {
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     std::map<std::pair<std::uint32_t, Shape>, const Product*> firsts;
@@ -56,7 +56,7 @@ void unite_equal_parts(const std::vector<Product>& products, DisjointSets& sets)
   }
 }
 
-// What the products of one class say about it.
+// Collects the boundaries between the factors of one class's products, to choose where to cut it.
 class Seams {
  public:
   void add(const Product& product) {
@@ -67,7 +67,7 @@ class Seams {
       leading *= factors[i].size;
       seams.insert(leading);
       (product.is_output ? merged_ : split_).insert(leading);
-      // What follows a whole part can be sharded only if the two are apart.
+      // A part that follows an unsplittable one can be sharded only if the view separates them.
       if (!factors[i].is_splittable && factors[i + 1].is_splittable) needed_.insert(leading);
     }
     if (!common_) {

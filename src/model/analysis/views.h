@@ -8,8 +8,8 @@ namespace shardwright {
 
 // Exporters merge dimensions, such as batch and sequence, and split them again a few operators on.
 // With both parts sharded, the merged dimension is not one contiguous cut. So layouts refer to a
-// *view* of each tensor, in which such parts stay apart. Likewise for the parts of a fused
-// projection that a Split takes apart. For most tensors the view is just the shape.
+// *view* of each tensor, in which such parts stay apart. So do the parts of a fused
+// projection that a Split separates. For most tensors the view is just the shape.
 class Views {
  public:
   explicit Views(const Graph& graph);
@@ -19,7 +19,8 @@ class Views {
   const Rule& rule_of(OperatorId op) const { return *rules_[op]; }
 
  private:
-  // Where a dimension comes apart: rising products of its leading parts.
+  // Where a dimension is cut into parts. Each cut is the product of the sizes of the parts before
+  // it.
   using Cuts = std::vector<std::int64_t>;
 
   void find_cuts();
@@ -27,9 +28,10 @@ class Views {
   Rule cut_rule_of(const Operator& op) const;
 
   const Graph& graph_;
-  std::vector<std::uint32_t> first_dimensions_;  // Of each tensor, in a numbering of all.
-  std::vector<std::uint32_t> classes_;           // Dimensions that are one factor share a class.
-  std::map<std::uint32_t, Cuts> cuts_;           // For the classes that have any.
+  std::vector<std::uint32_t>
+      first_dimensions_;                // Each tensor's start in a numbering of all dimensions.
+  std::vector<std::uint32_t> classes_;  // Dimensions that are one factor share a class.
+  std::map<std::uint32_t, Cuts> cuts_;  // By class; a class without cuts may be absent.
   std::vector<Shape> shapes_;
   Interner<Rule> cut_rules_;
   std::vector<const Rule*> rules_;

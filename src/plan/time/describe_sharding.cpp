@@ -17,7 +17,7 @@ struct Placement {
   Layout layout;
 };
 
-// Inside a kernel each factor is a part of its own.
+// For a tensor inside a kernel, the view has one dimension for each factor.
 Placement placement_by_factors(const Rule& rule, const Rule::Operand& operand,
                                const Layout& loops) {
   Placement placement;
@@ -69,8 +69,8 @@ class Describer {
     return placed;
   }
 
-  // A Transpose shows its tensor as that is held. What was computed beforehand is whole, and so is
-  // a mask that is never built.
+  // Describes an operator that does not run. A Transpose shows the layout in which its tensor is
+  // held. Folded constants are whole, and so is a mask that is never built.
   PlacedOperator idle(const Operator& op, std::span<const Strategy> strategies) const {
     return operation(op, [&](std::size_t, TensorId id) {
       const TensorId root = analysis_.dataflow.root_of(id);
@@ -91,7 +91,7 @@ class Describer {
             from_root(of_root, analysis_.dataflow.alias_of(id).root_dimensions)};
   }
 
-  // Of a tensor, or a transposed form of one, that is made and read inside a kernel.
+  // The placement of a tensor that is made and read inside a kernel, or of its transpose.
   std::optional<Placement> inner_placement(TensorId id,
                                            std::span<const Strategy> strategies) const {
     const Dataflow::Alias& alias = analysis_.dataflow.alias_of(id);
@@ -145,7 +145,8 @@ class Describer {
   const Analysis& analysis_;
   const Graph& graph_;
   const Mesh& mesh_;
-  // A kernel may hold thousands of Transposes, and its rule is as long as it is.
+  // Cached, since a kernel may hold thousands of Transposes, and composing its rule visits them
+  // all.
   mutable tbb::concurrent_unordered_map<NodeId, Lazy<KernelRule>> inner_rules_;
 };
 

@@ -1,0 +1,68 @@
+#include "cost/step/analysis.h"
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "cost/step/operation_kind.h"
+#include "cost/strategies/candidates.h"
+
+namespace shardwright {
+namespace {
+
+// The pinned results that never reach memory, and that their kernel cannot lay out as pinned.
+std::vector<TensorId> unmet_pins(const Analysis& analysis, const Network& network) {
+  std::vector<TensorId> unmet;
+  std::map<std::uint32_t, std::vector<TensorId>> by_kernel;
+  for (const TensorId root : analysis.pins.roots()) {
+    const Tensor& tensor = analysis.graph.tensors()[root];
+    if (tensor.kind != TensorKind::result || analysis.kernel_ends.contains(root)) continue;
+    const std::optional<std::uint32_t> kernel = analysis.kernels.number_of(tensor.producer);
+    if (!kernel) {
+      // A mask that is never built counts as whole.
+      if (held_operand(analysis, root).pinned != std::vector{Layout()}) unmet.push_back(root);
+    } else if (analysis.kernels.all()[*kernel].members.back() != tensor.producer) {
+      by_kernel[*kernel].push_back(root);
+    }
+  }
+  std::map<NodeKind, bool> has_strategy;
+  for (const auto& [number, roots] : by_kernel) {
+    const Kernel& kernel = analysis.kernels.all()[number];
+    const auto [entry, is_new] =
+        has_strategy.try_emplace(kind_of_operation(analysis, kernel, analysis.rule_of(kernel)));
+    if (is_new)
+      entry->second = !list_candidates(entry->first, network, analysis.deployment).empty();
+    if (!entry->second) unmet.insert(unmet.end(), roots.begin(), roots.end());
+  }
+  return unmet;
+}
+
+std::set<TensorId> first_kernel_ends(const Pins& pins, const Deployment& deployment) {
+  if (deployment.rules().pins_only_restrict) return {};
+  const std::vector<TensorId> roots = pins.roots();
+  return {roots.begin(), roots.end()};
+}
+
+}  // namespace
+
+Analysis::Analysis(const Graph& model, const Deployment& setting)
+    : graph(model),
+      deployment(setting),
+      options(setting.switches),
+      views(graph),
+      batching(graph, views),
+      dataflow(graph, views, deployment.phase),
+      pins(deployment.pins, graph, dataflow, views, deployment.mesh),
+      kernel_ends(first_kernel_ends(pins, deployment)),
+      kernels(*this) {
+  if (deployment.pins.empty()) return;
+  // Ending one kernel early can fuse other operators in new ways, so this repeats.
+  const Network network(deployment.mesh, deployment.cluster);
+  for (auto unmet = unmet_pins(*this, network); !unmet.empty();
+       unmet = unmet_pins(*this, network)) {
+    kernel_ends.insert(unmet.begin(), unmet.end());
+    kernels = KernelList(*this);
+  }
+}
+
+}  // namespace shardwright
