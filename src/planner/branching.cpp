@@ -250,7 +250,10 @@ std::optional<std::size_t> Branching::next_to_search(const Configurations& tree,
   std::optional<std::size_t> next;
   for (std::size_t index = 0; index < tree.nodes.size(); ++index) {
     const PlannerNode& node = tree.nodes[index];
-    if (!Configurations::is_open(node, cutoff) || node.rounds_searched >= most_rounds_) continue;
+    if (!Configurations::is_open(node, cutoff) || node.rounds_searched >= most_rounds_ ||
+        tree.is_exhausted(node)) {
+      continue;
+    }
     if (!next || rank_of(index) < rank_of(*next)) next = index;
   }
   return next;

@@ -5,6 +5,7 @@
 #include "plan/make_plan.h"
 #include "planner/infeasibility.h"
 #include "planner/like_layers.h"
+#include "planner/path_branching.h"
 #include "planner/recipes.h"
 #include "planner/solutions.h"
 
@@ -46,7 +47,10 @@ std::optional<UniformPlan> compare_with_recipe(const ConclusionInput& from, Conf
   const Recipe recipe = nearest_recipe(model, plan.strategies);
   const std::optional<PricedRecipe> priced = price_nearest_recipe(model, recipe);
   if (!priced) return std::nullopt;
-  if (priced->figures.fits) plan = combined(std::move(plan), without_bound(priced->solution));
+  if (priced->figures.fits) {
+    plan = combined(std::move(plan),
+                    with_real_cost(model, without_bound(priced->solution), from.ranks));
+  }
   return best_form_of(recipe, priced->figures, from, tree);
 }
 

@@ -28,6 +28,7 @@ class Configurations {
   // A bound this high shows that a configuration cannot beat the best plan by more than the gap.
   Cost cutoff() const;
   static bool is_open(const PlannerNode& node, Cost cutoff);
+  bool is_exhausted(const PlannerNode& node) const { return node.branched_to_gap <= gap_; }
   // A bound on all multiples of the node's micro-batches.
   Cost bound_of_multiples(const PlannerNode& node) const;
   // The best plan's cost, with the least bound of all nodes that have one. It has no strategies.

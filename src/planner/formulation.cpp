@@ -32,6 +32,11 @@ Formulation::Formulation(const TimeModel& model, MemoryPenalty penalty)
   tie(model.ties());
 }
 
+Formulation::Formulation(const TimeModel& model, PeakRanges ranges)
+    : variation_(std::in_place, model, std::move(ranges)), untied_(&*variation_) {
+  tie(model.ties());
+}
+
 std::unique_ptr<Formulation> without_memory_limit(const TimeModel& model) {
   return std::make_unique<Formulation>(model, kNoMemoryLimit, [&model](KindId kind) {
     const std::vector<Candidate>& candidates = model.candidates(kind);

@@ -30,6 +30,7 @@ class Formulation {
   Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter = {},
               const Ties* ties = nullptr);
   Formulation(const TimeModel& model, MemoryPenalty penalty);
+  Formulation(const TimeModel& model, PeakRanges ranges);
   Formulation(const Formulation&) = delete;
   Formulation& operator=(const Formulation&) = delete;
 

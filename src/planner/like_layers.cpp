@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/disjoint_sets.h"
+#include "planner/path_branching.h"
 #include "planner/solutions.h"
 
 namespace shardwright {
@@ -51,8 +52,9 @@ std::optional<Solution> with_like_layers(const TimeModel& model, const Solution&
   const Formulation tied(
       model, model.deployment().memory_limit, [&](KindId kind) { return offered[kind]; }, &ties);
   settings.deadline = {};  // The problem is tiny, and its answer should not depend on the clock.
-  const Solution like =
-      tied.solve({.rounds = kRounds, .cutoff = most_cost + 1}, settings, ranks).solution;
+  const Solution like = with_real_cost(
+      model, tied.solve({.rounds = kRounds, .cutoff = most_cost + 1}, settings, ranks).solution,
+      ranks);
   return cost_of(like) <= most_cost ? std::optional(without_bound(like)) : std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "planner/conclusion.h"
+#include "planner/path_branching.h"
 #include "planner/saved_plans.h"
 #include "planner/solutions.h"
 
@@ -27,6 +28,10 @@ Planner::DeepSearch::DeepSearch(std::size_t index, std::shared_ptr<const PricedM
       model(std::move(priced)),
       formulation(*model),
       search(formulation.source(), without_limits(settings), ranks) {}
+
+bool Planner::DeepSearch::has_inexact_tables() const {
+  return model->timed() != nullptr && may_need_slower_paths(*model->timed());
+}
 
 Planner::Planner(PlannerInput input, const SearchSettings& settings, const Communicator& ranks,
                  Warn warn)
@@ -91,7 +96,30 @@ void Planner::look_ahead() {
 bool Planner::is_finished() {
   if (tree_.has_pending_tasks()) return false;
   const std::optional<std::size_t> next = next_to_search();
-  return !next || (deep_ && next == deep_->node && deep_->search.is_finished());
+  return !next ||
+         (deep_ && next == deep_->node && deep_->search.is_finished() && !needs_slower_paths());
+}
+
+// True if the plan of the search in depth really costs more than that search takes it to.
+bool Planner::needs_slower_paths() const {
+  return deep_ && deep_->has_inexact_tables() &&
+         cost_of(deep_->search.standing()) < cost_of(tree_.nodes[deep_->node].best);
+}
+
+// Interrupted work is dropped, so that a resumed run takes the course of an uninterrupted one.
+void Planner::settle_paths(const Interruption& interruption) {
+  SearchSettings settings = settings_;
+  if (!interruption.spares_first_task) settings.deadline = interruption.deadline;
+  PlannerNode node = tree_.nodes[deep_->node];
+  node.best =
+      branch_on_paths(*deep_->model->timed(), deep_->solution(), node.best, settings, ranks_);
+  node.branched_to_gap = settings.gap;
+  if (settings.deadline.has_passed(ranks_)) {
+    cut_short_ = {{deep_->node, std::move(node)}};
+    return;
+  }
+  tree_.nodes[deep_->node] = std::move(node);
+  has_advanced_ = true;
 }
 
 void Planner::run_round(const Interruption& interruption) {
@@ -99,6 +127,9 @@ void Planner::run_round(const Interruption& interruption) {
     run_pending_tasks(interruption);
   } else if (const std::size_t next = next_to_search().value(); !deep_ || deep_->node != next) {
     start_search(next);
+  } else if (needs_slower_paths() &&
+             (deep_->search.is_finished() || is_within(deep_->search.standing(), settings_.gap))) {
+    settle_paths(interruption);
   } else {
     deep_->search.run_round();
     note_standing();
@@ -133,7 +164,13 @@ void Planner::start_search(std::size_t node) {
 
 void Planner::note_standing() {
   PlannerNode& node = tree_.nodes[deep_->node];
-  node.best = combined(std::move(node.best), deep_->search.standing());
+  Solution found = deep_->search.standing();
+  if (has_plan(found.status) && deep_->has_inexact_tables()) {
+    found = found.cost < cost_of(node.best)
+                ? with_real_cost(*deep_->model->timed(), deep_->solution(), ranks_)
+                : only_bound(found.lower_bound);
+  }
+  node.best = combined(std::move(node.best), found);
   node.statistics = deep_->search.statistics();
   node.rounds_searched = std::max(node.rounds_searched, node.statistics.rounds);
 }
@@ -145,7 +182,7 @@ void Planner::fetch_strategies() {
   if (!has_plan(best.status) || !best.strategies.empty() ||
       best.cost != cost_of(deep_->search.standing()))
     return;
-  best.strategies = deep_->formulation.in_model(deep_->search.solution()).strategies;
+  best.strategies = deep_->solution().strategies;
 }
 
 // The rounds of the deepest search. Solving a relaxation counts as a round if it settles the
@@ -233,6 +270,11 @@ void Planner::restore(const SearchSummary& saved, const StateLoader& load) {
 
 Plan Planner::plan() {
   fetch_strategies();
+  // A search that ran out of rounds has not come to this yet.
+  if (needs_slower_paths() && !tree_.is_exhausted(tree_.nodes[deep_->node]) &&
+      !settings_.deadline.has_passed(ranks_) && cut_short_.empty()) {
+    settle_paths({settings_.deadline});
+  }
   deep_.reset();  // The plan needs the room.
   for (TaskOutcome& outcome : cut_short_) tree_.nodes[outcome.index] = std::move(outcome.node);
   cut_short_.clear();

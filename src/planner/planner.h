@@ -46,6 +46,9 @@ class Planner final : public PlanSearch {
     DeepSearch(std::size_t index, std::shared_ptr<const PricedModel> priced,
                const SearchSettings& settings, const Communicator& ranks);
 
+    Solution solution() const { return formulation.in_model(search.solution()); }
+    bool has_inexact_tables() const;
+
     std::size_t node;
     std::shared_ptr<const PricedModel> model;
     Formulation formulation;
@@ -59,6 +62,8 @@ class Planner final : public PlanSearch {
   void run_pending_tasks(const Interruption& interruption);
   void start_search(std::size_t node);
   void note_standing();
+  bool needs_slower_paths() const;
+  void settle_paths(const Interruption& interruption);
   void fetch_strategies();
   // Returns the node that was being searched in depth, if any.
   std::optional<std::size_t> load_nodes(const SearchSummary& saved, const StateLoader& load);

@@ -122,6 +122,7 @@ void PlannerNode::persist(const Columns& columns) {
   persist_dual(dual, columns / "dual");
   columns.number("relaxations_solved", relaxations_solved);
   columns.number("rounds_searched", rounds_searched);
+  columns.number("branched_to_gap", branched_to_gap);
   persist_solution(best, columns / "best");
   columns.number("least_peak", least_peak);
   columns.number("has_baselines", has_baselines);

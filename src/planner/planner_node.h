@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,9 @@ struct PlannerNode {
   MemoryDual dual = {};
   std::int64_t relaxations_solved = 0;  // Under the present memory limit.
   std::int64_t rounds_searched = 0;
+  // Once the node's search has ended on a plan that needs slower paths, and those have been
+  // branched on: the gap that this aimed at. Searching again would only find the same plan.
+  double branched_to_gap = std::numeric_limits<double>::infinity();
   // Only the nodes with about the cheapest plan keep their strategies.
   Solution best = nothing_found();
   Bytes least_peak = kNoMemoryLimit;  // The least peak memory of any plan seen, fitting or not.

@@ -5,6 +5,7 @@
 
 #include "plan/time/breakdown.h"
 #include "planner/formulation.h"
+#include "planner/path_branching.h"
 #include "planner/plan_search.h"
 #include "planner/solutions.h"
 #include "stack/versions.h"
@@ -75,7 +76,7 @@ std::optional<Solution> migrate_to(Deployment deployment, const Solution& saved,
 bool is_plan_of(const PricedModel& model, const Solution& solution, const Communicator& ranks) {
   if (!is_in_range(model, solution.strategies)) return false;
   if (const TimeModel* timed = model.timed()) {
-    return rounded_cost_of(*timed, solution.strategies) == solution.cost &&
+    return with_real_cost(*timed, solution, ranks).cost == solution.cost &&
            break_down(*timed, solution.strategies, ranks).peak_memory() <=
                model.deployment().memory_limit;
   }

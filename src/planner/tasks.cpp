@@ -8,6 +8,7 @@
 #include "partition/mpi/rank_groups.h"
 #include "plan/time/breakdown.h"
 #include "planner/model_bounds.h"
+#include "planner/path_branching.h"
 #include "planner/recipes.h"
 #include "planner/solutions.h"
 
@@ -29,7 +30,9 @@ class TaskRunner {
 
  private:
   Bytes limit() const { return model_.deployment().memory_limit; }
-  void learn(const Solution& solution) { node_.best = combined(std::move(node_.best), solution); }
+  void learn(const Solution& solution) {
+    node_.best = combined(std::move(node_.best), with_real_cost(model_, solution, ranks_));
+  }
 
   void solve_relaxation(double cost_per_byte) {
     constexpr Budget kBudget{.rounds = 4};

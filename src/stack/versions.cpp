@@ -13,10 +13,11 @@ const CostModelRules& rules_of_version(int version) {
   // Indexed by version.
   static constexpr std::array<CostModelRules, kCostModelVersion + 1> kVersions{{
       {.presets = kFirstAssumptions, .pins_bind_producers = true},
-      {.presets = kFirstAssumptions},
+      {.presets = kFirstAssumptions, .allows_slower_paths = true},
       {.presets = kFirstAssumptions,
        .fusion_keeps_tokens_splittable = true,
-       .pins_only_restrict = true},
+       .pins_only_restrict = true,
+       .allows_slower_paths = true},
   }};
   return kVersions.at(version);
 }

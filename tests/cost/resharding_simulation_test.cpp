@@ -105,7 +105,7 @@ class Simulation {
     return terms;
   }
 
-  // Each axis in turn, major first.
+  // The axes cut the tensor in turn, the major one first.
   Array own_piece(Array array, std::int64_t device, AxisSet axes, Layout::Role dimension) const {
     for (const std::size_t axis : listed(axes)) {
       array = piece_of(array, dimension, coordinates_of(device, grid_)[axis], grid_[axis]);
@@ -113,7 +113,7 @@ class Simulation {
     return array;
   }
 
-  // Straight from the definition of a layout.
+  // Follows the definition of a layout, and none of the code under test.
   Array slice_of(Array array, std::int64_t device) const {
     for (Layout::Role dimension = 0; dimension < std::ssize(whole_.shape); ++dimension) {
       array = own_piece(array, device, layout_.axes_of(dimension), dimension);
@@ -121,7 +121,7 @@ class Simulation {
     return array;
   }
 
-  // Uses no values of any other device.
+  // A local step must not use any other device's values.
   Array after_local_step(std::int64_t device, AxisSet axes, Layout::Role from,
                          Layout::Role to) const {
     const Array& own = arrays_[device];
@@ -161,7 +161,8 @@ Network random_network(std::mt19937_64& random) {
   Cluster cluster;
   cluster.levels = {{"node", static_cast<std::int64_t>(1 + random() % 6), 100, 0.01},
                     {"network", Cluster::kAllDevices, 10, 0.1}};
-  // From bytes being all that counts to the number of collectives being all that counts.
+  // The clusters range from one where only bytes count to one where only the collectives' number
+  // does.
   cluster.launch_seconds = random() % 2 == 0 ? 1e-3 : 100;
   return {Mesh(axes), cluster};
 }
@@ -173,7 +174,7 @@ Shape random_shape(std::mt19937_64& random) {
   return shape;
 }
 
-void run_move(const ReshardingPlanner& planner, Simulation tensor, const Layout& end,
+void run_path(const ReshardingPlanner& planner, Simulation tensor, const Layout& end,
               std::map<std::string_view, int>& counts) {
   const LayoutId start_id = planner.id_of(tensor.layout());
   double seconds = 0;
@@ -189,7 +190,7 @@ void run_move(const ReshardingPlanner& planner, Simulation tensor, const Layout&
   }
   EXPECT_EQ(tensor.layout(), end);
   EXPECT_TRUE(tensor.matches_layout());
-  EXPECT_EQ(seconds, planner.reshardings_from(start_id)[planner.id_of(end)].seconds);
+  EXPECT_EQ(seconds, planner.fastest_from(start_id)[planner.id_of(end)].seconds);
 }
 
 TEST(ReshardingPlanner, LeavesEverySimulatedDeviceWithItsPiece) {
@@ -204,7 +205,7 @@ TEST(ReshardingPlanner, LeavesEverySimulatedDeviceWithItsPiece) {
     for (int pair = 0; pair < 10; ++pair) {
       const Layout& start = layouts[random() % layouts.size()];
       const Layout& end = layouts[random() % layouts.size()];
-      run_move(planner, Simulation(network.mesh(), shape, start, random), end, counts);
+      run_path(planner, Simulation(network.mesh(), shape, start, random), end, counts);
       ASSERT_FALSE(HasFailure());
     }
   }

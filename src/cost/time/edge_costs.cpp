@@ -1,6 +1,37 @@
 #include "cost/time/edge_costs.h"
 
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
 namespace shardwright {
+namespace {
+
+// Lower bounds on the time and the peak of the paths from one layout to each other one.
+class PathBounds {
+ public:
+  PathBounds(const ReshardingPlanner& planner, LayoutId start, Bytes least_peak, Bytes most_peak,
+             bool allows_slower_paths)
+      : fastest_(planner.fastest_from(start)),
+        smallest_(allows_slower_paths ? planner.smallest_from(start) : fastest_),
+        least_peak_(least_peak) {
+    if (most_peak != kNoMemoryLimit) limited_ = planner.fastest_within(start, most_peak);
+  }
+
+  Resharding to(LayoutId end) const {
+    Resharding bound = limited_.empty() ? fastest_[end] : limited_[end];
+    bound.peak_bytes = std::max(smallest_[end].peak_bytes, least_peak_);
+    return bound;
+  }
+
+ private:
+  std::span<const Resharding> fastest_;
+  std::span<const Resharding> smallest_;
+  std::vector<Resharding> limited_;
+  Bytes least_peak_;
+};
+
+}  // namespace
 
 EdgeCosts::EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deployment& deployment,
                      const ReshardingPlanner& values, const ReshardingPlanner& gradients,
@@ -9,6 +40,7 @@ EdgeCosts::EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deploym
       as_read_(&as_read),
       micro_batches_(deployment.micro_batches),
       exposed_share_(as_read.is_weight ? deployment.cluster.exposed_share : 1),
+      allows_slower_paths_(deployment.rules().allows_slower_paths),
       values_(&values),
       gradients_(&gradients) {
   const auto end_of = [&](const Candidate& candidate, std::uint32_t operand) {
@@ -20,8 +52,8 @@ EdgeCosts::EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deploym
 }
 
 std::int64_t EdgeCosts::forward_count(End to) const {
-  const bool moves_again = to.is_recomputed || (as_read_->is_weight && as_read_->is_kept);
-  return micro_batches_ * (moves_again ? 2 : 1);
+  const bool runs_again = to.is_recomputed || (as_read_->is_weight && as_read_->is_kept);
+  return micro_batches_ * (runs_again ? 2 : 1);
 }
 
 // The gradient of a weight that is stored as it is used adds up in place, and is reduced once.
@@ -29,9 +61,10 @@ std::int64_t EdgeCosts::backward_count(End from, End to) const {
   return as_read_->is_weight && from.value == to.value ? 1 : micro_batches_;
 }
 
-EdgeCosts::Entry EdgeCosts::price_of(End from, End to, const Resharding& forward,
+EdgeCosts::Entry EdgeCosts::entry_of(End from, End to, const Resharding& forward,
                                      const Resharding& backward) const {
-  if ((kind_.must_match && from.value != to.value) ||
+  if (std::isinf(forward.seconds + backward.seconds) ||
+      (kind_.must_match && from.value != to.value) ||
       (kind_.is_within_layer && from.is_recomputed != to.is_recomputed)) {
     return {std::numeric_limits<double>::infinity()};
   }
@@ -41,53 +74,62 @@ EdgeCosts::Entry EdgeCosts::price_of(End from, End to, const Resharding& forward
           to.is_recomputed};
 }
 
-EdgeCosts::Entry EdgeCosts::at(Strategy source, Strategy reader) const {
-  const End from = sources_[source];
-  const End to = readers_[reader];
-  return price_of(from, to, values_->reshardings_from(from.value)[to.value],
-                  as_read_->has_gradient ? gradients_->reshardings_from(to.gradient)[from.gradient]
-                                         : Resharding());
-}
-
 std::vector<EdgeCosts::Entry> EdgeCosts::among(std::span<const Strategy> sources,
-                                               std::span<const Strategy> readers) const {
+                                               std::span<const Strategy> readers,
+                                               const PeakRange& range) const {
   const bool has_gradient = as_read_->has_gradient;
-  std::vector<std::span<const Resharding>> returns(readers.size());
+  const bool allows_slower = allows_slower_paths_ && !range.has_only_fastest;
+  std::vector<PathBounds> backward;
   for (std::size_t i = 0; has_gradient && i < readers.size(); ++i) {
-    returns[i] = gradients_->reshardings_from(readers_[readers[i]].gradient);
+    backward.emplace_back(*gradients_, readers_[readers[i]].gradient, range.least.gradient,
+                          range.most.gradient, allows_slower);
   }
-  std::vector<Entry> prices;
-  prices.reserve(sources.size() * readers.size());
+  std::vector<Entry> entries;
+  entries.reserve(sources.size() * readers.size());
   for (const Strategy source : sources) {
     const End from = sources_[source];
-    const std::span<const Resharding> departures = values_->reshardings_from(from.value);
+    const PathBounds forward(*values_, from.value, range.least.value, range.most.value,
+                             allows_slower);
     for (std::size_t i = 0; i < readers.size(); ++i) {
       const End to = readers_[readers[i]];
-      prices.push_back(price_of(from, to, departures[to.value],
-                                has_gradient ? returns[i][from.gradient] : Resharding()));
+      entries.push_back(entry_of(from, to, forward.to(to.value),
+                                 has_gradient ? backward[i].to(from.gradient) : Resharding()));
     }
   }
-  return prices;
+  return entries;
+}
+
+EdgeCosts::Entry EdgeCosts::at(Strategy source, Strategy reader, PathPeaks limits) const {
+  const End from = sources_[source];
+  const End to = readers_[reader];
+  return entry_of(from, to, values_->between(from.value, to.value, limits.value),
+                  as_read_->has_gradient
+                      ? gradients_->between(to.gradient, from.gradient, limits.gradient)
+                      : Resharding());
 }
 
 std::array<EdgeCosts::RepeatedResharding, 2> EdgeCosts::reshardings(Strategy source,
-                                                                    Strategy reader) const {
+                                                                    Strategy reader,
+                                                                    PathPeaks limits) const {
   const End from = sources_[source];
   const End to = readers_[reader];
-  return {RepeatedResharding{values_->transfers(from.value, to.value), forward_count(to)},
-          as_read_->has_gradient
-              ? RepeatedResharding{gradients_->transfers(to.gradient, from.gradient),
-                                   backward_count(from, to)}
-              : RepeatedResharding()};
+  return {
+      RepeatedResharding{values_->transfers(from.value, to.value, limits.value), forward_count(to)},
+      as_read_->has_gradient
+          ? RepeatedResharding{gradients_->transfers(to.gradient, from.gradient, limits.gradient),
+                               backward_count(from, to)}
+          : RepeatedResharding()};
 }
 
-std::vector<PlannedStep> EdgeCosts::value_steps(Strategy source, Strategy reader) const {
-  return values_->steps(sources_[source].value, readers_[reader].value);
+std::vector<PlannedStep> EdgeCosts::value_steps(Strategy source, Strategy reader,
+                                                PathPeaks limits) const {
+  return values_->steps(sources_[source].value, readers_[reader].value, limits.value);
 }
 
-std::vector<PlannedStep> EdgeCosts::gradient_steps(Strategy source, Strategy reader) const {
+std::vector<PlannedStep> EdgeCosts::gradient_steps(Strategy source, Strategy reader,
+                                                   PathPeaks limits) const {
   if (!as_read_->has_gradient) return {};
-  return gradients_->steps(readers_[reader].gradient, sources_[source].gradient);
+  return gradients_->steps(readers_[reader].gradient, sources_[source].gradient, limits.gradient);
 }
 
 }  // namespace shardwright

@@ -34,6 +34,7 @@ class SubgraphBuilder {
 
  private:
   enum class Content : std::uint8_t { zeros, node_costs, node_bytes, edge_costs, edge_bytes };
+  // The second field is a node's kind or an edge's variant.
   using TableKey = std::tuple<Content, KindId, std::uint32_t, When>;
 
   bool counts_memory() const { return problem_.memory_limit != kNoMemoryLimit; }
@@ -105,14 +106,15 @@ class SubgraphBuilder {
 
   TableId edge_table(const TableKey& key, const auto& value_of) {
     return table(key, [&] {
-      const KindId kind = std::get<1>(key);
-      if (std::exchange(priced_kind_, kind) != kind) {
+      const std::uint32_t variant = std::get<1>(key);
+      if (std::exchange(priced_variant_, variant) != variant) {
+        const auto& [kind, range] = edge_variants_[variant];
         const EdgeKind& ends = model_.step().edge_kinds[kind];
-        prices_ = model_.edge_costs(kind).among(source_.offered(ends.source),
-                                                source_.offered(ends.reader));
+        entries_ = model_.edge_costs(kind).among(source_.offered(ends.source),
+                                                 source_.offered(ends.reader), range);
       }
-      std::vector<std::int64_t> values(prices_.size());
-      std::ranges::transform(prices_, values.begin(), value_of);
+      std::vector<std::int64_t> values(entries_.size());
+      std::ranges::transform(entries_, values.begin(), value_of);
       return values;
     });
   }
@@ -120,20 +122,22 @@ class SubgraphBuilder {
   void add_edge(const Subgraph::Link& link) {
     const StepGraph::Link& edge = model_.step().edges[link.id];
     const auto id = static_cast<EdgeId>(problem_.edges.size());
+    const std::uint32_t variant =
+        edge_variants_.intern({edge.kind, source_.peak_ranges().of(link.id)});
     const auto held = penalised(edge.live_ranges);
     const TableId costs = edge_table(
-        {Content::edge_costs, edge.kind, id_of_contents(held), When::always}, [&](auto& price) {
+        {Content::edge_costs, variant, id_of_contents(held), When::always}, [&](auto& entry) {
           Bytes bytes = 0;
-          for (const auto& live_range : held) bytes += price.bytes_held(live_range);
-          return cost_with_penalty(price.seconds, bytes);
+          for (const auto& live_range : held) bytes += entry.bytes_held(live_range);
+          return cost_with_penalty(entry.seconds, bytes);
         });
     problem_.edges.push_back({link.first, link.second, costs});
     if (!counts_memory()) return;
     for (const auto& live_range : edge.live_ranges) {
       const TableId bytes =
-          edge_table({Content::edge_bytes, edge.kind, static_cast<std::uint32_t>(live_range.what),
+          edge_table({Content::edge_bytes, variant, static_cast<std::uint32_t>(live_range.what),
                       live_range.when},
-                     [&](auto& price) { return price.bytes_held(live_range); });
+                     [&](auto& entry) { return entry.bytes_held(live_range); });
       problem_.edge_memory.push_back({id, live_range.begin, live_range.end, bytes});
     }
   }
@@ -142,9 +146,11 @@ class SubgraphBuilder {
   const ModelSource& source_;
   MemoryPenalty penalty_;
   Interner<std::vector<std::pair<std::uint32_t, When>>> penalised_contents_;
-  // An edge's tables are all made from these, one after the other.
-  std::optional<KindId> priced_kind_;
-  std::vector<EdgeCosts::Entry> prices_;
+  // Edges of one kind share their tables if they offer the same paths.
+  Interner<std::pair<KindId, PeakRange>> edge_variants_;
+  // The entries of the latest variant are kept, since all of an edge's tables are made from them.
+  std::optional<std::uint32_t> priced_variant_;
+  std::vector<EdgeCosts::Entry> entries_;
   std::map<TableKey, TableId> tables_;
   Problem problem_;
 };

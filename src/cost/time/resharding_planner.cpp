@@ -1,7 +1,10 @@
 #include "cost/time/resharding_planner.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <queue>
+#include <utility>
 
 #include "cost/limits.h"
 
@@ -27,59 +30,82 @@ ReshardingPlanner::ReshardingPlanner(const Shape& shape, int element_bytes, cons
       steps.push_back({transfer, result, network.seconds(transfer)});
     }
   }
-  moves_ = std::vector<Lazy<std::vector<Resharding>>>(layouts_.size());
+  fastest_ = std::vector<Lazy<std::vector<Resharding>>>(layouts_.size());
+  smallest_ = std::vector<Lazy<std::vector<Resharding>>>(layouts_.size());
 }
 
-std::span<const Resharding> ReshardingPlanner::reshardings_from(LayoutId start) const {
-  return moves_[start].get([&] { return shortest_paths(start); });
-}
-
-// Dijkstra's algorithm. Of equally fast moves, it prefers the one that holds less.
-std::vector<Resharding> ReshardingPlanner::shortest_paths(LayoutId start) const {
-  std::vector<Resharding> moves(steps_.size(), {std::numeric_limits<double>::infinity()});
-  moves[start] = {};
-  using Entry = std::tuple<double, Bytes, LayoutId>;
-  const auto entry_of = [](const Resharding& move, LayoutId id) {
-    return Entry{move.seconds, move.peak_bytes, id};
-  };
+// Dijkstra's algorithm, with paths ordered by `length_of`.
+std::vector<Resharding> ReshardingPlanner::shortest_paths(LayoutId start, Bytes peak_limit,
+                                                          const auto& length_of) const {
+  std::vector<Resharding> paths(steps_.size(), {std::numeric_limits<double>::infinity()});
+  paths[start] = {};
+  using Entry = std::pair<decltype(length_of(paths[start])), LayoutId>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
-  for (queue.push(entry_of(moves[start], start)); !queue.empty();) {
-    const Entry entry = queue.top();
+  for (queue.emplace(length_of(paths[start]), start); !queue.empty();) {
+    const auto [length, from] = queue.top();
     queue.pop();
-    const LayoutId from = std::get<LayoutId>(entry);
-    if (entry != entry_of(moves[from], from)) continue;
+    if (length != length_of(paths[from])) continue;
     for (std::uint32_t i = 0; i < steps_[from].size(); ++i) {
       const PricedStep& step = steps_[from][i];
-      Resharding move{moves[from].seconds + step.seconds, moves[from].copy_bytes,
-                      moves[from].peak_bytes, from, i};
+      Resharding path{paths[from].seconds + step.seconds, paths[from].copy_bytes,
+                      paths[from].peak_bytes, from, i};
       const Bytes bytes = piece_bytes_[step.result];
       if (step.transfer.collective != Collective::local || bytes != piece_bytes_[from]) {
-        move.peak_bytes = std::max(move.peak_bytes, move.copy_bytes + bytes);
-        move.copy_bytes = bytes;
+        path.peak_bytes = std::max(path.peak_bytes, path.copy_bytes + bytes);
+        path.copy_bytes = bytes;
       }
-      if (entry_of(move, step.result) < entry_of(moves[step.result], step.result)) {
-        moves[step.result] = move;
-        queue.push(entry_of(move, step.result));
+      Resharding& known = paths[step.result];
+      if (path.peak_bytes <= peak_limit &&
+          (std::isinf(known.seconds) || length_of(path) < length_of(known))) {
+        known = path;
+        queue.emplace(length_of(path), step.result);
       }
     }
   }
-  return moves;
+  return paths;
 }
 
-std::vector<PlannedStep> ReshardingPlanner::steps(LayoutId start, LayoutId end) const {
-  const std::span<const Resharding> moves = reshardings_from(start);
+std::span<const Resharding> ReshardingPlanner::fastest_from(LayoutId start) const {
+  return fastest_[start].get([&] { return fastest_within(start, kNoMemoryLimit); });
+}
+
+std::span<const Resharding> ReshardingPlanner::smallest_from(LayoutId start) const {
+  return smallest_[start].get([&] {
+    return shortest_paths(start, kNoMemoryLimit,
+                          [](const Resharding& path) { return path.peak_bytes; });
+  });
+}
+
+// Of two equally fast paths, this prefers the one that holds less.
+std::vector<Resharding> ReshardingPlanner::fastest_within(LayoutId start, Bytes peak_limit) const {
+  return shortest_paths(start, peak_limit, [](const Resharding& path) {
+    return std::pair(path.seconds, path.peak_bytes);
+  });
+}
+
+Resharding ReshardingPlanner::between(LayoutId start, LayoutId end, Bytes peak_limit) const {
+  return peak_limit == kNoMemoryLimit ? fastest_from(start)[end]
+                                      : fastest_within(start, peak_limit)[end];
+}
+
+std::vector<PlannedStep> ReshardingPlanner::steps(LayoutId start, LayoutId end,
+                                                  Bytes peak_limit) const {
+  std::vector<Resharding> limited;
+  if (peak_limit != kNoMemoryLimit) limited = fastest_within(start, peak_limit);
+  const std::span<const Resharding> paths = limited.empty() ? fastest_from(start) : limited;
   std::vector<PlannedStep> result;
-  for (LayoutId id = end; id != start; id = moves[id].previous) {
-    const PricedStep& step = steps_[moves[id].previous][moves[id].last_step];
+  for (LayoutId id = end; id != start; id = paths[id].previous) {
+    const PricedStep& step = steps_[paths[id].previous][paths[id].last_step];
     result.push_back({step.transfer, layouts_[id], step.seconds});
   }
   std::ranges::reverse(result);
   return result;
 }
 
-std::vector<Transfer> ReshardingPlanner::transfers(LayoutId start, LayoutId end) const {
+std::vector<Transfer> ReshardingPlanner::transfers(LayoutId start, LayoutId end,
+                                                   Bytes peak_limit) const {
   std::vector<Transfer> result;
-  for (const PlannedStep& step : steps(start, end)) {
+  for (const PlannedStep& step : steps(start, end, peak_limit)) {
     if (step.transfer.collective != Collective::local) result.push_back(step.transfer);
   }
   return result;

@@ -14,13 +14,13 @@ namespace shardwright {
 
 using LayoutId = std::uint32_t;
 
-// The cheapest sequence of steps from one layout to another.
+// The totals of a path, which is a sequence of steps from one layout to another.
 struct Resharding {
-  double seconds = 0;
-  Bytes copy_bytes = 0;  // Of the result; none if it is the very buffer that the move began with.
-  Bytes peak_bytes = 0;  // Held at once on the way, beside that first buffer.
+  double seconds = 0;    // Infinite if there is no path.
+  Bytes copy_bytes = 0;  // The result's size, or 0 if it is the buffer that the path began with.
+  Bytes peak_bytes = 0;  // The most that is held at once, not counting that first buffer.
   LayoutId previous = 0;
-  std::uint32_t last_step = 0;  // Among those from `previous`.
+  std::uint32_t last_step = 0;  // An index into the steps from `previous`.
 };
 
 // Shortest paths among all layouts of one kind of tensor. Thread-safe.
@@ -32,12 +32,20 @@ class ReshardingPlanner {
                     bool stays_even = false);
 
   LayoutId id_of(const Layout& layout) const { return ids_.at(layout); }
-  // Indexed by the layout at which they end.
-  std::span<const Resharding> reshardings_from(LayoutId start) const;
-  // Every step of a move, in order, the local ones too.
-  std::vector<PlannedStep> steps(LayoutId start, LayoutId end) const;
-  // The collectives of a move, in order.
-  std::vector<Transfer> transfers(LayoutId start, LayoutId end) const;
+  // The fastest path to each layout.
+  std::span<const Resharding> fastest_from(LayoutId start) const;
+  // A path with the least peak to each layout.
+  std::span<const Resharding> smallest_from(LayoutId start) const;
+  // The fastest path to each layout among those whose peak is at most `peak_limit`. Not cached.
+  std::vector<Resharding> fastest_within(LayoutId start, Bytes peak_limit) const;
+
+  // These three describe the fastest path whose peak is at most `peak_limit`. `steps` includes the
+  // local steps, and `transfers` has only the collectives. Both need such a path to exist.
+  Resharding between(LayoutId start, LayoutId end, Bytes peak_limit = kNoMemoryLimit) const;
+  std::vector<PlannedStep> steps(LayoutId start, LayoutId end,
+                                 Bytes peak_limit = kNoMemoryLimit) const;
+  std::vector<Transfer> transfers(LayoutId start, LayoutId end,
+                                  Bytes peak_limit = kNoMemoryLimit) const;
 
  private:
   struct PricedStep {
@@ -46,13 +54,15 @@ class ReshardingPlanner {
     double seconds = 0;
   };
 
-  std::vector<Resharding> shortest_paths(LayoutId start) const;
+  std::vector<Resharding> shortest_paths(LayoutId start, Bytes peak_limit,
+                                         const auto& length_of) const;
 
   std::unordered_map<Layout, LayoutId, boost::hash<Layout>> ids_;
   std::vector<Layout> layouts_;
   std::vector<Bytes> piece_bytes_;
   std::vector<std::vector<PricedStep>> steps_;
-  std::vector<Lazy<std::vector<Resharding>>> moves_;
+  std::vector<Lazy<std::vector<Resharding>>> fastest_;
+  std::vector<Lazy<std::vector<Resharding>>> smallest_;
 };
 
 }  // namespace shardwright

@@ -121,7 +121,7 @@ std::optional<Fusion> group_gradients(const TimeModel& model, std::span<const St
 
 Fusion::Exposure exposure_of(std::span<const std::int64_t> groups, const TimeModel& model,
                              std::span<const Strategy> strategies) {
-  const Routing routing = find_routes(model, strategies, Communicator());
+  const Routing routing = find_paths(model, strategies, Communicator());
   return BackwardPass(model, strategies, routing).exposure_of(groups);
 }
 

@@ -43,7 +43,7 @@ PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
         "rates");
   }
   plan.breakdown = breakdown;
-  const Routing routing = find_routes(model_, strategies, ranks);
+  const Routing routing = find_paths(model_, strategies, ranks);
   std::vector<MemoryByKind> memory = memory_over_step(model_, strategies, ranks);
   if (ranks.rank() == 0) {
     plan.sharding = describe_sharding(model_, strategies);

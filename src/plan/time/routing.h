@@ -2,25 +2,27 @@
 
 #include <span>
 
+#include "cost/time/slower_paths.h"
 #include "cost/time/time_model.h"
 #include "partition/mpi/communicator.h"
 #include "plan/traffic.h"
 
-// How tensors move under the time model.
 namespace shardwright {
 
+// The resharding path of each edge of a plan under the time model.
 struct Routing {
-  std::vector<ReshardingPath> routes;
-  std::vector<std::uint32_t> routes_by_edge;
+  SlowerPaths slower;
+  std::vector<ReshardingPath> paths = {};  // Each distinct path once.
+  std::vector<std::uint32_t> paths_by_edge = {};
 
-  const ReshardingPath& of(EdgeId edge) const { return routes[routes_by_edge[edge]]; }
+  const ReshardingPath& of(EdgeId edge) const { return paths[paths_by_edge[edge]]; }
 };
 
-// Collective: the ranks share out the distinct routes.
-Routing find_routes(const TimeModel& model, std::span<const Strategy> strategies,
-                    const Communicator& ranks);
+// Collective. The ranks share out the distinct paths.
+Routing find_paths(const TimeModel& model, std::span<const Strategy> strategies,
+                   const Communicator& ranks);
 
-// Of the edges that have any step.
+// Lists the edges on which anything is resharded.
 Traffic describe_traffic(const TimeModel& model, const Routing& routing);
 
 }  // namespace shardwright

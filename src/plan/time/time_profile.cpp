@@ -67,12 +67,14 @@ StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strat
     if (routing.of(id).value.empty() && routing.of(id).gradient.empty()) continue;
     const StepGraph::Link& edge = model.step().edges[id];
     const EdgeCosts& costs = model.edge_costs(edge.kind);
-    const double seconds = costs.at(strategies[edge.source], strategies[edge.reader]).seconds;
+    const PathPeaks limits = routing.slower.limits_of(id);
+    const double seconds =
+        costs.at(strategies[edge.source], strategies[edge.reader], limits).seconds;
     profile.stretches[stretches[std::min(edge.source, edge.reader)]].communication_seconds +=
         seconds;
     CollectiveShares shares;
     for (const EdgeCosts::RepeatedResharding& resharding :
-         costs.reshardings(strategies[edge.source], strategies[edge.reader])) {
+         costs.reshardings(strategies[edge.source], strategies[edge.reader], limits)) {
       for (const Transfer& transfer : resharding.transfers) {
         shares.add(transfer,
                    static_cast<double>(resharding.count) * model.network().seconds(transfer));
