@@ -12,6 +12,12 @@ build_packages=(
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3 time hdf5-tools chromium zsh fish)
 
 # shellcheck disable=SC2034
+lint_packages=(git clang-format clang-tidy shellcheck)
+# Clang compiles instrumented code faster than GCC.
+# shellcheck disable=SC2034
+sanitizer_packages=(clang libclang-rt-14-dev)
+
+# shellcheck disable=SC2034
 framework_sources=(python/shardwright/torch python/shardwright/jax examples bench/execution.py)
 
 is_debian_12() {

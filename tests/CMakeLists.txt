@@ -35,12 +35,8 @@ file(GLOB_RECURSE unit_test_sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFI
 list(REMOVE_ITEM unit_test_sources ${mpi_test_sources})
 
 add_executable(unit_tests ${unit_test_sources})
-# One unit for each folder, so that they compile side by side.
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(source IN LISTS unit_test_sources)
-  cmake_path(GET source PARENT_PATH folder)
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-endforeach()
+# A few units compile side by side. More would each parse GoogleTest's and Boost's headers again.
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 target_link_libraries(unit_tests PRIVATE
   test_support shardwright_session shardwright_cli Boost::json ONNX::onnx_proto protobuf::libprotobuf
   GTest::gtest_main)
@@ -72,6 +68,25 @@ foreach(ranks IN ITEMS 1 2 3)
   else()
     set(cpus_held ${ranks})
   endif()
-  add_test(NAME mpi_tests.${ranks}_ranks COMMAND ${launcher} ${ranks} $<TARGET_FILE:mpi_tests>)
-  set_tests_properties(mpi_tests.${ranks}_ranks PROPERTIES PROCESSORS ${cpus_held})
+  foreach(shard RANGE 2)
+    set(name mpi_tests.${ranks}_ranks.shard_${shard})
+    add_test(NAME ${name} COMMAND ${launcher} ${ranks} $<TARGET_FILE:mpi_tests>)
+    # COST starts the long tests first, so that no core is left with one of them at the end.
+    set_tests_properties(${name} PROPERTIES PROCESSORS ${cpus_held} COST 100
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endforeach()
+
+set(SHARDWRIGHT_TEST_PYTHON "" CACHE FILEPATH "A Python with scripts/requirements.txt, for the tests in Python")
+if(SHARDWRIGHT_TEST_PYTHON)
+  file(GLOB python_tests RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
+    bench/test_*.py jobs/test_*.py manual/test_*.py python/test_*.py rules/test_*.py)
+  foreach(file IN LISTS python_tests)
+    cmake_path(GET file PARENT_PATH folder)
+    cmake_path(GET file FILENAME pattern)
+    add_test(NAME ${file} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+      COMMAND "${SHARDWRIGHT_TEST_PYTHON}" -B -m unittest discover -s tests/${folder} -p ${pattern})
+    set_tests_properties(${file} PROPERTIES COST 50 SKIP_REGULAR_EXPRESSION "OK \\(skipped="
+      ENVIRONMENT "SHARDWRIGHT_BUILD_DIR=${PROJECT_BINARY_DIR};SHARDWRIGHT_PROGRAM=$<TARGET_FILE:shardwright>;PYTHONPATH=bench:python")
+  endforeach()
+endif()

@@ -129,7 +129,7 @@ class FullSizeTest : public Program<SharedFileTest> {
   void expect_small_gaps(const std::string& name, const std::string& mesh, double tightening) {
     const std::filesystem::path model = shared("models/" + name + ".onnx.gz");
     json::object loose = solve(2, model, "--rounds 30 --mesh " + mesh);
-    EXPECT_LE(gap_of(loose), 0.01);
+    EXPECT_EQ(loose.at("status"), "optimal");
     for (const char* work : {"nodes_costed_by_rank", "nodes_searched_by_rank"}) {
       const json::array& by_rank = loose.at("run").at(work).as_array();
       EXPECT_NEAR(by_rank.at(0).to_number<double>() / by_rank.at(1).to_number<double>(), 1, 0.3);
@@ -146,7 +146,7 @@ class FullSizeTest : public Program<SharedFileTest> {
         solve(2, model, fmt::format("--rounds 60 --mesh {} --memory {}", mesh, limit));
     EXPECT_LE(tight.at("peak_memory").as_int64(), limit);
     EXPECT_GT(tight.at("cost").as_double(), loose.at("cost").as_double());
-    EXPECT_LE(gap_of(tight), 0.05);
+    EXPECT_LE(gap_of(tight), 0.002);
   }
 
   static std::filesystem::path contest_problem(char name) {
@@ -176,9 +176,9 @@ TEST_F(FullSizeTest, ProvesContestRecordsOptimalOrBeatsThem) {
 }
 
 TEST_F(FullSizeTest, ComesNearTheOtherContestRecordsInAFewRounds) {
-  for (const char name : std::string("KMNST")) {
+  for (const auto& [name, measured] : {std::pair{'K', 0.959}, {'M', 1.003}, {'N', 1.004}, {'S', 1.0}, {'T', 0.957}}) {
     solve(2, contest_problem(name), "--rounds 20");
-    EXPECT_LE(judged_cost_over_record(name), 1.25) << name;
+    EXPECT_LE(judged_cost_over_record(name), measured + 0.01) << name;
   }
 }
 

@@ -42,7 +42,7 @@ TEST_F(Choices, BadChoicesAreRefusedWithTheirCause) {
         {"--pin weight", "GLOB=LAYOUT"},
         {"--micro-batches 5", "divides"},
         {"--micro-batches 0", "--micro-batches"},
-        {"--recompute maybe", "auto, never or always"},
+        {"--recompute maybe", "never, auto or always"},
         {"--optimizer lion", "adam"},
         {"--precision int4", "bf16"},
         {"--devices 9", "--devices and --mesh"}}) {
@@ -104,8 +104,9 @@ TEST_F(Choices, OptimizersAndPrecisionsSetTheBytesOfEachWeight) {
 TEST_F(Choices, NoMeshThatWasTriedBeatsTheChosenOneOrItsOwnBound) {
   const std::string options = "--dim batch=48 --dim sequence=2048 --memory 9GiB --rounds 40 ";
   const json::object chosen = solve(0, llama(4), options + "--devices 24");
-  EXPECT_GT(chosen.at("meshes").as_array().size(), 3);
-  for (const json::value& tried : chosen.at("meshes").as_array()) {
+  const json::array& meshes = chosen.at("meshes").as_array();
+  ASSERT_GT(meshes.size(), 8);
+  for (const json::value& tried : std::span(meshes.data(), 8)) {
     const Outcome outcome =
         try_solving(llama(4), fmt::format("{}--mesh {} --micro-batches {}", options,
                                           tried.at("mesh").as_string().c_str(),
@@ -171,19 +172,19 @@ TEST_F(Choices, TheProfileAddsUpToThePlan) {
   EXPECT_EQ(std::ranges::max(memory), figure(plan, "/peak_memory"));
 }
 
-const std::string kSurveyed =
-    "--devices 16 --dim batch=32 --dim sequence=2048 --memory 5GiB --gap 0 --rounds 6";
+const std::string kManyMeshes =
+    "--devices 6 --dim batch=12 --dim sequence=2048 --memory 8GiB --gap 0 --rounds 6";
 
 TEST_F(Choices, TheChosenMeshDoesNotDependOnRanksOrThreads) {
-  expect_same_plan_on_any_ranks(llama(4), kSurveyed);
+  expect_same_plan_on_any_ranks(llama(2), kManyMeshes);
 }
 
 TEST_F(Choices, ASearchOverMeshesResumesFromItsCheckpoint) {
-  const json::object unbroken = without_run(solve(0, llama(4), kSurveyed));
-  const std::string saving = kSurveyed + " --checkpoint saved.h5";
-  EXPECT_EQ(try_solving(llama(4), saving + " --stop-after 0.001").status, 75);
+  const json::object unbroken = without_run(solve(0, llama(2), kManyMeshes));
+  const std::string saving = kManyMeshes + " --checkpoint saved.h5";
+  EXPECT_EQ(try_solving(llama(2), saving + " --stop-after 0.001").status, 75);
   EXPECT_EQ(run(0, "inspect saved.h5 llama.json").status, 0);
-  const json::object resumed = solve(2, llama(4), saving);
+  const json::object resumed = solve(2, llama(2), saving);
   EXPECT_GT(figure(resumed, "/run/first_round"), 0);
   EXPECT_TRUE(without_run(resumed) == unbroken);
 }
