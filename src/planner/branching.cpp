@@ -18,6 +18,7 @@ namespace {
 constexpr std::size_t kMostBoundsAtOnce = 32;
 constexpr std::size_t kMostSearchesAtOnce = 4;
 constexpr std::int64_t kMostRelaxations = 6;  // For one node.
+constexpr double kNearlyAsLow = 1.01;         // A ratio of bounds.
 constexpr std::int64_t kBriefRounds = 2;
 // Every open node gets this many rounds before the best gets all that remain.
 constexpr std::int64_t kRoundsInTurn = 32;
@@ -26,11 +27,12 @@ bool has_been_relaxed(const PlannerNode& node) {
   return node.relaxations_solved > 0 || !node.dual.samples.empty();
 }
 
-std::vector<PlannerNode*> open_nodes_by_bound(Configurations& tree) {
+// The nodes that might beat the best plan and have not been searched, by rising bound.
+std::vector<PlannerNode*> unsearched_nodes(Configurations& tree) {
   const Cost cutoff = tree.cutoff();
   std::vector<PlannerNode*> open;
   for (PlannerNode& node : tree.nodes) {
-    if (Configurations::is_open(node, cutoff)) open.push_back(&node);
+    if (Configurations::is_open(node, cutoff) && node.rounds_searched == 0) open.push_back(&node);
   }
   std::ranges::stable_sort(open, {}, &PlannerNode::lower_bound);
   return open;
@@ -173,12 +175,17 @@ bool Branching::add_more_meshes(Configurations& tree) const {
 }
 
 bool Branching::add_neighbours(Configurations& tree) const {
+  constexpr std::size_t kRunnerUpNeighbours = 3;
   const std::size_t count = tree.nodes.size();
+  const std::int64_t best_count = tree.nodes[tree.best()].micro_batches;
   for (const std::size_t index : promising_nodes(tree)) {
     if (std::exchange(tree.nodes[index].has_neighbours, true)) continue;
     const Mesh mesh = tree.nodes[index].mesh;
     const std::int64_t micro_batches = tree.nodes[index].micro_batches;
-    for (const Mesh& near : meshes_->near(mesh)) tree.find_or_add({near, micro_batches});
+    std::vector<Mesh> near = meshes_->near(mesh);
+    if (micro_batches != best_count && near.size() > kRunnerUpNeighbours)
+      near.resize(kRunnerUpNeighbours);
+    for (const Mesh& other : near) tree.find_or_add({other, micro_batches});
     if (mesh.axis_count() < MeshCatalogue::kMostAxes || !input_.chooses_micro_batches) continue;
     for (const std::int64_t prime : prime_factors_of(batch_size_)) {
       if (micro_batches % prime == 0) tree.find_or_add({mesh, micro_batches / prime});
@@ -188,44 +195,73 @@ bool Branching::add_neighbours(Configurations& tree) const {
   return tree.nodes.size() > count;
 }
 
-std::optional<double> Branching::next_price_for(const PlannerNode& node, double hint) const {
+std::optional<double> Branching::next_price_for(const PlannerNode& node, double hint,
+                                                Cost cutoff) const {
   // Without a choice the search comes next in any case, and it finds better prices.
   if (node.relaxations_solved >= (input_.has_choice() ? kMostRelaxations : 1)) return std::nullopt;
   const bool bounds_multiples =
       inherits_bounds_ && node.covers_multiples && node.micro_batches < batch_size_;
   if (!node.dual.unlimited_bound() && (bounds_multiples || !input_.has_choice())) return 0;
   if (!input_.has_choice()) return std::nullopt;
-  return node.dual.next_price_under(input_.deployment.memory_limit, hint);
+  return node.dual.next_price_under(input_.deployment.memory_limit, hint, cutoff);
+}
+
+PlannerTask Branching::bounding_task_for(const PlannerNode& node,
+                                         const Configurations& tree) const {
+  const double hint = tree.nodes[tree.best()].dual.best_price_under(input_.deployment.memory_limit);
+  const std::optional<double> price = next_price_for(node, hint, tree.cutoff());
+  return {.solves_relaxation = price.has_value(),
+          .cost_per_byte = price.value_or(0),
+          .prices_baselines = node.is_usual && !node.has_baselines && !is_very_large(*input_.graph),
+          .cutoff = input_.has_choice() ? tree.cutoff() : kForbidden};
 }
 
 void Branching::assign_bounds(Configurations& tree) const {
-  const double hint = tree.nodes[tree.best()].dual.best_price_under(input_.deployment.memory_limit);
   const Cost cutoff = tree.cutoff();
+  const std::vector<PlannerNode*> open = unsearched_nodes(tree);
+  const double low_bound =
+      open.empty() ? 0 : kNearlyAsLow * static_cast<double>(open[0]->lower_bound());
   std::size_t count = 0;
   for (PlannerNode& node : tree.nodes) {
+    // Work on three axes is dear, so it waits for the nodes that are likelier to give a better
+    // plan.
+    const bool waits =
+        node.mesh.axis_count() > 2 && static_cast<double>(node.lower_bound()) > low_bound;
     // A node that is ruled out may still have to branch, for its multiples may not be.
     const bool must_branch =
         node.covers_multiples && !node.has_branched && node.inherited_bound < cutoff;
-    const bool is_open = Configurations::is_open(node, cutoff);
-    if (!node.refusal.empty() || !(is_open || must_branch)) continue;
-    const std::optional<double> price = next_price_for(node, hint);
-    node.task = {
-        .solves_relaxation = price.has_value(),
-        .cost_per_byte = price.value_or(0),
-        .prices_baselines = node.is_usual && !node.has_baselines && !is_very_large(*input_.graph)};
+    if (!node.refusal.empty() ||
+        !(must_branch || (!waits && Configurations::is_open(node, cutoff))))
+      continue;
+    node.task = bounding_task_for(node, tree);
     if (node.task.is_pending() && ++count == kMostBoundsAtOnce) return;
   }
 }
 
+PlannerTask Branching::brief_search_in(const Configurations& tree) const {
+  return {.search_rounds = std::min(kBriefRounds, most_rounds_), .cutoff = tree.cutoff()};
+}
+
+// Best first: a search is due once the lowest bound cannot be raised by cheaper means.
 void Branching::assign_brief_searches(Configurations& tree) const {
-  constexpr double kNearlyAsLow = 1.01;
-  const std::int64_t rounds = std::min(kBriefRounds, most_rounds_);
-  std::vector<PlannerNode*> open = open_nodes_by_bound(tree);
-  std::erase_if(open, [](const PlannerNode* node) { return node->rounds_searched > 0; });
+  const std::vector<PlannerNode*> open = unsearched_nodes(tree);
   for (std::size_t i = 0; i < std::min(open.size(), kMostSearchesAtOnce); ++i) {
     const auto bound = static_cast<double>(open[i]->lower_bound());
     if (bound > kNearlyAsLow * static_cast<double>(open[0]->lower_bound())) return;
-    open[i]->task = {.search_rounds = rounds, .cutoff = tree.cutoff()};
+    if (bounding_task_for(*open[i], tree).is_pending()) return;
+    open[i]->task = brief_search_in(tree);
+  }
+}
+
+// Bounding may take long. A search beside it gives an early plan, which rules out more.
+void Branching::assign_dive(Configurations& tree) const {
+  constexpr double kMuchLower = 0.95;
+  const auto cutoff = static_cast<double>(tree.cutoff());
+  for (PlannerNode* node : unsearched_nodes(tree)) {
+    if (static_cast<double>(node->lower_bound()) > kMuchLower * cutoff) return;
+    if (bounding_task_for(*node, tree).is_pending()) continue;
+    node->task = brief_search_in(tree);
+    return;
   }
 }
 
@@ -233,8 +269,10 @@ void Branching::assign_tasks(Configurations& tree) const {
   if (!input_.is_explored()) return;
   do {
     add_multiples(tree);
+    if (input_.has_choice()) assign_brief_searches(tree);
+    if (tree.has_pending_tasks()) return;
     assign_bounds(tree);
-    if (!tree.has_pending_tasks() && input_.has_choice()) assign_brief_searches(tree);
+    if (input_.has_choice()) assign_dive(tree);
   } while (!tree.has_pending_tasks() && add_more_meshes(tree));
 }
 

@@ -45,9 +45,12 @@ class Branching {
   void add_multiples(Configurations& tree) const;
   bool add_more_meshes(Configurations& tree) const;
   bool add_neighbours(Configurations& tree) const;
-  std::optional<double> next_price_for(const PlannerNode& node, double hint) const;
+  std::optional<double> next_price_for(const PlannerNode& node, double hint, Cost cutoff) const;
+  PlannerTask bounding_task_for(const PlannerNode& node, const Configurations& tree) const;
   void assign_bounds(Configurations& tree) const;
+  PlannerTask brief_search_in(const Configurations& tree) const;
   void assign_brief_searches(Configurations& tree) const;
+  void assign_dive(Configurations& tree) const;
 
   const PlannerInput& input_;
   std::int64_t most_rounds_;

@@ -34,10 +34,9 @@ double MemoryDual::best_price_under(Bytes limit) const {
   return best == samples.end() ? 0 : best->cost_per_byte;
 }
 
-std::optional<double> MemoryDual::next_price_under(Bytes limit, double hint) const {
+std::optional<double> MemoryDual::next_price_under(Bytes limit, double hint, Cost cutoff) const {
   constexpr double kFirstShareOfCost = 0.1;  // What the whole limit costs at the first price.
   constexpr double kStep = 3;
-  constexpr double kNotableGain = 1.002;
   if (samples.empty()) return hint;
   const auto room = static_cast<double>(limit);
   // The best price lies above every price whose plan is too large, and below all others.
@@ -57,7 +56,8 @@ std::optional<double> MemoryDual::next_price_under(Bytes limit, double hint) con
   // The bound cannot rise above the point where the lines of the two plans cross.
   const double price = low == nullptr ? 0 : (high->cost - low->cost) / (low->bytes - high->bytes);
   const double ceiling = high->cost + price * (high->bytes - room);
-  if (price < 0 || ceiling <= kNotableGain * static_cast<double>(bound_under(limit))) {
+  const double notable_gain = ceiling < static_cast<double>(cutoff) ? 1.01 : 1.0005;
+  if (price < 0 || ceiling <= notable_gain * static_cast<double>(bound_under(limit))) {
     return std::nullopt;
   }
   if (low != nullptr) return price;

@@ -31,8 +31,9 @@ class MemoryDual {
   // The price that gave the highest bound.
   double best_price_under(Bytes limit) const;
   // The price to try next, or nothing if no price would raise the bound notably. `hint` is a price
-  // that suited a similar configuration, or 0.
-  std::optional<double> next_price_under(Bytes limit, double hint) const;
+  // that suited a similar configuration, or 0. A bound that cannot reach `cutoff` need not be
+  // precise.
+  std::optional<double> next_price_under(Bytes limit, double hint, Cost cutoff) const;
 };
 
 }  // namespace shardwright

@@ -22,7 +22,7 @@ class MeshCatalogue {
   // Every mesh with this many axes, from 1 to kMostAxes.
   std::vector<Mesh> with_axes(std::size_t count) const;
   // Meshes of three axes that differ little from `mesh`: those that split one of its two axes, or
-  // that move a prime factor between two of its three.
+  // that move a prime factor between two of its three. Changes to the inner axes come first.
   std::vector<Mesh> near(const Mesh& mesh) const;
   bool has_meshes_of_more_axes() const;
 

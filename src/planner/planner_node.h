@@ -21,7 +21,7 @@ struct PlannerTask {
   double cost_per_byte = 0;  // The relaxation's price of memory.
   bool prices_baselines = false;
   std::int64_t search_rounds = 0;
-  Cost cutoff = kForbidden;  // The search stops once its bound is this high.
+  Cost cutoff = kForbidden;  // A relaxation or search stops once the bound is this high.
 
   bool is_pending() const { return solves_relaxation || prices_baselines || search_rounds > 0; }
 };

@@ -35,12 +35,19 @@ class TaskRunner {
   }
 
   void solve_relaxation(double cost_per_byte) {
-    constexpr Budget kBudget{.rounds = 4};
+    // A plan at the price 0 may prove to be the optimum. At other prices only the bound matters.
+    const double cutoff =
+        static_cast<double>(node_.task.cutoff) + cost_per_byte * static_cast<double>(limit());
+    const Budget budget{.rounds = 4,
+                        .gap = cost_per_byte == 0 ? 0 : 1e-3,
+                        .cutoff = cutoff < static_cast<double>(kLargestCost)
+                                      ? static_cast<Cost>(cutoff) + 2
+                                      : kForbidden};
     const std::unique_ptr<Formulation> relaxation =
         cost_per_byte == 0 ? without_memory_limit(model_)
                            : std::make_unique<Formulation>(
                                  model_, MemoryPenalty{peak_of_activations(model_), cost_per_byte});
-    const SearchResult result = relaxation->solve(kBudget, settings_, ranks_);
+    const SearchResult result = relaxation->solve(budget, settings_, ranks_);
     const Solution& solution = result.solution;
     node_.statistics = result.statistics;
     ++node_.relaxations_solved;

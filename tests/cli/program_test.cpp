@@ -176,7 +176,8 @@ TEST_F(FullSizeTest, ProvesContestRecordsOptimalOrBeatsThem) {
 }
 
 TEST_F(FullSizeTest, ComesNearTheOtherContestRecordsInAFewRounds) {
-  for (const auto& [name, measured] : {std::pair{'K', 0.959}, {'M', 1.003}, {'N', 1.004}, {'S', 1.0}, {'T', 0.957}}) {
+  for (const auto& [name, measured] :
+       {std::pair{'K', 0.959}, {'M', 1.003}, {'N', 1.004}, {'S', 1.0}, {'T', 0.957}}) {
     solve(2, contest_problem(name), "--rounds 20");
     EXPECT_LE(judged_cost_over_record(name), measured + 0.01) << name;
   }
