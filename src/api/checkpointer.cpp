@@ -28,7 +28,8 @@ std::string other_input_complaint(const CheckpointHeader& header) {
 
 SearchSummary summary_in(const CheckpointFile& file) {
   const CheckpointHeader& header = file.header();
-  SearchSummary summary{header.standing, header.fingerprint, header.has_planner_state};
+  SearchSummary summary{header.standing, header.fingerprint, header.has_planner_state,
+                        header.rounds};
   summary.best.strategies = file.plan();
   return summary;
 }
@@ -103,7 +104,7 @@ bool Checkpointer::save(PlanSearch& search, double seconds) {
   std::vector<Strategy> plan = std::exchange(summary.best.strategies, {});
   header_.has_planner_state = summary.has_planner_state;
   header_.fingerprint = summary.fingerprint;
-  header_.rounds = search.rounds();
+  header_.rounds = summary.rounds;
   header_.seconds = seconds;
   header_.standing = summary.best;
   try {

@@ -110,8 +110,8 @@ std::string Configurations::coverage(const MeshCatalogue& meshes,
   const auto listed = std::ranges::count_if(nodes, [&](const PlannerNode& node) {
     return node.refusal.empty() && node.is_bounded() && (axes < 2 || node.mesh.axis_count() > axes);
   });
-  const std::string others = listed == 1 ? "the one listed configuration"
-                                         : fmt::format("the {} listed configurations", listed);
+  std::string others = listed == 1 ? "the one listed configuration"
+                                   : fmt::format("the {} listed configurations", listed);
   if (axes < 2) return others;
   return listed == 0 ? "every mesh of up to 2 axes"
                      : fmt::format("every mesh of up to 2 axes, and {} with 3", others);

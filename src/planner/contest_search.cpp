@@ -40,7 +40,7 @@ Solution ContestSearch::solution() const {
 
 SearchSummary ContestSearch::summarise() {
   if (!fingerprint_) fingerprint_ = search().fingerprint();
-  return {solution(), *fingerprint_};
+  return {solution(), *fingerprint_, false, rounds()};
 }
 
 void ContestSearch::restore(const SearchSummary& saved, const StateLoader& /*load*/) {

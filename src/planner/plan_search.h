@@ -14,6 +14,7 @@ struct SearchSummary {
   Solution best;                  // With the strategies of the best plan.
   std::uint64_t fingerprint = 0;  // Of the problem that is being searched in depth.
   bool has_planner_state = false;
+  std::int64_t rounds = 0;
 };
 
 // Passes an archive of a checkpoint's state to its argument.

@@ -211,7 +211,7 @@ SearchSummary Planner::summarise() {
   Solution best = standing();
   best.strategies = tree_.nodes[tree_.best()].best.strategies;
   if (deep_ && !deep_->fingerprint) deep_->fingerprint = deep_->search.fingerprint();
-  return {std::move(best), deep_ ? *deep_->fingerprint : 0, true};
+  return {std::move(best), deep_ ? *deep_->fingerprint : 0, true, rounds()};
 }
 
 std::optional<std::size_t> Planner::persist_nodes(Archive& archive,
@@ -244,6 +244,7 @@ std::optional<std::size_t> Planner::load_nodes(const SearchSummary& saved,
     searched = branching_->add(found->mesh, found->micro_batches, tree_);
     PlannerNode& node = tree_.nodes[*searched];
     node.best = combined(std::move(node.best), found->best);
+    node.rounds_searched = saved.rounds;
   }
   return searched;
 }

@@ -107,20 +107,23 @@ TEST_F(PlannerTest, ListsEachMeshOnce) {
 TEST_F(PlannerTest, FindsTheBestOfEveryMeshAndNumberOfMicroBatches) {
   std::mt19937 random(1);
   int limits_that_bind = 0;
-  for (int trial = 0; trial < 8; ++trial) {
+  for (int trial = 0; trial < 6; ++trial) {
     const std::int64_t devices = std::array{8, 12, 18}[random() % 3];
     const std::int64_t batch = std::array{4, 6, 9}[random() % 3];
     const std::int64_t width = 128 << (random() % 3);
     Net net;
-    net.input("x", {batch, 4 * width, width})
+    net.input("x", {batch, width, width})
         .weight("up", {width, 4 * width})
         .weight("down", {4 * width, width});
     net.op("h", "MatMul", {"x", "up"}).op("a", "ReLU", {"h"}).op("y", "MatMul", {"a", "down"});
     PlannerInput input = choosing_all(graph_of(net), devices, kLargestMemory);
     input.deployment.is_portable = trial % 4 == 3;
     const Plan roomy = plan_for(input);
+    input.deployment.memory_limit = 1;
+    const Bytes least = model_of(plan_for(input)).infeasibility.value().least_memory;
+    // Every fourth limit is too low, and the others lie between the least and the fastest plan's.
     input.deployment.memory_limit =
-        roomy.peak_memory * static_cast<Bytes>(85 + random() % 15) / 100;
+        trial % 4 == 1 ? least / 2 : least + (roomy.peak_memory - least) * (trial % 3) / 4;
     const Plan chosen = plan_for(input);
     EXPECT_EQ(model_of(chosen).coverage, "every mesh");
 
@@ -140,7 +143,7 @@ TEST_F(PlannerTest, FindsTheBestOfEveryMeshAndNumberOfMicroBatches) {
     EXPECT_LE(to_double(chosen.lower_bound), best * (1 + 1e-9)) << trial;
     if (best > 1.001 * to_double(roomy.cost)) ++limits_that_bind;
   }
-  EXPECT_GE(limits_that_bind, 4);
+  EXPECT_GE(limits_that_bind, 3);
 }
 
 TEST_F(PlannerTest, FindsAWideModelAxisThatIsNotUsual) {

@@ -62,6 +62,15 @@ class ReleasedFiles(ProgramCase):
             self.assertLessEqual(plan["cost"], released["cost"] * (1 + 1e-9))
             self.run_program("check", case["input"], name)
 
+    def test_a_bound_that_a_fix_has_made_false_is_not_kept(self):
+        def test(case, plan, status):
+            if case["input"] in ("pinned-result.graph.json", "merged-batch.graph.json"):
+                options = [*case["options"].split(), "--checkpoint", "checkpoint.h5"]
+                self.run_program("solve", case["input"], *options, "-o", "later.json")
+                self.assertLess(self.read("later.json")["cost"], 0.6 * plan["lower_bound"])
+
+        self.for_each_case(test)
+
     def test_checkpoints_show_their_best_plan(self):
         def test(case, plan, status):
             self.assertIn(case["input"], self.run_program("inspect", "checkpoint.h5").stdout)
@@ -78,6 +87,8 @@ class ReleasedFiles(ProgramCase):
                 command = ("solve", case["input"], *options, "--rounds", rounds, "-o", "later.json")
                 self.run_program(*command, status=status)
                 self.assert_as_good("later.json", case, plan)
+                if status == 0:
+                    self.assertGreaterEqual(self.read("later.json")["run"]["first_round"], 1)
 
         self.for_each_case(test)
 
