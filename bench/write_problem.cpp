@@ -6,6 +6,7 @@
 
 #include "api/request/instance.h"
 #include "cli/arguments.h"
+#include "planner/formulation.h"
 
 namespace shardwright {
 namespace {

@@ -86,9 +86,9 @@ class RandomLayouts {
       elements.push_back(below(5) == 0 ? 3 : 2);
     if (below(50) == 0) elements.push_back(0);
     const Extents shape = spread(elements);
-    GridLayout from = layout_of(spread(devices), shape);
+    GridLayout from = grid_layout_of(spread(devices), shape);
     const Extents grid = below(3) == 0 ? from.device_matrix : spread(devices);
-    return {std::move(from), layout_of(grid, below(2) == 0 ? shape : spread(elements))};
+    return {std::move(from), grid_layout_of(grid, below(2) == 0 ? shape : spread(elements))};
   }
 
  private:
@@ -101,7 +101,7 @@ class RandomLayouts {
     return sizes;
   }
 
-  GridLayout layout_of(const Extents& grid, const Extents& shape) {
+  GridLayout grid_layout_of(const Extents& grid, const Extents& shape) {
     GridLayout layout{grid, Extents(shape.size(), GridLayout::kWhole), shape};
     for (std::size_t axis = 0; axis < grid.size() && !shape.empty(); ++axis) {
       for (std::size_t tries = below(6); tries > 0; --tries) {

@@ -25,7 +25,7 @@ Extents extents_of(const json::value& list) {
   return extents;
 }
 
-GridLayout layout_of(const json::value& fields, std::string_view map_key = "tensor_map") {
+GridLayout grid_layout_of(const json::value& fields, std::string_view map_key = "tensor_map") {
   return {extents_of(fields.at("device_matrix")), extents_of(fields.at(map_key)),
           extents_of(fields.at("shape"))};
 }
@@ -48,7 +48,7 @@ void expect_derived_answers(const json::object& known) {
     SCOPED_TRACE(key);
     const json::value& derived = known.at("derived").at(key);
     const Redistribution found =
-        redistribute(layout_of(known.at("from")), layout_of(known.at("to")),
+        redistribute(grid_layout_of(known.at("from")), grid_layout_of(known.at("to")),
                      {.uses_all_to_all = uses_all_to_all});
     json::array steps;
     for (const RedistributionStep& step : found.steps) steps.push_back(json_of(step));
@@ -65,7 +65,7 @@ TEST(Redistribution, GivesMindSporesOperators) {
   for (const json::object& known : mindspore_cases("redistribution")) {
     SCOPED_TRACE(known.at("id"));
     const Redistribution found =
-        redistribute(layout_of(known.at("from")), layout_of(known.at("to")), {});
+        redistribute(grid_layout_of(known.at("from")), grid_layout_of(known.at("to")), {});
     EXPECT_THAT(operators_of(found), ElementsAreArray(json::value_to<std::vector<std::string>>(
                                          known.at("expected").at("operators"))));
     expect_derived_answers(known);
@@ -76,9 +76,9 @@ TEST(Unification, GivesMindSporesLayouts) {
   for (const json::object& known : mindspore_cases("unify")) {
     SCOPED_TRACE(known.at("id"));
     const json::value& expected = known.at("expected");
-    EXPECT_THAT(unify(layout_of(known.at("from")), layout_of(known.at("to"))),
-                testing::Optional(
-                    FieldsAre(layout_of(expected, "from_map"), layout_of(expected, "to_map"))));
+    EXPECT_THAT(unify(grid_layout_of(known.at("from")), grid_layout_of(known.at("to"))),
+                testing::Optional(FieldsAre(grid_layout_of(expected, "from_map"),
+                                            grid_layout_of(expected, "to_map"))));
     expect_derived_answers(known);
   }
 }

@@ -110,7 +110,7 @@ TEST(Overview, ExplainsTheRunnerUpByItsBreakdown) {
   };
   ModelPlan plan;
   plan.breakdown = {0, 8, 2};
-  plan.parallelism = {.layers = 4};
+  plan.parallelism.emplace().layers = 4;
   plan.baselines = {baseline("last", 20, 2, true), baseline("second", 11, 1, true),
                     baseline("large", 1, 1, false), baseline("same", 8, 2, true)};
   std::vector<std::string> texts;
