@@ -1,5 +1,8 @@
 include(GoogleTest)
 
+# The tests spend their time in the libraries, and higher levels only make them slower to compile.
+add_compile_options(-O1)
+
 # Tests run as root and on more ranks than there are cores.
 set(launcher "${MPIEXEC_EXECUTABLE}")
 execute_process(COMMAND "${MPIEXEC_EXECUTABLE}" --version OUTPUT_VARIABLE launcher_version)

@@ -200,7 +200,8 @@ std::int64_t Planner::rounds() const {
 }
 
 std::string Planner::activity() const {
-  if (!input_.has_choice() || !tree_.has_pending_tasks()) return "";
+  if (!input_.has_choice()) return rounds() == 0 ? "before the first round" : "";
+  if (!tree_.has_pending_tasks()) return "";
   return fmt::format("{} of {} configurations bounded",
                      std::ranges::count_if(tree_.nodes, &PlannerNode::is_bounded),
                      tree_.nodes.size());

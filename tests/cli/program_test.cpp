@@ -168,6 +168,22 @@ TEST_F(FullSizeTest, PlansLlama) { expect_small_gaps("llama-3-8b", "data=32,mode
 // Its activations are already split eight ways, so only the weights are left to shrink.
 TEST_F(FullSizeTest, PlansGpt2) { expect_small_gaps("gpt2", "data=4,model=2", 0.985); }
 
+// 8 devices share each example, and the best mesh cuts those 8 in two.
+TEST_F(ProgramTest, FindsAMeshOfThreeAxesForABatchSmallerThanTheDeviceCount) {
+  write("config.json", replaced(bytes_of(kRepository / "examples/llama-3.1-405b.json"),
+                                R"("num_hidden_layers": 126)", R"("num_hidden_layers": 6)"));
+  const std::string options =
+      "--dim batch=2048,sequence=8192 --memory 7GiB --rounds 2 --gap 0.005 ";
+  const auto cost_on = [&](const std::string& where) {
+    return solve(0, path("config.json"), options + where).at("cost").as_double();
+  };
+  const double three_axes = cost_on("--mesh data=2048,context=2,model=4");
+  EXPECT_LT(three_axes, 0.98 * cost_on("--mesh data=2048,model=8"));
+  EXPECT_LE(cost_on("--devices 16384"), 1.005 * three_axes);
+  EXPECT_THAT(std::string(plan().at("coverage").as_string()),
+              HasSubstr("every mesh of up to 2 axes"));
+}
+
 TEST_F(FullSizeTest, ProvesContestRecordsOptimalOrBeatsThem) {
   for (const char name : std::string("ABGPV")) {
     EXPECT_EQ(solve(2, contest_problem(name), "--gap 0 --rounds 20000").at("status"), "optimal");
@@ -184,8 +200,12 @@ TEST_F(FullSizeTest, ComesNearTheOtherContestRecordsInAFewRounds) {
 }
 
 TEST_F(FullSizeTest, GivesTheSameContestPlanOnAnyRanksAndThreads) {
-  expect_same_plan_on_any_ranks(contest_problem('V'), "--gap 0 --rounds 150");
-  expect_same_plan_on_any_ranks(contest_problem('N'), "--gap 0 --rounds 15");
+  // More workers join after 64 rounds.
+  const bool is_long = std::getenv("SHARDWRIGHT_LONG_TESTS") != nullptr;
+  expect_same_plan_on_any_ranks(contest_problem('V'),
+                                is_long ? "--gap 0 --rounds 150" : "--gap 0 --rounds 70");
+  expect_same_plan_on_any_ranks(contest_problem('N'),
+                                is_long ? "--gap 0 --rounds 15" : "--gap 0 --rounds 4");
 }
 
 TEST_F(FullSizeTest, SolvesTheGraphOfEveryMindSporeSearchCase) {

@@ -171,7 +171,9 @@ TEST(TimeModel, TablesAgreeWithTheBreakdownForAnyStrategies) {
   for (const Phase phase : {Phase::training, Phase::inference}) {
     const TimeModel model(read_graph(kLlamaConfig, {{"batch", 6}, {"sequence", 100}}),
                           deployment_on("a=3,b=4", phase));
-    const Problem problem = whole_problem(model);
+    const Problem problem =
+        build_whole(ModelSource(model, PeakRanges{.others = {.has_only_fastest = true}}));
+    const Problem with_smallest_buffers = whole_problem(model);
     Random random(1);
     for (int trial = 0; trial < 5; ++trial) {
       std::vector<Strategy> chosen;
@@ -181,6 +183,7 @@ TEST(TimeModel, TablesAgreeWithTheBreakdownForAnyStrategies) {
       const Evaluation evaluation = evaluate(problem, chosen);
       const Breakdown breakdown = break_down(model, chosen);
       EXPECT_EQ(peak_of(evaluation.memory), breakdown.peak_memory());
+      EXPECT_LE(peak_of(evaluate(with_smallest_buffers, chosen).memory), breakdown.peak_memory());
       EXPECT_NEAR(static_cast<double>(evaluation.cost) * kSecondsPerCost, breakdown.seconds(),
                   1e-8);
       EXPECT_EQ(recognise_sharding(model, describe_sharding(model, chosen)), chosen);

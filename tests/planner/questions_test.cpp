@@ -29,11 +29,15 @@ TEST_F(Questions, ALongSequenceIsSplit) {
 }
 
 TEST_F(Questions, ALargeModelGetsAMeshAndMicroBatchesThatFit) {
-  const json::object plan = solve(0, example("llama-3-70b"),
-                                  "--devices 512 --dim batch=512 --dim sequence=8192 --rounds 30");
+  const json::object plan =
+      solve(0, example("llama-3-70b"),
+            "--devices 512 --dim batch=512 --dim sequence=8192 --rounds 2 --gap 0.02");
   EXPECT_LE(figure(plan, "/peak_memory"), 80.0 * (1 << 30));
   EXPECT_GT(figure(plan, "/options/micro_batches"), 1);
-  EXPECT_GT(figure(plan, "/lower_bound"), 0.97 * figure(plan, "/cost"));
+  // The best mesh of two axes takes 6.78 s.
+  EXPECT_EQ(plan.at("mesh").as_array().size(), 3);
+  EXPECT_LT(figure(plan, "/cost"), 6.55);
+  EXPECT_GT(figure(plan, "/lower_bound"), 0.98 * figure(plan, "/cost"));
   const json::array& meshes = plan.at("meshes").as_array();
   EXPECT_GE(meshes.size(), 4);
   for (const json::value& other : meshes) {
