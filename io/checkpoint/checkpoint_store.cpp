@@ -19,7 +19,7 @@ fs::path folder_of(const fs::path& path) {
 
 fs::path beside(fs::path path, std::string_view suffix) { return path += suffix; }
 
-// Those of runs that were killed while they saved.
+// A run that is killed while it saves leaves a draft behind.
 void remove_drafts(const fs::path& path) {
   const std::string prefix = beside(path.filename(), kDraftSuffix);
   std::error_code ignored;

@@ -101,7 +101,7 @@ void write_attribute(hid_t file, const std::string& name, hid_t type, const void
   checked(H5Awrite(attribute, type, value));
 }
 
-// Of a fixed length, since HDF5 keeps other strings where no checksum covers them.
+// The string has a fixed length, since HDF5 keeps other strings where no checksum covers them.
 Handle text_type(std::size_t length) {
   Handle type(H5Tcopy(H5T_C_S1));
   checked(H5Tset_size(type, length + 1));

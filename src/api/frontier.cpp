@@ -42,7 +42,9 @@ class Tracer {
     const std::optional<InfeasibilityReport> infeasibility =
         std::get<ModelPlan>(within(1, kShareOfAnEnd).content).infeasibility;
     if (!infeasibility && warn && ranks_.rank() == 0)
-      warn("time ran out before any smaller plan was found; give a longer --time-limit");
+      warn(
+          "no smaller plan was found: time ran out, or the graph has over 50,000 operators; give a "
+          "longer --time-limit, or solve with each --memory");
     const double least = infeasibility ? static_cast<double>(infeasibility->least_memory) : most;
     for (int point = 1; point < point_count_ && least < most; ++point) {
       const double limit =

@@ -54,7 +54,7 @@ Plan best_plan(const CheckpointFile& file, const InspectRequest& request) {
   }
   const std::unique_ptr<PlanSearch> search = search_of(instance, header);
   naming_file(request.checkpoint, [&] { search->restore(summary_in(file), loader_of(file)); });
-  Plan plan = search->plan();
+  Plan plan = search->plan({});
   plan.run = {};
   plan.run.seconds = header.seconds;
   plan.run.rounds = plan.run.first_round = header.rounds;

@@ -26,8 +26,11 @@ Progress describe_progress(const Solution& standing, std::int64_t rounds, double
   }
   const Amount cost = amount_of(standing.cost);
   progress.cost = to_double(cost);
-  progress.text += fmt::format("cost {}  bound {}  gap {:.2f}%", amount_text(cost, model),
-                               amount_text(bound, model), 100 * gap_between(cost, bound));
+  progress.text += fmt::format("cost {}", amount_text(cost, model));
+  if (standing.lower_bound > 0 || activity.empty()) {
+    progress.text += fmt::format("  bound {}  gap {:.2f}%", amount_text(bound, model),
+                                 100 * gap_between(cost, bound));
+  }
   return progress;
 }
 

@@ -142,9 +142,7 @@ class Solver {
     const Progress progress =
         describe_progress(search_->standing(), search_->rounds(), total_seconds(),
                           request_.problem.cost_model, search_->cost_unit(), activity);
-    // While meshes are being added, the bound may yet fall.
-    remember({progress.elapsed_seconds, progress.cost, activity.empty() ? progress.lower_bound : 0},
-             history_);
+    remember({progress.elapsed_seconds, progress.cost, progress.lower_bound}, history_);
     request_.on_progress(progress);
   }
 
@@ -176,7 +174,7 @@ class Solver {
 
   Plan finish() {
     const Clock::time_point start = Clock::now();
-    Plan plan = search_->plan();
+    Plan plan = search_->plan(Deadline(end_of_time(), request_.stop_request));
     if (planner_ != nullptr && has_plan(plan.status)) memo_.nodes = planner_->nodes();
     Run& run = plan.run;
     run.seconds = total_seconds();

@@ -23,8 +23,9 @@ constexpr std::int64_t kBriefRounds = 2;
 // Every open node gets this many rounds before the best gets all that remain.
 constexpr std::int64_t kRoundsInTurn = 32;
 
-bool has_been_relaxed(const PlannerNode& node) {
-  return node.relaxations_solved > 0 || !node.dual.samples.empty();
+// A refused node branches too: a pin may suit more micro-batches though it does not suit fewer.
+bool is_ready_to_branch(const PlannerNode& node) {
+  return node.relaxations_solved > 0 || !node.dual.samples.empty() || !node.refusal.empty();
 }
 
 // The nodes that might beat the best plan and have not been searched, by rising bound.
@@ -150,7 +151,7 @@ std::size_t Branching::add(const Mesh& mesh, std::int64_t micro_batches,
 void Branching::add_multiples(Configurations& tree) const {
   for (std::size_t index = 0; index < tree.nodes.size(); ++index) {
     PlannerNode& parent = tree.nodes[index];
-    if (!parent.covers_multiples || parent.has_branched || !has_been_relaxed(parent)) continue;
+    if (!parent.covers_multiples || parent.has_branched || !is_ready_to_branch(parent)) continue;
     parent.has_branched = true;
     const Cost bound = tree.bound_of_multiples(parent);
     const PlannerNode blank{parent.mesh, parent.micro_batches, parent.is_usual, true};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/make_plan.h"
+#include "plan/time/breakdown.h"
 #include "planner/infeasibility.h"
 #include "planner/like_layers.h"
 #include "planner/path_branching.h"
@@ -58,18 +59,35 @@ std::optional<UniformPlan> compare_with_recipe(const ConclusionInput& from, Conf
 // gap of the bound if the best plan is. It is never slower than a recipe, whose layers are alike
 // too.
 Cost most_cost_of_like_layers(const Solution& standing, double gap,
-                              const std::optional<UniformPlan>& recipe) {
+                              std::span<const UniformPlan> recipes) {
   const Cost base = is_within(standing, gap) ? standing.lower_bound : standing.cost;
   double most = std::min(static_cast<double>(base) / (1 - gap), static_cast<double>(kLargestCost));
-  if (recipe && recipe->fits) most = std::min(most, recipe->breakdown.seconds() / kSecondsPerCost);
+  for (const UniformPlan& recipe : recipes) {
+    if (recipe.fits) most = std::min(most, recipe.breakdown.seconds() / kSecondsPerCost);
+  }
   return static_cast<Cost>(most);
 }
 
-void explain_missing_plan(const ConclusionInput& from, Plan& plan) {
+// Looks for the least memory that would do. That may turn up a plan that fits after all, which the
+// node then gets in place of an explanation.
+std::optional<InfeasibilityReport> explain_missing_plan(const ConclusionInput& from,
+                                                        PlannerNode& node) {
+  const TimeModel& model = *from.model.timed();
+  std::optional<Explanation> found =
+      explain_infeasibility(from.input, model, from.settings, from.ranks);
+  if (!found) return std::nullopt;
+  if (break_down(model, found->smallest_plan, from.ranks).peak_memory() >
+      model.deployment().memory_limit) {
+    return std::move(found->report);
+  }
+  const Solution plan{Status::feasible, std::move(found->smallest_plan), 0, 0, ""};
+  node.best = combined(std::move(node.best), with_real_cost(model, plan, from.ranks));
+  return std::nullopt;
+}
+
+void add_explanation(const ConclusionInput& from, InfeasibilityReport report, Plan& plan) {
   auto& content = std::get<ModelPlan>(plan.content);
-  content.infeasibility =
-      explain_infeasibility(from.input, *from.model.timed(), from.settings, from.ranks);
-  if (!content.infeasibility) return;
+  content.infeasibility = std::move(report);
   // What is proved of one configuration says nothing of the others.
   Bytes& too_little = content.infeasibility->proved_too_little;
   if (from.input.has_choice()) too_little = 0;
@@ -82,8 +100,12 @@ void explain_missing_plan(const ConclusionInput& from, Plan& plan) {
 
 Plan conclude(const ConclusionInput& from, Configurations tree) {
   const std::size_t chosen = tree.best();
-  const PlannerNode& node = tree.nodes[chosen];
+  PlannerNode& node = tree.nodes[chosen];
   const bool is_compared = from.input.is_explored() && !is_very_large(*from.input.graph);
+  std::optional<InfeasibilityReport> explanation;
+  if (is_compared && !has_plan(node.best.status) && node.least_peak != kNoMemoryLimit) {
+    explanation = explain_missing_plan(from, node);
+  }
   const bool has_one = has_plan(node.best.status);
   const std::vector<UniformPlan> baselines = tree.best_baselines();
   const std::optional<UniformPlan> recipe =
@@ -93,7 +115,9 @@ Plan conclude(const ConclusionInput& from, Configurations tree) {
   solution.strategies = node.best.strategies;
   std::vector<RankedConfiguration> ranked = tree.ranked();
   if (is_compared && has_one && from.settings.gap > 0) {
-    const Cost most = most_cost_of_like_layers(solution, from.settings.gap, recipe);
+    std::vector<UniformPlan> recipes = baselines;
+    if (recipe) recipes.push_back(*recipe);
+    const Cost most = most_cost_of_like_layers(solution, from.settings.gap, recipes);
     if (const auto like =
             with_like_layers(*from.model.timed(), solution, most, from.settings, from.ranks)) {
       solution = combined(*like, only_bound(std::min(solution.lower_bound, like->cost)));
@@ -108,8 +132,7 @@ Plan conclude(const ConclusionInput& from, Configurations tree) {
   content.recipe = recipe;
   content.coverage = from.branching.coverage(tree);
   if (from.input.has_choice()) content.configurations = std::move(ranked);
-  if (is_compared && !has_one && node.least_peak != kNoMemoryLimit)
-    explain_missing_plan(from, plan);
+  if (explanation) add_explanation(from, std::move(*explanation), plan);
   return plan;
 }
 

@@ -68,9 +68,9 @@ Solution Configurations::standing() const {
   const PlannerNode& chosen = nodes[best()];
   Cost bound = chosen.lower_bound();
   for (const PlannerNode& node : nodes) {
-    if (!is_covered(node)) continue;
-    bound = std::min(bound, node.lower_bound());
-    if (node.covers_multiples && !node.has_branched)
+    if (is_covered(node)) bound = std::min(bound, node.lower_bound());
+    const bool has_been_tried = is_covered(node) || !node.refusal.empty();
+    if (has_been_tried && node.covers_multiples && !node.has_branched)
       bound = std::min(bound, bound_of_multiples(node));
   }
   if (bound == kForbidden) return proved_infeasible(chosen.best.reason);
@@ -99,7 +99,7 @@ std::string Configurations::coverage(const MeshCatalogue& meshes,
     });
   };
   std::size_t axes = 0;
-  while (axes < MeshCatalogue::kMostAxes &&
+  while (!meshes.do_names_matter() && axes < MeshCatalogue::kMostAxes &&
          std::ranges::all_of(meshes.with_axes(axes + 1), is_whole)) {
     ++axes;
   }
@@ -122,6 +122,10 @@ std::vector<RankedConfiguration> Configurations::ranked() const {
   std::vector<RankedConfiguration> list;
   for (const PlannerNode& node : nodes) {
     if (&node != &chosen && !node.is_bounded() && node.refusal.empty()) continue;
+    const auto has_same_refusal = [&](const RankedConfiguration& other) {
+      return other.mesh == node.mesh.to_string() && other.refusal == node.refusal;
+    };
+    if (!node.refusal.empty() && std::ranges::any_of(list, has_same_refusal)) continue;
     const Cost bound = node.best.status == Status::infeasible ? 0 : node.lower_bound();
     list.push_back({node.mesh.to_string(), node.micro_batches,
                     bound == cost_of(node.best) ? Status::optimal : node.best.status,

@@ -58,7 +58,7 @@ void ContestSearch::resume(const SearchSummary& saved, const StateLoader& load) 
   first_round_ = rounds();
 }
 
-Plan ContestSearch::plan() {
+Plan ContestSearch::plan(const Deadline& /*deadline*/) {
   const Solution best = solution();
   const SearchStatistics statistics = search_ ? search_->statistics() : SearchStatistics();
   search_.reset();  // The plan needs the room.

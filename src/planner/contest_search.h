@@ -30,7 +30,7 @@ class ContestSearch final : public PlanSearch {
   void save(Archive& archive) override { search().persist(archive); }
   void resume(const SearchSummary& saved, const StateLoader& load) override;
   void restore(const SearchSummary& saved, const StateLoader& load) override;
-  Plan plan() override;
+  Plan plan(const Deadline& deadline) override;
 
  private:
   Search& search();

@@ -26,7 +26,7 @@ class LeastMemorySearch {
     return has_plan(any_plan_within(model, limit).status);
   }
 
-  std::optional<InfeasibilityReport> run() {
+  std::optional<Explanation> run() {
     SearchSettings unhurried = settings_;
     unhurried.deadline = {};
     const Solution fastest =
@@ -42,7 +42,7 @@ class LeastMemorySearch {
                                       break_down(model_, smallest_, ranks_).memory,
                                       largest_at_peak(model_, smallest_)};
     infeasibility.is_cut_short = settings_.deadline.has_passed(ranks_);
-    return infeasibility;
+    return Explanation{std::move(infeasibility), smallest_};
   }
 
  private:
@@ -114,15 +114,14 @@ std::vector<std::string> pins_to_blame(const PlannerInput& input, const Deployme
 
 }  // namespace
 
-std::optional<InfeasibilityReport> explain_infeasibility(const PlannerInput& input,
-                                                         const TimeModel& model,
-                                                         const SearchSettings& settings,
-                                                         const Communicator& ranks) {
+std::optional<Explanation> explain_infeasibility(const PlannerInput& input, const TimeModel& model,
+                                                 const SearchSettings& settings,
+                                                 const Communicator& ranks) {
   LeastMemorySearch search(model, settings, ranks);
   std::vector<std::string> pins = pins_to_blame(input, model.deployment(), search);
-  std::optional<InfeasibilityReport> infeasibility = search.run();
-  if (infeasibility) infeasibility->pins = std::move(pins);
-  return infeasibility;
+  std::optional<Explanation> explanation = search.run();
+  if (explanation) explanation->report.pins = std::move(pins);
+  return explanation;
 }
 
 std::string infeasibility_text(const InfeasibilityReport& infeasibility, const Plan& plan) {

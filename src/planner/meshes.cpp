@@ -118,6 +118,9 @@ std::vector<Mesh> MeshCatalogue::usual() const {
              {{"expert", std::gcd(widest / narrowest, expert_count_)}, {"model", narrowest}},
              meshes);
   }
+  for (Mesh& mesh : meshes) {
+    if (mesh.axis_count() == 1) mesh = named({devices_});
+  }
   return meshes;
 }
 
@@ -162,7 +165,7 @@ bool MeshCatalogue::has_meshes_of_more_axes() const {
 
 Mesh MeshCatalogue::named(const Shape& sizes) const {
   std::vector<Mesh::Axis> axes{{"data", sizes[0]}};
-  if (sizes.size() == 1) return Mesh(std::move(axes));
+  if (sizes.size() == 1) return Mesh({{is_pinned("model") ? "model" : "data", sizes[0]}});
   const bool suits_experts = expert_count_ % sizes[1] == 0 || is_pinned("expert");
   if (sizes.size() == 2) {
     axes.push_back({suits_experts && !is_pinned("model") ? "expert" : "model", sizes[1]});

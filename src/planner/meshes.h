@@ -25,6 +25,9 @@ class MeshCatalogue {
   // that move a prime factor between two of its three. Changes to the inner axes come first.
   std::vector<Mesh> near(const Mesh& mesh) const;
   bool has_meshes_of_more_axes() const;
+  // Pins refer to axes by name, so with them a mesh of the same sizes and other names may be
+  // faster.
+  bool do_names_matter() const { return !pins_.empty(); }
 
  private:
   Mesh named(const Shape& sizes) const;

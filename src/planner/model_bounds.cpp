@@ -7,20 +7,43 @@
 namespace shardwright {
 namespace {
 
+bool is_batch(Batching::Marks marks) { return (marks & Batching::kBatch) != 0; }
+
+bool has_batch(const NodeKind& kind, const Rule::Dimension& dimension) {
+  return std::ranges::any_of(dimension,
+                             [&](FactorId factor) { return is_batch(kind.marks[factor]); });
+}
+
+bool has_batch(const NodeKind& kind, const Rule::Operand& operand) {
+  return std::ranges::any_of(operand,
+                             [&](const Rule::Dimension& one) { return has_batch(kind, one); });
+}
+
 // True if the batch is at most one loop of the operation, and no operand merges it with another.
 bool keeps_batch_apart(const NodeKind& kind) {
-  const auto is_batch = [](Batching::Marks marks) { return (marks & Batching::kBatch) != 0; };
   if (std::ranges::count_if(kind.marks, is_batch) > 1) return false;
   for (const auto* operands : {&kind.rule.inputs, &kind.rule.outputs}) {
     for (const Rule::Operand& operand : *operands) {
       for (const Rule::Dimension& dimension : operand) {
-        const bool has_batch = std::ranges::any_of(
-            dimension, [&](FactorId factor) { return is_batch(kind.marks[factor]); });
-        if (has_batch && dimension.size() > 1) return false;
+        if (dimension.size() > 1 && has_batch(kind, dimension)) return false;
       }
     }
   }
   return true;
+}
+
+// An operation that keeps nothing, such as an addition, has a free backward pass if it only hands
+// its gradient on. If it broadcasts or reduces over the batch, that is so for one example alone.
+bool is_free_for_one_example(const NodeKind& kind) {
+  if (kind.work == Work::none || std::ranges::any_of(kind.operands, &Operand::is_kept))
+    return false;
+  const std::vector<Rule::Operand>& inputs = kind.rule.inputs;
+  const bool result_has_batch = has_batch(kind, kind.rule.outputs.back());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (kind.operands[i].has_gradient && has_batch(kind, inputs[i]) != result_has_batch)
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -53,7 +76,8 @@ bool more_micro_batches_never_help(const TimeModel& model, const Deployment& dep
     return false;
   }
   for (KindId kind = 0; kind < model.step().node_kinds.size(); ++kind) {
-    if (!keeps_batch_apart(model.step().node_kinds[kind])) return false;
+    const NodeKind& one = model.step().node_kinds[kind];
+    if (!keeps_batch_apart(one) || is_free_for_one_example(one)) return false;
   }
   return true;
 }

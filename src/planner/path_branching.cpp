@@ -105,10 +105,14 @@ Solution with_real_cost(const TimeModel& model, Solution solution, const Communi
   return solution;
 }
 
+bool is_gap_due_to_paths(const Solution& relaxed, const Solution& best) {
+  return best.cost - relaxed.cost > relaxed.cost - best.lower_bound;
+}
+
 Solution branch_on_paths(const TimeModel& model, const Solution& relaxed, Solution best,
                          const SearchSettings& settings, const Communicator& ranks) {
   if (!has_plan(relaxed.status) || is_within(best, settings.gap) ||
-      best.cost - relaxed.cost <= relaxed.cost - best.lower_bound) {
+      !is_gap_due_to_paths(relaxed, best)) {
     return best;
   }
   return PathBranching(model, std::move(best), settings, ranks).run(relaxed);

@@ -12,7 +12,7 @@ namespace shardwright {
 // What a checkpoint says of a search, beside its state.
 struct SearchSummary {
   Solution best;                  // With the strategies of the best plan.
-  std::uint64_t fingerprint = 0;  // Of the problem that is being searched in depth.
+  std::uint64_t fingerprint = 0;  // Identifies the problem that is being searched in depth.
   bool has_planner_state = false;
   std::int64_t rounds = 0;
 };
@@ -50,8 +50,9 @@ class PlanSearch {
   // Takes from a checkpoint only what `plan` needs.
   virtual void restore(const SearchSummary& saved, const StateLoader& load) = 0;
 
-  // Ends the search. Only rank 0's plan names the layouts.
-  virtual Plan plan() = 0;
+  // Ends the search. The deadline cuts short what is worked out beside the plan, such as the least
+  // memory that would do. Only rank 0's plan names the layouts.
+  virtual Plan plan(const Deadline& deadline) = 0;
 };
 
 // Fills in the statistics of a run. Its times and history are left to the caller.

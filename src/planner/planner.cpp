@@ -106,6 +106,14 @@ bool Planner::needs_slower_paths() const {
          cost_of(deep_->search.standing()) < cost_of(tree_.nodes[deep_->node].best);
 }
 
+bool Planner::is_time_to_settle_paths() const {
+  if (!needs_slower_paths()) return false;
+  const Solution relaxed = deep_->search.standing();
+  return deep_->search.is_finished() ||
+         (is_within(relaxed, settings_.gap) &&
+          is_gap_due_to_paths(relaxed, tree_.nodes[deep_->node].best));
+}
+
 // Interrupted work is dropped, so that a resumed run takes the course of an uninterrupted one.
 void Planner::settle_paths(const Interruption& interruption) {
   SearchSettings settings = settings_;
@@ -127,8 +135,7 @@ void Planner::run_round(const Interruption& interruption) {
     run_pending_tasks(interruption);
   } else if (const std::size_t next = next_to_search().value(); !deep_ || deep_->node != next) {
     start_search(next);
-  } else if (needs_slower_paths() &&
-             (deep_->search.is_finished() || is_within(deep_->search.standing(), settings_.gap))) {
+  } else if (is_time_to_settle_paths()) {
     settle_paths(interruption);
   } else {
     deep_->search.run_round();
@@ -183,6 +190,12 @@ void Planner::fetch_strategies() {
       best.cost != cost_of(deep_->search.standing()))
     return;
   best.strategies = deep_->solution().strategies;
+}
+
+// While meshes are still being added, the bound of those so far says nothing of the final plan.
+Solution Planner::standing() const {
+  const bool may_add_meshes = input_.chooses_mesh && tree_.has_pending_tasks();
+  return may_add_meshes ? without_bound(tree_.standing()) : tree_.standing();
 }
 
 // The rounds of the deepest search. Solving a relaxation counts as a round if it settles the
@@ -266,11 +279,16 @@ void Planner::resume(const SearchSummary& saved, const StateLoader& load) {
 
 void Planner::restore(const SearchSummary& saved, const StateLoader& load) {
   load_nodes(saved, load);
-  // The first format holds nothing of the baselines and the other configurations.
-  while (!saved.has_planner_state && tree_.has_pending_tasks()) run_round({});
+  // The first format holds nothing of the baselines and the usual meshes, which its release worked
+  // out again each time.
+  const auto is_due = [](const PlannerNode& node) {
+    return node.is_usual && node.task.is_pending();
+  };
+  while (!saved.has_planner_state && std::ranges::any_of(tree_.nodes, is_due)) run_round({});
 }
 
-Plan Planner::plan() {
+Plan Planner::plan(const Deadline& deadline) {
+  settings_.deadline = deadline;
   fetch_strategies();
   // A search that ran out of rounds has not come to this yet.
   if (needs_slower_paths() && !tree_.is_exhausted(tree_.nodes[deep_->node]) &&

@@ -28,7 +28,7 @@ class Planner final : public PlanSearch {
 
   bool is_finished() override;
   void run_round(const Interruption& interruption) override;
-  Solution standing() const override { return tree_.standing(); }
+  Solution standing() const override;
   std::int64_t rounds() const override;
   std::string activity() const override;
   std::optional<double> cost_unit() const override { return cost_unit_; }
@@ -38,7 +38,7 @@ class Planner final : public PlanSearch {
   void save(Archive& archive) override;
   void resume(const SearchSummary& saved, const StateLoader& load) override;
   void restore(const SearchSummary& saved, const StateLoader& load) override;
-  Plan plan() override;
+  Plan plan(const Deadline& deadline) override;
 
  private:
   // The search of one node in depth.
@@ -63,6 +63,7 @@ class Planner final : public PlanSearch {
   void start_search(std::size_t node);
   void note_standing();
   bool needs_slower_paths() const;
+  bool is_time_to_settle_paths() const;
   void settle_paths(const Interruption& interruption);
   void fetch_strategies();
   // Returns the node that was being searched in depth, if any.

@@ -16,7 +16,7 @@ inline double figure(const json::value& object, std::string_view pointer) {
   return number(object.at_pointer(pointer));
 }
 
-// Of a tensor's entry, as in "data+model,_".
+// The layout in a tensor's entry, as in "data+model,_".
 inline std::string layout_of(const json::value& tensor) {
   std::vector<std::string> dimensions;
   for (const json::value& axes : tensor.at("layout").as_array()) {
@@ -26,7 +26,7 @@ inline std::string layout_of(const json::value& tensor) {
   return fmt::format("{}", fmt::join(dimensions, ","));
 }
 
-// Those whose names end so. There must be some.
+// The entries whose names have this ending. There must be some.
 inline std::vector<json::value> ending_in(const json::value& list, std::string_view end) {
   std::vector<json::value> found;
   for (const json::value& entry : list.as_array()) {

@@ -153,7 +153,7 @@ class FullSizeTest : public Program<SharedFileTest> {
     return shared(fmt::format("contest/asplos-2025-iopddl-{}.json.gz", name));
   }
 
-  // Of the last plan, by the contest's own judge.
+  // The contest's own judge prices the last plan.
   double judged_cost_over_record(char name) {
     const Outcome verdict =
         shell(fmt::format("python3 {} {} plan.json", word(shared("tools/contest_check.py")),

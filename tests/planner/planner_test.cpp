@@ -6,6 +6,7 @@
 
 #include "cli/solving.h"
 #include "mindspore/price_model.h"
+#include "planner/conclusion.h"
 #include "planner/like_layers.h"
 #include "planner/model_bounds.h"
 #include "planner/solutions.h"
@@ -72,7 +73,7 @@ class PlannerTest : public FileTest {
 
   static Plan finished(PlanSearch& search) {
     while (!search.is_finished()) search.run_round({});
-    return search.plan();
+    return search.plan({});
   }
   Plan plan_for(const PlannerInput& input) { return finished(*planner_for(input)); }
 
@@ -167,6 +168,54 @@ TEST_F(PlannerTest, DoesNotAssumeThatMicroBatchesNeverHelp) {
   EXPECT_EQ(model_of(plan).deployment.micro_batches, 2);
 }
 
+TEST_F(PlannerTest, KnowsThatABroadcastOverTheBatchIsCheaperForOneExample) {
+  Net net;
+  net.input("x", {8, 4096, 64}, "bfloat16").weight("w", {64, 64}, "bfloat16");
+  net.weight("positions", {4096, 64}, "bfloat16").op("h", "MatMul", {"x", "w"});
+  net.op("y", "Add", {"h", "positions"});
+  PlannerInput input = choosing_all(graph_of(net), 1, kLargestMemory);
+  input.chooses_mesh = false;
+  const double singly = to_double(plan_for(fixed_to(input, input.deployment.mesh, 8)).cost);
+  EXPECT_LT(singly, to_double(plan_for(fixed_to(input, input.deployment.mesh, 1)).cost));
+  EXPECT_EQ(to_double(plan_for(input).cost), singly);
+}
+
+TEST_F(PlannerTest, TriesTheMultiplesOfMicroBatchesThatAPinDoesNotSuit) {
+  PlannerInput input =
+      choosing_all(read_graph(kSmallInputs / "merged-batch.graph.json"), 8, kLargestMemory);
+  input.chooses_mesh = false;
+  input.deployment.is_portable = true;
+  input.deployment.pins = {"up=data,_"};
+  EXPECT_NE(error_of([&] { plan_for(fixed_to(input, input.deployment.mesh, 1)); }), "no error");
+  EXPECT_EQ(model_of(plan_for(input)).deployment.micro_batches, 2);
+}
+
+TEST_F(PlannerTest, ClaimsNothingOfMeshesThatItHasYetToBound) {
+  Graph mlp = read_graph(kSmallInputs / "mlp.graph.json", {{"batch", 4096}});
+  const std::unique_ptr<Planner> planner =
+      planner_for(choosing_all(std::move(mlp), 256, kLargestMemory));
+  Cost highest_bound = 0;
+  while (!planner->is_finished()) {
+    planner->run_round({});
+    highest_bound = std::max(highest_bound, planner->standing().lower_bound);
+  }
+  EXPECT_EQ(highest_bound, planner->standing().cost);
+}
+
+TEST_F(PlannerTest, KeepsAPlanThatTurnsUpWhileItExplainsWhyThereIsNone) {
+  const PlannerInput input =
+      fixed_to(choosing_all(small_llama(8), 4, 410 << 20), Mesh::parse("a=2,b=2"), 1);
+  ModelCache models(input);
+  const Branching branching(input, models, 1);
+  Configurations tree(0);
+  branching.start(tree);
+  tree.nodes[0].least_peak = Bytes{1} << 30;  // As if time had run out after the first bound.
+  const Plan plan =
+      conclude({input, branching, *models.get(input.deployment.mesh, 1), settings, {}}, tree);
+  EXPECT_EQ(plan.status, Status::feasible);
+  EXPECT_FALSE(model_of(plan).infeasibility);
+}
+
 TEST_F(PlannerTest, WhereMicroBatchesAreSaidNeverToHelpTheyDoNot) {
   for (const std::int64_t batch : {6, 8}) {
     const PlannerInput input = choosing_all(small_llama(batch), 6, kLargestMemory);
@@ -199,11 +248,11 @@ TEST_F(PlannerTest, PricingMemoryBoundsAConfigurationFarBetterThanIgnoringIt) {
 
 TEST_F(PlannerTest, ListsTheMeshesThatItCouldNotSearch) {
   PlannerInput input = choosing_all(graph_of(stack(1, 64, 64)), 4, kLargestMemory);
-  input.deployment.pins = {"h.0.w=model,_"};
+  input.deployment.pins = {"h.0.w=model,data"};
   const Plan plan = plan_for(input);
   const RankedConfiguration& last = model_of(plan).configurations.back();
-  EXPECT_EQ(last.mesh, "data=4");
-  EXPECT_THAT(last.refusal, HasSubstr("model"));
+  EXPECT_EQ(last.mesh, "model=4");
+  EXPECT_THAT(last.refusal, HasSubstr("data"));
   EXPECT_THAT(model_of(plan).coverage, HasSubstr("listed"));
   input.deployment.pins = {"h.0.w=rack,_"};
   EXPECT_THAT(error_of([&] { plan_for(input); }), HasSubstr("rack"));
@@ -224,7 +273,7 @@ TEST_F(PlannerTest, SavedAndResumedAfterEveryTaskItComesToTheSamePlan) {
     planner = planner_for(input);
     planner->resume(summary, archive.loader());
   }
-  const Plan resumed = planner->plan();
+  const Plan resumed = planner->plan({});
   EXPECT_GT(runs, 10);
   EXPECT_EQ(resumed.cost, unbroken.cost);
   EXPECT_EQ(resumed.lower_bound, unbroken.lower_bound);
