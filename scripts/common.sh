@@ -11,8 +11,9 @@ build_packages=(
 )
 test_packages=(libgtest-dev libgmock-dev libbenchmark-dev libonnx-testdata python3 time hdf5-tools chromium zsh fish)
 
+# From version 22 clang-tidy does not search the system's headers, which halves its time.
 # shellcheck disable=SC2034
-lint_packages=(git clang-format clang-tidy shellcheck)
+lint_packages=(git clang-format clang-tidy-22 shellcheck)
 # Clang compiles instrumented code faster than GCC.
 # shellcheck disable=SC2034
 sanitizer_packages=(clang libclang-rt-14-dev)

@@ -20,7 +20,8 @@ add_library(test_support STATIC
 target_sources(test_support PRIVATE support/device_arrays.cpp support/mindspore_cases.cpp)
 target_link_libraries(test_support PUBLIC Boost::json)
 target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_compile_definitions(test_support PUBLIC SHARDWRIGHT_REPOSITORY="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(test_support PUBLIC SHARDWRIGHT_REPOSITORY="${PROJECT_SOURCE_DIR}"
+  $<$<BOOL:${SHARDWRIGHT_SANITIZE}>:SHARDWRIGHT_SANITIZED>)
 target_link_libraries(test_support PUBLIC shardwright_io shardwright_search fmt::fmt GTest::gmock)
 
 add_subdirectory(fuzz)
@@ -45,7 +46,6 @@ target_link_libraries(unit_tests PRIVATE
   GTest::gtest_main)
 target_link_libraries(unit_tests PRIVATE shardwright_calibration fuzzed_readers HDF5::HDF5)
 target_compile_definitions(unit_tests PRIVATE
-  $<$<BOOL:${SHARDWRIGHT_SANITIZE}>:SHARDWRIGHT_SANITIZED>
   SHARDWRIGHT_PROGRAM="$<TARGET_FILE:shardwright>" SHARDWRIGHT_LAUNCHER="${launcher_text}")
 # Optimising them would take longer than running them.
 target_compile_options(unit_tests PRIVATE -O0)
@@ -61,6 +61,7 @@ target_link_libraries(dump_rules PRIVATE shardwright_io fmt::fmt)
 
 add_executable(mpi_tests support/mpi_main.cpp ${mpi_test_sources})
 target_link_libraries(mpi_tests PRIVATE test_support shardwright_session)
+target_compile_options(mpi_tests PRIVATE -O0)
 cmake_host_system_information(RESULT cpus QUERY NUMBER_OF_LOGICAL_CORES)
 foreach(ranks IN ITEMS 1 2 3)
   if(NOT launcher_version MATCHES "HYDRA")

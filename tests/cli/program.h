@@ -53,10 +53,12 @@ class Program : public Base {
     return plan();
   }
 
-  void expect_same_plan_on_any_ranks(const std::filesystem::path& input,
-                                     const std::string& options) const {
+  // Unless it is thorough, only three ranks of two threads are compared with one thread.
+  void expect_same_plan_on_any_ranks(const std::filesystem::path& input, const std::string& options,
+                                     bool is_thorough = true) const {
     const json::object alone = without_run(solve(0, input, options + " --threads 1"));
     for (const auto& [ranks, threads] : {std::pair{1, 2}, {2, 1}, {3, 2}, {7, 1}}) {
+      if (!is_thorough && ranks != 3) continue;
       const json::object other =
           solve(ranks, input, fmt::format("{} --threads {}", options, threads));
       EXPECT_EQ(other.at("run").at("ranks"), ranks);

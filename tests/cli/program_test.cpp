@@ -1,6 +1,7 @@
 #include "cli/program.h"
 
 #include "partition/mpi/cpus.h"
+#include "support/repetitions.h"
 
 namespace shardwright {
 namespace {
@@ -201,11 +202,11 @@ TEST_F(FullSizeTest, ComesNearTheOtherContestRecordsInAFewRounds) {
 
 TEST_F(FullSizeTest, GivesTheSameContestPlanOnAnyRanksAndThreads) {
   // More workers join after 64 rounds.
-  const bool is_long = std::getenv("SHARDWRIGHT_LONG_TESTS") != nullptr;
+  const bool is_long = is_long_run();
   expect_same_plan_on_any_ranks(contest_problem('V'),
-                                is_long ? "--gap 0 --rounds 150" : "--gap 0 --rounds 70");
+                                is_long ? "--gap 0 --rounds 150" : "--gap 0 --rounds 70", is_long);
   expect_same_plan_on_any_ranks(contest_problem('N'),
-                                is_long ? "--gap 0 --rounds 15" : "--gap 0 --rounds 4");
+                                is_long ? "--gap 0 --rounds 15" : "--gap 0 --rounds 4", is_long);
 }
 
 TEST_F(FullSizeTest, SolvesTheGraphOfEveryMindSporeSearchCase) {

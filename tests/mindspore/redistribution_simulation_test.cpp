@@ -7,6 +7,7 @@
 
 #include "mindspore/layout/redistribution.h"
 #include "support/device_arrays.h"
+#include "support/repetitions.h"
 
 namespace shardwright {
 namespace {
@@ -132,7 +133,8 @@ void count_features(const Redistribution& plan, std::map<std::string_view, int>&
 TEST(Redistribution, LeavesEverySimulatedDeviceWithItsSlice) {
   RandomLayouts layouts;
   std::map<std::string_view, int> counts;
-  for (int pair = 0; pair < 10'000; ++pair) {
+  const int cases = case_count(10'000);
+  for (int pair = 0; pair < cases; ++pair) {
     const auto [from, to] = layouts.next_pair();
     expect_valid(from);
     expect_valid(to);
@@ -148,7 +150,7 @@ TEST(Redistribution, LeavesEverySimulatedDeviceWithItsSlice) {
     }
   }
   EXPECT_THAT(counts, testing::SizeIs(11));
-  EXPECT_THAT(counts, testing::Each(testing::Pair(testing::_, testing::Gt(100))));
+  EXPECT_THAT(counts, testing::Each(testing::Pair(testing::_, testing::Gt(cases / 100))));
 }
 
 }  // namespace

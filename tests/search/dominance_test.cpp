@@ -3,6 +3,7 @@
 #include <random>
 
 #include "search/search.h"
+#include "support/repetitions.h"
 #include "support/small_problems.h"
 
 namespace shardwright {
@@ -161,7 +162,8 @@ TEST(Dominance, KeepsEveryOptimumUnderLimitsThatDefeatPruningBlindToMemory) {
 
 TEST(Dominance, TurnedOffDropsNothingAndLeavesTheOptimumAsItIs) {
   std::int64_t dropped_count = 0;
-  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+  const std::uint64_t cases = collective_case_count(300);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     SCOPED_TRACE(seed);
     const Problem problem = small_problem(seed, seed % 2 == 0 ? Limit::none : Limit::binding);
     const std::optional<Cost> optimum = brute_force_optimum(problem);
@@ -175,7 +177,7 @@ TEST(Dominance, TurnedOffDropsNothingAndLeavesTheOptimumAsItIs) {
     ASSERT_EQ(off.statistics.strategies_dominated, 0);
     dropped_count += on.statistics.strategies_dominated;
   }
-  EXPECT_GT(dropped_count, 300);
+  EXPECT_GT(dropped_count, static_cast<std::int64_t>(cases));
 }
 
 }  // namespace

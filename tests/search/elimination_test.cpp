@@ -7,6 +7,7 @@
 #include "search/elimination/star_elimination.h"
 #include "search/evaluated_assignment.h"
 #include "search/presolve/presolve.h"
+#include "support/repetitions.h"
 #include "support/small_problems.h"
 
 namespace shardwright {
@@ -50,8 +51,9 @@ struct PartitionedProblem {
 };
 
 TEST(StarElimination, UnprunedFindsTheOptimumAcrossRegions) {
-  int with_separators = 0;
-  for (std::uint64_t seed = 0; seed < 3000; ++seed) {
+  std::uint64_t with_separators = 0;
+  const std::uint64_t cases = collective_case_count(3000);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
     const PartitionedProblem partitioned(problem, 1 + seed % 4);
     const Proposal proposal = eliminate_stars(partitioned.space, partitioned.prices(0, Random(0)),
@@ -63,11 +65,12 @@ TEST(StarElimination, UnprunedFindsTheOptimumAcrossRegions) {
     }
     with_separators += partitioned.regions.separators().boundary.empty() ? 0 : 1;
   }
-  EXPECT_GT(with_separators, 1000);
+  EXPECT_GT(with_separators, cases / 3);
 }
 
 TEST(StarElimination, CountsEachUndecidedNodeOnceAcrossRegions) {
-  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+  const std::uint64_t cases = collective_case_count(300);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
     const PartitionedProblem partitioned(problem, 1 + seed % 4);
     const Proposal proposal = eliminate_stars(partitioned.space, partitioned.prices(0, Random(0)),
@@ -80,8 +83,9 @@ TEST(StarElimination, CountsEachUndecidedNodeOnceAcrossRegions) {
 }
 
 TEST(StarElimination, UnderATinyTableLimitIsNoWorseThanTheFirstStrategiesAndClaimsNoBound) {
-  int inexact_count = 0;
-  for (std::uint64_t seed = 0; seed < 1000; ++seed) {
+  std::uint64_t inexact_count = 0;
+  const std::uint64_t cases = collective_case_count(1000);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
     const PartitionedProblem partitioned(problem, 1 + seed % 4);
     const Proposal proposal = eliminate_stars(partitioned.space, partitioned.prices(0, Random(0)),
@@ -94,12 +98,13 @@ TEST(StarElimination, UnderATinyTableLimitIsNoWorseThanTheFirstStrategiesAndClai
     ASSERT_EQ(proposal.lower_bound, std::nullopt) << seed;
     ++inexact_count;
   }
-  EXPECT_GT(inexact_count, 20);
+  EXPECT_GT(inexact_count, cases / 50);
 }
 
 // With the large unit, sums no longer fit a double's 53 bits.
 TEST(Relaxation, BoundHoldsAtAnyPricesAndDespiteRounding) {
-  for (std::uint64_t seed = 0; seed < 2000; ++seed) {
+  const std::uint64_t cases = collective_case_count(2000);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Cost unit = seed % 2 == 0 ? 1 : (Cost{1} << 50) + 12345;
     const Problem problem = small_problem(seed, Limit::binding, unit);
     const std::optional<Cost> optimum = brute_force_optimum(problem);
@@ -142,8 +147,9 @@ std::vector<double> bounds_of(NodeId node, const PartitionedProblem& partitioned
 }
 
 TEST(Relaxation, EachStrategysBoundHoldsForThePlansThatTakeIt) {
-  int above_the_optimum = 0;
-  for (std::uint64_t seed = 0; seed < 1200; ++seed) {
+  std::uint64_t above_the_optimum = 0;
+  const std::uint64_t cases = collective_case_count(1200);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, Limit::binding, seed % 2 == 0 ? 1 : Cost{1} << 50);
     const PartitionedProblem partitioned(problem, 1 + seed / 2 % 3);
     Relaxation relaxation(partitioned.space);
@@ -162,13 +168,14 @@ TEST(Relaxation, EachStrategysBoundHoldsForThePlansThatTakeIt) {
       above_the_optimum += best && bound > brute_force_optimum(problem) ? 1 : 0;
     }
   }
-  EXPECT_GT(above_the_optimum, 60);
+  EXPECT_GT(above_the_optimum, cases / 20);
 }
 
 TEST(Relaxation, BoundIsMostlyTightWithoutALimit) {
   int count = 0;
   int tight_count = 0;
-  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+  const std::uint64_t cases = collective_case_count(300);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, Limit::none);
     const std::optional<Cost> optimum = brute_force_optimum(problem);
     if (!optimum) continue;

@@ -6,6 +6,7 @@
 
 #include "search/bound/round_down.h"
 #include "search/random.h"
+#include "support/repetitions.h"
 
 namespace shardwright {
 namespace {
@@ -75,8 +76,9 @@ TEST(Kernels, EveryInstructionSetEqualsTheScalarFormExactly) {
   const std::vector<Kernels> all = vector_kernels();
   ASSERT_FALSE(all.empty());
   EXPECT_STREQ(all.front().name, best_kernels().name);
+  const std::uint64_t cases = case_count(1000);
   for (const Kernels& kernels : all) {
-    for (std::uint64_t seed = 0; seed < 1000; ++seed) {
+    for (std::uint64_t seed = 0; seed < cases; ++seed) {
       SCOPED_TRACE(testing::Message() << kernels.name << ", seed " << seed);
       ASSERT_EQ(results_of(kernels, seed), results_of(scalar_kernels(), seed));
       ASSERT_EQ(rounded_down([&] { return results_of(kernels, seed); }),

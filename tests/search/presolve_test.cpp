@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "support/repetitions.h"
 #include "support/small_problems.h"
 
 namespace shardwright {
@@ -10,7 +11,8 @@ namespace {
 TEST(Presolve, KeepsTheOptimumAndTheCostOfEveryAssignment) {
   std::size_t nodes_before = 0;
   std::size_t nodes_after = 0;
-  for (std::uint64_t seed = 0; seed < 3000; ++seed) {
+  const std::uint64_t cases = case_count(3000);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, static_cast<Limit>(seed % 2));
     const NodeId boundary_count = std::min<NodeId>(seed % 3, problem.node_count());
     Problem reduced = problem;

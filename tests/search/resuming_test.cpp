@@ -2,6 +2,7 @@
 #include "search/search.h"
 #include "support/files.h"
 #include "support/knapsack_chain.h"
+#include "support/repetitions.h"
 
 namespace shardwright {
 namespace {
@@ -50,7 +51,9 @@ class Resuming : public FileTest {
 
 // The trees get deep enough for workers to be added, and for branches to lose their warm starts.
 TEST_F(Resuming, OnOtherRanksTakesTheCourseOfAnUninterruptedSearch) {
-  for (std::uint64_t seed = 0; seed < 9; ++seed) {
+  std::vector<std::uint64_t> seeds{0, 4, 7};  // Between them, they have each kind of setting below.
+  if (is_long_run() || world_.size() == 1) seeds.insert(seeds.end(), {1, 2, 3, 5, 6, 8});
+  for (const std::uint64_t seed : seeds) {
     SCOPED_TRACE(seed);
     const Problem problem = knapsack_chain(seed);
     const StoredProblem source(problem);

@@ -3,10 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <cstdlib>
 
 #include "search/bound/memory_prices.h"
 #include "support/knapsack_chain.h"
+#include "support/repetitions.h"
 #include "support/small_problems.h"
 
 namespace shardwright {
@@ -16,9 +16,9 @@ constexpr std::uint64_t kUsualProblemCount = 1200;
 
 // The long run tries many more problems. Ranks that share cores are slow, so they get fewer.
 std::uint64_t problem_count() {
-  if (std::getenv("SHARDWRIGHT_LONG_TESTS") != nullptr) return 40'000;
+  if (is_long_run()) return kIsSanitized ? kUsualProblemCount : 40'000;
   static const bool has_one_rank = Communicator::world().size() == 1;
-  return has_one_rank ? kUsualProblemCount : kUsualProblemCount / 4;
+  return has_one_rank ? kUsualProblemCount : collective_case_count(kUsualProblemCount / 4);
 }
 
 // How many misses a test accepts, given how many were measured on the usual problems. Those are
@@ -125,7 +125,8 @@ TEST(Search, GivenEnoughRoundsProvesEveryAnswer) {
 }
 
 TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
-  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+  const std::uint64_t cases = collective_case_count(300);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, Limit::binding);
     const StoredProblem source(problem);
     SearchSettings settings = settings_for(seed);
@@ -143,7 +144,8 @@ TEST(Search, GivesOnAllRanksWhatItGivesOnOne) {
 // starts.
 TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
   std::int64_t most_rounds = 0;
-  for (std::uint64_t seed = 0; seed < problem_count() / 300; ++seed) {
+  const std::uint64_t cases = std::max<std::uint64_t>(1, problem_count() / 300);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     SCOPED_TRACE(seed);
     const Problem problem = knapsack_chain(seed);
     SearchSettings settings;
@@ -166,7 +168,8 @@ TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
 // The deadline falls at many different moments, and at a different one on each rank.
 TEST(Search, ClaimsStayTrueWhenItIsCutShort) {
   const Communicator world = Communicator::world();
-  for (std::uint64_t seed = 0; seed < problem_count() / 4; ++seed) {
+  const std::uint64_t cases = std::max<std::uint64_t>(75, problem_count() / 4);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     SCOPED_TRACE(seed);
     const Problem problem = knapsack_chain(seed % 20);
     SearchSettings settings = settings_for(seed);

@@ -4,6 +4,7 @@
 
 #include "search/elimination/elimination.h"
 #include "search/search.h"
+#include "support/repetitions.h"
 #include "support/small_problems.h"
 
 namespace shardwright {
@@ -206,7 +207,8 @@ TEST(Shapes, TheCounterexampleToALossyTriangleCostsOne) {
 
 TEST(Shapes, CountsAreTheSameOnAnyRanks) {
   EliminationCounts total;
-  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+  const std::uint64_t cases = collective_case_count(200);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, Limit::binding);
     const StoredProblem source(problem);
     SearchSettings settings;
