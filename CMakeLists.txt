@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(shardwright VERSION 0.1.0 LANGUAGES C CXX
+project(shardwright VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Finds how to split a neural network over a mesh of devices")
 
 option(SHARDWRIGHT_TESTS "Build the tests and benchmarks" OFF)
@@ -33,8 +33,8 @@ include(cmake/dependencies.cmake)
 include(cmake/components.cmake)
 add_subdirectory(include)
 foreach(folder IN ITEMS
-    src/base src/problem partition src/search src/model src/layout src/stack src/hardware src/cost src/plan
-    src/mindspore src/launchers src/planner src/calibration io src/api src/cli)
+    src/base src/problem partition src/search src/model src/layout src/stack src/hardware src/schedule
+    src/cost src/plan src/mindspore src/launchers src/planner src/calibration io src/api src/cli)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/install.cmake)

@@ -52,7 +52,7 @@ int main(int argc, char** argv) try {
   const Instance instance(request.input, request.problem);
   const std::unique_ptr<PricedModel> model = instance.model()->price(instance.model()->deployment);
   if (model->timed() == nullptr) throw InputError("this needs the time cost model");
-  print(build_whole(without_memory_limit(*model->timed())->source()));
+  print(build_whole(Formulation(*model->timed(), without_memory_limit(*model->timed())).source()));
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

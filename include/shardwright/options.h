@@ -18,29 +18,35 @@ enum class Recompute : std::uint8_t { never, by_layer, always };
 
 // What the time model needs to know of a step, beside the model and the devices.
 struct StepOptions {
-  // As `micro_batches`, this lets the solver choose their number.
+  // As `micro_batches`, `stages` or `chunks`, this lets the solver choose the number.
   static constexpr std::int64_t kAuto = 0;
 
-  std::optional<std::int64_t> micro_batches;  // If absent: 1 on a given mesh, and otherwise kAuto.
-  std::optional<Recompute> recompute;         // If absent: by layer, except in very large graphs.
-  std::optional<std::string> optimizer;       // "adam" if absent.
-  std::optional<std::string> precision;       // Weights' and activations'; the model's if absent.
+  std::optional<std::int64_t>
+      micro_batches;                     // If absent: 1 on a given mesh without stages, else kAuto.
+  std::optional<Recompute> recompute;    // If absent: by layer, except in very large graphs.
+  std::optional<std::string> optimizer;  // "adam" if absent.
+  std::optional<std::string> precision;  // Weights' and activations'; the model's if absent.
   std::optional<std::string> gradient_precision;  // The weights' precision if absent.
   std::vector<std::string> pins;                  // Such as "*.q_proj.weight=model,_".
   bool portable = false;  // Only layouts that PyTorch, JAX and ONNX can all express.
+  std::optional<std::int64_t> stages = {};   // Of a pipeline; 1 if absent.
+  std::optional<std::string> schedule = {};  // Such as "1f1b"; "auto" if absent.
+  std::optional<std::int64_t> chunks =
+      {};  // The parts of the model on each stage; kAuto if absent.
 
   bool operator==(const StepOptions&) const = default;
 };
 
 // What defines the problem, beside the input file. A contest problem takes only the memory limit.
 struct ProblemOptions {
-  std::optional<std::string> mesh;                 // Named axes, such as "data=32,model=8".
+  std::optional<std::string> mesh;                 // One stage's, such as "data=32,model=8".
   std::optional<std::string> cluster;              // A preset or a file; "h100" if absent.
   std::optional<std::int64_t> memory_limit_bytes;  // Per device; the cluster's if absent.
   std::map<std::string, std::int64_t> dimensions;  // Sizes of symbolic dimensions.
   std::optional<Phase> phase;                      // Training if absent.
   CostModel cost_model = CostModel::time;
-  std::optional<std::int64_t> devices = {};  // In place of a mesh, which the solver then chooses.
+  std::optional<std::int64_t> devices =
+      {};  // Of all stages. Without a mesh, the solver chooses one.
   // Some of MindSpore's options are aliases for fields here or in SearchOptions. If both are given,
   // they must agree.
   MindSporeOptions mindspore = {};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cost/pipeline_choice.h"
+#include "cost/step/blocks.h"
 #include "io/plan/plan_fields.h"
 
 namespace shardwright {
@@ -27,6 +29,23 @@ MemoryByKind read_memory_by_kind(const JsonField& field) {
   return memory;
 }
 
+// A number of stages or chunks, which is 1 if it is left out.
+std::uint32_t read_count_of_parts(const JsonField& object, std::string_view key) {
+  const std::optional<JsonField> field = object.find(key);
+  if (field && field->positive_integer() > std::int64_t{kMostBlocks}) {
+    field->reject(fmt::format("at most {}", kMostBlocks));
+  }
+  return field ? field->positive_integer() : 1;
+}
+
+Pipeline read_uniform_pipeline(const JsonField& field) {
+  const std::uint32_t stages = read_count_of_parts(field, "stages");
+  if (stages == 1) return {};
+  const std::optional<ScheduleKind> kind = schedule_named(field["schedule"].text());
+  if (!kind) field["schedule"].reject("the name of a schedule");
+  return {stages, kind.value(), read_count_of_parts(field, "chunks")};
+}
+
 UniformPlan read_uniform_plan(const JsonField& field) {
   return {.name = field["name"].text(),
           .mesh = field["mesh"].text(),
@@ -41,12 +60,14 @@ UniformPlan read_uniform_plan(const JsonField& field) {
           .recomputes = field["recompute"].flag(),
           .is_even = field["even"].flag(),
           .breakdown = read_breakdown(field["breakdown"]),
-          .fits = field["fits"].flag()};
+          .fits = field["fits"].flag(),
+          .pipeline = read_uniform_pipeline(field)};
 }
 
 RankedConfiguration read_configuration(const JsonField& field) {
   RankedConfiguration one{field["mesh"].text(), field["micro_batches"].positive_integer(),
                           read_status(field["status"])};
+  one.stages = read_count_of_parts(field, "stages");
   if (has_plan(one.status)) one.cost = field["cost"].number();
   if (one.status != Status::infeasible) one.lower_bound = field["lower_bound"].number();
   if (const auto refusal = field.find("refusal")) one.refusal = refusal->text();
@@ -118,6 +139,8 @@ Breakdown read_breakdown(const JsonField& field) {
   for (std::size_t i = 1; i < kCollectiveCount; ++i) {
     breakdown.bytes_sent[i] = read_amount(field["bytes_sent"][name_of(static_cast<Collective>(i))]);
   }
+  if (const auto bubble = field.find("bubble_seconds"))
+    breakdown.bubble_seconds = read_amount(*bubble);
   breakdown.memory = read_memory_by_kind(field["memory"]);
   return breakdown;
 }

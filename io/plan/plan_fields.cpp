@@ -2,6 +2,7 @@
 
 #include <boost/json/value_from.hpp>
 
+#include "io/plan/pipeline_fields.h"
 #include "mindspore/plan/accounts.h"
 
 namespace shardwright {
@@ -164,29 +165,14 @@ void emit_edges(const ModelPlan& plan, FieldSink& sink) {
   emit_list("edges", plan.traffic.edges, edge_object, sink);
 }
 
-json::object memory_object(const MemoryByKind& memory) {
-  json::object object;
-  for (std::size_t i = 0; i < memory.size(); ++i) {
-    object[name_of(static_cast<MemoryKind>(i))] = memory[i];
-  }
-  return object;
-}
-
-// The first kind of collective, a local step, sends nothing and is left out.
-json::object collectives_object(const std::array<double, kCollectiveCount>& amounts) {
-  json::object object;
-  for (std::size_t i = 1; i < kCollectiveCount; ++i) {
-    object[name_of(static_cast<Collective>(i))] = amounts[i];
-  }
-  return object;
-}
-
 json::object breakdown_object(const Breakdown& breakdown) {
-  return {{"compute_seconds", breakdown.compute_seconds},
-          {"communication_seconds", breakdown.communication_seconds},
-          {"model_flops", breakdown.model_flops},
-          {"bytes_sent", collectives_object(breakdown.bytes_sent)},
-          {"memory", memory_object(breakdown.memory)}};
+  json::object object{{"compute_seconds", breakdown.compute_seconds},
+                      {"communication_seconds", breakdown.communication_seconds},
+                      {"model_flops", breakdown.model_flops},
+                      {"bytes_sent", collectives_object(breakdown.bytes_sent)},
+                      {"memory", memory_object(breakdown.memory)}};
+  if (breakdown.bubble_seconds > 0) object["bubble_seconds"] = breakdown.bubble_seconds;
+  return object;
 }
 
 json::object throughput_object(const Throughput& throughput, const Breakdown& breakdown,
@@ -197,7 +183,7 @@ json::object throughput_object(const Throughput& throughput, const Breakdown& br
   object["model_flops_utilisation"] = flops_utilisation(breakdown, deployment);
   object["layers_recomputed"] = throughput.recomputed_layers;
   object["simulated_communication_seconds"] = throughput.communication_seconds;
-  object["simulated_exposed_seconds"] = throughput.exposed_seconds;
+  object["simulated_exposed_seconds"] = breakdown.communication_seconds;
   return object;
 }
 
@@ -241,28 +227,34 @@ json::object parallelism_object(const Parallelism& parallelism, const Mesh& mesh
 }
 
 json::object uniform_object(const UniformPlan& plan) {
-  return {{"name", plan.name},
-          {"mesh", plan.mesh},
-          {"replicate", plan.replicate},
-          {"shard", plan.shard},
-          {"tensor", plan.tensor},
-          {"context", plan.context},
-          {"expert", plan.expert},
-          {"micro_batches", plan.micro_batches},
-          {"weight_shards", plan.weight_shards},
-          {"sharded_optimizer", plan.shards_optimizer},
-          {"recompute", plan.recomputes},
-          {"even", plan.is_even},
-          {"cost", plan.breakdown.seconds()},
-          {"peak_memory", plan.breakdown.peak_memory()},
-          {"fits", plan.fits},
-          {"breakdown", breakdown_object(plan.breakdown)}};
+  json::object object{{"name", plan.name},
+                      {"mesh", plan.mesh},
+                      {"replicate", plan.replicate},
+                      {"shard", plan.shard},
+                      {"tensor", plan.tensor},
+                      {"context", plan.context},
+                      {"expert", plan.expert},
+                      {"micro_batches", plan.micro_batches},
+                      {"weight_shards", plan.weight_shards},
+                      {"sharded_optimizer", plan.shards_optimizer},
+                      {"recompute", plan.recomputes},
+                      {"even", plan.is_even},
+                      {"cost", plan.breakdown.seconds()},
+                      {"peak_memory", plan.breakdown.peak_memory()},
+                      {"fits", plan.fits},
+                      {"breakdown", breakdown_object(plan.breakdown)}};
+  if (plan.pipeline.stages == 1) return object;
+  object["stages"] = plan.pipeline.stages;
+  object["schedule"] = name_of(plan.pipeline.kind);
+  object["chunks"] = plan.pipeline.chunks;
+  return object;
 }
 
 json::object configuration_object(const RankedConfiguration& configuration) {
   json::object object{{"mesh", configuration.mesh},
                       {"micro_batches", configuration.micro_batches},
                       {"status", name_of(configuration.status)}};
+  if (configuration.stages > 1) object["stages"] = configuration.stages;
   if (has_plan(configuration.status)) object["cost"] = configuration.cost;
   if (configuration.status != Status::infeasible) object["lower_bound"] = configuration.lower_bound;
   if (!configuration.refusal.empty()) object["refusal"] = configuration.refusal;
@@ -319,6 +311,23 @@ json::object fusion_object(const Fusion& fusion) {
 
 }  // namespace
 
+json::object memory_object(const MemoryByKind& memory) {
+  json::object object;
+  for (std::size_t i = 0; i < memory.size(); ++i) {
+    object[name_of(static_cast<MemoryKind>(i))] = memory[i];
+  }
+  return object;
+}
+
+// The first kind of collective, a local step, sends nothing and is left out.
+json::object collectives_object(const std::array<double, kCollectiveCount>& amounts) {
+  json::object object;
+  for (std::size_t i = 1; i < kCollectiveCount; ++i) {
+    object[name_of(static_cast<Collective>(i))] = amounts[i];
+  }
+  return object;
+}
+
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink) {
   if (plan.infeasibility) sink.field("shortfall", infeasibility_object(*plan.infeasibility));
   if (plan.recipe) sink.field("recipe", uniform_object(*plan.recipe));
@@ -342,14 +351,20 @@ void emit_choices(const ModelPlan& plan, FieldSink& sink) {
     sink.field("pace",
                throughput_object(*plan.throughput, plan.breakdown.value(), plan.deployment));
   }
+  if (plan.pipeline) sink.field("pipeline", pipeline_object(*plan.pipeline, plan.deployment));
   if (plan.profile) emit_profile(*plan.profile, sink);
   if (plan.fusion) sink.field("fusion", fusion_object(*plan.fusion));
   sink.list("operators", sharding.operators.size(), [&](std::size_t i, const Storage& storage) {
     json::object object = operator_object(sharding.operators[i], storage);
+    if (plan.pipeline) object["part"] = sharding.parts[i];
     if (accounts != nullptr) object["record"] = record_object(accounts->operators[i]);
     return object;
   });
-  emit_list("losses", sharding.losses, operator_object, sink);
+  sink.list("losses", sharding.losses.size(), [&](std::size_t i, const Storage& storage) {
+    json::object object = operator_object(sharding.losses[i], storage);
+    if (plan.pipeline) object["part"] = sharding.parts[sharding.operators.size() + i];
+    return object;
+  });
   emit_list("tensors", sharding.tensors, shared_tensor_object, sink);
   sink.list("parameters", sharding.parameters.size(), [&](std::size_t i, const Storage& storage) {
     return parameter_object(plan, i, storage);

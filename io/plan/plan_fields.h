@@ -31,6 +31,9 @@ class FieldSink {
   virtual void list(std::string_view key, std::size_t size, const EntryMaker& entry) = 0;
 };
 
+boost::json::object memory_object(const MemoryByKind& memory);
+boost::json::object collectives_object(const std::array<double, kCollectiveCount>& amounts);
+
 // Emits what other searches found.
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink);
 // Emits the choices, and all that follows from them.

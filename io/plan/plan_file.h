@@ -13,6 +13,7 @@
 namespace shardwright {
 
 inline constexpr std::string_view kPlanFormat = "shardwright-plan/1";
+inline constexpr std::string_view kPipelinedPlanFormat = "shardwright-plan/2";
 
 void write_plan(const Plan& plan, const std::filesystem::path& path);
 

@@ -45,6 +45,12 @@ void read_model_plan(const JsonField& document, Plan& plan) {
   for (const auto& entry : document["options"]["dimensions"].members()) {
     model.dimensions[entry.first] = entry.second.positive_integer();
   }
+  const bool has_stages = model.deployment.pipeline.stages > 1;
+  if (const auto format = has_stages ? kPipelinedPlanFormat : kPlanFormat;
+      document["format"].text() != format) {
+    document["format"].reject(
+        fmt::format(R"("{}" for a plan {} stages)", format, has_stages ? "with" : "without"));
+  }
   read_alternatives(document, model);
   if (plan.status != Status::infeasible) plan.lower_bound = document["lower_bound"].number();
   if (!has_plan(plan.status)) return;
@@ -53,6 +59,16 @@ void read_model_plan(const JsonField& document, Plan& plan) {
                     read_each(document["losses"], read_placed_operator),
                     read_tensors(document["tensors"], "name", "gradient_partial"),
                     read_tensors(document["parameters"], "name", "optimizer_axes")};
+  if (!has_stages) return;
+  for (const char* list : {"operators", "losses"}) {
+    for (const JsonField& op : document[list].elements()) {
+      const std::int64_t part = op["part"].integer();
+      if (part < 0 || part >= model.deployment.schedule().part_count()) {
+        op["part"].reject("the number of one of the pipeline's parts");
+      }
+      model.sharding.parts.push_back(static_cast<std::uint32_t>(part));
+    }
+  }
 }
 
 void read_contest_plan(const JsonField& document, Plan& plan) {
@@ -72,8 +88,9 @@ void read_contest_plan(const JsonField& document, Plan& plan) {
 Plan read_document(const JsonField& document) {
   const auto format = document.find("format");
   if (!format) throw InputError("this is not a plan; give the file that `solve -o` wrote");
-  if (format->text() != kPlanFormat) {
-    format->reject(fmt::format("\"{}\" for this version of Shardwright", kPlanFormat));
+  if (format->text() != kPlanFormat && format->text() != kPipelinedPlanFormat) {
+    format->reject(fmt::format(R"("{}" or "{}" for this version of Shardwright)", kPlanFormat,
+                               kPipelinedPlanFormat));
   }
   Plan plan;
   plan.status = read_status(document["status"]);

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "cost/pipeline_choice.h"
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
 #include "io/settings/problem_options.h"
@@ -69,14 +70,23 @@ Deployment read_deployment(const JsonField& document) {
   stored["cost_model"];
   stored["phase"];
   if (options.step.micro_batches == StepOptions::kAuto) stored["micro_batches"].reject("1 or more");
+  if (options.step.stages == StepOptions::kAuto) stored["stages"].reject("1 or more");
   expect_valid(options);
   options.memory_limit_bytes = document["memory_limit"].integer();
   if (options.cost_model == CostModel::mindspore) {
     options.devices = stored["devices"].integer();
     return deployment_of(options, mesh_of(options), Cluster(), version);
   }
-  return deployment_of(options, read_mesh_axes(document["mesh"]),
-                       read_cluster(stored["cluster"], version), version);
+  Deployment deployment = deployment_of(options, read_mesh_axes(document["mesh"]),
+                                        read_cluster(stored["cluster"], version), version);
+  if (const PipelineChoice choice = pipeline_choice_from(options); choice.allows_stages()) {
+    if (!choice.kind) stored["schedule"].reject("the name of a schedule");
+    if (!choice.chunks) stored["chunks"].reject("1 or more");
+    if (!deployment.rules().limits_overlap)
+      stored["cost_model_version"].reject("2 or more for a plan with stages");
+    deployment.pipeline = {choice.stages.value(), choice.kind.value(), choice.chunks.value()};
+  }
+  return deployment;
 }
 
 }  // namespace shardwright

@@ -54,7 +54,10 @@ class PlanWriter final : public FieldSink {
   PlanWriter(const Plan& plan, std::ostream& out) : plan_(plan), out_(out) {}
 
   void run() {
-    out_ << "{\"format\": " << json_text(json::string(kPlanFormat));
+    const auto* model = std::get_if<ModelPlan>(&plan_.content);
+    const bool has_stages = model != nullptr && model->deployment.pipeline.stages > 1;
+    out_ << "{\"format\": "
+         << json_text(json::string(has_stages ? kPipelinedPlanFormat : kPlanFormat));
     field("status", json::string(name_of(plan_.status)));
     if (!has_plan(plan_.status)) field("reason", json::string(plan_.reason));
     if (has_plan(plan_.status)) field("cost", amount_value(plan_.cost));

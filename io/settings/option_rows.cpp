@@ -8,8 +8,10 @@
 
 #include "base/numbers.h"
 #include "cost/deployment.h"
+#include "cost/step/blocks.h"
 #include "hardware/cluster.h"
 #include "layout/mesh.h"
+#include "schedule/schedule.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -19,6 +21,7 @@ constexpr int kMostThreads = 4096;
 
 bool is_positive(double number) { return number > 0; }
 bool is_not_negative(double number) { return number >= 0; }
+bool is_count_of_parts(double count) { return count >= 0 && count <= kMostBlocks; }
 
 // The names of an enumeration's values, in order and separated by blanks.
 template <class Enum>
@@ -64,7 +67,7 @@ OptionRows option_rows(ProblemOptions& problem) {
 OptionRows option_rows(StepOptions& step) {
   return {
       {OptionGroup::step, "micro-batches", "K", "micro_batches", &step.micro_batches,
-       "a number or auto (1; auto with --devices)", "auto", {"1 or more, or auto", is_not_negative}},
+       "a number or auto (1; auto with --devices or --stages)", "auto", {"1 or more, or auto", is_not_negative}},
       {OptionGroup::step, "recompute", "WHEN", "recompute", &step.recompute,
        "a layer's activations: auto, never or always (auto)", names_up_to(Recompute::always)},
       {OptionGroup::step, "optimizer", "NAME", "optimizer", &step.optimizer,
@@ -76,7 +79,15 @@ OptionRows option_rows(StepOptions& step) {
       {OptionGroup::step, "pin", "GLOB=LAYOUT", "pins", &step.pins,
        "fix the layout of matching tensors, as in '*.q_proj.weight=data+model,_'"},
       {OptionGroup::step, "portable", "", "portable", &step.portable,
-       "only layouts that PyTorch, JAX and ONNX can all express"}};
+       "only layouts that PyTorch, JAX and ONNX can all express"},
+      {OptionGroup::step, "stages", "P", "stages", &step.stages,
+       "pipeline stages, or auto; --mesh is one stage's, and --devices counts all (1)", "auto",
+       {fmt::format("from 1 to {}, or auto", kMostBlocks), is_count_of_parts}},
+      {OptionGroup::step, "schedule", "NAME", "schedule", &step.schedule,
+       "gpipe, 1f1b, interleaved, zb-h1, zb-v or auto (auto)", "auto " + names_up_to(ScheduleKind::zb_v)},
+      {OptionGroup::step, "chunks", "V", "chunks", &step.chunks,
+       "parts of the model on each stage, or auto (auto)", "auto",
+       {fmt::format("from 1 to {}, or auto", kMostBlocks), is_count_of_parts}}};
 }
 
 OptionRows option_rows(SearchOptions& search) {

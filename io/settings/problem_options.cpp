@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cost/pipeline_choice.h"
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
 #include "mindspore/deployment.h"
@@ -15,17 +16,14 @@ namespace shardwright {
 
 void expect_valid(ProblemOptions options) {
   expect_in_range(option_rows(options));
-  if (options.mesh && options.devices &&
-      options.devices != Mesh::parse(*options.mesh).device_count()) {
-    throw InputError("--devices and --mesh differ in their number of devices; give only one");
-  }
   if (options.cost_model != CostModel::time && options.step != StepOptions()) {
     throw InputError(
         fmt::format("only the time cost model takes {}; leave that out, and pin a strategy in "
                     "graph JSON",
                     option_names(option_rows(options.step))));
   }
-  // These two throw for a mesh or a name that they cannot take.
+  // These three throw for what they cannot take.
+  pipeline_choice_from(options);
   mesh_of(options);
   training_from(options.step);
   expect_valid_fusion(values_of(options.mindspore, options.cost_model));
@@ -76,6 +74,9 @@ ProblemOptions options_of(const Deployment& deployment) {
   write_training(deployment.training, step);
   step.pins = deployment.pins;
   step.portable = deployment.is_portable;
+  if (const Pipeline& pipeline = deployment.pipeline; pipeline.stages > 1) {
+    write_pipeline_choice({pipeline.stages, pipeline.kind, pipeline.chunks}, step);
+  }
   return options;
 }
 

@@ -11,6 +11,7 @@
 #include "mindspore/price_model.h"
 #include "plan/check_alternatives.h"
 #include "plan/text/text.h"
+#include "plan/time/describe_pipeline.h"
 
 namespace shardwright {
 namespace {
@@ -23,9 +24,13 @@ UnconfirmedFields check_against(Input input, const PlanFile& file) {
     throw InputError("one of them is for a model, and the other for a contest problem");
   }
   if (model != nullptr) {
-    const std::unique_ptr<PricedModel> priced = price_model(
-        as_priced(std::get<Graph>(std::move(input)), model->deployment), model->deployment);
-    return file.expect_claims_of(check_plan(*priced, plan));
+    Deployment deployment = model->deployment;
+    const auto graph = as_priced(std::get<Graph>(std::move(input)), deployment);
+    if (deployment.pipeline.stages > 1) {
+      deployment.pipeline.first_blocks =
+          first_blocks_of(TimeModel(graph, deployment), model->sharding.parts);
+    }
+    return file.expect_claims_of(check_plan(*price_model(graph, deployment), plan));
   }
   problem->memory_limit =
       std::get<ContestPlan>(plan.content).memory_option.value_or(problem->memory_limit);
@@ -71,7 +76,7 @@ std::string cost_text(const Plan& plan) {
   const Mesh& mesh = model->deployment.mesh;
   return model->deployment.cost_model == CostModel::time
              ? fmt::format("predicted step time {} on {}", seconds_text(to_double(plan.cost)),
-                           printable(mesh.to_string()))
+                           printable(meshes_text(model->deployment)))
              : fmt::format("objective {} on {}", number_text(to_double(plan.cost)),
                            plural(mesh.device_count(), "device"));
 }

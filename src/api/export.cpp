@@ -49,6 +49,11 @@ void warn_of_what_is_left(const ModelPlan& model, const Warn& warn) {
         "which the file cannot say; use a ZeRO optimizer, or solve again with --portable",
         finer->name));
   }
+  if (model.deployment.pipeline.stages > 1) {
+    warn(fmt::format(
+        "the plan has {}, which the file cannot say; its layouts are those within each stage",
+        plural(model.deployment.pipeline.stages, "stage")));
+  }
   if (model.deployment.micro_batches > 1) {
     warn(fmt::format("the plan takes {}, which the file cannot say",
                      micro_batches_text(model.deployment.micro_batches)));

@@ -110,7 +110,7 @@ std::string table_of(const std::vector<Plan>& plans,
         {bytes_text(static_cast<double>(plan.peak_memory)), seconds_text(to_double(plan.cost)),
          slowdown_text(to_double(plan.cost), to_double(plans[0].cost)),
          fmt::format("{:.2f}%", 100 * gap_between(plan.cost, plan.lower_bound)),
-         printable(model.deployment.mesh.to_string()), count_text(model.deployment.micro_batches),
+         printable(meshes_text(model.deployment)), count_text(model.deployment.micro_batches),
          count_text(model.throughput.value().recomputed_layers),
          folder ? printable(path_in(*folder, rows.size() - 1).string()) : ""});
   }

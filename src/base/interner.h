@@ -11,6 +11,9 @@ template <class Value>
 class Interner {
  public:
   Interner() = default;
+  Interner(const Interner& other) {
+    for (const Value* value : other.values_) intern(*value);
+  }
   Interner(Interner&&) noexcept = default;
   Interner& operator=(Interner&&) noexcept = default;
 

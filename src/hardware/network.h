@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "base/lazy.h"
@@ -22,10 +23,11 @@ struct PlannedStep {
   double seconds = 0;
 };
 
-// Prices collectives on a mesh that is laid over a cluster in order. Thread-safe.
+// Prices collectives on a mesh that is laid over a cluster in order, once for each stage of a
+// pipeline. Thread-safe.
 class Network {
  public:
-  Network(Mesh mesh, Cluster cluster);
+  Network(Mesh mesh, Cluster cluster, std::int64_t stages = 1);
 
   const Mesh& mesh() const { return mesh_; }
   const Cluster& cluster() const { return cluster_; }
@@ -36,13 +38,20 @@ class Network {
   // The bytes that each device sends.
   double bytes_sent(const Transfer& transfer) const;
 
+  // In these two, each device talks to those at its own place in the other stages' meshes.
+  double send_seconds(double bytes, std::int64_t from_stage, std::int64_t to_stage) const;
+  double all_reduce_seconds(double bytes, std::span<const std::uint32_t> stages) const;
+
  private:
   // A unit is what one level joins, such as one node or one rack.
   double most_units_spanned(AxisSet axes, std::int64_t devices_per_unit) const;
   const std::vector<double>& units_spanned_by_level(AxisSet axes) const;
+  // The innermost level that joins all devices of two stages.
+  const Cluster::Level& level_between(std::int64_t one_stage, std::int64_t other_stage) const;
 
   Mesh mesh_;
   Cluster cluster_;
+  std::int64_t stages_;
   std::vector<Lazy<std::vector<double>>> units_spanned_;  // By set of axes.
 };
 

@@ -1,6 +1,8 @@
 #include "layout/mesh.h"
 
 #include <fmt/format.h>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/predicate.hpp>
 
 #include <algorithm>
 #include <charconv>
@@ -97,6 +99,12 @@ std::string Mesh::to_string() const {
     text += fmt::format("{}{}={}", text.empty() ? "" : ",", axis.name, axis.size);
   }
   return text;
+}
+
+bool is_named_like_pipeline(const Mesh::Axis& axis) {
+  const std::string name = boost::to_lower_copy(axis.name);
+  return axis.size > 1 && (name.starts_with("pp") || name.ends_with("pp") ||
+                           boost::contains(name, "pipe") || boost::contains(name, "stage"));
 }
 
 }  // namespace shardwright

@@ -44,4 +44,7 @@ class Mesh {
   std::vector<Axis> axes_;
 };
 
+// Users name axes as their launcher does, but a name does not make a pipeline.
+bool is_named_like_pipeline(const Mesh::Axis& axis);
+
 }  // namespace shardwright

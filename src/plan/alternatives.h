@@ -10,7 +10,7 @@
 namespace shardwright {
 
 // A plan that treats every layer alike, in the degrees that launchers take. The devices are
-// replicate x shard x tensor x context; the expert degree reuses data and context axes.
+// stages x replicate x shard x tensor x context; the expert degree reuses data and context axes.
 struct UniformPlan {
   std::string name;
   std::string mesh;
@@ -26,9 +26,10 @@ struct UniformPlan {
   bool is_even = true;  // Whether the degrees divide every dimension that they split.
   Breakdown breakdown;
   bool fits = false;
+  Pipeline pipeline = {};  // Without its cuts.
 };
 
-// A mesh and a number of micro-batches that the planner considered, and how far it got with them.
+// A mesh with numbers of stages and micro-batches that the planner considered, and how far it got.
 struct RankedConfiguration {
   std::string mesh;
   std::int64_t micro_batches = 1;
@@ -37,6 +38,7 @@ struct RankedConfiguration {
   double lower_bound = 0;
   bool is_chosen = false;
   std::string refusal = {};  // Why it could not be searched, if it could not.
+  std::uint32_t stages = 1;
 };
 
 // Why nothing fits, and how much memory would do.

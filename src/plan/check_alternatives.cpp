@@ -48,17 +48,22 @@ class AlternativesChecker {
     if (!holds) throw InputError(fmt::format("its {} {}", field_, complaint));
   }
 
-  Mesh mesh_of(const std::string& text) const {
+  Mesh mesh_of(const std::string& text, std::int64_t stages) const {
     Mesh mesh;
     try {
       mesh = Mesh::parse(text);
     } catch (const InputError& error) {
       expect(false, fmt::format("has no valid mesh: {}", error.what()));
     }
-    const std::int64_t devices = model_.deployment.mesh.device_count();
-    expect(mesh.device_count() == devices,
-           fmt::format("is for {} devices, but the plan is for {}", mesh.device_count(), devices));
+    const std::int64_t devices = model_.deployment.device_count();
+    const std::int64_t own = mesh.device_count() * stages;
+    expect(own == devices, fmt::format("is for {} devices, but the plan is for {}", own, devices));
     return mesh;
+  }
+
+  // A plan with stages is shown beside some without, even if the user asked for stages.
+  bool is_only_for_comparison(std::int64_t stages) const {
+    return stages == 1 && model_.deployment.pipeline.stages > 1;
   }
 
   // Another plan that fits is a counterexample to `infeasible`, and to any bound above its cost.
@@ -70,7 +75,7 @@ class AlternativesChecker {
   }
 
   void check_degrees(const UniformPlan& other) const {
-    const Mesh mesh = mesh_of(other.mesh);
+    const Mesh mesh = mesh_of(other.mesh, other.pipeline.stages);
     const std::set<std::int64_t> degrees = possible_degrees(mesh);
     for (const std::int64_t degree : {other.replicate, other.shard, other.tensor, other.context,
                                       other.expert, other.weight_shards}) {
@@ -94,7 +99,7 @@ class AlternativesChecker {
     expect(other.fits == (peak <= plan_.memory_limit),
            fmt::format("is said {}to fit, but needs {} bytes under a limit of {}",
                        other.fits ? "" : "not ", peak, plan_.memory_limit));
-    if (!other.fits) return;
+    if (!other.fits || is_only_for_comparison(other.pipeline.stages)) return;
     const double cost = other.breakdown.seconds();
     expect_no_counterexample(cost);
     // Release 0.1.0, which wrote version 1, could list a faster recipe without adopting it.
@@ -106,16 +111,17 @@ class AlternativesChecker {
   void check_chosen(const RankedConfiguration& chosen) const {
     const Deployment& deployment = model_.deployment;
     expect(chosen.mesh == deployment.mesh.to_string() &&
-               chosen.micro_batches == deployment.micro_batches,
-           "should be the plan's own mesh and micro-batches");
+               chosen.micro_batches == deployment.micro_batches &&
+               chosen.stages == deployment.pipeline.stages,
+           "should be the plan's own mesh, stages and micro-batches");
     expect(has_plan(chosen.status) && std::abs(chosen.cost - to_double(plan_.cost)) <= slack_,
            "should have the plan's own cost");
   }
 
   void check_configuration(const RankedConfiguration& one) const {
     if (!one.refusal.empty()) return;
-    mesh_of(one.mesh);
-    if (one.status == Status::infeasible) return;
+    mesh_of(one.mesh, one.stages);
+    if (one.status == Status::infeasible || is_only_for_comparison(one.stages)) return;
     if (has_plan(one.status)) {
       expect_no_counterexample(one.cost);
       expect(one.lower_bound <= one.cost + slack_, "has a lower bound above its own cost");

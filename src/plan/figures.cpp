@@ -13,8 +13,7 @@ double per_second(std::int64_t count_per_step, const Breakdown& breakdown) {
 
 double flops_utilisation(const Breakdown& breakdown, const Deployment& deployment) {
   return breakdown.model_flops * per_second(1, breakdown) /
-         (deployment.cluster.flops_per_second *
-          static_cast<double>(deployment.mesh.device_count()));
+         (deployment.cluster.flops_per_second * static_cast<double>(deployment.device_count()));
 }
 
 std::int64_t Fusion::group_count() const {

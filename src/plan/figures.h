@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,8 +22,9 @@ struct Breakdown {
   double communication_seconds = 0;                   // Only what compute does not hide.
   std::array<double, kCollectiveCount> bytes_sent{};  // By each device.
   MemoryByKind memory{};                              // At the peak.
+  double bubble_seconds = 0;                          // A stage waits for the others.
 
-  double seconds() const { return compute_seconds + communication_seconds; }
+  double seconds() const { return compute_seconds + communication_seconds + bubble_seconds; }
   Bytes peak_memory() const;
 };
 
@@ -52,13 +54,12 @@ struct Fusion {
   std::int64_t group_count() const;
 };
 
-// What one step processes, and how long it communicates on a simulated timeline.
+// What one step processes, and for how long a device communicates, hidden or not.
 struct Throughput {
   std::int64_t examples = 0;
   std::int64_t tokens = 0;  // 0 if the input is not made of tokens.
   std::int64_t recomputed_layers = 0;
   double communication_seconds = 0;
-  double exposed_seconds = 0;
 };
 
 // The step's time by layer and by collective, and its memory from start to end.

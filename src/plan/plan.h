@@ -11,6 +11,7 @@
 #include "plan/alternatives.h"
 #include "plan/figures.h"
 #include "plan/parallelism.h"
+#include "plan/pipeline_figures.h"
 #include "plan/run.h"
 #include "plan/sharding.h"
 #include "plan/traffic.h"
@@ -46,6 +47,7 @@ struct ModelPlan {
   std::optional<Throughput> throughput = {};
   std::optional<StepProfile> profile = {};
   std::shared_ptr<const CostAccounts> accounts = {};
+  std::optional<PipelineFigures> pipeline = {};  // Only with stages.
 
   // What other searches found.
   std::vector<UniformPlan> baselines = {};

@@ -53,6 +53,8 @@ struct Sharding {
   std::vector<PlacedOperator> losses;  // The cross-entropies that training appended.
   std::vector<PlacedTensor> tensors;   // Inputs, outputs, and tensors with several readers.
   std::vector<PlacedTensor> parameters;
+  // With stages: the part of each operator, and then of each loss.
+  std::vector<std::uint32_t> parts = {};
 };
 
 // For each of `rank` dimensions, the axes that split it.

@@ -6,7 +6,7 @@
 #include "plan/time/breakdown.h"
 #include "planner/infeasibility.h"
 #include "planner/like_layers.h"
-#include "planner/path_branching.h"
+#include "planner/real_cost.h"
 #include "planner/recipes.h"
 #include "planner/solutions.h"
 
@@ -19,9 +19,10 @@ UniformPlan best_form_of(const Recipe& recipe, UniformPlan best, const Conclusio
                          const Configurations& tree) {
   const std::string name = best.name;
   Deployment other = from.model.deployment();
+  if (other.pipeline.is_cut()) return best;
   for (const PlannerNode& node : tree.nodes) {
-    if (!have_same_sizes(node.mesh, other.mesh) || !node.is_bounded() || !node.refusal.empty() ||
-        node.micro_batches <= from.model.deployment().micro_batches ||
+    if (node.stages > 1 || !have_same_sizes(node.mesh, other.mesh) || !node.is_bounded() ||
+        !node.refusal.empty() || node.micro_batches <= from.model.deployment().micro_batches ||
         from.settings.deadline.has_passed(from.ranks)) {
       continue;
     }
@@ -35,7 +36,7 @@ UniformPlan best_form_of(const Recipe& recipe, UniformPlan best, const Conclusio
     }
   }
   for (const UniformPlan& baseline : tree.best_baselines()) {
-    if (is_better(baseline, best)) best = baseline;
+    if (baseline.pipeline.stages == 1 && is_better(baseline, best)) best = baseline;
   }
   best.name = name;
   return best;
@@ -49,19 +50,19 @@ std::optional<UniformPlan> compare_with_recipe(const ConclusionInput& from, Conf
   const std::optional<PricedRecipe> priced = price_nearest_recipe(model, recipe);
   if (!priced) return std::nullopt;
   if (priced->figures.fits) {
-    plan = combined(std::move(plan),
-                    with_real_cost(model, without_bound(priced->solution), from.ranks));
+    plan = with_finding(model, std::move(plan), without_bound(priced->solution), from.ranks);
   }
   return best_form_of(recipe, priced->figures, from, tree);
 }
 
-// What a plan with like layers may cost. It stays within the gap of the best plan, and within the
-// gap of the bound if the best plan is. It is never slower than a recipe, whose layers are alike
-// too.
+// What a plan with like layers may cost. It keeps a gap that the best plan has reached, and else
+// stays within a tenth of the gap of that plan. It is never slower than a recipe, whose layers are
+// alike too.
 Cost most_cost_of_like_layers(const Solution& standing, double gap,
                               std::span<const UniformPlan> recipes) {
-  const Cost base = is_within(standing, gap) ? standing.lower_bound : standing.cost;
-  double most = std::min(static_cast<double>(base) / (1 - gap), static_cast<double>(kLargestCost));
+  double most = is_within(standing, gap) ? static_cast<double>(standing.lower_bound) / (1 - gap)
+                                         : static_cast<double>(standing.cost) / (1 - gap / 10);
+  most = std::min(most, static_cast<double>(kLargestCost));
   for (const UniformPlan& recipe : recipes) {
     if (recipe.fits) most = std::min(most, recipe.breakdown.seconds() / kSecondsPerCost);
   }
@@ -81,7 +82,7 @@ std::optional<InfeasibilityReport> explain_missing_plan(const ConclusionInput& f
     return std::move(found->report);
   }
   const Solution plan{Status::feasible, std::move(found->smallest_plan), 0, 0, ""};
-  node.best = combined(std::move(node.best), with_real_cost(model, plan, from.ranks));
+  node.learn(model, plan, from.ranks);
   return std::nullopt;
 }
 
@@ -91,7 +92,7 @@ void add_explanation(const ConclusionInput& from, InfeasibilityReport report, Pl
   // What is proved of one configuration says nothing of the others.
   Bytes& too_little = content.infeasibility->proved_too_little;
   if (from.input.has_choice()) too_little = 0;
-  const Bytes least_state = from.branching.least_state_bytes();
+  const Bytes least_state = from.space.least_state_bytes();
   if (least_state > plan.memory_limit) too_little = std::max(too_little, least_state - 1);
   plan.reason = infeasibility_text(*content.infeasibility, plan);
 }
@@ -117,9 +118,14 @@ Plan conclude(const ConclusionInput& from, Configurations tree) {
   if (is_compared && has_one && from.settings.gap > 0) {
     std::vector<UniformPlan> recipes = baselines;
     if (recipe) recipes.push_back(*recipe);
-    const Cost most = most_cost_of_like_layers(solution, from.settings.gap, recipes);
-    if (const auto like =
-            with_like_layers(*from.model.timed(), solution, most, from.settings, from.ranks)) {
+    std::erase_if(recipes, [&](const UniformPlan& one) {
+      return tree.needs_stages && one.pipeline.stages == 1;
+    });
+    Cost most = most_cost_of_like_layers(solution, from.settings.gap, recipes);
+    if (node.stages > 1 && !tree.needs_stages)
+      most = std::min(most, tree.least_cost_without_stages());
+    if (const auto like = with_like_layers(*from.model.timed(), node.objective(), solution, most,
+                                           from.settings, from.ranks)) {
       solution = combined(*like, only_bound(std::min(solution.lower_bound, like->cost)));
       ranked.front().cost = static_cast<double>(like->cost) * kSecondsPerCost;
       ranked.front().status = like->cost <= node.lower_bound() ? Status::optimal : Status::feasible;
@@ -128,9 +134,10 @@ Plan conclude(const ConclusionInput& from, Configurations tree) {
 
   Plan plan = make_plan(from.model, from.input.dimensions, solution, from.ranks);
   auto& content = std::get<ModelPlan>(plan.content);
+  if (!has_one) content.deployment.pipeline = from.space.any_pipeline_for(node);
   content.baselines = baselines;
   content.recipe = recipe;
-  content.coverage = from.branching.coverage(tree);
+  content.coverage = from.space.coverage(tree);
   if (from.input.has_choice()) content.configurations = std::move(ranked);
   if (explanation) add_explanation(from, std::move(*explanation), plan);
   return plan;

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "planner/branching.h"
+#include "planner/configuration_space.h"
 
 namespace shardwright {
 
 struct ConclusionInput {
   const PlannerInput& input;
-  const Branching& branching;
+  const ConfigurationSpace& space;
   const PricedModel& model;  // That of the best node.
   const SearchSettings& settings;
   const Communicator& ranks;

@@ -1,6 +1,7 @@
 #include "planner/formulation.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "mindspore/options/option_values.h"
 
@@ -21,24 +22,26 @@ SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions&
 
 Formulation::Formulation(const PricedModel& model) : untied_(&model.source()) { tie(model.ties()); }
 
-Formulation::Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter,
-                         const Ties* ties)
-    : variation_(std::in_place, model, memory_limit, std::move(filter)), untied_(&*variation_) {
+Formulation::Formulation(const TimeModel& model, Variation variation, const Ties* ties)
+    : variation_(std::in_place, model, std::move(variation)), untied_(&*variation_) {
   tie(ties != nullptr ? *ties : model.ties());
 }
 
-Formulation::Formulation(const TimeModel& model, MemoryPenalty penalty)
-    : variation_(std::in_place, model, penalty), untied_(&*variation_) {
-  tie(model.ties());
+double size_of_problem(const TimeModel& model) {
+  const std::size_t axes = std::max<std::size_t>(model.deployment().mesh.axis_count(), 2);
+  return static_cast<double>(model.step().nodes.size()) * std::pow(10, axes - 2);
 }
 
-Formulation::Formulation(const TimeModel& model, PeakRanges ranges)
-    : variation_(std::in_place, model, std::move(ranges)), untied_(&*variation_) {
-  tie(model.ties());
+StrategyFilter every_strategy_of(const TimeModel& model) {
+  return [&model](KindId kind) {
+    std::vector<Strategy> all(model.candidates(kind).size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  };
 }
 
-std::unique_ptr<Formulation> without_memory_limit(const TimeModel& model) {
-  return std::make_unique<Formulation>(model, kNoMemoryLimit, [&model](KindId kind) {
+StrategyFilter without_recomputation(const TimeModel& model) {
+  return [&model](KindId kind) {
     const std::vector<Candidate>& candidates = model.candidates(kind);
     std::vector<Strategy> kept;
     for (Strategy strategy = 0; strategy < candidates.size(); ++strategy) {
@@ -46,7 +49,40 @@ std::unique_ptr<Formulation> without_memory_limit(const TimeModel& model) {
         kept.push_back(strategy);
     }
     return kept;
-  });
+  };
+}
+
+StrategyFilter strategies_near(const TimeModel& model,
+                               std::span<const std::vector<Strategy>> plans) {
+  const StepGraph& step = model.step();
+  std::vector<std::vector<bool>> is_used(step.node_kinds.size());
+  for (KindId kind = 0; kind < is_used.size(); ++kind) {
+    const NodeKind& one = step.node_kinds[kind];
+    is_used[kind].assign(model.candidates(kind).size(),
+                         one.role != NodeRole::operation && !one.can_recompute);
+  }
+  for (const std::vector<Strategy>& plan : plans) {
+    for (NodeId node = 0; node < step.nodes.size(); ++node) {
+      std::vector<bool>& used = is_used[step.nodes[node].kind];
+      const std::vector<Candidate>& candidates = model.candidates_of(node);
+      const Strategy strategy = plan[node];
+      used[strategy] = true;
+      // The strategies that recompute repeat the others, in the same order.
+      if (candidates.front().is_recomputed == candidates.back().is_recomputed) continue;
+      used[(strategy + used.size() / 2) % used.size()] = true;
+    }
+  }
+  return [is_used = std::move(is_used)](KindId kind) {
+    std::vector<Strategy> offered;
+    for (Strategy strategy = 0; strategy < is_used[kind].size(); ++strategy) {
+      if (is_used[kind][strategy]) offered.push_back(strategy);
+    }
+    return offered;
+  };
+}
+
+Variation without_memory_limit(const TimeModel& model, Objective objective) {
+  return {std::move(objective), without_recomputation(model), kNoMemoryLimit};
 }
 
 void Formulation::tie(const Ties& ties) {

@@ -26,11 +26,8 @@ struct Budget {
 class Formulation {
  public:
   explicit Formulation(const PricedModel& model);
-  // Another memory limit or fewer strategies. `ties` replace the model's own.
-  Formulation(const TimeModel& model, Bytes memory_limit, StrategyFilter filter = {},
-              const Ties* ties = nullptr);
-  Formulation(const TimeModel& model, MemoryPenalty penalty);
-  Formulation(const TimeModel& model, PeakRanges ranges);
+  // `ties` replace the model's own.
+  Formulation(const TimeModel& model, Variation variation, const Ties* ties = nullptr);
   Formulation(const Formulation&) = delete;
   Formulation& operator=(const Formulation&) = delete;
 
@@ -49,8 +46,19 @@ class Formulation {
   std::optional<TiedSource> tied_;
 };
 
-// The model without its memory limit. Recomputation could then only cost time, so it is not
-// offered. No plan under any limit beats this problem's optimum.
-std::unique_ptr<Formulation> without_memory_limit(const TimeModel& model);
+// About how much work a round of a search is: the nodes, and tenfold for each axis beyond two.
+double size_of_problem(const TimeModel& model);
+
+StrategyFilter every_strategy_of(const TimeModel& model);
+// Where memory is free, recomputation can only cost time. This keeps it only if the options demand
+// it.
+StrategyFilter without_recomputation(const TimeModel& model);
+// The strategies that the plans use, with and without recomputation, and every layout of the
+// weights and of the tensors between layers. A search among these is quick.
+StrategyFilter strategies_near(const TimeModel& model,
+                               std::span<const std::vector<Strategy>> plans);
+
+// No plan under any limit beats the optimum of this problem.
+Variation without_memory_limit(const TimeModel& model, Objective objective = {});
 
 }  // namespace shardwright

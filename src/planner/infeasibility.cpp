@@ -29,8 +29,9 @@ class LeastMemorySearch {
   std::optional<Explanation> run() {
     SearchSettings unhurried = settings_;
     unhurried.deadline = {};
-    const Solution fastest =
-        without_memory_limit(model_)->solve(kAnyPlan, unhurried, ranks_).solution;
+    const Solution fastest = Formulation(model_, without_memory_limit(model_))
+                                 .solve(kAnyPlan, unhurried, ranks_)
+                                 .solution;
     if (!has_plan(fastest.status)) return std::nullopt;
     note(fastest, peak_of(fastest));
     for (const NamedRecipe& recipe : baselines_for(model_)) {
@@ -47,7 +48,7 @@ class LeastMemorySearch {
 
  private:
   Solution any_plan_within(const TimeModel& model, Bytes limit) const {
-    return Formulation(model, limit).solve(kAnyPlan, settings_, ranks_).solution;
+    return Formulation(model, {.memory_limit = limit}).solve(kAnyPlan, settings_, ranks_).solution;
   }
 
   Bytes peak_of(const Solution& solution) const {

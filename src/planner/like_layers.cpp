@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/disjoint_sets.h"
-#include "planner/path_branching.h"
+#include "planner/real_cost.h"
 #include "planner/solutions.h"
 
 namespace shardwright {
@@ -13,8 +13,9 @@ namespace {
 
 // For each kind of node: the strategies that the plan uses for it or for a kind that it is tied to.
 // A weight may take any, since it is there that layers most often differ to fill the last bytes.
-std::vector<std::vector<Strategy>> strategies_near(const TimeModel& model, const Ties& ties,
-                                                   std::span<const Strategy> plan) {
+std::vector<std::vector<Strategy>> strategies_of_tied_kinds(const TimeModel& model,
+                                                            const Ties& ties,
+                                                            std::span<const Strategy> plan) {
   const StepGraph& step = model.step();
   DisjointSets tied_kinds(step.node_kinds.size());
   std::vector<KindId> first_kinds;  // By group.
@@ -42,15 +43,15 @@ std::vector<std::vector<Strategy>> strategies_near(const TimeModel& model, const
 
 }  // namespace
 
-std::optional<Solution> with_like_layers(const TimeModel& model, const Solution& plan,
-                                         Cost most_cost, SearchSettings settings,
-                                         const Communicator& ranks) {
+std::optional<Solution> with_like_layers(const TimeModel& model, const Objective& objective,
+                                         const Solution& plan, Cost most_cost,
+                                         SearchSettings settings, const Communicator& ranks) {
   constexpr std::int64_t kRounds = 8;
   const Ties ties = model.ties_with_like_layers();
   if (!ties.first_breach(plan.strategies)) return std::nullopt;
-  const std::vector<std::vector<Strategy>> offered = strategies_near(model, ties, plan.strategies);
-  const Formulation tied(
-      model, model.deployment().memory_limit, [&](KindId kind) { return offered[kind]; }, &ties);
+  const std::vector<std::vector<Strategy>> offered =
+      strategies_of_tied_kinds(model, ties, plan.strategies);
+  const Formulation tied(model, {objective, [&](KindId kind) { return offered[kind]; }}, &ties);
   settings.deadline = {};  // The problem is tiny, and its answer should not depend on the clock.
   const Solution like = with_real_cost(
       model, tied.solve({.rounds = kRounds, .cutoff = most_cost + 1}, settings, ranks).solution,

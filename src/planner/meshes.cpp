@@ -142,6 +142,18 @@ std::vector<Mesh> MeshCatalogue::with_axes(std::size_t count) const {
   return meshes;
 }
 
+std::vector<Mesh> MeshCatalogue::with_short_context_axis() const {
+  constexpr std::int64_t kWidest = 8;
+  const std::int64_t last = falling_divisors_of(devices_, std::min(node_size_, kWidest)).front();
+  std::vector<Mesh> meshes;
+  for (const std::int64_t context :
+       falling_divisors_of(devices_ / last, std::min(sequence_length_, kWidest))) {
+    const std::int64_t data = devices_ / last / context;
+    if (context > 1 && last > 1 && data > 1) meshes.push_back(named({data, context, last}));
+  }
+  return meshes;
+}
+
 std::vector<Mesh> MeshCatalogue::near(const Mesh& mesh) const {
   const Shape sizes = sizes_of(mesh);
   std::vector<Mesh> meshes;

@@ -21,6 +21,9 @@ class MeshCatalogue {
   std::vector<Mesh> usual() const;
   // Every mesh with this many axes, from 1 to kMostAxes.
   std::vector<Mesh> with_axes(std::size_t count) const;
+  // Meshes whose last axis fills a node, with a context axis of a few devices before it. Empty if
+  // the model has no sequence.
+  std::vector<Mesh> with_short_context_axis() const;
   // Meshes of three axes that differ little from `mesh`: those that split one of its two axes, or
   // that move a prime factor between two of its three. Changes to the inner axes come first.
   std::vector<Mesh> near(const Mesh& mesh) const;

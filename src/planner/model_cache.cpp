@@ -4,21 +4,35 @@
 
 namespace shardwright {
 
-std::shared_ptr<const PricedModel> ModelCache::get(const Mesh& mesh, std::int64_t micro_batches) {
+Deployment ModelCache::deployment_of(const Configuration& configuration) const {
+  Deployment deployment = input_.deployment;
+  deployment.mesh = configuration.mesh;
+  deployment.micro_batches = configuration.micro_batches;
+  deployment.pipeline.stages = configuration.stages;
+  return deployment;
+}
+
+std::shared_ptr<const PricedModel> ModelCache::get_cut(const PlannerNode& node) {
+  if (!node.pipeline.is_cut()) return get(node);
+  Deployment deployment = deployment_of(node);
+  deployment.pipeline = node.pipeline;
+  return input_.price(deployment);
+}
+
+std::shared_ptr<const PricedModel> ModelCache::get(const Configuration& configuration) {
   const std::size_t capacity = is_small(*input_.graph) ? 8 : 1;
   std::unique_lock lock(mutex_);
   const auto found = std::ranges::find_if(models_, [&](const auto& model) {
-    return model->deployment().mesh.axes() == mesh.axes() &&
-           model->deployment().micro_batches == micro_batches;
+    const Deployment& own = model->deployment();
+    return own.mesh.axes() == configuration.mesh.axes() &&
+           own.micro_batches == configuration.micro_batches &&
+           own.pipeline.stages == configuration.stages;
   });
   if (found != models_.end()) return *found;
   if (models_.size() >= capacity) models_.resize(capacity - 1);
   lock.unlock();
 
-  Deployment deployment = input_.deployment;
-  deployment.mesh = mesh;
-  deployment.micro_batches = micro_batches;
-  std::shared_ptr<const PricedModel> model = input_.price(deployment);
+  std::shared_ptr<const PricedModel> model = input_.price(deployment_of(configuration));
   lock.lock();
   return models_.emplace_front(std::move(model));
 }

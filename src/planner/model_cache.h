@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "planner/planner_input.h"
+#include "planner/planner_node.h"
 
 namespace shardwright {
 
@@ -15,9 +16,13 @@ class ModelCache {
   explicit ModelCache(const PlannerInput& input) : input_(input) {}
 
   // Throws an InputError if the cost model refuses the configuration.
-  std::shared_ptr<const PricedModel> get(const Mesh& mesh, std::int64_t micro_batches);
+  std::shared_ptr<const PricedModel> get(const Configuration& configuration);
+  // With the pipeline of the node's best plan, if it has one.
+  std::shared_ptr<const PricedModel> get_cut(const PlannerNode& node);
 
  private:
+  Deployment deployment_of(const Configuration& configuration) const;
+
   const PlannerInput& input_;
   std::mutex mutex_;
   std::deque<std::shared_ptr<const PricedModel>> models_;  // The newest first.

@@ -1,12 +1,12 @@
 #include "planner/path_branching.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <utility>
 
-#include "plan/time/breakdown.h"
+#include "plan/time/accountant.h"
 #include "planner/formulation.h"
+#include "planner/real_cost.h"
 #include "planner/solutions.h"
 
 namespace shardwright {
@@ -14,9 +14,13 @@ namespace {
 
 class PathBranching {
  public:
-  PathBranching(const TimeModel& model, Solution best, const SearchSettings& settings,
-                const Communicator& ranks)
-      : model_(model), settings_(settings), ranks_(ranks), best_(std::move(best)) {}
+  PathBranching(const TimeModel& model, const Objective& objective, Solution best,
+                const SearchSettings& settings, const Communicator& ranks)
+      : model_(model),
+        objective_(objective),
+        settings_(settings),
+        ranks_(ranks),
+        best_(std::move(best)) {}
 
   Solution run(const Solution& relaxed) {
     constexpr int kMostBranches = 24;
@@ -36,15 +40,15 @@ class PathBranching {
   }
 
  private:
-  Cost cutoff() const {
-    return best_.cost - static_cast<Cost>(settings_.gap * static_cast<double>(best_.cost));
-  }
+  Cost cutoff() const { return cutoff_below(best_.cost, settings_.gap); }
 
   Solution search_within(const PeakRanges& ranges) {
     constexpr std::int64_t kDefaultRounds = 256;
     const Budget budget{settings_.rounds.value_or(kDefaultRounds), settings_.gap, cutoff()};
-    Solution solution = Formulation(model_, ranges).solve(budget, settings_, ranks_).solution;
-    best_ = combined(std::move(best_), with_real_cost(model_, without_bound(solution), ranks_));
+    Solution solution = Formulation(model_, {.objective = objective_, .peak_ranges = ranges})
+                            .solve(budget, settings_, ranks_)
+                            .solution;
+    best_ = with_finding(model_, std::move(best_), without_bound(solution), ranks_);
     return solution;
   }
 
@@ -55,8 +59,8 @@ class PathBranching {
     Bytes peak = 0;
     Bytes most_hidden = 0;
     if (has_plan(solution.status) && solution.cost < cutoff()) {
-      for (const EdgePath& path :
-           slower_paths_of(model_, solution.strategies, ranks_).at_overflows) {
+      const Accountant accountant(model_, solution.strategies, ranks_);
+      for (const EdgePath& path : accountant.slower_paths().at_overflows) {
         const StepGraph::Link& edge = model_.step().edges[path.edge];
         const EdgeCosts& costs = model_.edge_costs(edge.kind);
         const Strategy source = solution.strategies[edge.source];
@@ -79,6 +83,7 @@ class PathBranching {
   }
 
   const TimeModel& model_;
+  const Objective& objective_;
   const SearchSettings& settings_;
   const Communicator& ranks_;
   Solution best_;
@@ -88,34 +93,14 @@ class PathBranching {
 
 }  // namespace
 
-bool may_need_slower_paths(const TimeModel& model) {
-  return model.deployment().rules().allows_slower_paths &&
-         std::popcount(model.deployment().mesh.axes_above_one()) > 1;
-}
-
-Solution with_real_cost(const TimeModel& model, Solution solution, const Communicator& ranks) {
-  if (!has_plan(solution.status)) return solution;
-  solution.cost = rounded_cost_of(model, solution.strategies);
-  if (may_need_slower_paths(model)) {
-    const double seconds = slower_paths_of(model, solution.strategies, ranks).extra_seconds;
-    solution.cost = add_costs(
-        solution.cost, static_cast<Cost>(std::min(seconds, kLongestSeconds) / kSecondsPerCost));
-  }
-  if (solution.cost > solution.lower_bound) solution.status = Status::feasible;
-  return solution;
-}
-
-bool is_gap_due_to_paths(const Solution& relaxed, const Solution& best) {
-  return best.cost - relaxed.cost > relaxed.cost - best.lower_bound;
-}
-
-Solution branch_on_paths(const TimeModel& model, const Solution& relaxed, Solution best,
-                         const SearchSettings& settings, const Communicator& ranks) {
-  if (!has_plan(relaxed.status) || is_within(best, settings.gap) ||
-      !is_gap_due_to_paths(relaxed, best)) {
+Solution branch_on_paths(const TimeModel& model, const Objective& objective,
+                         const Solution& relaxed, Solution best, const SearchSettings& settings,
+                         const Communicator& ranks) {
+  if (!is_gap_due_to_tables(relaxed, best, settings.gap) ||
+      Accountant(model, relaxed.strategies, ranks).slower_paths().limits.empty()) {
     return best;
   }
-  return PathBranching(model, std::move(best), settings, ranks).run(relaxed);
+  return PathBranching(model, objective, std::move(best), settings, ranks).run(relaxed);
 }
 
 }  // namespace shardwright

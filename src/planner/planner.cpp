@@ -6,12 +6,16 @@
 
 #include "base/clock.h"
 #include "planner/conclusion.h"
+#include "planner/min_max.h"
 #include "planner/path_branching.h"
+#include "planner/real_cost.h"
 #include "planner/saved_plans.h"
 #include "planner/solutions.h"
 
 namespace shardwright {
 namespace {
+
+constexpr int kSearchesToSettle = 40;
 
 // The planner decides when a search has gone far enough, since it also knows the other nodes.
 SearchSettings without_limits(SearchSettings settings) {
@@ -23,15 +27,15 @@ SearchSettings without_limits(SearchSettings settings) {
 }  // namespace
 
 Planner::DeepSearch::DeepSearch(std::size_t index, std::shared_ptr<const PricedModel> priced,
-                                const SearchSettings& settings, const Communicator& ranks)
+                                Objective weights, const SearchSettings& settings,
+                                const Communicator& ranks)
     : node(index),
       model(std::move(priced)),
-      formulation(*model),
-      search(formulation.source(), without_limits(settings), ranks) {}
-
-bool Planner::DeepSearch::has_inexact_tables() const {
-  return model->timed() != nullptr && may_need_slower_paths(*model->timed());
-}
+      objective(std::move(weights)),
+      formulation(objective.empty()
+                      ? std::make_unique<Formulation>(*model)
+                      : std::make_unique<Formulation>(*model->timed(), Variation{objective})),
+      search(formulation->source(), without_limits(settings), ranks) {}
 
 Planner::Planner(PlannerInput input, const SearchSettings& settings, const Communicator& ranks,
                  Warn warn)
@@ -40,8 +44,9 @@ Planner::Planner(PlannerInput input, const SearchSettings& settings, const Commu
       ranks_(ranks),
       warn_(std::move(warn)),
       tree_(settings.gap) {
-  ranks.fail_together([&] { branching_.emplace(input_, models_, settings.rounds); });
-  branching_->start(tree_);
+  ranks.fail_together([&] { space_.emplace(input_, models_); });
+  branching_.emplace(input_, *space_, settings.rounds);
+  space_->start(tree_);
   if (!input_.has_choice()) {
     const std::shared_ptr<const PricedModel> model = model_of(0);
     cost_unit_ = model->cost_unit();
@@ -57,26 +62,21 @@ void Planner::learn_from(const std::vector<PlannerNode>& roomier) {
   for (const PlannerNode& known : roomier) {
     // Which other meshes are worth their time depends on the limit.
     if (!known.is_usual) continue;
-    PlannerNode node{known.mesh, known.micro_batches, true, known.covers_multiples,
-                     known.has_branched};
+    PlannerNode node{known, true, known.covers_multiples, known.has_branched};
     node.inherited_bound = known.inherited_bound;
-    node.dual = known.dual;
-    node.least_peak = known.least_peak;
+    node.work_bound = known.work_bound;
     node.refusal = known.refusal;
-    node.best = known.best.status == Status::infeasible
-                    ? known.best
-                    : only_bound(std::max(known.best.lower_bound,
-                                          known.dual.bound_under(input_.deployment.memory_limit)));
+    node.best =
+        known.best.status == Status::infeasible ? known.best : only_bound(known.best.lower_bound);
     tree_.nodes.push_back(std::move(node));
   }
-  branching_->start(tree_);
+  space_->start(tree_);
   look_ahead();
 }
 
 std::shared_ptr<const PricedModel> Planner::model_of(std::size_t node) {
   std::shared_ptr<const PricedModel> model;
-  ranks_.fail_together(
-      [&] { model = models_.get(tree_.nodes[node].mesh, tree_.nodes[node].micro_batches); });
+  ranks_.fail_together([&] { model = models_.get_cut(tree_.nodes[node]); });
   return model;
 }
 
@@ -97,31 +97,36 @@ bool Planner::is_finished() {
   if (tree_.has_pending_tasks()) return false;
   const std::optional<std::size_t> next = next_to_search();
   return !next ||
-         (deep_ && next == deep_->node && deep_->search.is_finished() && !needs_slower_paths());
+         (deep_ && next == deep_->node && deep_->search.is_finished() && !are_tables_too_low());
 }
 
 // True if the plan of the search in depth really costs more than that search takes it to.
-bool Planner::needs_slower_paths() const {
-  return deep_ && deep_->has_inexact_tables() &&
+bool Planner::are_tables_too_low() const {
+  return deep_ && deep_->model->timed() != nullptr &&
          cost_of(deep_->search.standing()) < cost_of(tree_.nodes[deep_->node].best);
 }
 
-bool Planner::is_time_to_settle_paths() const {
-  if (!needs_slower_paths()) return false;
+bool Planner::is_time_to_settle() const {
+  if (!are_tables_too_low()) return false;
   const Solution relaxed = deep_->search.standing();
   return deep_->search.is_finished() ||
          (is_within(relaxed, settings_.gap) &&
-          is_gap_due_to_paths(relaxed, tree_.nodes[deep_->node].best));
+          is_gap_due_to_tables(relaxed, tree_.nodes[deep_->node].best, 0));
 }
 
 // Interrupted work is dropped, so that a resumed run takes the course of an uninterrupted one.
-void Planner::settle_paths(const Interruption& interruption) {
+void Planner::settle(const Interruption& interruption) {
   SearchSettings settings = settings_;
   if (!interruption.spares_first_task) settings.deadline = interruption.deadline;
   PlannerNode node = tree_.nodes[deep_->node];
-  node.best =
-      branch_on_paths(*deep_->model->timed(), deep_->solution(), node.best, settings, ranks_);
-  node.branched_to_gap = settings.gap;
+  const TimeModel& model = *deep_->model->timed();
+  const Solution relaxed = deep_->solution();
+  if (is_gap_due_to_tables(relaxed, node.best, settings.gap)) {
+    const MinMaxBudget budget{{rounds_to_settle(model, settings), settings.gap}, kSearchesToSettle};
+    node.best = narrow_gap(model, {deep_->objective}, relaxed, node.best, budget, settings, ranks_);
+  }
+  node.best = branch_on_paths(model, deep_->objective, relaxed, node.best, settings, ranks_);
+  node.settled_to_gap = settings.gap;
   if (settings.deadline.has_passed(ranks_)) {
     cut_short_ = {{deep_->node, std::move(node)}};
     return;
@@ -135,8 +140,8 @@ void Planner::run_round(const Interruption& interruption) {
     run_pending_tasks(interruption);
   } else if (const std::size_t next = next_to_search().value(); !deep_ || deep_->node != next) {
     start_search(next);
-  } else if (is_time_to_settle_paths()) {
-    settle_paths(interruption);
+  } else if (is_time_to_settle()) {
+    settle(interruption);
   } else {
     deep_->search.run_round();
     note_standing();
@@ -158,26 +163,30 @@ void Planner::run_pending_tasks(const Interruption& interruption) {
     has_advanced_ = has_advanced_ || input_.has_choice();
   }
   task_seconds_ += seconds_since(start);
-  const auto is_refused = [](const PlannerNode& node) { return !node.refusal.empty(); };
   if (!tree_.has_pending_tasks()) look_ahead();
-  if (std::ranges::all_of(tree_.nodes, is_refused)) throw InputError(tree_.nodes.front().refusal);
+  // A refused node is the best only if all are refused.
+  const std::string& refusal = tree_.nodes[tree_.best()].refusal;
+  if (!refusal.empty()) throw InputError(refusal);
 }
 
 void Planner::start_search(std::size_t node) {
   deep_.reset();
-  deep_.emplace(node, model_of(node), settings_, ranks_);
+  deep_.emplace(node, model_of(node), tree_.nodes[node].objective(), settings_, ranks_);
   note_standing();
 }
 
 void Planner::note_standing() {
   PlannerNode& node = tree_.nodes[deep_->node];
-  Solution found = deep_->search.standing();
-  if (has_plan(found.status) && deep_->has_inexact_tables()) {
-    found = found.cost < cost_of(node.best)
-                ? with_real_cost(*deep_->model->timed(), deep_->solution(), ranks_)
-                : only_bound(found.lower_bound);
+  const Solution found = deep_->search.standing();
+  if (const TimeModel* timed = deep_->model->timed(); timed == nullptr) {
+    node.best = combined(std::move(node.best), found);
+  } else if (has_plan(found.status) &&
+             found.cost >= std::min(cost_of(node.best), deep_->priced_cost)) {
+    node.learn(*timed, only_bound(found.lower_bound), ranks_);
+  } else {
+    deep_->priced_cost = cost_of(found);
+    node.learn(*timed, deep_->solution(), ranks_);
   }
-  node.best = combined(std::move(node.best), found);
   node.statistics = deep_->search.statistics();
   node.rounds_searched = std::max(node.rounds_searched, node.statistics.rounds);
 }
@@ -204,9 +213,9 @@ std::int64_t Planner::rounds() const {
   const Cost cutoff = tree_.cutoff();
   std::int64_t most = 0;
   for (const PlannerNode& node : tree_.nodes) {
-    const bool counts_as_round = node.relaxations_solved > 0 &&
-                                 (input_.has_choice() || (has_plan(node.best.status) &&
-                                                          !Configurations::is_open(node, cutoff)));
+    const bool counts_as_round =
+        node.bounded_to > 0 && (input_.has_choice() || (has_plan(node.best.status) &&
+                                                        !Configurations::is_open(node, cutoff)));
     most = std::max({most, node.rounds_searched, std::int64_t{counts_as_round ? 1 : 0}});
   }
   return most;
@@ -254,8 +263,8 @@ std::optional<std::size_t> Planner::load_nodes(const SearchSummary& saved,
       throw InputError(std::string(kOtherPricesComplaint));
     }
   } else if (std::optional<PlannerNode> found =
-                 migrate_first_format(saved.best, input_, *branching_, ranks_)) {
-    searched = branching_->add(found->mesh, found->micro_batches, tree_);
+                 migrate_first_format(saved.best, input_, *space_, ranks_)) {
+    searched = space_->add(*found, tree_);
     PlannerNode& node = tree_.nodes[*searched];
     node.best = combined(std::move(node.best), found->best);
     node.rounds_searched = saved.rounds;
@@ -265,8 +274,10 @@ std::optional<std::size_t> Planner::load_nodes(const SearchSummary& saved,
 
 void Planner::resume(const SearchSummary& saved, const StateLoader& load) {
   const std::optional<std::size_t> searched = load_nodes(saved, load);
-  if (searched && !model_of(*searched)->infeasibility_reason()) {
-    deep_.emplace(*searched, model_of(*searched), settings_, ranks_);
+  if (searched && tree_.nodes[*searched].stages == 1 &&
+      !model_of(*searched)->infeasibility_reason()) {
+    deep_.emplace(*searched, model_of(*searched), tree_.nodes[*searched].objective(), settings_,
+                  ranks_);
     if (deep_->search.fingerprint() == saved.fingerprint) {
       load([&](Archive& archive) { deep_->search.persist(archive); });
     } else if (Configurations::is_open(tree_.nodes[*searched], kForbidden)) {
@@ -291,9 +302,9 @@ Plan Planner::plan(const Deadline& deadline) {
   settings_.deadline = deadline;
   fetch_strategies();
   // A search that ran out of rounds has not come to this yet.
-  if (needs_slower_paths() && !tree_.is_exhausted(tree_.nodes[deep_->node]) &&
+  if (are_tables_too_low() && !tree_.is_exhausted(tree_.nodes[deep_->node]) &&
       !settings_.deadline.has_passed(ranks_) && cut_short_.empty()) {
-    settle_paths({settings_.deadline});
+    settle({settings_.deadline});
   }
   deep_.reset();  // The plan needs the room.
   for (TaskOutcome& outcome : cut_short_) tree_.nodes[outcome.index] = std::move(outcome.node);
@@ -302,7 +313,7 @@ Plan Planner::plan(const Deadline& deadline) {
   if (input_.has_choice()) {
     for (const std::string& warning : model->warnings()) warn_(warning);
   }
-  Plan plan = conclude({input_, *branching_, *model, settings_, ranks_}, tree_);
+  Plan plan = conclude({input_, *space_, *model, settings_, ranks_}, tree_);
   plan.run.rounds = rounds();
   plan.run.phase_seconds.emplace_back("survey", task_seconds_);
   record_statistics(tree_.nodes[tree_.best()].statistics, ranks_, plan.run);

@@ -11,9 +11,10 @@
 
 namespace shardwright {
 
-// A branch and bound over all that is chosen outside one problem: the mesh and the number of
-// micro-batches. A round is either a batch of short tasks, which groups of ranks do side by side,
-// or a round of the search of one configuration in depth, on all ranks.
+// A branch and bound over all that is chosen outside one problem: the numbers of stages and
+// micro-batches, the mesh, the schedule and the cuts. A round is either a batch of short tasks,
+// which groups of ranks do side by side, or a round of the search of one configuration without
+// stages in depth, on all ranks.
 class Planner final : public PlanSearch {
  public:
   // Collective. Throws an InputError on all ranks.
@@ -43,16 +44,17 @@ class Planner final : public PlanSearch {
  private:
   // The search of one node in depth.
   struct DeepSearch {
-    DeepSearch(std::size_t index, std::shared_ptr<const PricedModel> priced,
+    DeepSearch(std::size_t index, std::shared_ptr<const PricedModel> priced, Objective weights,
                const SearchSettings& settings, const Communicator& ranks);
 
-    Solution solution() const { return formulation.in_model(search.solution()); }
-    bool has_inexact_tables() const;
+    Solution solution() const { return formulation->in_model(search.solution()); }
 
     std::size_t node;
     std::shared_ptr<const PricedModel> model;
-    Formulation formulation;
+    Objective objective;
+    std::unique_ptr<Formulation> formulation;
     Search search;
+    Cost priced_cost = kForbidden;  // In the tables, of the latest plan that was priced in full.
     std::optional<std::uint64_t> fingerprint;  // Computed at the first save.
   };
 
@@ -62,9 +64,9 @@ class Planner final : public PlanSearch {
   void run_pending_tasks(const Interruption& interruption);
   void start_search(std::size_t node);
   void note_standing();
-  bool needs_slower_paths() const;
-  bool is_time_to_settle_paths() const;
-  void settle_paths(const Interruption& interruption);
+  bool are_tables_too_low() const;
+  bool is_time_to_settle() const;
+  void settle(const Interruption& interruption);
   void fetch_strategies();
   // Returns the node that was being searched in depth, if any.
   std::optional<std::size_t> load_nodes(const SearchSummary& saved, const StateLoader& load);
@@ -75,6 +77,7 @@ class Planner final : public PlanSearch {
   Communicator ranks_;
   Warn warn_;
   ModelCache models_{input_};
+  std::optional<ConfigurationSpace> space_;
   std::optional<Branching> branching_;
   Configurations tree_;
   std::optional<DeepSearch> deep_;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "cost/pipeline_choice.h"
 #include "plan/priced_model.h"
 
 namespace shardwright {
@@ -13,12 +14,19 @@ struct PlannerInput {
   std::string file_name;  // For messages.
   std::shared_ptr<const Graph> graph;
   std::map<std::string, std::int64_t> dimensions;
-  // If the planner chooses the mesh, this one only gives the number of devices.
+  // If the planner chooses the mesh, this one only gives the number of devices of all stages. It
+  // has no pipeline.
   Deployment deployment;
   bool chooses_mesh = false;
   bool chooses_micro_batches = false;
+  PipelineChoice pipelines = {};
 
-  bool has_choice() const { return chooses_mesh || chooses_micro_batches; }
+  bool has_choice() const {
+    return chooses_mesh || chooses_micro_batches || pipelines.allows_stages();
+  }
+  std::int64_t device_count() const {
+    return deployment.mesh.device_count() * (chooses_mesh ? 1 : pipelines.stages.value());
+  }
   // Whether the planner bounds configurations and prices baselines before it searches in depth.
   bool is_explored() const;
   // Throws an InputError that starts with the file's name.

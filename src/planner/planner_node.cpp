@@ -1,8 +1,10 @@
 #include "planner/planner_node.h"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
+#include "planner/real_cost.h"
 #include "planner/solutions.h"
 
 namespace shardwright {
@@ -54,14 +56,38 @@ void persist_solution(Solution& solution, const Columns& columns) {
   columns.array("strategies", solution.strategies);
 }
 
-void persist_dual(MemoryDual& dual, const Columns& columns) {
-  columns.length("samples", dual.samples);
-  for (MemoryDual::Sample& sample : dual.samples) {
-    columns.number("cost_per_byte", sample.cost_per_byte);
-    columns.number("bound", sample.bound);
-    columns.number("cost", sample.cost);
-    columns.number("bytes", sample.bytes);
+void persist_prices(Prices& prices, const Columns& columns) {
+  for (const auto& [name, field] : {std::pair{"passes", &Prices::passes},
+                                    {"forward_traffic_share", &Prices::forward_traffic_share},
+                                    {"backward_traffic_share", &Prices::backward_traffic_share},
+                                    {"update", &Prices::update},
+                                    {"window_traffic", &Prices::window_traffic},
+                                    {"window_micro_batches", &Prices::window_micro_batches},
+                                    {"seconds_per_byte", &Prices::seconds_per_byte},
+                                    {"in_flight", &Prices::in_flight}}) {
+    columns.number(name, prices.*field);
+    if (!std::isfinite(prices.*field) || prices.*field < 0)
+      throw InputError("it has a price that is out of range");
   }
+}
+
+void persist_count_of_parts(const std::string& name, std::uint32_t& count, const Columns& columns) {
+  columns.number(name, count);
+  if (count < 1 || count > kMostBlocks)
+    throw InputError("its number of " + name + " is out of range");
+}
+
+void persist_schedule(ScheduleKind& kind, std::uint32_t& chunks, const Columns& columns) {
+  columns.number("schedule", kind);
+  if (kind > ScheduleKind::zb_v) throw InputError("it has a schedule that does not exist");
+  persist_count_of_parts("chunks", chunks, columns);
+}
+
+void persist_pipeline(Pipeline& pipeline, const Columns& columns) {
+  persist_count_of_parts("stages", pipeline.stages, columns);
+  persist_schedule(pipeline.kind, pipeline.chunks, columns);
+  columns.length("first_blocks", pipeline.first_blocks);
+  columns.array("first_blocks", pipeline.first_blocks);
 }
 
 void persist_baseline(UniformPlan& plan, const Columns& columns) {
@@ -81,16 +107,18 @@ void persist_baseline(UniformPlan& plan, const Columns& columns) {
   columns.number("model_flops", plan.breakdown.model_flops);
   columns.number("compute_seconds", plan.breakdown.compute_seconds);
   columns.number("communication_seconds", plan.breakdown.communication_seconds);
+  columns.number("bubble_seconds", plan.breakdown.bubble_seconds);
+  persist_pipeline(plan.pipeline, columns / "pipeline");
   columns.array("bytes_sent", plan.breakdown.bytes_sent);
   columns.array("memory", plan.breakdown.memory);
 }
 
 void persist_task(PlannerTask& task, const Columns& columns) {
-  columns.number("solves_relaxation", task.solves_relaxation);
-  columns.number("cost_per_byte", task.cost_per_byte);
-  columns.number("prices_baselines", task.prices_baselines);
-  columns.number("search_rounds", task.search_rounds);
+  columns.number("kind", task.kind);
+  if (task.kind > PlannerTask::Kind::search) throw InputError("it has a task that does not exist");
+  columns.number("rounds", task.rounds);
   columns.number("cutoff", task.cutoff);
+  columns.number("plan_to_beat", task.plan_to_beat);
 }
 
 }  // namespace
@@ -98,31 +126,56 @@ void persist_task(PlannerTask& task, const Columns& columns) {
 // The inherited bound holds for exact times, whereas a cost is a sum of times rounded down. So a
 // plan that is just as fast may cost a few units less.
 Cost PlannerNode::lower_bound() const {
-  constexpr double kRounding = 1e-4;
-  if (static_cast<double>(cost_of(best)) < (1 - kRounding) * static_cast<double>(inherited_bound)) {
+  constexpr Cost kRounding = 10'000'000;
+  if (cost_of(best) < inherited_bound - kRounding) {
     throw std::logic_error("more micro-batches gave a plan that had been ruled out");
   }
   return std::max(bound_of(best), std::min(inherited_bound, cost_of(best)));
 }
 
 bool PlannerNode::is_bounded() const {
-  return !dual.samples.empty() || rounds_searched > 0 || bound_of(best) > 0 ||
-         has_plan(best.status);
+  return bounded_to > 0 || rounds_searched > 0 || bound_of(best) > 0 || has_plan(best.status);
+}
+
+Objective PlannerNode::objective() const {
+  if (stages > 1 || prices.empty()) return {};
+  const Prices& last = prices.back();
+  const bool is_plain =
+      last.forward_traffic_share + last.backward_traffic_share + last.window_traffic == 0;
+  return is_plain ? Objective() : Objective{last.weights()};
+}
+
+void PlannerNode::learn(const TimeModel& model, const Solution& found, const Communicator& ranks) {
+  const Cost before = cost_of(best);
+  best = with_finding(model, std::move(best), found, ranks);
+  if (cost_of(best) < before) pipeline = model.deployment().pipeline;
 }
 
 void PlannerNode::persist(const Columns& columns) {
   persist_mesh(mesh, columns);
   columns.number("micro_batches", micro_batches);
   if (micro_batches < 1) throw InputError("it has a configuration without micro-batches");
+  persist_count_of_parts("stages", stages, columns);
   columns.number("is_usual", is_usual);
   columns.number("covers_multiples", covers_multiples);
   columns.number("has_branched", has_branched);
   columns.number("has_neighbours", has_neighbours);
   columns.number("inherited_bound", inherited_bound);
-  persist_dual(dual, columns / "dual");
-  columns.number("relaxations_solved", relaxations_solved);
+  columns.number("work_bound", work_bound);
+  columns.number("bounded_to", bounded_to);
+  columns.length("prices", prices);
+  for (Prices& one : prices) persist_prices(one, columns / "prices");
+  columns.length("prospects", prospects);
+  for (Prospect& one : prospects) {
+    persist_schedule(one.kind, one.chunks, columns / "prospects");
+    (columns / "prospects").number("estimate", one.estimate);
+  }
+  columns.number("proof_cutoff", proof.cutoff);
+  columns.number("proof_searched_count", proof.searched_count);
+  columns.number("proof_least_bound", proof.least_bound);
+  persist_pipeline(pipeline, columns / "pipeline");
   columns.number("rounds_searched", rounds_searched);
-  columns.number("branched_to_gap", branched_to_gap);
+  columns.number("settled_to_gap", settled_to_gap);
   persist_solution(best, columns / "best");
   columns.number("least_peak", least_peak);
   columns.number("has_baselines", has_baselines);

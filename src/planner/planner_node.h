@@ -5,11 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "cost/time/time_model.h"
 #include "layout/mesh.h"
 #include "partition/mpi/pack.h"
 #include "plan/alternatives.h"
 #include "planner/columns.h"
-#include "planner/memory_dual.h"
+#include "planner/relaxation/prices.h"
 #include "search/search.h"
 
 namespace shardwright {
@@ -17,19 +18,46 @@ namespace shardwright {
 // A short piece of work on one configuration. Its result depends on nothing outside this and the
 // node, so any group of ranks can do it.
 struct PlannerTask {
-  bool solves_relaxation = false;
-  double cost_per_byte = 0;  // The relaxation's price of memory.
-  bool prices_baselines = false;
-  std::int64_t search_rounds = 0;
-  Cost cutoff = kForbidden;  // A relaxation or search stops once the bound is this high.
+  enum class Kind : std::uint8_t {
+    none,
+    glance,     // With stages only. Finds the work bound, which is quick.
+    bound,      // Solves relaxations, until they rule the node out or their bound stops rising.
+    baselines,  // Prices the usual recipes.
+    dive,       // Looks for a plan among the strategies that the relaxations use.
+    search,     // Searches all strategies. With stages, it takes the next few of the listed cuts.
+  };
 
-  bool is_pending() const { return solves_relaxation || prices_baselines || search_rounds > 0; }
+  Kind kind = Kind::none;
+  Cost cutoff = kForbidden;        // The work stops once the bound is this high.
+  std::int64_t rounds = 0;         // For each search.
+  Cost plan_to_beat = kForbidden;  // The cost of the best plan of all nodes.
+
+  bool is_pending() const { return kind != Kind::none; }
 };
 
-// A configuration, which is a mesh with a number of micro-batches, and what is known of its plans.
-struct PlannerNode {
-  Mesh mesh;
+// What the planner chooses before it turns to cuts and strategies.
+struct Configuration {
+  Mesh mesh;  // Of one stage.
   std::int64_t micro_batches = 1;
+  std::uint32_t stages = 1;
+};
+
+// A dive that is still to come. Without stages there is just one.
+struct Prospect {
+  ScheduleKind kind = ScheduleKind::one_f_one_b;
+  std::uint32_t chunks = 1;
+  Cost estimate = 0;
+};
+
+// How far a node with stages has got with the cuts that its bound leaves open.
+struct CutProof {
+  Cost cutoff = 0;  // The cuts were listed for this cutoff.
+  std::int64_t searched_count = 0;
+  Cost least_bound = kForbidden;  // Of those that have been searched.
+};
+
+// A configuration, and what is known of its plans.
+struct PlannerNode : Configuration {
   bool is_usual = false;  // The mesh is one that people commonly use, so it gets baselines.
   // True if the node also answers for the multiples of its number of micro-batches. Once it has a
   // bound, it branches: its multiples by a prime become nodes of their own.
@@ -37,17 +65,25 @@ struct PlannerNode {
   bool has_branched = false;
   bool has_neighbours = false;  // The meshes near this one have been made nodes.
 
-  // The bound that a divisor of its micro-batches has without a memory limit, if that is valid
-  // here.
+  // What is known of the node without any work on it, as a rule from a divisor of its
+  // micro-batches.
   Cost inherited_bound = 0;
-  MemoryDual dual = {};
-  std::int64_t relaxations_solved = 0;  // Under the present memory limit.
+  // A bound that leaves the activations' memory aside. More micro-batches seldom beat it.
+  Cost work_bound = 0;
+  // The cutoff at which its relaxations were broken off, or kForbidden if they were not. It is 0
+  // until they have been tried under the present memory limit.
+  Cost bounded_to = 0;
+  std::vector<Prices> prices = {};       // Of its relaxations. Without stages, the best come last.
+  std::vector<Prospect> prospects = {};  // The most promising first.
+  CutProof proof = {};
   std::int64_t rounds_searched = 0;
-  // Once the node's search has ended on a plan that needs slower paths, and those have been
-  // branched on: the gap that this aimed at. Searching again would only find the same plan.
-  double branched_to_gap = std::numeric_limits<double>::infinity();
+  // Once the node's search has ended, and all that follows it: the gap that this aimed at.
+  // Searching again would only find the same plan.
+  double settled_to_gap = std::numeric_limits<double>::infinity();
   // Only the nodes with about the cheapest plan keep their strategies.
   Solution best = nothing_found();
+  Pipeline pipeline =
+      {};  // That of the best plan, or else of the one that came nearest to fitting.
   Bytes least_peak = kNoMemoryLimit;  // The least peak memory of any plan seen, fitting or not.
   bool has_baselines = false;
   std::vector<UniformPlan> baselines = {};
@@ -59,6 +95,10 @@ struct PlannerNode {
   // No plan of this configuration costs less. kForbidden if it has none.
   Cost lower_bound() const;
   bool is_bounded() const;
+  // What a search of the node minimises, if the node has no stages.
+  Objective objective() const;
+  // Collective. Takes in a search's plan and bound. `model` has the plan's cuts.
+  void learn(const TimeModel& model, const Solution& found, const Communicator& ranks);
   void persist(const Columns& columns);
 };
 

@@ -9,7 +9,9 @@ std::optional<PricedRecipe> price(const TimeModel& model, const NamedRecipe& nam
   constexpr Budget kBudget{.rounds = 3, .gap = 1e-4};
   const Recipe& recipe = named.recipe;
   Solution solution =
-      Formulation(model, kNoMemoryLimit, filter_for(recipe, model)).solve(kBudget, {}, {}).solution;
+      Formulation(model, {.filter = filter_for(recipe, model), .memory_limit = kNoMemoryLimit})
+          .solve(kBudget, {}, {})
+          .solution;
   if (!has_plan(solution.status)) return std::nullopt;
   const Breakdown breakdown = break_down(model, solution.strategies);
   const Deployment& deployment = model.deployment();
@@ -28,7 +30,9 @@ std::optional<PricedRecipe> price(const TimeModel& model, const NamedRecipe& nam
                        .recomputes = recipe.recomputes,
                        .is_even = splits_evenly(model, solution.strategies),
                        .breakdown = breakdown,
-                       .fits = breakdown.peak_memory() <= deployment.memory_limit},
+                       .fits = breakdown.peak_memory() <= deployment.memory_limit,
+                       .pipeline = {deployment.pipeline.stages, deployment.pipeline.kind,
+                                    deployment.pipeline.chunks}},
                       std::move(solution)};
 }
 

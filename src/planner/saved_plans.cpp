@@ -5,8 +5,8 @@
 
 #include "plan/time/breakdown.h"
 #include "planner/formulation.h"
-#include "planner/path_branching.h"
 #include "planner/plan_search.h"
+#include "planner/real_cost.h"
 #include "planner/solutions.h"
 #include "stack/versions.h"
 
@@ -88,17 +88,18 @@ bool is_plan_of(const PricedModel& model, const Solution& solution, const Commun
 }
 
 std::optional<PlannerNode> migrate_first_format(const Solution& saved, const PlannerInput& input,
-                                                const Branching& branching,
+                                                const ConfigurationSpace& space,
                                                 const Communicator& ranks) {
   if (!has_plan(saved.status) && input.has_choice()) return std::nullopt;
   Deployment deployment = input.deployment;
-  for (const std::int64_t micro_batches : branching.micro_batch_counts()) {
-    for (const Mesh& mesh : branching.first_meshes()) {
+  for (const std::int64_t micro_batches : space.micro_batch_counts()) {
+    for (const Mesh& mesh : space.first_meshes()) {
       deployment.mesh = mesh;
       deployment.micro_batches = micro_batches;
       if (std::optional<Solution> solution = migrate_to(deployment, saved, input, ranks)) {
-        return PlannerNode{
-            .mesh = mesh, .micro_batches = micro_batches, .best = std::move(*solution)};
+        PlannerNode node{{mesh, micro_batches}};
+        node.best = std::move(*solution);
+        return node;
       }
     }
   }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "planner/branching.h"
+#include "planner/configuration_space.h"
 
 // Plans that come from a checkpoint, where they are only numbers of strategies. All is collective.
 namespace shardwright {
@@ -16,7 +16,7 @@ bool is_plan_of(const PricedModel& model, const Solution& solution, const Commun
 // Returns nothing if there is no plan to tell the configuration by. Throws an InputError if no
 // configuration has the plan.
 std::optional<PlannerNode> migrate_first_format(const Solution& saved, const PlannerInput& input,
-                                                const Branching& branching,
+                                                const ConfigurationSpace& space,
                                                 const Communicator& ranks);
 
 }  // namespace shardwright

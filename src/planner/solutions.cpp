@@ -1,5 +1,7 @@
 #include "planner/solutions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -15,16 +17,18 @@ Cost bound_of(const Solution& solution) {
   return solution.status == Status::infeasible ? kForbidden : solution.lower_bound;
 }
 
-Solution combined(Solution one, const Solution& other) {
+Solution combined(Solution one, const Solution& other, Cost rounding) {
+  const Cost cost = std::min(cost_of(one), cost_of(other));
   const Cost bound = std::max(bound_of(one), bound_of(other));
-  if (bound > std::min(cost_of(one), cost_of(other))) {
-    throw std::logic_error("one search found a plan that another had ruled out");
+  if (bound - rounding > cost) {
+    throw std::logic_error(
+        fmt::format("one search found a plan of cost {}, but another a bound of {}", cost, bound));
   }
   if (one.status == Status::infeasible) return one;
   if (other.status == Status::infeasible) return other;
   if (cost_of(other) < cost_of(one)) one = other;
-  one.lower_bound = bound;
-  if (has_plan(one.status)) one.status = bound == one.cost ? Status::optimal : Status::feasible;
+  one.lower_bound = std::min(bound, cost);
+  if (has_plan(one.status)) one.status = bound >= cost ? Status::optimal : Status::feasible;
   return one;
 }
 
@@ -39,6 +43,10 @@ Solution only_bound(Cost lower_bound) {
   Solution solution = nothing_found();
   solution.lower_bound = lower_bound;
   return solution;
+}
+
+Cost cutoff_below(Cost cost, double gap) {
+  return cost == kForbidden ? cost : cost - static_cast<Cost>(gap * static_cast<double>(cost));
 }
 
 Solution proved_infeasible(std::string reason) {

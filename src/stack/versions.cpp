@@ -17,7 +17,8 @@ const CostModelRules& rules_of_version(int version) {
       {.presets = kFirstAssumptions,
        .fusion_keeps_tokens_splittable = true,
        .pins_only_restrict = true,
-       .allows_slower_paths = true},
+       .allows_slower_paths = true,
+       .limits_overlap = true},
   }};
   return kVersions.at(version);
 }

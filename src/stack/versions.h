@@ -32,6 +32,8 @@ struct CostModelRules {
   bool pins_only_restrict = false;
   // A resharding may take a slower path whose buffers are smaller, if the fastest would not fit.
   bool allows_slower_paths = false;
+  // Compute hides the weights' traffic only for as long as it lasts.
+  bool limits_overlap = false;
 };
 
 // `version` is from kAsFirstReleased to kCostModelVersion.

@@ -185,11 +185,12 @@ TEST_F(CheckpointTest, InspectShowsProgressAndWritesTheBestPlan) {
 TEST_F(CheckpointTest, OneOfFormat2ResumesAmidItsTasks) {
   const std::filesystem::path data = kRepository / "tests/data";
   ASSERT_EQ(shell("(gunzip <" + word(data / "mlp.checkpoint-2.h5.gz") + " >old.h5)").status, 0);
-  EXPECT_THAT(run(0, "inspect old.h5").output, HasSubstr("checkpoint/2, cost model version 1"));
-  const json::object resumed = solve(2, data / "released-0.1.0/inputs/mlp.graph.json",
-                                     "--devices 256 --dim batch=4096 --checkpoint old.h5");
-  EXPECT_EQ(resumed.at("options").at("cost_model_version"), 1);
-  EXPECT_NEAR(resumed.at("cost").as_double(), 199.05e-6, 1e-8);
+  EXPECT_THAT(run(0, "inspect old.h5").output, HasSubstr("checkpoint/2, cost model version 2"));
+  const std::filesystem::path input = data / "released-0.1.0/inputs/mlp.graph.json";
+  const std::string options = "--devices 16 --stages auto --dim batch=4096 --rounds 20 ";
+  const json::object resumed = solve(2, input, options + "--checkpoint old.h5");
+  EXPECT_NEAR(resumed.at("cost").as_double() / solve(0, input, options).at("cost").as_double(), 1,
+              0.001);
 }
 
 TEST_F(CheckpointTest, OneOfFormat1Resumes) {

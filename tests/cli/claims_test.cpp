@@ -36,7 +36,7 @@ TEST_F(Claims, APinOnASharedTensorDoesNotBindItsProducer) {
   ASSERT_EQ(layout_of(named(free.at("tensors"), "embed")), "a+b,_,_");
   const json::object pinned = solve(0, input("pinned-inner"), options + "--pin 'embed=a+b,_,_'");
   EXPECT_NEAR(figure(pinned, "/cost"), figure(free, "/cost"), 1e-9);
-  EXPECT_NEAR(figure(pinned, "/cost"), 2.40e-3, 0.005e-3);
+  EXPECT_NEAR(figure(pinned, "/cost"), 2.69e-3, 0.005e-3);
 }
 
 // The fastest way from x to y gathers all of x. A slower one never holds more than two sixteenths.

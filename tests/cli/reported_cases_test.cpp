@@ -83,7 +83,7 @@ TEST_F(ReportedCases, FourAxesDoAtLeastAsWellAsTheTwoThatTheyMakeUp) {
   const auto cost_on = [&](std::string_view mesh) {
     return figure(
         solve(0, llama(2),
-              fmt::format("--mesh {} --dim batch=4 --dim sequence=4096 --rounds 5", mesh)),
+              fmt::format("--mesh {} --dim batch=4 --dim sequence=32768 --rounds 5", mesh)),
         "/cost");
   };
   EXPECT_LE(cost_on("a=2,b=2,c=2,d=4"), 1.002 * cost_on("a=4,b=8"));
@@ -106,7 +106,7 @@ TEST_F(ReportedCases, UnderALimitOnlySomeOfTheIdenticalLayersChange) {
 TEST_F(ReportedCases, TensorParallelismFollowsTheNearAxis) {
   for (const auto& [mesh, near] : {std::pair{"a=8,b=8", "b"}, {"b=8,a=8", "a"}}) {
     const json::object plan = solve(
-        0, llama(4), fmt::format("--mesh {} --dim batch=8 --dim sequence=1024 --rounds 10", mesh));
+        0, llama(4), fmt::format("--mesh {} --dim batch=8 --dim sequence=4096 --rounds 10", mesh));
     for (const json::value& op : ending_in(plan.at("operators"), "up_proj")) {
       EXPECT_EQ(layout_of(op.at("outputs").at(0)).substr(4), near) << mesh;
     }

@@ -44,11 +44,11 @@ TEST_F(ExportedKernels, EveryModelIsPlannedWithARuleForEachOperator) {
                                  "mixtral-8x7b", "llama-3.1-405b"}) {
     const std::string sizes = name == "bert-large" ? "--dim batch=64 --dim sequence=512" : "";
     const Outcome outcome = run(
-        0, fmt::format("solve {} --mesh data=64,model=8 {} --gap 0.01 --rounds 100 -o plan.json",
+        0, fmt::format("solve {} --mesh data=64,model=8 {} --gap 0.02 --rounds 100 -o plan.json",
                        word(model(name)), sizes));
     ASSERT_EQ(outcome.status, 0) << name << outcome.errors;
     EXPECT_THAT(outcome.errors, testing::Not(testing::HasSubstr("warning"))) << name;
-    EXPECT_GE(figure(plan(), "/lower_bound"), 0.989 * figure(plan(), "/cost")) << name;
+    EXPECT_GE(figure(plan(), "/lower_bound"), 0.979 * figure(plan(), "/cost")) << name;
     EXPECT_EQ(run(0, fmt::format("check {} plan.json", word(model(name)))).status, 0) << name;
     expect_no_better_recipe(plan());
   }

@@ -172,7 +172,7 @@ TEST(TimeModel, TablesAgreeWithTheBreakdownForAnyStrategies) {
     const TimeModel model(read_graph(kLlamaConfig, {{"batch", 6}, {"sequence", 100}}),
                           deployment_on("a=3,b=4", phase));
     const Problem problem =
-        build_whole(ModelSource(model, PeakRanges{.others = {.has_only_fastest = true}}));
+        build_whole(ModelSource(model, {.peak_ranges = {.others = {.has_only_fastest = true}}}));
     const Problem with_smallest_buffers = whole_problem(model);
     Random random(1);
     for (int trial = 0; trial < 5; ++trial) {
@@ -184,8 +184,13 @@ TEST(TimeModel, TablesAgreeWithTheBreakdownForAnyStrategies) {
       const Breakdown breakdown = break_down(model, chosen);
       EXPECT_EQ(peak_of(evaluation.memory), breakdown.peak_memory());
       EXPECT_LE(peak_of(evaluate(with_smallest_buffers, chosen).memory), breakdown.peak_memory());
-      EXPECT_NEAR(static_cast<double>(evaluation.cost) * kSecondsPerCost, breakdown.seconds(),
-                  1e-8);
+      // The tables of the plan's largest function give its step time, and the plain sum's no more.
+      const Accountant accountant(model, chosen, {});
+      const Problem largest =
+          build_whole(ModelSource(model, {accountant.step_time(accountant.accounts()).critical}));
+      EXPECT_NEAR(static_cast<double>(evaluate(largest, chosen).cost) * kSecondsPerCost,
+                  breakdown.seconds(), 1e-8);
+      EXPECT_LE(static_cast<double>(evaluation.cost) * kSecondsPerCost, breakdown.seconds());
       EXPECT_EQ(recognise_sharding(model, describe_sharding(model, chosen)), chosen);
     }
   }

@@ -144,14 +144,21 @@ TEST_F(Choices, StateThatFitsOnNoMeshIsProvedSoWithoutASearch) {
   EXPECT_NEAR(figure(plan(), "/shortfall/proved_too_little"), 16 * 70'553'706'496.0 / 8, 2);
 }
 
-TEST_F(Choices, TheSummaryDoubtsAPredictionThatHidesMoreThanComputeCan) {
-  const auto output = [&](const std::string& options) {
-    return try_solving(llama(4),
-                       "--mesh x=64 --pin '*_proj.weight=x,_' --dim batch=64 --rounds 5 " + options)
-        .output;
+TEST_F(Choices, ComputeHidesNoMoreTrafficThanItTakesItself) {
+  const auto fully_sharded = [&](const std::string& options) {
+    return solve(
+        0, llama(4),
+        "--mesh x=64 --pin '*_proj.weight=x,_' --pin '*_proj=x,_,_' --dim batch=64 --rounds 5 " +
+            options);
   };
-  EXPECT_THAT(output("--dim sequence=1024"), HasSubstr("Compute cannot hide"));
-  EXPECT_THAT(output("--dim sequence=16384"), testing::Not(HasSubstr("Compute cannot hide")));
+  const json::object short_one = fully_sharded("--dim sequence=1024");
+  const double traffic = figure(short_one, "/pace/simulated_communication_seconds");
+  EXPECT_GT(traffic, 2 * figure(short_one, "/breakdown/compute_seconds"));
+  EXPECT_GE(figure(short_one, "/cost"), traffic);
+  const json::object long_one = fully_sharded("--dim sequence=16384");
+  EXPECT_NEAR(figure(long_one, "/breakdown/communication_seconds") /
+                  figure(long_one, "/pace/simulated_communication_seconds"),
+              0.25, 0.05);
 }
 
 TEST_F(Choices, TheProfileAddsUpToThePlan) {

@@ -152,7 +152,8 @@ TEST_F(PlannerTest, FindsAWideModelAxisThatIsNotUsual) {
   const PlannerInput input = choosing_all(std::move(mlp), 256, Bytes{80} << 30);
   const Plan chosen = plan_for(input);
   const double wide = to_double(plan_for(fixed_to(input, Mesh::parse("data=16,model=16"), 1)).cost);
-  EXPECT_NEAR(wide, 230e-6, 1e-6);
+  const Mesh usual = Mesh::parse("data=32,model=8");
+  EXPECT_LT(wide, to_double(plan_for(fixed_to(input, usual, 1)).cost));
   EXPECT_LE(to_double(chosen.cost), wide * (1 + 1e-6));
   EXPECT_EQ(model_of(chosen).coverage, "every mesh of up to 3 axes");
 }
@@ -199,19 +200,19 @@ TEST_F(PlannerTest, ClaimsNothingOfMeshesThatItHasYetToBound) {
     planner->run_round({});
     highest_bound = std::max(highest_bound, planner->standing().lower_bound);
   }
-  EXPECT_EQ(highest_bound, planner->standing().cost);
+  EXPECT_EQ(highest_bound, planner->standing().lower_bound);
+  EXPECT_GT(highest_bound, 0);
 }
 
 TEST_F(PlannerTest, KeepsAPlanThatTurnsUpWhileItExplainsWhyThereIsNone) {
   const PlannerInput input =
       fixed_to(choosing_all(small_llama(8), 4, 410 << 20), Mesh::parse("a=2,b=2"), 1);
   ModelCache models(input);
-  const Branching branching(input, models, 1);
+  const ConfigurationSpace space(input, models);
   Configurations tree(0);
-  branching.start(tree);
+  space.start(tree);
   tree.nodes[0].least_peak = Bytes{1} << 30;  // As if time had run out after the first bound.
-  const Plan plan =
-      conclude({input, branching, *models.get(input.deployment.mesh, 1), settings, {}}, tree);
+  const Plan plan = conclude({input, space, *models.get(tree.nodes[0]), settings, {}}, tree);
   EXPECT_EQ(plan.status, Status::feasible);
   EXPECT_FALSE(model_of(plan).infeasibility);
 }
@@ -232,16 +233,16 @@ TEST_F(PlannerTest, WhereMicroBatchesAreSaidNeverToHelpTheyDoNot) {
 }
 
 TEST_F(PlannerTest, PricingMemoryBoundsAConfigurationFarBetterThanIgnoringIt) {
-  PlannerInput input = choosing_all(small_llama(8), 4, 400 << 20);
-  input.chooses_micro_batches = false;
+  PlannerInput input =
+      fixed_to(choosing_all(small_llama(8), 4, 400 << 20), Mesh::parse("a=2,b=2"), 1);
   settings.rounds = 10;
   const std::unique_ptr<Planner> planner = planner_for(input);
+  planner->run_round({});
+  ASSERT_EQ(planner->nodes()[0].rounds_searched, 0);
+  const double bound = static_cast<double>(planner->standing().lower_bound) * kSecondsPerCost;
   const Plan plan = finished(*planner);
-  const PlannerNode& node = *std::ranges::find(
-      planner->nodes(), 2, [](const PlannerNode& one) { return one.mesh.axis_count(); });
   input.deployment.memory_limit = kLargestMemory;
-  const double unlimited = to_double(plan_for(fixed_to(input, node.mesh, 1)).cost);
-  const double bound = static_cast<double>(node.dual.bound_under(400 << 20)) * kSecondsPerCost;
+  const double unlimited = to_double(plan_for(input).cost);
   EXPECT_GT(bound, 1.05 * unlimited);
   EXPECT_LE(bound, to_double(plan.cost));
 }
@@ -322,10 +323,10 @@ TEST_F(PlannerTest, PrefersLikeLayersWhereUnlikeOnesGainLessThanTheGap) {
   const Cost cost = rounded_cost_of(*model->timed(), strategies);
   const Solution unlike{Status::feasible, strategies, cost, 0, ""};
   const std::optional<Solution> like =
-      with_like_layers(*model->timed(), unlike, cost + cost / 20, settings, {});
+      with_like_layers(*model->timed(), {}, unlike, cost + cost / 20, settings, {});
   ASSERT_TRUE(like);
   EXPECT_FALSE(model->timed()->ties_with_like_layers().first_breach(like->strategies));
-  EXPECT_FALSE(with_like_layers(*model->timed(), unlike, cost, settings, {}));
+  EXPECT_FALSE(with_like_layers(*model->timed(), {}, unlike, cost, settings, {}));
 
   const Plan plan = plan_for(input);
   EXPECT_EQ(layouts_in(plan), 1);

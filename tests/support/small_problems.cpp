@@ -8,16 +8,16 @@ namespace {
 
 constexpr TimePoint kTimePoints = 6;
 
-struct Totals {
+struct PlainTotals {
   Cost cost = 0;
   Bytes peak = 0;
 };
 
-std::optional<Totals> totals_of(const Problem& problem, std::span<const Strategy> chosen) {
+std::optional<PlainTotals> totals_of(const Problem& problem, std::span<const Strategy> chosen) {
   const auto pair_of = [&](const Edge& edge) {
     return chosen[edge.first] * problem.costs_of(edge.second).size() + chosen[edge.second];
   };
-  Totals totals;
+  PlainTotals totals;
   for (NodeId node = 0; node < problem.node_count(); ++node) {
     if (problem.costs_of(node)[chosen[node]] == kForbidden) return std::nullopt;
     totals.cost += problem.costs_of(node)[chosen[node]];
@@ -38,8 +38,8 @@ std::optional<Totals> totals_of(const Problem& problem, std::span<const Strategy
   return totals;
 }
 
-std::vector<Totals> all_allowed_assignments(const Problem& problem) {
-  std::vector<Totals> all;
+std::vector<PlainTotals> all_allowed_assignments(const Problem& problem) {
+  std::vector<PlainTotals> all;
   std::vector<Strategy> chosen(problem.node_count());
   for (NodeId carry = 0; carry < problem.node_count();) {
     if (const auto totals = totals_of(problem, chosen)) all.push_back(*totals);
@@ -120,10 +120,10 @@ class Generator {
   }
 
   void set_limit(Limit limit) {
-    const std::vector<Totals> all = all_allowed_assignments(problem_);
+    const std::vector<PlainTotals> all = all_allowed_assignments(problem_);
     if (all.empty()) return;
-    const Bytes least = std::ranges::min(all, {}, &Totals::peak).peak;
-    const Bytes of_cheapest = std::ranges::min(all, {}, &Totals::cost).peak;
+    const Bytes least = std::ranges::min(all, {}, &PlainTotals::peak).peak;
+    const Bytes of_cheapest = std::ranges::min(all, {}, &PlainTotals::cost).peak;
     problem_.memory_limit = limit == Limit::binding
                                 ? least + below(std::max<Bytes>(of_cheapest - least, 1))
                                 : std::max<Bytes>(0, least - 1 - below(5));
@@ -141,14 +141,14 @@ Problem small_problem(std::uint64_t seed, Limit limit, Cost unit) {
 }
 
 std::optional<Cost> cost_of(const Problem& problem, std::span<const Strategy> chosen) {
-  const std::optional<Totals> totals = totals_of(problem, chosen);
+  const std::optional<PlainTotals> totals = totals_of(problem, chosen);
   return totals && totals->peak <= problem.memory_limit ? std::optional(totals->cost)
                                                         : std::nullopt;
 }
 
 std::optional<Cost> brute_force_optimum(const Problem& problem) {
   std::optional<Cost> best;
-  for (const Totals& totals : all_allowed_assignments(problem)) {
+  for (const PlainTotals& totals : all_allowed_assignments(problem)) {
     if (totals.peak <= problem.memory_limit && (!best || totals.cost < *best)) best = totals.cost;
   }
   return best;

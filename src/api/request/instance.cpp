@@ -14,6 +14,19 @@
 #include "mindspore/options/remarks.h"
 
 namespace shardwright {
+namespace {
+
+std::optional<std::string> pipeline_axis_warning(const Mesh& mesh) {
+  const auto axis = std::ranges::find_if(mesh.axes(), is_named_like_pipeline);
+  if (axis == mesh.axes().end()) return std::nullopt;
+  return fmt::format(
+      "the mesh axis '{}' makes no pipeline, and is used like any other axis; for a pipeline, "
+      "leave "
+      "it out and give --stages {}",
+      axis->name, axis->size);
+}
+
+}  // namespace
 
 Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
                    const Communicator& ranks, int cost_model_version)
@@ -49,6 +62,7 @@ void Instance::take_model(Graph graph) {
   options_ = options_of(model_.deployment);
   options_.dimensions = model_.dimensions;
   if (model_.chooses_micro_batches) options_.step.micro_batches = StepOptions::kAuto;
+  write_pipeline_choice(model_.pipelines, options_.step);
   if (model_.chooses_mesh) {
     options_.mesh.reset();
     options_.devices = model_.deployment.mesh.device_count();
@@ -71,9 +85,15 @@ void Instance::take_timed_model() {
   } else if (!step.recompute && !is_very_large(*model_.graph)) {
     deployment.recompute = Recompute::by_layer;
   }
+  model_.pipelines = pipeline_choice_from(options_);
+  if (!model_.pipelines.allows_stages() && (step.schedule || step.chunks)) {
+    warnings_.emplace_back("--schedule and --chunks have no effect without stages; add --stages");
+  }
   model_.chooses_mesh = !options_.mesh;
-  model_.chooses_micro_batches =
-      step.micro_batches ? step.micro_batches == StepOptions::kAuto : model_.chooses_mesh;
+  if (const auto warning = pipeline_axis_warning(deployment.mesh)) warnings_.push_back(*warning);
+  model_.chooses_micro_batches = step.micro_batches
+                                     ? step.micro_batches == StepOptions::kAuto
+                                     : model_.chooses_mesh || model_.pipelines.allows_stages();
 }
 
 void Instance::take_mindspore_model() {

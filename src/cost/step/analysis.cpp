@@ -57,7 +57,7 @@ Analysis::Analysis(const Graph& model, const Deployment& setting)
       kernels(*this) {
   if (deployment.pins.empty()) return;
   // Ending one kernel early can fuse other operators in new ways, so this repeats.
-  const Network network(deployment.mesh, deployment.cluster);
+  const Network network(deployment.mesh, deployment.cluster, deployment.pipeline.stages);
   for (auto unmet = unmet_pins(*this, network); !unmet.empty();
        unmet = unmet_pins(*this, network)) {
     kernel_ends.insert(unmet.begin(), unmet.end());

@@ -2,7 +2,9 @@
 
 #include <set>
 
+#include "base/lazy.h"
 #include "cost/deployment.h"
+#include "cost/step/blocks.h"
 #include "cost/step/kernel_rule.h"
 #include "cost/step/kinds.h"
 #include "cost/strategies/pins.h"
@@ -25,6 +27,11 @@ struct Analysis {
     return dataflow.root_of(graph.operators()[read.reader].inputs[read.operand]);
   }
 
+  const std::vector<NodeId>& block_starts() const {
+    return found_block_starts.get([&] { return find_block_starts(*this); });
+  }
+
+  Lazy<std::vector<NodeId>> found_block_starts;
   const Graph& graph;
   const Deployment& deployment;
   StrategySwitches options;

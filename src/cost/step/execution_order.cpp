@@ -1,5 +1,7 @@
 #include "cost/step/execution_order.h"
 
+#include <span>
+
 #include "model/analysis/repetition.h"
 
 namespace shardwright {
@@ -11,7 +13,16 @@ ExecutionOrder::ExecutionOrder(const Analysis& analysis)
       backward_steps_(layer_numbers_.size()) {
   if (analysis.deployment.phase != Phase::training) return;
   if (analysis.deployment.recompute != Recompute::never) find_layers_to_recompute(analysis);
+  std::span<const NodeId> block_ends;
+  if (analysis.deployment.pipeline.stages > 1) {
+    block_ends = std::span(analysis.block_starts()).subspan(1);
+  }
+  backward_starts_.resize(block_ends.size());
   for (auto kernel = static_cast<TimePoint>(backward_steps_.size()); kernel-- > 0;) {
+    if (!block_ends.empty() && block_ends.back() == kernel + 1) {
+      block_ends = block_ends.first(block_ends.size() - 1);
+      backward_starts_[block_ends.size()] = step_count_++;
+    }
     if (const Span* layer = layer_of(kernel); layer != nullptr && layer->end == kernel + 1) {
       layers_[*layer_numbers_[kernel]].replay_begin = step_count_;
       step_count_ += layer->end - layer->first;

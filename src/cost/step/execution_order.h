@@ -10,6 +10,9 @@ namespace shardwright {
 // The time points at which each kernel runs. Kernel i runs forward at point i, and the backward
 // pass takes the kernels in reverse. A layer that can be recomputed also has points for that
 // replay, just before its backward pass.
+//
+// For a pipeline, the backward pass of each block begins with a point at which nothing runs. What
+// is alive there is what the block has saved, as opposed to what the next block has.
 class ExecutionOrder {
  public:
   // Kernels that are recomputed together.
@@ -28,6 +31,8 @@ class ExecutionOrder {
   TimePoint forward_step_count() const { return forward_step_count_; }
   TimePoint step_count() const { return step_count_; }
   TimePoint backward_step(TimePoint kernel) const { return backward_steps_[kernel]; }
+  // Those points, by block. Empty without a pipeline or a backward pass.
+  const std::vector<TimePoint>& backward_starts() const { return backward_starts_; }
   // Null if the kernel is never recomputed.
   const Span* layer_of(TimePoint kernel) const {
     return layer_numbers_[kernel] ? &layers_[*layer_numbers_[kernel]] : nullptr;
@@ -41,6 +46,7 @@ class ExecutionOrder {
   std::vector<Span> layers_;
   std::vector<std::optional<std::uint32_t>> layer_numbers_;
   std::vector<TimePoint> backward_steps_;
+  std::vector<TimePoint> backward_starts_;
 };
 
 }  // namespace shardwright

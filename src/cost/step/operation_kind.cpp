@@ -228,11 +228,15 @@ class KindBuilder {
   void cut_batch() {
     const std::int64_t count = analysis_.deployment.micro_batches;
     Rule& rule = kind_.rule;
+    // Exporters write a padding mask as a lookup in the whole batch, in which each example finds
+    // its own row.
+    const bool picks_own_rows =
+        kind_.work == Work::lookup && dataflow_.is_weight_free(last_.outputs.front());
     bool is_possible = true;
     for (FactorId id = 0; id < rule.factors.size(); ++id) {
       if ((kind_.marks[id] & Batching::kBatch) == 0) continue;
-      is_possible =
-          is_possible && rule.factors[id].is_splittable && rule.factors[id].size % count == 0;
+      is_possible = is_possible && (rule.factors[id].is_splittable || picks_own_rows) &&
+                    rule.factors[id].size % count == 0;
       rule.factors[id].size /= count;
     }
     for (std::size_t i = 0; i < kind_.operands.size(); ++i) {

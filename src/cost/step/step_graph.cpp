@@ -61,6 +61,7 @@ class StepGraphBuilder {
           batch, count));
     }
     result_.step_count = order_.step_count();
+    result_.backward_starts = order_.backward_starts();
     result_.places.resize(graph_.tensors().size());
     for (const Kernel& kernel : analysis_.kernels.all()) add_operation(kernel);
     result_.kernel_count = static_cast<NodeId>(result_.nodes.size());

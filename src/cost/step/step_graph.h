@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,7 @@ struct LiveRange {
   What what{};
   MemoryKind kind = MemoryKind::buffers;
   When when = When::always;
+  std::uint32_t count = 1;  // In a pipeline, each micro-batch in flight has a copy.
 };
 
 // A node holds a piece of one of its operands, or one of these.
@@ -61,6 +63,18 @@ struct StepGraph {
     std::uint32_t operand = 0;
   };
 
+  // How a node reaches the parts of a pipeline other than its own.
+  struct Crossing {
+    struct Send {
+      std::uint32_t operand = 0;
+      std::uint32_t part = 0;  // It comes to this part from the one before.
+    };
+
+    std::vector<Send> sends;
+    // For a weight or an input: a part of each other stage that holds it.
+    std::vector<std::uint32_t> copies;
+  };
+
   Interner<NodeKind> node_kinds;
   Interner<EdgeKind> edge_kinds;
   std::vector<Node> nodes;
@@ -70,7 +84,14 @@ struct StepGraph {
   std::vector<NodeId> layer_starts;  // The first kernel of each layer that can be recomputed.
   // Where the readers of each root tensor find it. Constants have no place.
   std::vector<std::optional<Place>> places;
+  std::vector<TimePoint> backward_starts = {};  // See ExecutionOrder.
 
+  // These three are empty until the step is cut into stages (staging.h).
+  std::vector<std::uint32_t> parts = {};  // By node.
+  std::map<NodeId, Crossing> crossings = {};
+  std::vector<TimePoint> stage_starts = {};  // Each stage's first time point, and then step_count.
+
+  std::uint32_t part_of(NodeId node) const { return parts.empty() ? 0 : parts[node]; }
   const NodeKind& kind_of(NodeId node) const { return node_kinds[nodes[node].kind]; }
 };
 

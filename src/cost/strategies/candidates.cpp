@@ -262,10 +262,34 @@ std::vector<Candidate> holder_candidates(const NodeKind& kind, const Network& ne
   return candidates;
 }
 
+Totals totals_of(const NodeKind& kind, const Network& network, const Candidate& candidate) {
+  double traffic = 0;
+  for (const Transfer& transfer : candidate.transfers) traffic += network.seconds(transfer);
+  if (kind.role != NodeRole::operation) {
+    const double share = network.cluster().exposed_share;
+    return {.backward = candidate.pass.backward,
+            .update = candidate.compute_seconds + share * traffic,
+            .step_traffic = std::max(1 - share, 0.0) * traffic};
+  }
+  const double replays = candidate.is_recomputed ? 1 : 0;
+  const double backward_traffic =
+      (replays + (kind.arithmetic.backward_passes > 0 ? 1 : 0)) * traffic;
+  // A recomputed layer's activations are gone after its backward pass, so nothing can be put off.
+  const double weight_gradient =
+      candidate.is_recomputed ? 0 : weight_gradient_share(kind) * candidate.pass.backward;
+  return {.forward = candidate.pass.forward + traffic,
+          .backward = candidate.pass.backward - weight_gradient + replays * candidate.pass.forward +
+                      backward_traffic,
+          .weight_gradient = weight_gradient,
+          .forward_traffic = traffic,
+          .backward_traffic = backward_traffic};
+}
+
 // A weight's transfers run once a step and overlap with compute. An operation's transfers run in
 // every pass and block it.
 void add_up_step(const NodeKind& kind, const Network& network, std::int64_t micro_batches,
                  Candidate& candidate) {
+  candidate.totals = totals_of(kind, network, candidate);
   const int forward_passes = candidate.is_recomputed ? 2 : 1;
   candidate.compute_seconds += static_cast<double>(micro_batches) *
                                (forward_passes * candidate.pass.forward + candidate.pass.backward);

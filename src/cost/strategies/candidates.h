@@ -4,6 +4,7 @@
 
 #include "cost/deployment.h"
 #include "cost/step/kinds.h"
+#include "cost/time/totals.h"
 #include "hardware/network.h"
 
 namespace shardwright {
@@ -28,7 +29,8 @@ struct Candidate {
   PassSeconds pass = {};
   // These times are for a whole step, with all of its micro-batches.
   double compute_seconds = 0;
-  double communication_seconds = 0;  // Only the part that compute does not hide.
+  double communication_seconds = 0;  // Of a weight's traffic, only the exposed share.
+  Totals totals = {};
   std::vector<Transfer> transfers = {};
   std::int64_t transfer_count = 1;  // How often the transfers run in a step.
 

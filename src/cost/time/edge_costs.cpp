@@ -51,14 +51,39 @@ EdgeCosts::EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deploym
   for (const Candidate& one : readers) readers_.push_back(end_of(one, kind.reader_operand));
 }
 
-std::int64_t EdgeCosts::forward_count(End to) const {
-  const bool runs_again = to.is_recomputed || (as_read_->is_weight && as_read_->is_kept);
-  return micro_batches_ * (runs_again ? 2 : 1);
+bool EdgeCosts::runs_again(bool is_recomputed) const {
+  return is_recomputed || (as_read_->is_weight && as_read_->is_kept);
 }
 
-// The gradient of a weight that is stored as it is used adds up in place, and is reduced once.
+// The gradient of a weight that is stored as it is used adds up in place.
+bool EdgeCosts::reduces_once(End from, End to) const {
+  return as_read_->is_weight && from.value == to.value;
+}
+
+std::int64_t EdgeCosts::forward_count(End to) const {
+  return micro_batches_ * (runs_again(to.is_recomputed) ? 2 : 1);
+}
+
 std::int64_t EdgeCosts::backward_count(End from, End to) const {
-  return as_read_->is_weight && from.value == to.value ? 1 : micro_batches_;
+  return reduces_once(from, to) ? 1 : micro_batches_;
+}
+
+Totals EdgeCosts::totals_of(const Entry& entry) const {
+  const double once = entry.reduces_once ? entry.gradient_seconds : 0;
+  const double backward =
+      (runs_again(entry.is_recomputed) ? entry.value_seconds : 0) + (entry.gradient_seconds - once);
+  return {.forward = exposed_share_ * entry.value_seconds,
+          .backward = exposed_share_ * backward,
+          .forward_traffic = entry.value_seconds,
+          .backward_traffic = backward,
+          .update = exposed_share_ * once,
+          .step_traffic = std::max(1 - exposed_share_, 0.0) * once};
+}
+
+EdgeCosts::Rates EdgeCosts::rates_under(const Totals& weights) const {
+  const auto rate = [&](const Entry& entry) { return weighted_sum(weights, totals_of(entry)); };
+  return {{rate({.value_seconds = 1}), rate({.is_recomputed = true, .value_seconds = 1})},
+          {rate({.gradient_seconds = 1}), rate({.reduces_once = true, .gradient_seconds = 1})}};
 }
 
 EdgeCosts::Entry EdgeCosts::entry_of(End from, End to, const Resharding& forward,
@@ -71,12 +96,14 @@ EdgeCosts::Entry EdgeCosts::entry_of(End from, End to, const Resharding& forward
   return {exposed_share_ * (static_cast<double>(forward_count(to)) * forward.seconds +
                             static_cast<double>(backward_count(from, to)) * backward.seconds),
           {forward.peak_bytes, forward.copy_bytes, backward.peak_bytes},
-          to.is_recomputed};
+          to.is_recomputed,
+          reduces_once(from, to),
+          forward.seconds,
+          backward.seconds};
 }
 
-std::vector<EdgeCosts::Entry> EdgeCosts::among(std::span<const Strategy> sources,
-                                               std::span<const Strategy> readers,
-                                               const PeakRange& range) const {
+void EdgeCosts::for_each_among(std::span<const Strategy> sources, std::span<const Strategy> readers,
+                               const PeakRange& range, const auto& visit) const {
   const bool has_gradient = as_read_->has_gradient;
   const bool allows_slower = allows_slower_paths_ && !range.has_only_fastest;
   std::vector<PathBounds> backward;
@@ -84,19 +111,34 @@ std::vector<EdgeCosts::Entry> EdgeCosts::among(std::span<const Strategy> sources
     backward.emplace_back(*gradients_, readers_[readers[i]].gradient, range.least.gradient,
                           range.most.gradient, allows_slower);
   }
-  std::vector<Entry> entries;
-  entries.reserve(sources.size() * readers.size());
   for (const Strategy source : sources) {
     const End from = sources_[source];
     const PathBounds forward(*values_, from.value, range.least.value, range.most.value,
                              allows_slower);
     for (std::size_t i = 0; i < readers.size(); ++i) {
       const End to = readers_[readers[i]];
-      entries.push_back(entry_of(from, to, forward.to(to.value),
-                                 has_gradient ? backward[i].to(from.gradient) : Resharding()));
+      visit(entry_of(from, to, forward.to(to.value),
+                     has_gradient ? backward[i].to(from.gradient) : Resharding()));
     }
   }
+}
+
+std::vector<EdgeCosts::Entry> EdgeCosts::among(std::span<const Strategy> sources,
+                                               std::span<const Strategy> readers,
+                                               const PeakRange& range) const {
+  std::vector<Entry> entries;
+  entries.reserve(sources.size() * readers.size());
+  for_each_among(sources, readers, range, [&](const Entry& entry) { entries.push_back(entry); });
   return entries;
+}
+
+// Inlining all calls keeps each entry in registers.
+[[gnu::flatten]] void EdgeCosts::write_table(std::span<const Strategy> sources,
+                                             std::span<const Strategy> readers,
+                                             const PeakRange& range, const Rates& rates,
+                                             double* table) const {
+  for_each_among(sources, readers, range,
+                 [rates, &table](const Entry& entry) { *table++ = rates.seconds_of(entry); });
 }
 
 EdgeCosts::Entry EdgeCosts::at(Strategy source, Strategy reader, PathPeaks limits) const {

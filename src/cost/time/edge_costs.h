@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <compare>
 #include <span>
 #include <vector>
@@ -37,13 +38,35 @@ struct PeakRange {
 class EdgeCosts {
  public:
   struct Entry {
-    double seconds = 0;  // What the edge adds to the step. Infinite if the pair is forbidden.
+    double seconds = 0;  // What the edge adds to the plain sum. Infinite if the pair is forbidden.
     std::array<Bytes, kEdgeBufferCount> buffers{};
     bool is_recomputed = false;
+    bool reduces_once = false;  // The gradient's path runs once a step.
+    // One run of each path.
+    double value_seconds = 0;
+    double gradient_seconds = 0;
 
     Bytes bytes_of(EdgeBuffer buffer) const { return buffers[static_cast<std::size_t>(buffer)]; }
     Bytes bytes_held(const LiveRange<EdgeBuffer>& live_range) const {
-      return applies(live_range.when, is_recomputed) ? bytes_of(live_range.what) : 0;
+      return applies(live_range.when, is_recomputed) ? live_range.count * bytes_of(live_range.what)
+                                                     : 0;
+    }
+  };
+
+  // What a second on each path, and a byte in each buffer, adds to an objective.
+  struct Rates {
+    std::array<double, 2> value;     // Without recomputation, and with it.
+    std::array<double, 2> gradient;  // For each micro-batch, and once a step.
+    std::array<std::array<double, kEdgeBufferCount>, 2> bytes{};  // Like `value`.
+
+    double seconds_of(const Entry& entry) const {
+      if (std::isinf(entry.seconds)) return entry.seconds;
+      const std::size_t side = entry.is_recomputed ? 1 : 0;
+      double seconds = value[side] * entry.value_seconds +
+                       gradient[entry.reduces_once ? 1 : 0] * entry.gradient_seconds;
+      for (std::size_t i = 0; i < kEdgeBufferCount; ++i)
+        seconds += bytes[side][i] * static_cast<double>(entry.buffers[i]);
+      return seconds;
     }
   };
   // The collectives of a resharding, and how often it runs in a step.
@@ -66,6 +89,13 @@ class EdgeCosts {
     return among({&source, 1}, {&reader, 1}, range)[0];
   }
 
+  // Writes what the entries of `among` cost, without keeping them.
+  void write_table(std::span<const Strategy> sources, std::span<const Strategy> readers,
+                   const PeakRange& range, const Rates& rates, double* table) const;
+
+  Totals totals_of(const Entry& entry) const;
+  Rates rates_under(const Totals& weights) const;
+
   // The rest describes the fastest paths whose peaks are within `limits`.
   Entry at(Strategy source, Strategy reader, PathPeaks limits = kNoPeakLimits) const;
   // The tensor's resharding, and then its gradient's.
@@ -81,6 +111,10 @@ class EdgeCosts {
     bool is_recomputed = false;
   };
 
+  void for_each_among(std::span<const Strategy> sources, std::span<const Strategy> readers,
+                      const PeakRange& range, const auto& visit) const;
+  bool runs_again(bool is_recomputed) const;
+  bool reduces_once(End from, End to) const;
   std::int64_t forward_count(End to) const;
   std::int64_t backward_count(End from, End to) const;
   Entry entry_of(End from, End to, const Resharding& forward, const Resharding& backward) const;

@@ -7,6 +7,9 @@
 #include <numeric>
 #include <utility>
 
+#include "cost/time/node_totals.h"
+#include "cost/time/step_time.h"
+
 namespace shardwright {
 namespace {
 
@@ -17,53 +20,44 @@ Cost to_cost(double seconds) {
 
 class SubgraphBuilder {
  public:
-  SubgraphBuilder(const TimeModel& model, const ModelSource& source, Bytes memory_limit,
-                  MemoryPenalty penalty)
-      : model_(model), source_(source), penalty_(penalty) {
-    problem_.step_count = model_.step().step_count;
-    problem_.memory_limit = memory_limit;
+  SubgraphBuilder(const TimeModel& model, const ModelSource& source)
+      : model_(model),
+        step_(model.step()),
+        source_(source),
+        limits_(source.variation().limits),
+        memory_limit_(source.variation().memory_limit.value_or(model.deployment().memory_limit)) {
+    problem_.step_count = step_.step_count + limits_.objectives.size();
+    problem_.memory_limit = memory_limit_;
+    if (limits_.objectives.empty()) return;
+    problem_.memory_limit = std::max(counts_memory() ? memory_limit_ : 0, limits_.most);
   }
 
   Problem run(const Subgraph& subgraph) {
     for (const NodeId node : subgraph.nodes) {
-      add_node(model_.step().nodes[node], problem_.node_count() < subgraph.charged_count);
+      problem_.node_count() < subgraph.charged_count ? add_node(node) : add_free_node(node);
     }
     for (const Subgraph::Link& link : subgraph.edges) add_edge(link);
     return std::move(problem_);
   }
 
  private:
-  enum class Content : std::uint8_t { zeros, node_costs, node_bytes, edge_costs, edge_bytes };
-  // The second field is a node's kind or an edge's variant.
-  using TableKey = std::tuple<Content, KindId, std::uint32_t, When>;
+  enum class Content : std::uint8_t { constant, node_costs, node_bytes, edge_costs, edge_bytes };
+  // The second field is a node's kind or an edge's variant. The third tells its tables apart.
+  using TableKey = std::pair<std::pair<Content, KindId>, std::array<std::int64_t, 3>>;
 
-  bool counts_memory() const { return problem_.memory_limit != kNoMemoryLimit; }
-
-  // The live ranges that the penalty applies to.
   template <class What>
-  std::vector<LiveRange<What>> penalised(const std::vector<LiveRange<What>>& live_ranges) const {
-    std::vector<LiveRange<What>> found;
-    if (penalty_.cost_per_byte == 0) return found;
-    std::ranges::copy_if(live_ranges, std::back_inserter(found), [&](const auto& live_range) {
-      return live_range.begin <= penalty_.point && penalty_.point < live_range.end;
-    });
-    return found;
+  static std::array<std::int64_t, 3> key_of(const LiveRange<What>& live_range) {
+    return {static_cast<std::int64_t>(live_range.what), static_cast<std::int64_t>(live_range.when),
+            live_range.count};
   }
 
-  // Nodes or edges of one kind share a table of costs if they hold the same things.
-  template <class What>
-  std::uint32_t id_of_contents(const std::vector<LiveRange<What>>& live_ranges) {
-    std::vector<std::pair<std::uint32_t, When>> contents;
-    for (const auto& one : live_ranges) {
-      contents.emplace_back(static_cast<std::uint32_t>(one.what), one.when);
-    }
-    return penalised_contents_.intern(std::move(contents));
-  }
+  bool counts_memory() const { return memory_limit_ != kNoMemoryLimit; }
 
-  Cost cost_with_penalty(double seconds, Bytes bytes) const {
-    const double penalty = penalty_.cost_per_byte * static_cast<double>(bytes);
-    return add_costs(to_cost(seconds),
-                     static_cast<Cost>(std::min(penalty, kLongestSeconds / kSecondsPerCost)));
+  // Without stages, the plain sum has terms of its own, which round as the first release's did.
+  std::optional<Totals> weights_of(const Objective& objective, std::uint32_t part) const {
+    if (!objective.empty()) return objective[part];
+    if (step_.parts.empty()) return std::nullopt;
+    return plain_weights(model_.deployment().schedule());
   }
 
   // Interns the result of `make` the first time that it is asked for.
@@ -73,43 +67,75 @@ class SubgraphBuilder {
     return entry->second;
   }
 
-  TableId node_table(const TableKey& key, const auto& value_of) {
-    return table(key, [&] {
-      const KindId kind = std::get<1>(key);
+  TableId node_table(NodeId node, Content content, std::array<std::int64_t, 3> key,
+                     const auto& value_of) {
+    const KindId kind = step_.nodes[node].kind;
+    return table({{content, kind}, key}, [&] {
       const std::vector<Candidate>& candidates = model_.candidates(kind);
       std::vector<std::int64_t> values;
-      for (const Strategy strategy : source_.offered(kind))
+      for (const Strategy strategy : source_.offered(kind)) {
         values.push_back(value_of(candidates[strategy]));
+      }
       return values;
     });
   }
 
-  void add_node(const StepGraph::Node& node, bool is_charged) {
+  TableId constant_table(NodeId node, std::int64_t value) {
+    return node_table(node, Content::constant, {value}, [&](const Candidate&) { return value; });
+  }
+
+  TableId node_costs(NodeId node, const Objective& objective, Cost most) {
+    const std::optional<Totals> own = weights_of(objective, step_.part_of(node));
+    // A node that reaches into other parts is priced by their weights too, and shares no table.
+    const std::int64_t owner = step_.crossings.contains(node) ? ++unshared_count_ : 0;
+    return node_table(
+        node, Content::node_costs, {weights_.intern(own), owner, most}, [&](const Candidate& one) {
+          double seconds = own ? 0 : one.compute_seconds + one.communication_seconds;
+          if (own) {
+            for (const PartShare& share : shares_of_node(model_, node, one)) {
+              seconds += weighted_sum(weights_of(objective, share.part).value(), share.totals);
+            }
+          }
+          return std::min(to_cost(seconds), most);
+        });
+  }
+
+  void add_free_node(NodeId node) { problem_.node_costs.push_back(constant_table(node, 0)); }
+
+  void add_node(NodeId node) {
     const NodeId id = problem_.node_count();
-    const auto held = penalised(node.live_ranges);
-    const Content content = is_charged ? Content::node_costs : Content::zeros;
-    problem_.node_costs.push_back(node_table(
-        {content, node.kind, id_of_contents(held), When::always}, [&](const Candidate& one) {
-          if (!is_charged) return Cost{0};
-          Bytes bytes = 0;
-          for (const auto& live_range : held) bytes += bytes_held(one, live_range);
-          return cost_with_penalty(one.compute_seconds + one.communication_seconds, bytes);
-        }));
-    if (!is_charged || !counts_memory()) return;
-    for (const auto& live_range : node.live_ranges) {
-      const TableId bytes =
-          node_table({Content::node_bytes, node.kind, live_range.what, live_range.when},
-                     [&](auto& one) { return bytes_held(one, live_range); });
+    problem_.node_costs.push_back(node_costs(node, source_.variation().objective, kForbidden));
+    TimePoint point = step_.step_count;
+    for (const Objective& objective : limits_.objectives) {
+      problem_.node_memory.push_back(
+          {id, point, point + 1, node_costs(node, objective, limits_.most + 1)});
+      ++point;
+    }
+    if (node == 0 && !limits_.objectives.empty()) even_out_limits(id);
+    if (!counts_memory()) return;
+    for (const auto& live_range : step_.nodes[node].live_ranges) {
+      const TableId bytes = node_table(node, Content::node_bytes, key_of(live_range),
+                                       [&](auto& one) { return bytes_held(one, live_range); });
       problem_.node_memory.push_back({id, live_range.begin, live_range.end, bytes});
     }
   }
 
-  TableId edge_table(const TableKey& key, const auto& value_of) {
-    return table(key, [&] {
-      const std::uint32_t variant = std::get<1>(key);
+  // A problem has one limit for all time points. The first node fills up those with a lower one.
+  void even_out_limits(NodeId id) {
+    const Bytes limit = problem_.memory_limit;
+    problem_.node_memory.push_back(
+        {id, step_.step_count, problem_.step_count, constant_table(0, limit - limits_.most)});
+    if (!counts_memory()) return;
+    problem_.node_memory.push_back(
+        {id, 0, step_.step_count, constant_table(0, limit - memory_limit_)});
+  }
+
+  TableId edge_table(std::uint32_t variant, Content content, std::array<std::int64_t, 3> key,
+                     const auto& value_of) {
+    return table({{content, variant}, key}, [&] {
       if (std::exchange(priced_variant_, variant) != variant) {
         const auto& [kind, range] = edge_variants_[variant];
-        const EdgeKind& ends = model_.step().edge_kinds[kind];
+        const EdgeKind& ends = step_.edge_kinds[kind];
         entries_ = model_.edge_costs(kind).among(source_.offered(ends.source),
                                                  source_.offered(ends.reader), range);
       }
@@ -119,33 +145,46 @@ class SubgraphBuilder {
     });
   }
 
-  void add_edge(const Subgraph::Link& link) {
-    const StepGraph::Link& edge = model_.step().edges[link.id];
-    const auto id = static_cast<EdgeId>(problem_.edges.size());
-    const std::uint32_t variant =
-        edge_variants_.intern({edge.kind, source_.peak_ranges().of(link.id)});
-    const auto held = penalised(edge.live_ranges);
-    const TableId costs = edge_table(
-        {Content::edge_costs, variant, id_of_contents(held), When::always}, [&](auto& entry) {
-          Bytes bytes = 0;
-          for (const auto& live_range : held) bytes += entry.bytes_held(live_range);
-          return cost_with_penalty(entry.seconds, bytes);
+  TableId edge_costs(const StepGraph::Link& edge, std::uint32_t variant, const Objective& objective,
+                     Cost most) {
+    const std::optional<Totals> weights = weights_of(objective, step_.part_of(edge.reader));
+    std::optional<EdgeCosts::Rates> rates;
+    if (weights) rates = model_.edge_costs(edge.kind).rates_under(*weights);
+    return edge_table(
+        variant, Content::edge_costs, {weights_.intern(weights), most}, [&](const auto& entry) {
+          return std::min(to_cost(rates ? rates->seconds_of(entry) : entry.seconds), most);
         });
-    problem_.edges.push_back({link.first, link.second, costs});
+  }
+
+  void add_edge(const Subgraph::Link& link) {
+    const StepGraph::Link& edge = step_.edges[link.id];
+    const auto id = static_cast<EdgeId>(problem_.edges.size());
+    const Variation& variation = source_.variation();
+    const std::uint32_t variant =
+        edge_variants_.intern({edge.kind, variation.peak_ranges.of(link.id)});
+    problem_.edges.push_back(
+        {link.first, link.second, edge_costs(edge, variant, variation.objective, kForbidden)});
+    TimePoint point = step_.step_count;
+    for (const Objective& objective : limits_.objectives) {
+      problem_.edge_memory.push_back(
+          {id, point, point + 1, edge_costs(edge, variant, objective, limits_.most + 1)});
+      ++point;
+    }
     if (!counts_memory()) return;
     for (const auto& live_range : edge.live_ranges) {
-      const TableId bytes =
-          edge_table({Content::edge_bytes, variant, static_cast<std::uint32_t>(live_range.what),
-                      live_range.when},
-                     [&](auto& entry) { return entry.bytes_held(live_range); });
+      const TableId bytes = edge_table(variant, Content::edge_bytes, key_of(live_range),
+                                       [&](auto& entry) { return entry.bytes_held(live_range); });
       problem_.edge_memory.push_back({id, live_range.begin, live_range.end, bytes});
     }
   }
 
   const TimeModel& model_;
+  const StepGraph& step_;
   const ModelSource& source_;
-  MemoryPenalty penalty_;
-  Interner<std::vector<std::pair<std::uint32_t, When>>> penalised_contents_;
+  const ObjectiveLimits& limits_;
+  Bytes memory_limit_;
+  Interner<std::optional<Totals>> weights_;
+  std::int64_t unshared_count_ = 0;
   // Edges of one kind share their tables if they offer the same paths.
   Interner<std::pair<KindId, PeakRange>> edge_variants_;
   // The entries of the latest variant are kept, since all of an edge's tables are made from them.
@@ -157,15 +196,12 @@ class SubgraphBuilder {
 
 }  // namespace
 
-ModelSource::ModelSource(const TimeModel& model, Bytes memory_limit, StrategyFilter filter)
-    : model_(model),
-      memory_limit_(memory_limit),
-      filter_(std::move(filter)),
-      offered_(model.step().node_kinds.size()) {}
+ModelSource::ModelSource(const TimeModel& model, Variation variation)
+    : model_(model), variation_(std::move(variation)), offered_(model.step().node_kinds.size()) {}
 
 const std::vector<Strategy>& ModelSource::offered(KindId kind) const {
   return offered_[kind].get([&] {
-    if (filter_) return filter_(kind);
+    if (variation_.filter) return variation_.filter(kind);
     std::vector<Strategy> all(model_.candidates(kind).size());
     std::iota(all.begin(), all.end(), 0);
     return all;
@@ -173,7 +209,7 @@ const std::vector<Strategy>& ModelSource::offered(KindId kind) const {
 }
 
 std::vector<Strategy> ModelSource::in_model(std::vector<Strategy> strategies) const {
-  for (NodeId node = 0; filter_ && node < strategies.size(); ++node) {
+  for (NodeId node = 0; variation_.filter && node < strategies.size(); ++node) {
     strategies[node] = offered(model_.step().nodes[node].kind).at(strategies[node]);
   }
   return strategies;
@@ -202,7 +238,7 @@ Topology ModelSource::topology() const {
 std::vector<Problem> ModelSource::build(std::span<const Subgraph> subgraphs) const {
   std::vector<Problem> problems(subgraphs.size());
   tbb::parallel_for(std::size_t{0}, subgraphs.size(), [&](std::size_t i) {
-    problems[i] = SubgraphBuilder(model_, *this, memory_limit_, penalty_).run(subgraphs[i]);
+    problems[i] = SubgraphBuilder(model_, *this).run(subgraphs[i]);
   });
   return problems;
 }

@@ -17,6 +17,13 @@ double iterations_of(const Rule::Dimension& loops, std::span<const double> exten
 PassSeconds operation_seconds(const NodeKind& kind, std::span<const double> extents, double load,
                               const Candidate& candidate, const Cluster& cluster);
 
+// The share of an operation's backward pass that computes its weights' gradients.
+double weight_gradient_share(const NodeKind& kind);
+
+// The operation's arithmetic for one micro-batch, if it is spread evenly over the mesh. No strategy
+// takes less in any pass.
+Totals least_totals(const NodeKind& kind, const Deployment& deployment);
+
 // An operation's arithmetic on all devices for one micro-batch, not counting any recomputation.
 double model_flops(const NodeKind& kind);
 

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include "cost/step/node_ties.h"
+#include "cost/step/staging.h"
+#include "schedule/simulation.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -23,57 +25,81 @@ std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase) {
   return std::make_shared<const Graph>(std::move(graph));
 }
 
+TimeModel::Uncut::Uncut(std::shared_ptr<const Graph> model, Deployment setting)
+    : deployment(std::move(setting)),
+      network(deployment.mesh, deployment.cluster, deployment.pipeline.stages),
+      graph(std::move(model)),
+      analysis(*graph, deployment),
+      step(with_pins_shared(analysis, build_step_graph(analysis))),
+      ties(find_ties(analysis, step, analysis.options)),
+      candidates(step.node_kinds.size()),
+      edge_costs(step.edge_kinds.size()) {}
+
 TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment)
-    : deployment_(deployment),
-      network_(deployment.mesh, deployment.cluster),
-      graph_(std::move(graph)),
-      analysis_(*graph_, deployment_),
-      step_(with_pins_shared(analysis_, build_step_graph(analysis_))),
-      ties_(find_ties(analysis_, step_, analysis_.options)),
-      candidates_(step_.node_kinds.size()),
-      edge_costs_(step_.edge_kinds.size()) {
+    : deployment_(deployment), uncut_(std::make_shared<Uncut>(std::move(graph), deployment)) {
   expect_countable_memory();
-  for (KindId kind = 0; kind < step_.edge_kinds.size(); ++kind) {
-    for (const TensorSize& size : sizes_carried_by(step_.edge_kinds[kind]))
-      planners_.try_emplace(size);
+  for (KindId kind = 0; kind < step().edge_kinds.size(); ++kind) {
+    for (const TensorSize& size : sizes_carried_by(step().edge_kinds[kind])) {
+      uncut_->planners.try_emplace(size);
+    }
   }
+  cut();
+}
+
+TimeModel::TimeModel(const TimeModel& model, Pipeline pipeline)
+    : deployment_(model.deployment_), uncut_(model.uncut_) {
+  deployment_.pipeline = std::move(pipeline);
+  cut();
+}
+
+void TimeModel::cut() {
+  if (!deployment_.pipeline.is_cut()) return;
+  const std::vector<std::uint32_t>& firsts = deployment_.pipeline.first_blocks;
+  const Schedule schedule = deployment_.schedule();
+  const bool rises = std::ranges::adjacent_find(firsts, std::greater_equal{}) == firsts.end();
+  if (!rises || firsts.size() != schedule.part_count() || firsts.front() != 0 ||
+      firsts.back() + std::size_t{1} >= analysis().block_starts().size() ||
+      !schedule.is_defined() || !ScheduleSimulation::can_simulate(schedule)) {
+    throw InputError("its pipeline does not suit the model");
+  }
+  staged_ = cut_into_stages(uncut_->step, analysis().block_starts(), deployment_);
 }
 
 Ties TimeModel::ties_with_like_layers() const {
-  StrategySwitches switches = analysis_.options;
+  StrategySwitches switches = analysis().options;
   switches.ties_layers = true;
-  return find_ties(analysis_, step_, switches);
+  return find_ties(analysis(), step(), switches);
 }
 
 const std::string& TimeModel::name_of(NodeId node) const {
-  const std::uint32_t subject = step_.nodes[node].subject;
-  return step_.kind_of(node).role == NodeRole::operation ? graph_->operators()[subject].name
-                                                         : graph_->tensors()[subject].name;
+  const std::uint32_t subject = step().nodes[node].subject;
+  return step().kind_of(node).role == NodeRole::operation ? graph().operators()[subject].name
+                                                          : graph().tensors()[subject].name;
 }
 
 bool TimeModel::trains_anything() const {
   return std::ranges::any_of(
-      graph_->outputs(), [&](TensorId output) { return analysis_.dataflow.has_gradient(output); });
+      graph().outputs(), [&](TensorId output) { return analysis().dataflow.has_gradient(output); });
 }
 
 std::int64_t TimeModel::expert_count() const {
   std::int64_t count = 1;
-  for (KindId kind = 0; kind < step_.node_kinds.size(); ++kind) {
-    if (const auto& experts = step_.node_kinds[kind].experts)
+  for (KindId kind = 0; kind < step().node_kinds.size(); ++kind) {
+    if (const auto& experts = step().node_kinds[kind].experts)
       count = std::max(count, experts->count);
   }
   return count;
 }
 
 std::optional<std::string> TimeModel::infeasibility_reason() const {
-  if (!analysis_.options.fully_uses_devices && !analysis_.options.aligns_slices)
+  if (!analysis().options.fully_uses_devices && !analysis().options.aligns_slices)
     return std::nullopt;
-  for (NodeId node = 0; node < step_.nodes.size(); ++node) {
-    if (!step_.kind_of(node).is_matmul || !candidates_of(node).empty()) continue;
-    const Operator& op = graph_->operators()[step_.nodes[node].subject];
+  for (NodeId node = 0; node < step().nodes.size(); ++node) {
+    if (!step().kind_of(node).is_matmul || !candidates_of(node).empty()) continue;
+    const Operator& op = graph().operators()[step().nodes[node].subject];
     std::vector<std::string_view> causes;
-    if (analysis_.options.fully_uses_devices) causes.emplace_back("fully_use_devices");
-    if (analysis_.options.aligns_slices) causes.emplace_back("tensor_slice_align_enable");
+    if (analysis().options.fully_uses_devices) causes.emplace_back("fully_use_devices");
+    if (analysis().options.aligns_slices) causes.emplace_back("tensor_slice_align_enable");
     return fmt::format("operator '{}' ({}) has no strategy on this mesh; turn off {}", op.name,
                        op.type_name, fmt::join(causes, " or "));
   }
@@ -84,42 +110,44 @@ void TimeModel::expect_countable_memory() const {
   // No operand is held more often than this, counting gradients, optimizer state and buffers.
   constexpr int kMostCopies = 16;
   WideCost total = 0;
-  for (NodeId node = 0; node < step_.nodes.size(); ++node) {
-    for (const Operand& operand : step_.kind_of(node).operands) {
+  for (NodeId node = 0; node < step().nodes.size(); ++node) {
+    for (const Operand& operand : step().kind_of(node).operands) {
       total += WideCost{element_count(operand.view)} * operand.element_bytes * kMostCopies;
     }
   }
-  if (total > kLargestMemory) {
+  const std::int64_t in_flight = deployment_.pipeline.stages > 1 ? deployment_.micro_batches : 1;
+  if (total > kLargestMemory / in_flight) {
     throw InputError("the model's tensors add up to more than 2^57 bytes; check its dimensions");
   }
 }
 
 const std::vector<Candidate>& TimeModel::candidates(KindId node_kind) const {
-  return candidates_[node_kind].get(
-      [&] { return list_candidates(step_.node_kinds[node_kind], network_, deployment_); });
+  return uncut_->candidates[node_kind].get(
+      [&] { return list_candidates(step().node_kinds[node_kind], network(), deployment_); });
 }
 
 const EdgeCosts& TimeModel::edge_costs(KindId edge_kind) const {
-  return edge_costs_[edge_kind].get([&] { return costs_of_edge(step_.edge_kinds[edge_kind]); });
+  return uncut_->edge_costs[edge_kind].get(
+      [&] { return costs_of_edge(step().edge_kinds[edge_kind]); });
 }
 
 std::array<TimeModel::TensorSize, 2> TimeModel::sizes_carried_by(const EdgeKind& kind) const {
-  const Operand& operand = step_.node_kinds[kind.source].operands[kind.source_operand];
+  const Operand& operand = step().node_kinds[kind.source].operands[kind.source_operand];
   const int bytes = operand.element_bytes;
   return {{{operand.view, bytes},
            {operand.view, operand.is_weight ? deployment_.training.gradient_bytes(bytes) : bytes}}};
 }
 
 const ReshardingPlanner& TimeModel::planner_of(const TensorSize& size) const {
-  return planners_.at(size).get([&] {
-    return ReshardingPlanner(size.first, size.second, network_, deployment_.is_portable);
+  return uncut_->planners.at(size).get([&] {
+    return ReshardingPlanner(size.first, size.second, network(), deployment_.is_portable);
   });
 }
 
 EdgeCosts TimeModel::costs_of_edge(const EdgeKind& kind) const {
   const std::array<TensorSize, 2> sizes = sizes_carried_by(kind);
   return {kind,
-          step_.node_kinds[kind.reader].operands[kind.reader_operand],
+          uncut_->step.node_kinds[kind.reader].operands[kind.reader_operand],
           deployment_,
           planner_of(sizes[0]),
           planner_of(sizes[1]),

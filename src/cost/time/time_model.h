@@ -24,21 +24,24 @@ class TimeModel {
   TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment);
   TimeModel(Graph graph, const Deployment& deployment)
       : TimeModel(with_losses(std::move(graph), deployment.phase), deployment) {}
+  // The same model with other cuts or another schedule, but as many stages. It shares all that has
+  // been computed, and keeps that alive.
+  TimeModel(const TimeModel& model, Pipeline pipeline);
   TimeModel(const TimeModel&) = delete;
   TimeModel& operator=(const TimeModel&) = delete;
 
   const Deployment& deployment() const { return deployment_; }
-  const Network& network() const { return network_; }
-  const Graph& graph() const { return *graph_; }
-  const Analysis& analysis() const { return analysis_; }
-  const StepGraph& step() const { return step_; }
-  const Ties& ties() const { return ties_; }
+  const Network& network() const { return uncut_->network; }
+  const Graph& graph() const { return *uncut_->graph; }
+  const Analysis& analysis() const { return uncut_->analysis; }
+  const StepGraph& step() const { return staged_ ? *staged_ : uncut_->step; }
+  const Ties& ties() const { return uncut_->ties; }
   // The ties that the model would have under --tie-layers.
   Ties ties_with_like_layers() const;
   // The name of the node's operator or tensor.
   const std::string& name_of(NodeId node) const;
   bool trains_anything() const;
-  bool can_recompute() const { return !step_.layer_starts.empty(); }
+  bool can_recompute() const { return !step().layer_starts.empty(); }
   // The number of experts in the largest mixture, or 1 if there is no mixture.
   std::int64_t expert_count() const;
   // Why no plan exists, if the options leave an operator without a strategy.
@@ -46,7 +49,7 @@ class TimeModel {
 
   const std::vector<Candidate>& candidates(KindId node_kind) const;
   const std::vector<Candidate>& candidates_of(NodeId node) const {
-    return candidates(step_.nodes[node].kind);
+    return candidates(step().nodes[node].kind);
   }
   const EdgeCosts& edge_costs(KindId edge_kind) const;
 
@@ -59,23 +62,35 @@ class TimeModel {
   EdgeCosts costs_of_edge(const EdgeKind& kind) const;
   void expect_countable_memory() const;
 
+  void cut();
+
+  // All that does not depend on a pipeline's cuts and schedule.
+  struct Uncut {
+    Uncut(std::shared_ptr<const Graph> model, Deployment setting);
+
+    Deployment deployment;
+    Network network;
+    std::shared_ptr<const Graph> graph;
+    Analysis analysis;
+    StepGraph step;
+    Ties ties;
+    std::vector<Lazy<std::vector<Candidate>>> candidates;
+    std::vector<Lazy<EdgeCosts>> edge_costs;
+    std::map<TensorSize, Lazy<ReshardingPlanner>> planners;
+  };
+
   Deployment deployment_;
-  Network network_;
-  std::shared_ptr<const Graph> graph_;
-  Analysis analysis_;
-  StepGraph step_;
-  Ties ties_;
-  std::vector<Lazy<std::vector<Candidate>>> candidates_;
-  std::vector<Lazy<EdgeCosts>> edge_costs_;
-  std::map<TensorSize, Lazy<ReshardingPlanner>> planners_;
+  std::shared_ptr<Uncut> uncut_;
+  std::optional<StepGraph> staged_;
 };
 
 inline Bytes bytes_held(const Candidate& candidate, const LiveRange<std::uint32_t>& live_range) {
   if (!applies(live_range.when, candidate.is_recomputed)) return 0;
   if (live_range.what == kOptimizerState) return candidate.optimizer_bytes;
   if (live_range.what == kWeightGradient) return candidate.gradient_bytes;
-  return live_range.what == kExpertActivations ? candidate.expert_bytes
-                                               : candidate.ports[live_range.what].bytes;
+  return live_range.count * (live_range.what == kExpertActivations
+                                 ? candidate.expert_bytes
+                                 : candidate.ports[live_range.what].bytes);
 }
 
 }  // namespace shardwright

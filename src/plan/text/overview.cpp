@@ -4,12 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/algorithm/string.hpp>
 #include <cmath>
 #include <span>
 #include <utility>
 
 #include "base/printable.h"
+#include "plan/text/pipeline_summary.h"
 #include "plan/text/text.h"
 
 namespace shardwright {
@@ -53,6 +53,9 @@ std::string zero_text(const Parallelism& parallelism) {
 
 std::string headline(const Parallelism& parallelism, const Deployment& deployment) {
   Phrases used;
+  if (deployment.pipeline.stages > 1) {
+    used.push_back(fmt::format("pipeline parallel {}", deployment.pipeline.stages));
+  }
   Phrases unused;
   for (const auto& kind : {std::pair{"data", &AxisUses::data},
                            {"tensor", &AxisUses::tensor},
@@ -68,7 +71,7 @@ std::string headline(const Parallelism& parallelism, const Deployment& deploymen
       unused.emplace_back(kind.first);
     }
   }
-  unused.emplace_back("pipeline");
+  if (deployment.pipeline.stages == 1) unused.emplace_back("pipeline");
   if (used.empty()) used.emplace_back("unsplit");
   std::string text = parallelism.flops_share > 1 - kNotableFlopsShare
                          ? joined(used, ", ")
@@ -77,7 +80,8 @@ std::string headline(const Parallelism& parallelism, const Deployment& deploymen
   if (deployment.phase == Phase::training || parallelism.zero_stage() > 0) {
     text += ", " + zero_text(parallelism);
   }
-  return fmt::format("{}; no {} parallelism", text, list_text(unused, "or"));
+  return unused.empty() ? text
+                        : fmt::format("{}; no {} parallelism", text, list_text(unused, "or"));
 }
 
 std::string splits_text(const AxisUses& uses, const Mesh& mesh) {
@@ -116,15 +120,18 @@ Phrases unlike_parts_text(const Parallelism& parallelism, const Mesh& mesh) {
   return lines;
 }
 
-// Users name axes as their launcher does, but a name does not make a pipeline.
-Phrases pipeline_remarks(const Mesh& mesh) {
+Phrases pipeline_remarks(const ModelPlan& plan) {
+  const Deployment& deployment = plan.deployment;
+  if (deployment.pipeline.stages > 1) {
+    const Breakdown& breakdown = plan.breakdown.value();
+    return {fmt::format(
+        "{} of {}, {}; the bubble is {} of the step", plural(deployment.pipeline.stages, "stage"),
+        plural(deployment.mesh.device_count(), "device"), schedule_text(deployment.pipeline),
+        share_text(breakdown.bubble_seconds, breakdown.seconds()))};
+  }
   Phrases names;
-  for (const Mesh::Axis& axis : mesh.axes()) {
-    const std::string name = boost::to_lower_copy(axis.name);
-    if (name.starts_with("pp") || name.ends_with("pp") || boost::contains(name, "pipe") ||
-        boost::contains(name, "stage")) {
-      names.push_back(axis.name);
-    }
+  for (const Mesh::Axis& axis : deployment.mesh.axes()) {
+    if (is_named_like_pipeline(axis)) names.push_back(axis.name);
   }
   if (names.empty()) return {};
   return {fmt::format("none: despite the name {}, every device runs every layer",
@@ -201,15 +208,17 @@ Phrases losses_text(const UniformPlan& other, const ModelPlan& plan) {
   const Breakdown& own = plan.breakdown.value();
   const double compute = other.breakdown.compute_seconds - own.compute_seconds;
   const double communication = other.breakdown.communication_seconds - own.communication_seconds;
+  const double bubble = other.breakdown.bubble_seconds - own.bubble_seconds;
   Phrases losses;
   const auto add = [&](double seconds, std::string_view what, const std::string& cause) {
-    if (std::abs(seconds) < kLeastShare * (compute + communication)) return;
+    if (std::abs(seconds) < kLeastShare * (compute + communication + bubble)) return;
     losses.push_back(fmt::format("{} {} {}{}", seconds_text(std::abs(seconds)),
                                  seconds > 0 ? "more" : "less", what, seconds > 0 ? cause : ""));
   };
   add(communication, "exposed communication", cause_of_more_communication(other.breakdown, own));
   add(compute, "compute", cause_of_more_compute(other, plan));
   if (compute > communication) std::ranges::reverse(losses);
+  add(bubble, "bubble", "");
   return losses;
 }
 
@@ -262,7 +271,7 @@ std::vector<OverviewLine> overview_of(const ModelPlan& plan) {
     add("Batch", {batch_text(parallelism, deployment)});
   }
   if (plan.breakdown) {
-    add("Pipeline", pipeline_remarks(deployment.mesh));
+    add("Pipeline", pipeline_remarks(plan));
     add("Why", reasons_text(plan));
   }
   return lines;

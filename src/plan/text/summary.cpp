@@ -35,11 +35,11 @@ void write_setting(const ModelPlan& model, TextWriter& out) {
   for (const auto& entry : model.dimensions) {
     dimensions += fmt::format(", {}={}", entry.first, entry.second);
   }
-  const std::int64_t devices = deployment.mesh.device_count();
+  const std::int64_t devices = deployment.device_count();
   const std::string where =
       deployment.cost_model == CostModel::time
           ? fmt::format("{} ({})", plural(devices, deployment.cluster.name + " device"),
-                        deployment.mesh.to_string())
+                        meshes_text(deployment))
           : plural(devices, "device") + ", by MindSpore's cost model";
   out.line(printable(fmt::format("{} on {}{}",
                                  deployment.phase == Phase::training ? "Training" : "Inference",

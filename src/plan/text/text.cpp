@@ -55,6 +55,14 @@ std::string micro_batches_text(std::int64_t count) {
   return fmt::format("{} micro-batch{}", count_text(count), count == 1 ? "" : "es");
 }
 
+std::string meshes_text(const Deployment& deployment) {
+  return meshes_text(deployment.pipeline.stages, deployment.mesh.to_string());
+}
+
+std::string meshes_text(std::int64_t stages, const std::string& mesh) {
+  return stages == 1 ? mesh : fmt::format("{} of {}", plural(stages, "stage"), mesh);
+}
+
 std::string share_text(double part, double whole) {
   return fmt::format("{:.0f}%", whole > 0 ? 100 * part / whole : 0);
 }

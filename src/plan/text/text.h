@@ -16,6 +16,9 @@ std::string list_text(const std::vector<std::string>& items, std::string_view co
 std::string bytes_text(double bytes);
 std::string seconds_text(double seconds);
 std::string micro_batches_text(std::int64_t count);
+// Such as "data=4,model=8" or "2 stages of data=2,model=8".
+std::string meshes_text(const Deployment& deployment);
+std::string meshes_text(std::int64_t stages, const std::string& mesh);
 std::string share_text(double part, double whole);
 // Such as "+4.2%".
 std::string slowdown_text(double seconds, double base_seconds);

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "base/printable.h"
+#include "plan/text/pipeline_summary.h"
 
 namespace shardwright {
 namespace {
@@ -16,23 +17,6 @@ namespace {
 using Rows = TextWriter::Rows;
 
 std::string size_text(Bytes bytes) { return bytes_text(static_cast<double>(bytes)); }
-
-// The predicted time assumes that compute hides a fixed share of the weights' traffic, however
-// little compute there is. This warns the user where the simulated timeline disagrees.
-void write_doubt(const Throughput& throughput, const Breakdown& breakdown, double share,
-                 TextWriter& out) {
-  constexpr double kTolerance = 0.1;
-  const double uncounted = throughput.exposed_seconds - breakdown.communication_seconds;
-  if (uncounted <= kTolerance * breakdown.seconds()) return;
-  const double hidden = throughput.communication_seconds - breakdown.communication_seconds;
-  out.line(
-      fmt::format("Compute cannot hide as much as the prediction takes it to, so expect the "
-                  "simulated time, {}.",
-                  slowdown_text(breakdown.seconds() + uncounted, breakdown.seconds())));
-  out.line(
-      fmt::format(R"(To search with that in mind, set "exposed_share": {:.2f} in the --cluster.)",
-                  share + (1 - share) * uncounted / hidden));
-}
 
 void write_time(const Plan& plan, const ModelPlan& model, const Breakdown& breakdown,
                 TextWriter& out) {
@@ -43,6 +27,11 @@ void write_time(const Plan& plan, const ModelPlan& model, const Breakdown& break
   out.figure("  communication", seconds_text(breakdown.communication_seconds),
              share_text(breakdown.communication_seconds, breakdown.seconds()) +
                  " (what compute does not hide)");
+  if (model.pipeline) {
+    out.figure(
+        "  pipeline bubble", seconds_text(breakdown.bubble_seconds),
+        share_text(breakdown.bubble_seconds, breakdown.seconds()) + " (waiting for other stages)");
+  }
   write_bound(plan, CostModel::time, out);
   out.figure(throughput.tokens > 0 ? "Tokens per second" : "Examples per second",
              number_text(std::round(per_second(
@@ -54,12 +43,8 @@ void write_time(const Plan& plan, const ModelPlan& model, const Breakdown& break
   out.figure("Micro-batches", count_text(model.deployment.micro_batches),
              fmt::format("of {}",
                          plural(throughput.examples / model.deployment.micro_batches, "example")));
-  out.line();
-  out.figure("Simulated step", seconds_text(breakdown.compute_seconds + throughput.exposed_seconds),
-             "on a timeline, with weights prefetched");
-  out.figure("  all communication", seconds_text(throughput.communication_seconds));
-  out.figure("  exposed", seconds_text(throughput.exposed_seconds));
-  write_doubt(throughput, breakdown, model.deployment.cluster.exposed_share, out);
+  out.figure("All communication", seconds_text(throughput.communication_seconds),
+             "predicted, including what compute hides");
 }
 
 void write_memory(const MemoryByKind& memory, TextWriter& out) {
@@ -81,7 +66,8 @@ void write_traffic(const Breakdown& breakdown, TextWriter& out) {
 
 std::string degrees_text(const UniformPlan& plan) {
   std::vector<std::string> parts;
-  for (const auto& [name, degree] : {std::pair{"replicate", plan.replicate},
+  for (const auto& [name, degree] : {std::pair{"stages", std::int64_t{plan.pipeline.stages}},
+                                     {"replicate", plan.replicate},
                                      {"shard", plan.shard},
                                      {"tensor", plan.tensor},
                                      {"context", plan.context},
@@ -93,6 +79,7 @@ std::string degrees_text(const UniformPlan& plan) {
   if (plan.shards_optimizer && plan.replicate * plan.shard * plan.context > plan.weight_shards) {
     parts.emplace_back("sharded optimizer");
   }
+  if (plan.pipeline.stages > 1) parts.push_back(schedule_text(plan.pipeline));
   if (plan.micro_batches > 1) parts.push_back(micro_batches_text(plan.micro_batches));
   if (plan.recomputes) parts.emplace_back("recompute");
   if (!plan.is_even) parts.emplace_back("uneven splits");
@@ -108,6 +95,11 @@ void write_baselines(const Plan& plan, const ModelPlan& model, TextWriter& out) 
                     one.fits ? slowdown_text(seconds, to_double(plan.cost)) : "does not fit",
                     size_text(one.breakdown.peak_memory()), degrees_text(one)});
   };
+  if (const RankedConfiguration* best = model.pipeline ? best_without_stages(model) : nullptr) {
+    rows.push_back({"best plan without stages", seconds_text(best->cost),
+                    slowdown_text(best->cost, to_double(plan.cost)), "fits",
+                    printable(best->mesh + ", " + micro_batches_text(best->micro_batches))});
+  }
   std::ranges::for_each(model.baselines, add);
   if (model.recipe) add(*model.recipe);
   if (rows.size() == 1) return;
@@ -121,7 +113,9 @@ std::vector<RankedConfiguration> best_of_each_mesh(std::vector<RankedConfigurati
   std::erase_if(all, [](const RankedConfiguration& one) { return !one.refusal.empty(); });
   std::vector<RankedConfiguration> meshes;
   for (const RankedConfiguration& one : all) {
-    const auto best = std::ranges::find(meshes, one.mesh, &RankedConfiguration::mesh);
+    const auto best = std::ranges::find_if(meshes, [&](const RankedConfiguration& other) {
+      return other.mesh == one.mesh && other.stages == one.stages;
+    });
     if (best == meshes.end()) {
       meshes.push_back(one);
     } else if (best->status == Status::infeasible && one.status != Status::infeasible) {
@@ -147,7 +141,7 @@ void write_configurations(const Plan& plan, const ModelPlan& model, TextWriter& 
   if (best.empty()) return;
   Rows rows{{"Mesh", "Micro-batches", "Best step found", "Lower bound", ""}};
   for (const RankedConfiguration& one : std::span(best).first(std::min(best.size(), kMostRows))) {
-    rows.push_back({printable(one.mesh), count_text(one.micro_batches),
+    rows.push_back({printable(meshes_text(one.stages, one.mesh)), count_text(one.micro_batches),
                     has_plan(one.status) ? seconds_text(one.cost) : "",
                     one.status != Status::infeasible ? seconds_text(one.lower_bound) : "",
                     std::string(verdict_on(one, plan))});
@@ -166,8 +160,8 @@ void write_refusals(const ModelPlan& model, TextWriter& out) {
   const std::int64_t count = std::ranges::count_if(model.configurations, is_refused);
   out.line(printable(fmt::format("{} could not be searched{} {} with {}: {}",
                                  plural(count, "configuration"), count > 1 ? ", such as" : ",",
-                                 first->mesh, micro_batches_text(first->micro_batches),
-                                 first->refusal)));
+                                 meshes_text(first->stages, first->mesh),
+                                 micro_batches_text(first->micro_batches), first->refusal)));
 }
 
 void write_infeasibility(const InfeasibilityReport& infeasibility, TextWriter& out) {
@@ -190,11 +184,13 @@ void write_infeasibility(const InfeasibilityReport& infeasibility, TextWriter& o
 void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out) {
   const Breakdown& breakdown = model.breakdown.value();
   write_time(plan, model, breakdown, out);
+  if (model.pipeline) write_stages(*model.pipeline, model.deployment, out);
   out.line();
-  write_peak("Peak memory per device", plan, out);
+  write_peak(model.pipeline ? "Fullest stage's memory" : "Peak memory per device", plan, out);
   write_memory(breakdown.memory, out);
   out.line();
   write_traffic(breakdown, out);
+  if (model.pipeline) write_traffic_between_stages(*model.pipeline, out);
 }
 
 void write_alternatives(const Plan& plan, const ModelPlan& model, TextWriter& out) {
@@ -203,11 +199,11 @@ void write_alternatives(const Plan& plan, const ModelPlan& model, TextWriter& ou
   write_configurations(plan, model, out);
   write_refusals(model, out);
   const Deployment& deployment = model.deployment;
-  const bool never_recomputes =
-      deployment.phase == Phase::training && deployment.recompute == Recompute::never;
   out.line();
-  out.line(fmt::format("Pipeline stages {}were not searched.",
-                       never_recomputes ? "and recomputation " : ""));
+  if (const std::string advice = pipeline_advice(plan, model); !advice.empty()) out.line(advice);
+  if (deployment.phase == Phase::training && deployment.recompute == Recompute::never) {
+    out.line("Recomputation was not searched.");
+  }
   if (deployment.phase == Phase::inference)
     out.line("This is one forward pass. No cache of keys and values is counted.");
 }

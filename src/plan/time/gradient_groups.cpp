@@ -3,6 +3,7 @@
 #include <map>
 
 #include "cost/time/overlap.h"
+#include "plan/time/accountant.h"
 
 namespace shardwright {
 namespace {
@@ -121,7 +122,8 @@ std::optional<Fusion> group_gradients(const TimeModel& model, std::span<const St
 
 Fusion::Exposure exposure_of(std::span<const std::int64_t> groups, const TimeModel& model,
                              std::span<const Strategy> strategies) {
-  const Routing routing = find_paths(model, strategies, Communicator());
+  const Routing routing =
+      find_paths(model, strategies, Accountant(model, strategies, {}).slower_paths(), {});
   return BackwardPass(model, strategies, routing).exposure_of(groups);
 }
 

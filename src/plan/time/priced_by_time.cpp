@@ -4,11 +4,11 @@
 
 #include "plan/time/breakdown.h"
 #include "plan/time/describe_parallelism.h"
+#include "plan/time/describe_pipeline.h"
 #include "plan/time/describe_sharding.h"
 #include "plan/time/gradient_groups.h"
 #include "plan/time/routing.h"
 #include "plan/time/time_profile.h"
-#include "plan/time/timeline.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -31,7 +31,8 @@ std::vector<std::string> PricedByTime::warnings() const {
 
 PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
                                            const Communicator& ranks, ModelPlan& plan) const {
-  const Breakdown breakdown = break_down(model_, strategies, ranks);
+  const Accountant accountant(model_, strategies, ranks);
+  const Breakdown breakdown = break_down(accountant);
   if (std::isinf(breakdown.seconds())) {
     throw InputError(
         "it recomputes only a part of a layer, or moves a tensor that "
@@ -43,15 +44,22 @@ PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
         "rates");
   }
   plan.breakdown = breakdown;
-  const Routing routing = find_paths(model_, strategies, ranks);
-  std::vector<MemoryByKind> memory = memory_over_step(model_, strategies, ranks);
+  const Routing routing = find_paths(model_, strategies, accountant.slower_paths(), ranks);
+  std::vector<MemoryByKind> memory = memory_over_step(accountant);
+  PartAccount all_parts;
+  for (const PartAccount& part : accountant.accounts()) all_parts.add(part);
+  if (deployment().pipeline.is_cut()) plan.pipeline = describe_pipeline(accountant, strategies);
   if (ranks.rank() == 0) {
     plan.sharding = describe_sharding(model_, strategies);
     plan.parallelism = describe_parallelism(model_, strategies);
     plan.traffic = describe_traffic(model_, routing);
-    plan.fusion = group_gradients(model_, strategies, routing);
-    plan.throughput = describe_throughput(model_, strategies, routing);
-    plan.profile = profile_time(model_, strategies, routing);
+    if (plan.pipeline) {
+      plan.sharding.parts = parts_of_operators(model_);
+    } else {
+      plan.fusion = group_gradients(model_, strategies, routing);
+    }
+    plan.throughput = describe_throughput(model_, strategies, all_parts.totals);
+    plan.profile = profile_time(model_, strategies, routing, breakdown);
     plan.profile->memory = std::move(memory);
   }
   return {breakdown.seconds(), breakdown.peak_memory()};

@@ -2,14 +2,12 @@
 
 #include <tbb/parallel_for.h>
 
-#include "plan/time/breakdown.h"
-
 namespace shardwright {
 
-Routing find_paths(const TimeModel& model, std::span<const Strategy> strategies,
+Routing find_paths(const TimeModel& model, std::span<const Strategy> strategies, SlowerPaths slower,
                    const Communicator& ranks) {
   const StepGraph& step = model.step();
-  Routing routing{slower_paths_of(model, strategies, ranks)};
+  Routing routing{std::move(slower)};
   Interner<std::tuple<KindId, Strategy, Strategy, PathPeaks>> distinct;
   for (EdgeId id = 0; id < step.edges.size(); ++id) {
     const StepGraph::Link& edge = step.edges[id];

@@ -19,7 +19,7 @@ struct Routing {
 };
 
 // Collective. The ranks share out the distinct paths.
-Routing find_paths(const TimeModel& model, std::span<const Strategy> strategies,
+Routing find_paths(const TimeModel& model, std::span<const Strategy> strategies, SlowerPaths slower,
                    const Communicator& ranks);
 
 // Lists the edges on which anything is resharded.

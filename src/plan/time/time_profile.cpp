@@ -48,20 +48,23 @@ class CollectiveShares {
   double total_ = 0;
 };
 
-}  // namespace
-
-StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strategies,
-                         const Routing& routing) {
+// The weights' exposed traffic is multiplied by `weights_factor`.
+StepProfile profile_with(const TimeModel& model, std::span<const Strategy> strategies,
+                         const Routing& routing, double weights_factor) {
+  const auto factor_of = [&](NodeId node) {
+    return model.step().kind_of(node).role == NodeRole::parameter ? weights_factor : 1;
+  };
   StepProfile profile;
   const std::vector<std::size_t> stretches = add_stretches(model, profile);
   for (NodeId node = 0; node < strategies.size(); ++node) {
     const Candidate& chosen = model.candidates_of(node)[strategies[node]];
     profile.stretches[stretches[node]].compute_seconds += chosen.compute_seconds;
-    profile.stretches[stretches[node]].communication_seconds += chosen.communication_seconds;
+    const double seconds = factor_of(node) * chosen.communication_seconds;
+    profile.stretches[stretches[node]].communication_seconds += seconds;
     CollectiveShares shares;
     for (const Transfer& transfer : chosen.transfers)
       shares.add(transfer, model.network().seconds(transfer));
-    shares.share(chosen.communication_seconds, profile);
+    shares.share(seconds, profile);
   }
   for (EdgeId id = 0; id < model.step().edges.size(); ++id) {
     if (routing.of(id).value.empty() && routing.of(id).gradient.empty()) continue;
@@ -69,6 +72,7 @@ StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strat
     const EdgeCosts& costs = model.edge_costs(edge.kind);
     const PathPeaks limits = routing.slower.limits_of(id);
     const double seconds =
+        factor_of(edge.source) *
         costs.at(strategies[edge.source], strategies[edge.reader], limits).seconds;
     profile.stretches[stretches[std::min(edge.source, edge.reader)]].communication_seconds +=
         seconds;
@@ -83,6 +87,51 @@ StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strat
     shares.share(seconds, profile);
   }
   return profile;
+}
+
+double communication_of(const StepProfile& profile) {
+  double seconds = 0;
+  for (const auto& stretch : profile.stretches) seconds += stretch.communication_seconds;
+  return seconds;
+}
+
+}  // namespace
+
+// Where compute is too short to hide the weights' traffic, all weights share in what is left over.
+StepProfile profile_time(const TimeModel& model, std::span<const Strategy> strategies,
+                         const Routing& routing, const Breakdown& breakdown) {
+  constexpr double kRounding = 1e-9;
+  StepProfile plain = profile_with(model, strategies, routing, 1);
+  const double left_over = breakdown.communication_seconds - communication_of(plain);
+  if (model.deployment().pipeline.is_cut() || left_over <= kRounding * breakdown.seconds()) {
+    return plain;
+  }
+  const double exposed =
+      communication_of(plain) - communication_of(profile_with(model, strategies, routing, 0));
+  return exposed > 0 ? profile_with(model, strategies, routing, 1 + left_over / exposed) : plain;
+}
+
+Throughput describe_throughput(const TimeModel& model, std::span<const Strategy> strategies,
+                               const Totals& all_parts) {
+  const Batching& batching = model.analysis().batching;
+  const Deployment& deployment = model.deployment();
+  Throughput throughput{batching.batch_size()};
+  if (batching.sequence_length() > 1) {
+    throughput.tokens = throughput.examples * batching.sequence_length();
+  }
+  for (const NodeId first : model.step().layer_starts) {
+    if (model.candidates_of(first)[strategies[first]].is_recomputed) ++throughput.recomputed_layers;
+  }
+  double once = all_parts.step_traffic + all_parts.update;
+  for (NodeId node = model.step().kernel_count; node < strategies.size(); ++node) {
+    const Candidate& chosen = model.candidates_of(node)[strategies[node]];
+    once -= chosen.totals.update - chosen.communication_seconds;  // The optimizer's own work.
+  }
+  const double each = all_parts.forward_traffic + all_parts.backward_traffic;
+  throughput.communication_seconds =
+      (static_cast<double>(deployment.micro_batches) * each + std::max(once, 0.0)) /
+      deployment.pipeline.stages;
+  return throughput;
 }
 
 }  // namespace shardwright

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cost/time/time_model.h"
+
+namespace shardwright {
+
+// A model as a chain of blocks, in which equal blocks share one pattern. Each block is tied to the
+// one before by its largest input alone. For any other tensor from outside it has a stand-in, which
+// may take any layout at no cost. So the chain is a relaxation of the model.
+struct BlockChain {
+  // The things that a node or an edge holds, as in its live ranges.
+  using Held = std::vector<std::pair<std::uint32_t, When>>;
+
+  struct Node {
+    KindId kind = 0;
+    bool is_stand_in = false;
+    Held state = {};
+    Held saved = {};
+
+    auto operator<=>(const Node&) const = default;
+  };
+
+  struct Edge {
+    KindId kind = 0;
+    std::uint32_t source = 0;
+    std::uint32_t reader = 0;
+    Held saved = {};
+
+    auto operator<=>(const Edge&) const = default;
+  };
+
+  struct Pattern {
+    std::vector<Node> nodes;  // The stand-ins come last.
+    std::vector<Edge> edges;
+    // The stand-in for the outlet of the block before, and the operand that it hands on.
+    std::optional<std::uint32_t> inlet;
+    std::uint32_t inlet_operand = 0;
+    std::optional<std::uint32_t> outlet;
+
+    auto operator<=>(const Pattern&) const = default;
+  };
+
+  struct Block {
+    std::uint32_t pattern = 0;
+    std::vector<NodeId> nodes = {};  // In the order of the pattern's.
+  };
+
+  // The model must not be cut.
+  explicit BlockChain(const TimeModel& model);
+
+  Interner<Pattern> patterns;
+  std::vector<Block> blocks;
+};
+
+}  // namespace shardwright

@@ -1,0 +1,105 @@
+#include "planner/relaxation/pattern_problem.h"
+
+#include "cost/time/node_totals.h"
+
+namespace shardwright {
+namespace {
+
+double bytes_of(const BlockChain::Held& held, const Candidate& candidate) {
+  Bytes bytes = 0;
+  for (const auto& [what, when] : held)
+    bytes += bytes_held(candidate, {.what = what, .when = when});
+  return static_cast<double>(bytes);
+}
+
+double bytes_of(const BlockChain::Held& held, const EdgeCosts::Entry& entry) {
+  Bytes bytes = 0;
+  for (const auto& [what, when] : held) {
+    bytes += entry.bytes_held({.what = static_cast<EdgeBuffer>(what), .when = when});
+  }
+  return static_cast<double>(bytes);
+}
+
+// The smallest paths take time to find, and matter only if their buffers are counted.
+PeakRange paths_for(const BlockChain::Edge& edge) {
+  return {.has_only_fastest = std::ranges::all_of(edge.saved, [](const auto& held) {
+            return static_cast<EdgeBuffer>(held.first) == EdgeBuffer::resharded_copy;
+          })};
+}
+
+}  // namespace
+
+PatternProblem::PatternProblem(const TimeModel& model, const BlockChain::Pattern& pattern,
+                               const Prices& prices, const StrategyFilter& filter)
+    : model_(model), pattern_(pattern), prices_(prices) {
+  for (const BlockChain::Node& node : pattern.nodes) {
+    std::vector<double> costs;
+    for (const Strategy strategy : offered_.emplace_back(filter(node.kind))) {
+      costs.push_back(prices.cost_of(load_of(node, strategy)));
+    }
+    solver_.add_node(std::move(costs));
+  }
+  for (const BlockChain::Edge& edge : pattern.edges) add_edge(edge);
+  const std::uint32_t inlet = pattern.inlet ? *pattern.inlet : solver_.add_node({0});
+  const std::uint32_t outlet = pattern.outlet ? *pattern.outlet : solver_.add_node({0});
+  costs_ = solver_.eliminate_all_but(inlet, outlet);
+}
+
+Load PatternProblem::load_of(const BlockChain::Node& node, Strategy strategy) const {
+  const Candidate& candidate = model_.candidates(node.kind)[strategy];
+  return {node.is_stand_in ? Totals() : candidate.totals, bytes_of(node.state, candidate),
+          bytes_of(node.saved, candidate)};
+}
+
+void PatternProblem::add_edge(const BlockChain::Edge& edge) {
+  const EdgeCosts& costs = model_.edge_costs(edge.kind);
+  EdgeCosts::Rates rates = costs.rates_under(prices_.weights());
+  for (const auto& [buffer, when] : edge.saved) {
+    for (const bool is_recomputed : {false, true}) {
+      if (applies(when, is_recomputed))
+        rates.bytes[is_recomputed ? 1 : 0][buffer] += prices_.seconds_per_byte * prices_.in_flight;
+    }
+  }
+  CostMatrix matrix(offered_[edge.source].size(), offered_[edge.reader].size());
+  costs.write_table(offered_[edge.source], offered_[edge.reader], paths_for(edge), rates,
+                    matrix[0].data());
+  const EdgeKind& kind = model_.step().edge_kinds[edge.kind];
+  const Operand& tensor = model_.step().node_kinds[kind.source].operands[kind.source_operand];
+  solver_.add_edge(edge.source, edge.reader, std::move(matrix),
+                   static_cast<double>(element_count(tensor.view)));
+}
+
+PatternProblem::Choices PatternProblem::choices_for(std::uint32_t inlet_choice,
+                                                    std::uint32_t outlet_choice) const {
+  const std::vector<std::uint32_t> places = solver_.choices_for(inlet_choice, outlet_choice);
+  Choices choices;
+  for (std::size_t node = 0; node < offered_.size(); ++node) {
+    choices.strategies.push_back(offered_[node][places[node]]);
+    choices.load.add(load_of(pattern_.nodes[node], choices.strategies.back()));
+  }
+  for (const BlockChain::Edge& edge : pattern_.edges) {
+    const EdgeCosts& costs = model_.edge_costs(edge.kind);
+    const EdgeCosts::Entry entry = costs.bound_at(choices.strategies[edge.source],
+                                                  choices.strategies[edge.reader], paths_for(edge));
+    choices.load.add({costs.totals_of(entry), 0, bytes_of(edge.saved, entry)});
+  }
+  return choices;
+}
+
+std::vector<double> PatternProblem::receiving_costs(std::uint32_t from_stage,
+                                                    std::uint32_t to_stage) const {
+  if (!pattern_.inlet) return {0};
+  const KindId kind = pattern_.nodes[*pattern_.inlet].kind;
+  const Operand& tensor = model_.step().node_kinds[kind].operands[pattern_.inlet_operand];
+  std::vector<double> costs;
+  for (const Strategy strategy : offered_[*pattern_.inlet]) {
+    const Bytes bytes = model_.candidates(kind)[strategy].ports[pattern_.inlet_operand].bytes;
+    const double seconds =
+        model_.network().send_seconds(static_cast<double>(bytes), from_stage, to_stage);
+    costs.push_back(prices_.cost_of(
+        {totals_of_send(seconds, tensor.has_gradient, model_.deployment().cluster)}));
+  }
+  return costs;
+}
+
+}  // namespace shardwright

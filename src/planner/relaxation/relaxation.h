@@ -1,0 +1,36 @@
+#pragma once
+
+#include "cost/time/model_source.h"
+#include "planner/relaxation/block_chain.h"
+#include "planner/relaxation/prices.h"
+
+namespace shardwright {
+
+// The optimum of a chain of blocks under one set of prices.
+struct ChainRelaxation {
+  Prices prices;
+  // No plan of the model costs less under these prices. If this is infinite there is no plan, and
+  // the rest is empty.
+  double cost = 0;
+  // Where the chain has stand-ins these may not go together well, or at all.
+  std::vector<Strategy> strategies = {};
+  std::vector<Load> loads_before = {};  // For each block, and for the end.
+
+  // Only with stages. Under any plan, a part costs at least what these say for its blocks, plus the
+  // surcharge of its first block. That may be negative, since the part's input comes in any layout.
+  std::vector<double> costs_before = {};
+  std::vector<double> surcharges_if_sent = {};
+  std::vector<double> surcharges_if_local = {};
+
+  Load load_of(std::size_t first_block, std::size_t end_block) const;
+};
+
+// Each pattern is solved once, so the work hardly depends on the number of layers. Without a
+// filter, it offers every strategy that can be of use.
+ChainRelaxation relax(const TimeModel& model, const BlockChain& chain, const Prices& prices,
+                      StrategyFilter filter = {});
+
+// About how many additions `relax` takes.
+double work_of_relaxing(const TimeModel& model, const BlockChain& chain);
+
+}  // namespace shardwright
