@@ -6,7 +6,7 @@ set_source_files_properties(checkpoint/hdf5_file.cpp PROPERTIES SKIP_UNITY_BUILD
 
 # The report's style and scripts are compiled into the program.
 set(report_script "")
-foreach(part IN ITEMS elements.js charts.js operators.js sections.js)
+foreach(part IN ITEMS elements.js charts.js operators.js stages.js timeline.js sections.js)
   file(READ report/${part} text)
   string(APPEND report_script "${text}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${part})

@@ -13,8 +13,8 @@ function roundScale(low, high, text) {
 }
 
 // Draws a chart's frame around the marks from `draw(x, y)`, where x and y map values to pixels.
-function chart(across, up, label, draw) {
-  const { width, height, left, right, top, bottom } = CHART;
+function chart(across, up, label, draw, size = CHART) {
+  const { width, height, left, right, top, bottom } = size;
   const share = (value, scale) => (value - scale.low) / (scale.high - scale.low || 1);
   const x = (value) => left + share(value, across) * (width - left - right);
   const y = (value) => height - bottom - share(value, up) * (height - top - bottom);
@@ -51,4 +51,16 @@ function stack(columns, x, y, gap) {
     });
     return svg("g", { "shape-rendering": "crispEdges" }, svg("title", {}, hint), boxes);
   });
+}
+
+// Draws columns of memory by kind under the plan's limit. A limit far above the peak would flatten
+// the columns, so it is then left out.
+function memoryChart({ memory_limit: limit, peak_memory: peak }, label, { kinds, columns, ticks, gap }) {
+  const isNear = limit <= 5 * peak;
+  const up = roundScale(0, isNear ? Math.max(limit, peak) : peak, bytesText);
+  const limitLine = (x, y) => line([0, columns.length].map((at) => [x(at), y(limit)]), ALARM, { "stroke-dasharray": "6 4" });
+  return [
+    chart({ low: 0, high: columns.length, ticks }, up, label, (x, y) => [stack(columns, x, y, gap), isNear && limitLine(x, y)]),
+    legend([...kinds.map((name, index) => [name, COLOURS[index]]), [`limit, ${bytesText(limit)}${isNear ? "" : ", far above"}`, ALARM]]),
+  ];
 }

@@ -30,11 +30,27 @@ const greatest = (values) => values.reduce((most, value) => Math.max(most, value
 const countText = (count) => count.toLocaleString("en-US", { maximumFractionDigits: 0 });
 const shortText = (number, digits = 4) => String(Number(number.toPrecision(digits)));
 const shareText = (share) => `${shortText(100 * share || 0, 3)}%`;
+const plural = (count, one, many = `${one}s`) => `${countText(count)} ${count === 1 ? one : many}`;
+const shortList = (texts) => (texts.length > 5 ? [...texts.slice(0, 3), "...", texts.at(-1)] : texts).join(", ");
 
-function secondsText(seconds) {
-  if (seconds >= 1 || seconds === 0) return `${shortText(seconds)} s`;
-  return seconds >= 1e-3 ? `${shortText(seconds * 1e3)} ms` : `${shortText(seconds * 1e6)} µs`;
+// Such as "0-3, 7".
+function rangesText(numbers) {
+  const ranges = [];
+  for (const number of [...new Set(numbers)].sort((one, other) => one - other)) {
+    if (ranges.at(-1)?.last === number - 1) ranges.at(-1).last = number;
+    else ranges.push({ first: number, last: number });
+  }
+  return shortList(ranges.map(({ first, last }) => (first === last ? String(first) : `${first}-${last}`)));
 }
+
+function timeText(seconds, digits) {
+  if (seconds >= 1 || seconds === 0) return `${shortText(seconds, digits)} s`;
+  return seconds >= 1e-3 ? `${shortText(seconds * 1e3, digits)} ms` : `${shortText(seconds * 1e6, digits)} µs`;
+}
+
+const secondsText = (seconds) => timeText(seconds, 4);
+// Two moments late in a long step differ only in their later digits.
+const instantText = (seconds) => timeText(seconds, 7);
 
 function binaryPower(bytes) {
   return Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 5);

@@ -21,9 +21,22 @@ function drawLayout(look, mesh, isWeight) {
 
 const layoutText = (look) => look.layout.map((axes) => axes.join("+") || "_").join(",");
 
+// A row stands for like entries of many layers. Where the search names some of them, the cell gives only their stages.
+function stageCell(row, words, stageOfPart) {
+  const names = (row.members ?? [row.name]).map((name) => name.toLowerCase());
+  const naming = words.filter((word) => names.some((name) => name.includes(word)));
+  const found = row.parts.filter((_, member) => naming.every((word) => names[member].includes(word)));
+  const isNarrowed = found.length > 0 && found.length < names.length;
+  const parts = [...new Set((isNarrowed ? found : row.parts).flat())];
+  return html("td", { class: "stage" }, rangesText(parts.map((part) => stageOfPart[part])),
+    html("div", { class: "faint" }, parts.length > 0 && `${parts.length > 1 ? "parts" : "part"} ${rangesText(parts)}`,
+      isNarrowed && `, for the ${countText(found.length)} found`));
+}
+
 function operatorTable(plan) {
   const ROWS_AT_ONCE = 60;
   const pictures = new Map();
+  let words = [];
   function tensor(number, isWeight) {
     const look = plan.looks[number];
     const key = JSON.stringify([look.layout, look.partial, isWeight]);
@@ -38,7 +51,7 @@ function operatorTable(plan) {
     const tensors = (numbers = []) => html("td", {}, numbers.map((number) => tensor(number, !row.inputs)));
     return html("tr", {}, html("td", { class: "name" }, row.name),
       html("td", {}, row.type, html("div", { class: "faint" }, notes.filter(Boolean).join(", "))),
-      tensors(row.inputs), tensors(row.outputs));
+      row.parts && stageCell(row, words, plan.stage_of_part), tensors(row.inputs), tensors(row.outputs));
   }
   function textOf(row) {
     const layouts = [...(row.inputs ?? []), ...row.outputs].map((number) => layoutText(plan.looks[number]));
@@ -57,15 +70,16 @@ function operatorTable(plan) {
   }
   more.addEventListener("click", showMore);
   search.addEventListener("input", () => {
-    const words = search.value.toLowerCase().split(" ").filter(Boolean);
+    words = search.value.toLowerCase().split(" ").filter(Boolean);
     matches = plan.rows.filter((row) => words.every((word) => textOf(row).includes(word)));
     body.replaceChildren();
     showMore();
   });
   showMore();
-  const header = ["Name", "Type", "Inputs", "Results, or how it is stored"].map((text) => html("th", {}, text));
+  const header = ["Name", "Type", plan.stage_of_part ? "Stage" : [], "Inputs", "Results, or how it is stored"].flat().map((text) => html("th", {}, text));
   return [
-    html("p", {}, "Each square is a device, with long axes shortened. Devices of one colour hold the same piece. Grey is whole, and pale is a partial sum."),
+    html("p", {}, `Each square is a device${plan.stage_of_part ? " of one stage" : ""}, with long axes shortened. `,
+      "Devices of one colour hold the same piece. Grey is whole, and pale is a partial sum."),
     search, html("table", { id: "operators" }, html("thead", {}, html("tr", {}, header)), body), status, more,
   ];
 }

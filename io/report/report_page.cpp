@@ -2,10 +2,13 @@
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/json.hpp>
+#include <map>
+#include <set>
 
 #include "base/interner.h"
 #include "io/json/json.h"
 #include "io/plan/figures_reader.h"
+#include "io/report/timeline_data.h"
 #include "plan/text/folding.h"
 #include "plan/text/overview.h"
 #include "report_parts.h"
@@ -15,19 +18,36 @@ namespace {
 
 namespace json = boost::json;
 
+// For each tensor, the parts of the pipeline that read it.
+using ReadingParts = std::map<std::string_view, std::set<std::uint32_t>>;
+
+ReadingParts reading_parts(const Sharding& sharding) {
+  ReadingParts parts;
+  for (std::size_t i = 0; i < std::min(sharding.operators.size(), sharding.parts.size()); ++i) {
+    for (const PlacedTensor& input : sharding.operators[i].inputs) {
+      parts[input.name].insert(sharding.parts[i]);
+    }
+  }
+  return parts;
+}
+
 // Builds the table of weights and operators, with one row for the like entries of all layers. To
-// keep the page small, rows point into one list of the distinct shapes and layouts.
+// keep the page small, rows point into one list of the distinct shapes and layouts. Without
+// stages, the arguments called `parts` are empty.
 class TableBuilder {
  public:
-  void add_weights(const std::vector<PlacedTensor>& weights) {
+  void add_weights(const std::vector<PlacedTensor>& weights, ReadingParts parts) {
     for (const Fold& fold : fold_tensors(weights)) {
       json::object& row = add_row(fold, weights);
       row["type"] = "weight";
       row["outputs"] = numbers_of({&weights[fold.members.front()], 1});
+      if (parts.empty()) continue;
+      add_parts(fold, row, [&](std::size_t i) { return parts[weights[i].name]; });
     }
   }
 
-  void add_operators(const std::vector<PlacedOperator>& operators) {
+  void add_operators(const std::vector<PlacedOperator>& operators,
+                     std::span<const std::uint32_t> parts) {
     for (const Fold& fold : fold_operators(operators)) {
       const PlacedOperator& op = operators[fold.members.front()];
       json::object& row = add_row(fold, operators);
@@ -36,6 +56,7 @@ class TableBuilder {
       row["outputs"] = numbers_of(op.outputs);
       if (op.fused_into) row["fused"] = true;
       if (op.is_recomputed) row["recomputed"] = true;
+      if (!parts.empty()) add_parts(fold, row, [&](std::size_t i) { return parts[i]; });
     }
   }
 
@@ -58,6 +79,12 @@ class TableBuilder {
     json::object& row = rows_.emplace_back(json::object{{"name", fold.name}}).as_object();
     if (members.size() > 1) row["members"] = std::move(members);
     return row;
+  }
+
+  static void add_parts(const Fold& fold, json::object& row, const auto& parts_of) {
+    json::array& parts = row["parts"].emplace_array();
+    for (const std::size_t member : fold.members)
+      parts.push_back(json::value_from(parts_of(member)));
   }
 
   json::array numbers_of(std::span<const PlacedTensor> tensors) {
@@ -86,6 +113,22 @@ json::array overview_lines(const JsonField& document, const ModelPlan& model) {
   return lines;
 }
 
+void add_sharding_rows(const Sharding& sharding, TableBuilder& table) {
+  const std::span<const std::uint32_t> parts = sharding.parts;
+  table.add_weights(sharding.parameters, reading_parts(sharding));
+  table.add_operators(sharding.operators, parts);
+  table.add_operators(sharding.losses, parts.empty() ? parts : parts.last(sharding.losses.size()));
+}
+
+void add_schedule_data(const JsonField& document, const Schedule& schedule, json::object& data) {
+  json::array& stages = data["stage_of_part"].emplace_array();
+  for (std::uint32_t part = 0; part < schedule.part_count(); ++part) {
+    stages.push_back(schedule.stage_of(part));
+  }
+  const std::optional<JsonField> pipeline = document.find("pipeline");
+  data["timeline"] = pipeline ? timeline_data(*pipeline, schedule) : nullptr;
+}
+
 json::object data_of(const PlanFile& file) {
   constexpr std::array kLongLists{"operators",  "losses", "tensors",
                                   "parameters", "edges",  "strategies"};
@@ -97,9 +140,10 @@ json::object data_of(const PlanFile& file) {
   TableBuilder table;
   if (const auto* model = std::get_if<ModelPlan>(&file.plan().content)) {
     data["overview"] = overview_lines(JsonField(file.document()), *model);
-    table.add_weights(model->sharding.parameters);
-    table.add_operators(model->sharding.operators);
-    table.add_operators(model->sharding.losses);
+    add_sharding_rows(model->sharding, table);
+    if (const Schedule schedule = model->deployment.schedule(); schedule.stages > 1) {
+      add_schedule_data(JsonField(file.document()), schedule, data);
+    }
   }
   table.move_into(data);
   return data;

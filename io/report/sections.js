@@ -1,6 +1,7 @@
 const plan = JSON.parse(document.getElementById("plan").textContent);
 const hasPlan = plan.cost !== undefined;
 const isTimed = plan.options?.cost_model === "time";
+const hasStages = stageCount(plan) > 1;
 const costText = isTimed ? secondsText : (cost) => cost.toLocaleString("en-US", { maximumSignificantDigits: 7 });
 const memoryText = plan.mesh ? bytesText : countText;
 const meshText = (mesh) => mesh.map(({ name, size }) => `${name}=${size}`).join(",");
@@ -8,19 +9,28 @@ const meshText = (mesh) => mesh.map(({ name, size }) => `${name}=${size}`).join(
 function settingText() {
   if (!plan.mesh) return "A contest problem";
   const { phase, cluster, dimensions, pins, portable } = plan.options;
-  const devices = countText(plan.mesh.reduce((count, axis) => count * axis.size, 1));
+  const devices = countText(plan.mesh.reduce((count, axis) => count * axis.size, stageCount(plan)));
   return [
     `${phase === "training" ? "Training" : "Inference"} on ${devices} ` +
-      (isTimed ? `${cluster.name} devices (${meshText(plan.mesh)})` : "devices, by MindSpore's cost model"),
+      (isTimed ? `${cluster.name} devices (${stagedText(stageCount(plan), meshText(plan.mesh))})` : "devices, by MindSpore's cost model"),
     Object.entries(dimensions).map(([name, size]) => `${name}=${size}`),
     (pins ?? []).map((pin) => `pinned ${pin}`), plan.tied ? "with ties" : [], portable ? "portable layouts" : [],
   ].flat().join(", ");
 }
 
+// Where the user set the number of stages, plans without stages are listed only to compare with.
+function boundNeedsStages() {
+  const listed = (plan.meshes ?? []).map((one) => ({ ...one, cost: one.refusal ? undefined : one.lower_bound }));
+  const fitting = (plan.baselines ?? []).filter(({ fits }) => fits);
+  return hasStages && [...listed, ...fitting].some(({ stages = 1, cost }) => stages === 1 && cost < 0.999999 * plan.lower_bound);
+}
+
 // Where the planner chose the mesh, the status and the bound hold only for the meshes that it covered.
 function coverageText() {
-  const listed = new Set((plan.meshes ?? []).map(({ mesh }) => mesh));
-  if (plan.coverage) return ` That holds only for these meshes: ${plan.coverage}.`;
+  const listed = new Set((plan.meshes ?? []).map(({ stages, mesh }) => stagedText(stages, mesh)));
+  const meshes = plan.coverage ? `these meshes: ${plan.coverage}` : "";
+  if (boundNeedsStages()) return ` That holds only for the pipeline that was asked for${meshes && `, on ${meshes}`}.`;
+  if (meshes) return ` That holds only for ${meshes}.`;
   return listed.size > 1 ? " That holds only for the meshes listed below." : "";
 }
 
@@ -43,37 +53,53 @@ function verdict() {
     pace && figure(countText(pace.tokens_per_second ?? pace.examples_per_second),
       `predicted ${pace.tokens_per_second ? "tokens" : "examples"} per second`),
     pace && figure(shareText(pace.model_flops_utilisation), "predicted MFU"),
-    pace && figure(secondsText(plan.breakdown.compute_seconds + pace.simulated_exposed_seconds), "on a simulated timeline"),
+    hasStages && plan.breakdown && figure(shareText(plan.breakdown.bubble_seconds / plan.cost), "predicted bubble"),
   ];
   return [html("h1", {}, plan.title), overview(), html("p", {}, settingText()),
     html("p", { class: "verdict" }, sentence + coverageText()), html("div", { class: "figures" }, figures)];
 }
 
 function degreesText(recipe) {
-  const degrees = ["replicate", "shard", "tensor", "context", "expert"].filter((name) => recipe[name] > 1);
+  const degrees = ["stages", "replicate", "shard", "tensor", "context", "expert"].filter((name) => recipe[name] > 1);
   const copies = (recipe.replicate * recipe.shard * recipe.context) / recipe.weight_shards;
   return [
     ...degrees.map((name) => `${name} ${recipe[name]}`),
     recipe.weight_shards > recipe.shard && `weights in ${recipe.weight_shards} shards`,
     recipe.sharded_optimizer && copies > 1 && "sharded optimizer",
+    recipe.stages > 1 && scheduleText(recipe),
     recipe.micro_batches > 1 && `${recipe.micro_batches} micro-batches`,
     recipe.recompute && "recompute", recipe.even === false && "uneven splits",
   ].filter(Boolean).join(", ");
 }
 
-function baselines() {
-  const others = [...plan.baselines, plan.recipe].filter(Boolean);
-  const longest = greatest([plan, ...others].map((one) => one.cost));
-  const row = (one, name, colour, note, degrees) =>
-    [name, bar(one.cost / longest, colour), secondsText(one.cost), note, bytesText(one.peak_memory), degrees];
+function ownDegreesText() {
+  const { micro_batches: microBatches } = plan.options;
   const recomputed = plan.pace?.layers_recomputed;
-  const own = [plan.options.micro_batches > 1 && `${plan.options.micro_batches} micro-batches`,
-    recomputed > 0 && `${recomputed} layers recomputed`].filter(Boolean).join(", ");
+  return [
+    hasStages && `stages ${stageCount(plan)}, ${scheduleText(plan.options)}`,
+    microBatches > 1 && `${microBatches} micro-batches`, recomputed > 0 && `${recomputed} layers recomputed`,
+  ].filter(Boolean).join(", ");
+}
+
+// A plan that was told to have stages can be slower than one without.
+function slowdownText(cost) {
+  const percent = 100 * (cost / plan.cost - 1) || 0;
+  return `${percent <= -0.05 ? "-" : "+"}${Math.abs(percent).toFixed(1)}%`;
+}
+
+function baselines() {
+  const others = [...(plan.baselines ?? []), plan.recipe].filter(Boolean);
+  const unstaged = bestWithoutStages(plan);
+  const longest = greatest([plan, unstaged || plan, ...others].map((one) => one.cost));
+  const row = ({ cost, peak_memory: peak }, name, colour, note, degrees) =>
+    [name, bar(cost / longest, colour), secondsText(cost), note, peak === undefined ? "fits" : bytesText(peak), degrees];
   return table(["", "Predicted step", "", "Slowdown", "Peak memory", "Degrees"], [
-    row(plan, html("b", {}, "this plan"), COLOURS[0], "", own),
+    row(plan, html("b", {}, "this plan"), COLOURS[0], "", ownDegreesText()),
+    unstaged && row(unstaged, "best plan without stages", COLOURS[4], slowdownText(unstaged.cost),
+      `${unstaged.mesh}, ${plural(unstaged.micro_batches, "micro-batch", "micro-batches")}`),
     ...others.map((one) => row(one, one.name, one.fits ? COLOURS[4] : ALARM,
-      one.fits ? `+${(100 * Math.max(one.cost / plan.cost - 1, 0) || 0).toFixed(1)}%` : "does not fit", degreesText(one))),
-  ]);
+      one.fits ? slowdownText(one.cost) : "does not fit", degreesText(one))),
+  ].filter(Boolean));
 }
 
 // A very deep model's layers are added up in equal runs.
@@ -94,34 +120,43 @@ function timeByLayer() {
     chart({ low: 0, high: columns.length, ticks }, up, "Time by layer", (x, y) => stack(columns, x, y, 0.2)),
     legend([["compute", COLOURS[0]], ["communication that compute does not hide", COLOURS[1]]]),
     run > 1 && html("p", {}, `Each column adds up ${run} layers.`),
+    hasStages && html("p", {}, "A layer's time is that on its own stage, for all micro-batches. The stages run side by side."),
   ];
 }
 
+// The plan adds up its collectives' seconds over the stages, while its breakdown is the mean of a stage.
 function timeByCollective() {
-  const row = (name, seconds, colour, sent) =>
+  const { breakdown } = plan;
+  const row = (name, seconds, colour, sent = "") =>
     [name, bar(seconds / plan.cost, colour), secondsText(seconds), shareText(seconds / plan.cost), sent];
-  return table(["", "Predicted time", "", "Share", "Sent per device"], [
-    row("compute", plan.breakdown.compute_seconds, COLOURS[0], ""),
-    ...Object.entries(plan.seconds_by_collective).map(([name, seconds]) =>
-      row(name, seconds, COLOURS[1], bytesText(plan.breakdown.bytes_sent[name]))),
-  ]);
+  const collectives = Object.entries(plan.seconds_by_collective).map(([name, seconds]) => [name, seconds / stageCount(plan)]);
+  const rest = Math.max(breakdown.communication_seconds - sum(collectives.map(([, seconds]) => seconds)), 0);
+  const waits = hasStages ? [row("other waits", rest, COLOURS[1]), row("pipeline bubble", breakdown.bubble_seconds ?? 0, COLOURS[4])] : [];
+  return [
+    table(["", "Predicted time", "", "Share", "Sent per device"], [
+      row("compute", breakdown.compute_seconds, COLOURS[0]),
+      ...collectives.map(([name, seconds]) => row(name, seconds, COLOURS[1], bytesText(breakdown.bytes_sent[name]))), ...waits,
+    ]),
+    hasStages && html("p", {}, "These are means over the stages. Other waits are for the share of the sends that blocks a stage, ",
+      "for traffic that compute is too short to hide, and for the slowest stage's update."),
+  ];
 }
 
+// With stages, the plan follows the memory only through the passes in which the fullest stage can peak.
 function memoryOverStep() {
-  const kinds = Object.entries(plan.memory_over_step);
-  const columns = kinds[0][1].map((_, moment) => {
-    const values = kinds.map(([, bytes]) => bytes[moment]);
+  const kinds = Object.keys(plan.memory_over_step);
+  const columns = plan.memory_over_step[kinds[0]].map((_, moment) => {
+    const values = kinds.map((kind) => plan.memory_over_step[kind][moment]);
     return { values, hint: bytesText(sum(values)) };
   });
-  // A limit far above the peak would flatten the columns, so it is then left out.
-  const isNear = plan.memory_limit <= 5 * plan.peak_memory;
-  const up = roundScale(0, isNear ? plan.memory_limit : plan.peak_memory, bytesText);
-  const across = { low: 0, high: columns.length, ticks: [[0, "start"], [columns.length, "end"]] };
-  const limit = (x, y) => line([0, columns.length].map((at) => [x(at), y(plan.memory_limit)]), ALARM, { "stroke-dasharray": "6 4" });
+  if (!hasStages) {
+    return memoryChart(plan, "Memory over the step", { kinds, columns, ticks: [[0, "start"], [columns.length, "end"]], gap: 0 });
+  }
+  const fullest = plan.pipeline?.peak_memory.indexOf(plan.peak_memory) ?? -1;
   return [
-    chart(across, up, "Memory over the step", (x, y) => [stack(columns, x, y, 0), isNear && limit(x, y)]),
-    legend([...kinds.map(([name], index) => [name, COLOURS[index]]),
-      [`limit, ${bytesText(plan.memory_limit)}${isNear ? "" : ", far above"}`, ALARM]]),
+    ...memoryChart(plan, "Memory in the fullest passes", { kinds, columns, ticks: [], gap: 0 }),
+    html("p", {}, `A device of ${fullest < 0 ? "the fullest stage" : `stage ${fullest}`}, operator by operator, `,
+      "in the passes that have the most micro-batches in flight. Its other passes hold no more, and are left out."),
   ];
 }
 
@@ -160,7 +195,7 @@ function meshes() {
   const outcome = ({ refusal, status, cost }) =>
     refusal ? `not searched: ${refusal}` : status === "infeasible" ? "nothing fits" : cost && secondsText(cost);
   const rows = plan.meshes.map((one) =>
-    [one.mesh, String(one.micro_batches), outcome(one), one.lower_bound && secondsText(one.lower_bound)]);
+    [stagedText(one.stages, one.mesh), String(one.micro_batches), outcome(one), one.lower_bound && secondsText(one.lower_bound)]);
   return html("div", { class: "long" }, table(["Mesh", "Micro-batches", "Best step found", "Lower bound"], rows));
 }
 
@@ -174,10 +209,13 @@ function shortfall() {
 const SECTIONS = [
   { draw: verdict, needs: true, isWide: true },
   { title: "What fills the memory", draw: shortfall, needs: plan.shortfall },
-  { title: "Beside the usual recipes", draw: baselines, needs: hasPlan && plan.baselines, isWide: true },
+  { title: "Beside the usual recipes", draw: baselines, needs: hasPlan && (plan.baselines || bestWithoutStages(plan)), isWide: true },
+  { title: "Schedule", draw: () => scheduleTimeline(plan), needs: hasStages && plan.pipeline, isWide: true },
+  { title: "Stages", draw: () => stageTable(plan), needs: plan.pipeline?.by_stage, isWide: true },
   { title: "Time by layer", draw: timeByLayer, needs: plan.seconds_by_layer },
   { title: "Time by collective", draw: timeByCollective, needs: plan.seconds_by_collective && plan.breakdown },
-  { title: "Memory per device over the step", draw: memoryOverStep, needs: plan.memory_over_step },
+  { title: "Peak memory per device, by stage", draw: () => memoryByStage(plan), needs: plan.pipeline?.by_stage },
+  { title: hasStages ? "Memory in the fullest stage's fullest passes" : "Memory per device over the step", draw: memoryOverStep, needs: plan.memory_over_step },
   { title: "Cost and bound over the search", draw: history, needs: plan.run?.history?.length },
   { title: "Predicted step time against memory", draw: frontier, needs: plan.frontier },
   { title: "Meshes that were tried", draw: meshes, needs: plan.meshes },
