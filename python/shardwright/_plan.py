@@ -6,7 +6,7 @@ from typing import Any, Self
 from shardwright._errors import InputError
 from shardwright._json_file import read_json, write_json
 
-FORMAT = "shardwright-plan/1"
+FORMATS = ("shardwright-plan/1", "shardwright-plan/2")
 
 Layout = tuple[tuple[str, ...], ...]
 """For each dimension of a tensor, the mesh axes that split it, major first."""
@@ -35,8 +35,10 @@ class Plan:
             document = read_json(Path(path))
         except ValueError as error:
             raise InputError(f"{path}: {error}; give a file that `solve` wrote") from error
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise InputError(f"{path}: this is no {FORMAT}; give a file that `solve` wrote")
+        if not isinstance(document, dict) or document.get("format") not in FORMATS:
+            raise InputError(
+                f"{path}: this is no {' or '.join(FORMATS)}; give a file that `solve` wrote"
+            )
         if "cost" not in document:
             raise InputError(f"{path}: it holds no plan: {document.get('reason')}")
         return cls(document)
@@ -66,8 +68,17 @@ class Plan:
 
     @property
     def mesh(self) -> dict[str, int]:
-        """The size of each axis. Devices are numbered row-major."""
+        """The size of each axis of one stage. Devices are numbered row-major, stage by stage."""
         return {axis["name"]: axis["size"] for axis in self.document.get("mesh", [])}
+
+    @property
+    def stages(self) -> int:
+        """The number of pipeline stages, which is 1 without a pipeline."""
+        return int(self.document.get("pipeline", {}).get("stages", 1))
+
+    @property
+    def micro_batches(self) -> int:
+        return int(self.document.get("options", {}).get("micro_batches", 1))
 
     @property
     def parameters(self) -> dict[str, Layout]:
@@ -75,4 +86,5 @@ class Plan:
         return {entry["name"]: layout_of(entry) for entry in self.document.get("parameters", [])}
 
     def __repr__(self) -> str:
-        return f"<Plan {self.status}, cost {self.cost:g}, mesh {self.mesh}>"
+        stages = f"{self.stages} stages of " if self.stages > 1 else ""
+        return f"<Plan {self.status}, cost {self.cost:g}, {stages}mesh {self.mesh}>"

@@ -24,6 +24,9 @@ class Options(TypedDict, total=False):
     cost_model: Literal["time", "mindspore"]
     pins: Mapping[str, str]  # From a glob to a layout such as "data+model,_".
     micro_batches: int | Literal["auto"]
+    stages: int | Literal["auto"]
+    schedule: Literal["gpipe", "1f1b", "interleaved", "zb-h1", "zb-v", "auto"]
+    chunks: int | Literal["auto"]
     recompute: Literal["auto", "never", "always"]
     optimizer: str
     precision: str

@@ -150,6 +150,17 @@ class RefusalTest(JaxCase):
         with self.assertRaisesRegex(InputError, "MindSpore"):
             solve(small_loss, *SQUARES, cost_model="mindspore")
 
+    def test_a_pipeline_is_refused(self):
+        def loss(weights, x):
+            return small_loss(weights[1], x @ weights[0])
+
+        arguments, remedy = (SQUARES, real(16, 16)), "solve without `stages`"
+        with self.assertRaisesRegex(InputError, remedy):
+            solve(loss, *arguments, stages="auto")
+        plan = shardwright.solve(capture(loss, *arguments), mesh="data=4", stages=2, portable=True)
+        with self.assertRaisesRegex(InputError, remedy):
+            apply(loss, plan, *arguments)
+
     def test_a_plan_for_another_function(self):
         plan = solve(small_loss, *SQUARES)
         others = {

@@ -1,36 +1,12 @@
 """Sharded steps on four gloo processes, against the unsharded step and the plan's predictions."""
 
-import json
 import math
 import unittest
-from collections import Counter
 from functools import partial
 
-from torch_measure import compare, compare_and_measure
+from torch_measure import CLUSTER, FLOAT_BYTES, compare, compare_and_measure, expected_bytes
 from torch_models import given_labels, gpt2, llama, mlp, plan_for
 from torch_ranks import on_all_ranks
-
-FLOAT_BYTES = 4
-
-# On a GPU, models as small as these would not be worth splitting.
-CLUSTER = json.dumps(
-    {
-        "memory_bytes": 2**32,
-        "flops_per_second": 1e11,
-        "memory_bytes_per_second": 1e11,
-        "levels": [{"bytes_per_second": 2e9, "latency_seconds": 1e-5}],
-    }
-)
-
-
-def expected_bytes(plan):
-    """The plan's bytes of each kind, plus the all-reduce by which every rank learns the loss."""
-    sent = Counter(plan.document["breakdown"]["bytes_sent"])
-    for loss in plan.document["losses"]:
-        *rows, _ = loss["inputs"][0]["layout"]
-        count = math.prod(plan.mesh[axis] for axes in rows for axis in axes)
-        sent["all-reduce"] += 2 * FLOAT_BYTES * (count - 1) / count
-    return {kind: size for kind, size in sent.items() if size}
 
 
 def operators_of(plan, type):
@@ -77,7 +53,7 @@ class ExecutionTest(unittest.TestCase):
         self.add_row(name, plan, measurements)
         for found in measurements:
             self.assertEqual(found.kinds, found.bytes_sent.keys())
-            self.assertEqual(found.bytes_sent, expected_bytes(plan))
+            self.assertEqual(found.bytes_sent, expected_bytes(plan, plan.document["breakdown"]))
             self.assertAlmostEqual(plan.peak_memory_bytes / found.peak_bytes, 1, delta=0.15)
             self.assertAlmostEqual(found.peak_bytes / plan.peak_memory_bytes, 1, delta=0.15)
         return plan

@@ -21,7 +21,7 @@ from torch_models import Case, make, mlp, plan_for, whole
 from torch_ranks import on_all_ranks
 from torch_zoo import SLOW_ARITHMETIC, own_loss, spelt_out_attention
 
-EXAMPLE = Path(__file__).parents[2] / "examples/pytorch_llama.py"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 RELEASED_PLAN = Path(__file__).with_name("released-0.1.0") / "torch.plan.json"
 SHARDED = {"cluster": SLOW_ARITHMETIC, "pins": {"*.weight": "data,model"}}
 
@@ -130,13 +130,20 @@ class UsageTest(unittest.TestCase):
     def test_a_plan_that_release_0_1_0_saved_still_runs(self):
         on_all_ranks(compare, own_loss, shardwright.Plan.load(RELEASED_PLAN))
 
-    def test_the_example_trains(self):
+    def expect_training(self, example):
         environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
         output = subprocess.check_output(
-            [sys.executable, EXAMPLE], env=environment, text=True, timeout=300
+            [sys.executable, EXAMPLES / example], env=environment, text=True, timeout=300
         )
         losses = [float(line.split()[-1]) for line in output.splitlines() if "step " in line[:5]]
         self.assertLess(losses[-1], losses[0])
+
+    def test_the_example_trains(self):
+        self.expect_training("pytorch_llama.py")
+
+    @unittest.skipUnless(os.environ.get("SHARDWRIGHT_LONG_TESTS") == "1", "starts its own ranks")
+    def test_the_pipeline_example_trains(self):
+        self.expect_training("pytorch_pipeline.py")
 
 
 class Counter(nn.Linear):
@@ -191,7 +198,7 @@ class RefusalTest(unittest.TestCase):
 
     def test_options_that_cannot_be_run(self):
         plan = plan_for(small_mlp)
-        for name, value in [("micro_batches", 2), ("portable", False), ("precision", "bf16")]:
+        for name, value in [("portable", False), ("precision", "bf16")]:
             with self.assertRaisesRegex(InputError, f"{name}="):
                 plan_for(small_mlp, **{name: value})
             document = copy.deepcopy(plan.document)

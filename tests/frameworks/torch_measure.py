@@ -2,6 +2,8 @@
 
 import collections
 import functools
+import json
+import math
 from dataclasses import dataclass
 
 import shardwright.torch
@@ -13,6 +15,19 @@ from torch.distributed.tensor import DTensor
 from torch.distributed.tensor.debug import CommDebugMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch_models import make, whole
+from torch_ranks import RANK_COUNT
+
+FLOAT_BYTES = 4
+
+# On a GPU, models as small as these would not be worth splitting.
+CLUSTER = json.dumps(
+    {
+        "memory_bytes": 2**32,
+        "flops_per_second": 1e11,
+        "memory_bytes_per_second": 1e11,
+        "levels": [{"bytes_per_second": 2e9, "latency_seconds": 1e-5}],
+    }
+)
 
 # For each collective: its name in a plan, the argument with the largest buffer, and how often a
 # device sends the others' share of that.
@@ -22,23 +37,46 @@ COLLECTIVES = {
     "c10d.alltoall_base_": ("all-to-all", 1, 1),
     "c10d.allreduce_": ("all-reduce", 0, 2),
 }
+POINT_TO_POINT = {"c10d.send": "send", "c10d.recv_": "receive", "c10d.broadcast_": "broadcast"}
+
+
+def expected_bytes(plan, figures):
+    """The bytes of each kind in `figures`, plus the all-reduces that give each rank the loss."""
+    sent = collections.Counter(figures["bytes_sent"])
+    for loss in plan.document["losses"]:
+        *rows, _ = loss["inputs"][0]["layout"]
+        count = math.prod(plan.mesh[axis] for axes in rows for axis in axes)
+        sent["all-reduce"] += plan.micro_batches * 2 * FLOAT_BYTES * (count - 1) / count
+    return {kind: size for kind, size in sent.items() if size}
 
 
 class ByteCounter(TorchDispatchMode):
-    def __init__(self):
+    """Counts what this rank sends, by kind. All-reduces between stages are a kind of their own."""
+
+    def __init__(self, stage_size=RANK_COUNT):
         super().__init__()
+        self.stage_size = stage_size
         self.sent = collections.Counter()
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         if DTensor in types:
             return NotImplemented  # DTensor then calls this mode again, on its local tensors.
         if "c10d" in function.namespace:
-            kind, buffer, passes = COLLECTIVES[str(function.overloadpacket)]
-            group = next(one for one in args if isinstance(one, torch.ScriptObject))
-            count = dist.ProcessGroup.unbox(group).size()
-            tensors = args[buffer] if isinstance(args[buffer], list) else [args[buffer]]
-            self.sent[kind] += passes * sum(one.nbytes for one in tensors) * (count - 1) / count
+            self.count(str(function.overloadpacket), args)
         return function(*args, **kwargs or {})
+
+    def count(self, name, args):
+        if name in POINT_TO_POINT:
+            self.sent[POINT_TO_POINT[name]] += sum(one.nbytes for one in args[0])
+            return
+        kind, buffer, passes = COLLECTIVES[name]
+        group = next(one for one in args if isinstance(one, torch.ScriptObject))
+        ranks = dist.get_process_group_ranks(dist.ProcessGroup.unbox(group))
+        if len({rank // self.stage_size for rank in ranks}) > 1:
+            kind += " between stages"
+        tensors = args[buffer] if isinstance(args[buffer], list) else [args[buffer]]
+        size = sum(one.nbytes for one in tensors)
+        self.sent[kind] += passes * size * (len(ranks) - 1) / len(ranks)
 
 
 @dataclass
@@ -79,7 +117,12 @@ def expect_same_gradients(factory, case, loss):
     unsharded = make(factory)
     expected = with_gradients(backward(unsharded), unsharded)
     assert found.keys() == expected.keys()
-    for name, tensor in expected.items():
+    expect_close(found, expected)
+
+
+def expect_close(found, expected):
+    for name in found:
+        tensor = expected[name]
         # Sums run in another order, so the rounding error scales with the largest element.
         slack = 0 if tensor is None else 2e-5 * float(tensor.abs().max()) + 1e-9
         torch.testing.assert_close(

@@ -7,10 +7,11 @@ import shardwright
 import torch
 from torch import nn
 from torch.nn import functional
-from torch_models import Case, plan_for
+from torch_models import Block, Case, plan_for
 
-# On this cluster, splitting an operator pays however small it is.
+# On these clusters, splitting an operator pays however small it is.
 SLOW_ARITHMETIC = """{"base": "h100", "flops_per_second": 1e6, "memory_bytes_per_second": 1e6}"""
+SLOW_PRODUCTS = """{"base": "h100", "flops_per_second": 1e8}"""
 
 
 class Images(nn.Module):
@@ -103,6 +104,27 @@ class Unknown(nn.Module):
         return self.after(self.before(rows).roll(1, 0).sort(0).values)
 
 
+class Skips(nn.Module):
+    """The embedding passes every block and is read again, and the head has the same weight."""
+
+    def __init__(self):
+        super().__init__()
+        self.table, self.head = nn.Embedding(16, 8), nn.Linear(8, 16, bias=False)
+        self.head.weight = self.table.weight
+        self.blocks = nn.Sequential(*(Block(8) for _ in range(6)))
+
+    def forward(self, tokens):
+        rows = self.table(tokens)
+        return {"logits": self.head(self.blocks(rows) * rows.tanh())}
+
+
+def skips(batch=24):
+    """Each example has another number of ignored labels, so a mean of means would be wrong."""
+    tokens, labels = torch.randint(16, (2, batch, 4))
+    is_ignored = torch.arange(4) < torch.arange(batch).unsqueeze(1) % 5
+    return Case(Skips(), {"tokens": tokens}, labels.masked_fill(is_ignored, -100))
+
+
 def images():
     return Case(Images(), {"images": torch.randn(4, 4, 8, 8)})
 
@@ -137,13 +159,13 @@ def random_layout(shape, mesh, chance):
 
 
 @functools.cache
-def unpinned_plan(factory):
-    return plan_for(factory, rounds=1)
+def unpinned_plan(factory, **options):
+    return plan_for(factory, rounds=1, **options)
 
 
-def pinned_at_random(factory, seed):
+def pinned_at_random(factory, seed, **options):
     """A plan under random pins. Without pins, the solver would split little of so small a model."""
-    chance, plan = random.Random(seed), unpinned_plan(factory)
+    chance, plan = random.Random(seed), unpinned_plan(factory, **options)
     shapes = {entry["name"]: entry["shape"] for entry in plan.document["parameters"]}
     for entry in plan.document["operators"]:
         shapes |= {one["tensor"]: one["shape"] for one in entry["outputs"] if one["shape"]}
@@ -152,7 +174,9 @@ def pinned_at_random(factory, seed):
         pins = {name: random_layout(shapes[name], plan.mesh, chance) for name in names}
         try:
             recompute = chance.choice(["never", "always"])
-            return plan_for(factory, pins=pins, recompute=recompute, cluster=SLOW_ARITHMETIC)
+            return plan_for(
+                factory, pins=pins, recompute=recompute, cluster=SLOW_ARITHMETIC, **options
+            )
         except shardwright.InputError as error:
             if "--pin" not in str(error):
                 raise

@@ -54,13 +54,23 @@ class Solving(unittest.TestCase):
     def test_a_saved_plan_loads_and_passes_the_check(self):
         plan = shardwright.solve(MLP, mesh="a=2,b=4", pins={"w*": "b,a"}, tie_layers=False)
         self.assertEqual(plan.parameters, {"w é": (("b",), ("a",))})
-        self.assertEqual(plan.mesh, {"a": 2, "b": 4})
+        self.assertEqual((plan.stages, plan.micro_batches, plan.mesh), (1, 1, {"a": 2, "b": 4}))
         self.assertLessEqual(plan.lower_bound, plan.cost)
         path, graph = self.folder / "a plan.json", self.folder / "graph.json"
         plan.save(path)
         graph.write_text(json.dumps(MLP))
         self.assertEqual(shardwright.Plan.load(path), plan)
         subprocess.run([program_path(), "check", graph, path], check=True, capture_output=True)
+
+    def test_a_plan_with_stages_loads_and_passes_the_check(self):
+        choices = {"stages": 2, "schedule": "interleaved", "chunks": 3, "micro_batches": 4}
+        plan = shardwright.solve(LLAMA, mesh="data=8", dims=SIZES, rounds=1, **choices)
+        self.assertEqual({name: plan.document["pipeline"][name] for name in choices}, choices)
+        self.assertEqual((plan.stages, plan.micro_batches, plan.mesh), (2, 4, {"data": 8}))
+        path = self.folder / "plan.json"
+        plan.save(path)
+        self.assertEqual(shardwright.Plan.load(path), plan)
+        subprocess.run([program_path(), "check", LLAMA, path], check=True, capture_output=True)
 
     def test_a_plan_loads_from_any_form_of_its_text(self):
         plan = shardwright.solve(MLP, mesh="a=2,b=4")

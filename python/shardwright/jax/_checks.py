@@ -17,6 +17,11 @@ def expect_runnable(options: Mapping[str, Any]) -> None:
         raise InputError("JAX cannot run a plan of MindSpore's model; leave out cost_model")
     if not options.get("portable"):
         raise InputError("JAX can run only portable layouts; solve with portable=True")
+    if options.get("stages") not in (1, None):
+        raise InputError(
+            "JAX cannot run a plan with pipeline stages; solve without `stages` and give all "
+            "devices to the mesh, or run the pipeline with shardwright.torch"
+        )
     if options.get("micro_batches", 1) != 1:
         raise InputError(
             "micro_batches must be 1, since the function may not be a mean over its batch; plan "

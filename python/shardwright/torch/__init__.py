@@ -2,25 +2,29 @@
 
 plan = shardwright.torch.solve(module, inputs, mesh="data=2,model=2")
 shardwright.torch.apply(module, inputs, plan)
+
+A plan with pipeline stages or micro-batches is run by a `TrainingStep`.
 """
 
 from typing import TypeVar, Unpack
 
-import torch
 from torch import nn
-from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
+from torch.distributed.device_mesh import DeviceMesh
 
 from shardwright import _solve
 from shardwright._plan import Plan
 from shardwright.torch import _checks
 from shardwright.torch._capture import Inputs, capture
+from shardwright.torch._device_program import DeviceProgram
 from shardwright.torch._forward import ShardedForward
-from shardwright.torch._layouts import Devices
 from shardwright.torch._loss import cross_entropy
+from shardwright.torch._micro_batches import micro_batch_graph
+from shardwright.torch._stages import Stages
+from shardwright.torch._step import TrainingStep
 from shardwright.torch._translate import translate
 from shardwright.torch._weights import shard_weights
 
-__all__ = ["apply", "cross_entropy", "solve"]
+__all__ = ["TrainingStep", "apply", "cross_entropy", "solve"]
 
 _Module = TypeVar("_Module", bound=nn.Module)
 
@@ -28,8 +32,15 @@ _Module = TypeVar("_Module", bound=nn.Module)
 def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Options]) -> Plan:
     """Plans the module for example inputs of the global batch, without data or a process group."""
     _checks.expect_runnable(options)
-    options.update({"portable": True, "micro_batches": 1})
-    return _solve.solve(translate(capture(module, example_inputs)).to_json(), **options)
+    options["portable"] = True
+    if options.get("micro_batches") is None and options.get("stages") in (1, None):
+        options["micro_batches"] = 1  # Otherwise `devices` might give a plan that `apply` refuses.
+    captured = capture(module, example_inputs)
+    graph = translate(captured)
+    plan = _solve.solve(graph.to_json(), **options)
+    # Refuses a module that cannot run in micro-batches, before any ranks are started.
+    micro_batch_graph(module, captured, graph, plan.micro_batches)
+    return plan
 
 
 def apply(
@@ -43,17 +54,11 @@ def apply(
     captured = capture(module, example_inputs)
     graph = translate(captured)
     _checks.expect_plan_for(graph, plan)
-    mesh = _default_mesh(plan) if device_mesh is None else device_mesh
-    _checks.expect_mesh_for(plan, mesh)
-    devices = Devices(mesh)
-    _checks.expect_same_everywhere(plan, devices)
-    forward = ShardedForward(module, captured, graph, plan, devices)
-    shard_weights(module, plan, devices)
+    _checks.expect_one_pass(plan)
+    stages = Stages(plan, device_mesh)
+    program = DeviceProgram(graph, plan, stages.devices, accumulates=False)
+    trains = plan.document["options"]["phase"] == "training"
+    forward = ShardedForward(module, captured, program, trains)
+    shard_weights(module, plan.parameters, stages)
     module.forward = forward
     return module
-
-
-def _default_mesh(plan: Plan) -> DeviceMesh:
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    device_type = accelerator.type if accelerator else "cpu"
-    return init_device_mesh(device_type, tuple(plan.mesh.values()), mesh_dim_names=tuple(plan.mesh))

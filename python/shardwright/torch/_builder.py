@@ -72,6 +72,7 @@ class Builder:
         inputs: Sequence[fx.Node | Value | None] | None = None,
         outputs: Sequence[Value] | None = None,
         arity: int = 0,
+        reads_whole_batch: bool = False,
         **attributes: Any,  # noqa: ANN401
     ) -> Value:
         """Adds an operator, by default with the node's own inputs, result and code.
@@ -94,6 +95,7 @@ class Builder:
                 attributes=attributes,
                 scalar_count=max(arity - len(values), 0),
                 is_random=is_random(node),
+                reads_whole_batch=reads_whole_batch,
             )
         )
         return outputs[0]

@@ -48,13 +48,13 @@ def normal_call(
     return bound.args, dict(sorted(bound.kwargs.items()))
 
 
-def _example_call(signature: inspect.Signature, inputs: Inputs) -> Call:
+def call_of(signature: inspect.Signature, inputs: Inputs) -> Call:
     try:
         if isinstance(inputs, Mapping):
             return normal_call(signature, (), inputs)
         return normal_call(signature, [inputs] if isinstance(inputs, Tensor) else inputs, {})
     except TypeError as error:
-        raise InputError(f"the example inputs do not suit the module: {error}") from error
+        raise InputError(f"the inputs do not suit the module: {error}") from error
 
 
 def _without_data(call: Call, device: torch.device) -> Call:
@@ -142,8 +142,10 @@ def capture(module: nn.Module, inputs: Inputs) -> Capture:
         raise InputError("the module is sharded already; give one with plain parameters")
     if module._forward_hooks or module._forward_pre_hooks:
         raise InputError("the module's forward hooks would run twice; add them after `apply`")
-    signature = inspect.signature(module.forward)
-    example = _example_call(signature, inputs)
+    return capture_call(module, call_of(inspect.signature(module.forward), inputs))
+
+
+def capture_call(module: nn.Module, example: Call) -> Capture:
     device = next((parameter.device for parameter in module.parameters()), torch.device("cpu"))
     with torch.enable_grad():
         program = _functional(torch.export.export(module, *_without_data(example, device)))
@@ -157,7 +159,7 @@ def capture(module: nn.Module, inputs: Inputs) -> Capture:
     literals = sources(InputKind.CONSTANT_TENSOR)
     return Capture(
         graph=program.graph,
-        signature=signature,
+        signature=inspect.signature(module.forward),
         example=_without_data(example, torch.device("meta")),
         inputs=list(sources(InputKind.USER_INPUT)),
         parameters={node: names[name] for node, name in sources(InputKind.PARAMETER).items()},

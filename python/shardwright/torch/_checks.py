@@ -7,20 +7,17 @@ from typing import Any
 
 import torch.distributed as dist
 from torch import Tensor
-from torch.distributed.device_mesh import DeviceMesh
 from torch.utils import _pytree as pytree
 
 from shardwright._errors import InputError
 from shardwright._plan import Plan
 from shardwright.torch._capture import Call
 from shardwright.torch._graph import Graph
-from shardwright.torch._layouts import Devices
 
 # The only value of each option under which a plan can be run, and what to do about another.
 _FIXED_OPTIONS = {
     "cost_model": ("time", "solve with the time model"),
     "portable": (True, "DTensor cannot express all other layouts"),
-    "micro_batches": (1, "plan for one micro-batch, and add up gradients over several calls"),
     "precision": (None, "convert the module to that type instead"),
     "gradient_precision": (None, "gradients have the type of their weights"),
 }
@@ -32,6 +29,9 @@ def expect_runnable(options: Mapping[str, Any]) -> None:
             raise InputError(
                 f"a plan with {name}={options[name]!r} cannot run in PyTorch; {advice}"
             )
+    is_cut = any(options.get(name) not in (1, None) for name in ("stages", "micro_batches"))
+    if is_cut and options.get("phase") == "inference":
+        raise InputError("PyTorch runs stages and micro_batches only for training; leave them out")
 
 
 def _planned_items(plan: Plan) -> dict[str, Any]:
@@ -68,24 +68,26 @@ def expect_plan_for(graph: Graph, plan: Plan) -> None:
     expect_runnable({"portable": False} | plan.document["options"])
 
 
-def expect_mesh_for(plan: Plan, mesh: DeviceMesh) -> None:
-    axes = list(zip(mesh.mesh_dim_names or (), mesh.shape, strict=False))
-    if axes != list(plan.mesh.items()):
+def expect_one_pass(plan: Plan) -> None:
+    if plan.stages > 1 or plan.micro_batches > 1:
         raise InputError(
-            f"the plan is for the mesh {plan.mesh}, and not {dict(axes) or 'an unnamed one'}; "
-            "give a device mesh with the same names and sizes, in the same order"
+            f"a plan with stages={plan.stages} and micro_batches={plan.micro_batches} runs forward "
+            "and backward passes in turns; use shardwright.torch.TrainingStep in place of `apply`"
         )
-    ranks = mesh.mesh.flatten().tolist()
-    if ranks != sorted(ranks):
-        raise InputError("the device mesh must list its ranks in rising order, row by row")
 
 
-def expect_same_everywhere(plan: Plan, devices: Devices) -> None:
+def expect_training(plan: Plan) -> None:
+    if plan.document["options"]["phase"] != "training":
+        raise InputError("the plan is for inference; use shardwright.torch.apply, or solve again")
+
+
+def expect_same_everywhere(plan: Plan, group: dist.ProcessGroup) -> None:
     """Collective. Ranks that solve under a time limit may get different plans, and would hang."""
-    choices = [plan.document[key] for key in ("operators", "tensors", "parameters", "edges")]
+    keys = ("operators", "tensors", "parameters", "edges", "pipeline")
+    choices = [plan.micro_batches, *map(plan.document.get, keys)]
     digest = hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()
-    digests = [digest] * devices.count(devices.axes)
-    dist.all_gather_object(digests, digest, group=devices.group(devices.axes))
+    digests = [digest] * group.size()
+    dist.all_gather_object(digests, digest, group=group)
     if len(set(digests)) > 1:
         raise InputError(
             "the ranks have different plans; solve once and load that plan on every rank, or "

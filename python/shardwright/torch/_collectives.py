@@ -104,6 +104,10 @@ def _run_steps(steps: Sequence[StepFunction], tensor: Tensor) -> Tensor:
     return tensor
 
 
+def run_path(path: ReshardingPath, devices: Devices, tensor: Tensor) -> Tensor:
+    return _run_steps(_path_functions(path, devices), tensor)
+
+
 @dataclass(frozen=True)
 class Reshard:
     """Reshards a tensor along an edge of the plan, and its gradient in the backward pass."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -12,8 +12,11 @@ import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor
 
+from shardwright._layouts import shard_shape
 from shardwright._plan import Plan
+from shardwright._resharding import read_resharding
 from shardwright.torch._collectives import Reshard, plan_reshard
+from shardwright.torch._gradients import Accumulation
 from shardwright.torch._graph import Graph, Operator, Value
 from shardwright.torch._kernel import (
     SEED,
@@ -24,7 +27,19 @@ from shardwright.torch._kernel import (
     operator_task,
     recomputed,
 )
-from shardwright.torch._layouts import Devices, LocalOperator, TensorSharding
+from shardwright.torch._layouts import (
+    Devices,
+    LocalOperator,
+    TensorSharding,
+    is_contiguous_in_micro_batch,
+)
+from shardwright.torch._parts import Layer, join_into_parts
+from shardwright.torch._split_backward import (
+    SPLITTING_SCHEDULES,
+    Deferred,
+    is_matrix_product,
+    with_split_backward,
+)
 
 
 def _reshard_task(source: str, target: str, reshard: Reshard) -> Task:
@@ -48,17 +63,28 @@ def _fetch_mask(shard: Callable[[Tensor], Tensor], dtype: torch.dtype, visible: 
     return torch.where(shard(visible), visible.new_zeros((), dtype=dtype), -torch.inf)
 
 
-def _outside_reads(tasks: Sequence[Task]) -> tuple[str, ...]:
-    written = {name for task in tasks for name in task.writes}
-    return tuple({name: 0 for task in tasks for name in task.reads if name not in written})
+def _is_linear(operator: Operator) -> bool:
+    """Whether autograd saves at most a constant for it, as for each part of a rotary embedding."""
+    if operator.type == "Mul":
+        return sum(value.kind != "constant" for value in operator.inputs) == 1
+    return operator.type in ("Add", "Sub", "Neg", "Cast", "Concat", "Reshape", "Slice", "Split")
 
 
 class DeviceProgram:
-    """`run` takes `sources` and returns a shard of each output. The constructor is collective."""
+    """The `parts` of the forward pass, of all stages. The constructor is collective.
 
-    def __init__(self, graph: Graph, plan: Plan, devices: Devices) -> None:
+    If it `accumulates`, the caller reduces the gradients that the plan reduces once a step. It
+    passes a plain shard for each source in `accumulations`.
+    """
+
+    def __init__(self, graph: Graph, plan: Plan, devices: Devices, accumulates: bool) -> None:
         document = plan.document
-        self._graph, self._devices = graph, devices
+        self.graph, self.devices, self._accumulates = graph, devices, accumulates
+        self.accumulations: dict[str, Accumulation] = {}
+        self.deferred: Deferred = []
+        self._splits_backward = document.get("pipeline", {}).get("schedule") in SPLITTING_SCHEDULES
+        self._values = {value.name: value for value in graph.values()}
+        self._with_gradients = graph.values_with_gradients()
         self._entries = {entry["name"]: entry for entry in document["operators"]}
         self._positions = {operator.name: index for index, operator in enumerate(graph.operators)}
         self._edges = {
@@ -66,35 +92,55 @@ class DeviceProgram:
             for edge in document["edges"]
         }
         self.held = {
-            entry["name"]: TensorSharding.read(entry)
+            entry["name"]: self._sharding(entry)
             for entry in document["tensors"] + document["parameters"]
         }
-        # For each tensor, the name under which its readers find it, and its layout there.
-        self._locations = {name: (name, sharding) for name, sharding in self.held.items()}
+        # For each tensor, the name under which its readers find it, and each such name's layout.
+        self._locations = {name: name for name in self.held}
+        self._shardings = dict(self.held)
         self._transposes: dict[Value, tuple[Value, list[int]]] = {}
-        layers = [(layer, self._tasks_of(list(run))) for layer, run in self._layers()]
+        layers = [
+            Layer(part, layer is not None, self._tasks_of(list(run)))
+            for (part, layer), run in self._layers()
+        ]
         losses = {entry["inputs"][0]["tensor"]: entry for entry in document["losses"]}
         ends = [self._output(value, losses.get(value.name)) for value in graph.outputs]
         self.outputs = [sharding for _, sharding in ends]
-        tasks = _with_recomputation([*layers, (None, [task for task, _ in ends])])
-        self.sources = _outside_reads(tasks)
-        self.run = TaskSequence(self.sources, tasks, [task.writes[0] for task, _ in ends])
+        layers.append(Layer(layers[-1].part, False, [task for task, _ in ends]))
+        self.parts = join_into_parts(layers, [task.writes[0] for task, _ in ends])
 
-    def _layers(self) -> "groupby[str | None, list[Operator]]":
-        """Each kernel's operators, with the kernels grouped by their recomputed layer, if any."""
+    def blank(self, location: str) -> Tensor:
+        """A tensor without data, like this device's shard of one that a part receives."""
+        sharding = self._shardings[location]
+        value = self._values[sharding.name]
+        shape = shard_shape(value.name, value.shape, sharding.layout, self.devices.sizes)
+        has_gradient = value in self._with_gradients
+        return torch.empty(shape, dtype=value.dtype, device="meta", requires_grad=has_gradient)
+
+    def _sharding(self, entry: dict[str, Any]) -> TensorSharding:
+        """A plan's shapes are those of the global batch, and the graph's may be a micro-batch's."""
+        sharding = TensorSharding.read(entry)
+        shape = self._values.get(sharding.name, sharding).shape
+        if shape == sharding.shape:
+            return sharding
+        is_contiguous = is_contiguous_in_micro_batch(entry, shape, self.devices.sizes)
+        return replace(sharding, shape=shape, is_contiguous=is_contiguous)
+
+    def _layers(self) -> "groupby[tuple[int, str | None], list[Operator]]":
+        """Each kernel's operators, with the kernels grouped by part and by recomputed layer."""
         members: dict[str, list[Operator]] = defaultdict(list)
-        for operator in self._graph.operators:
+        for operator in self.graph.operators:
             if operator.type == "Transpose":
                 self._add_transpose(operator)
             else:
                 last = self._entries[operator.name].get("fused_into", operator.name)
                 members[last].append(operator)
-        kernels = [members[one.name] for one in self._graph.operators if one.name in members]
-        return groupby(kernels, lambda kernel: self._recomputed_layer(kernel[-1]))
+        kernels = [members[one.name] for one in self.graph.operators if one.name in members]
+        return groupby(kernels, lambda kernel: self._part_and_layer(kernel[-1]))
 
-    def _recomputed_layer(self, operator: Operator) -> str | None:
-        layer = re.match(r".*?\.\d+\.", operator.scope)
-        return layer[0] if layer and self._entries[operator.name].get("recomputed") else None
+    def _part_and_layer(self, operator: Operator) -> tuple[int, str | None]:
+        entry, layer = self._entries[operator.name], re.match(r".*?\.\d+\.", operator.scope)
+        return entry.get("part", 0), layer[0] if layer and entry.get("recomputed") else None
 
     def _add_transpose(self, operator: Operator) -> None:
         """A transpose is no kernel: its readers read its input in another order."""
@@ -110,18 +156,18 @@ class DeviceProgram:
         for members in kernels:
             tasks.append(self._kernel(members))
             for entry in self._entries[members[-1].name]["outputs"]:
-                tasks += self._reshard_result(TensorSharding.read(entry))
+                tasks += self._reshard_result(self._sharding(entry))
         return tasks
 
     def _reshard_result(self, made: TensorSharding) -> list[Task]:
         """A result with several readers is resharded once, to the layout that all start from."""
-        held = self.held.get(made.name)
+        held, self._shardings[made.name] = self.held.get(made.name), made
         if held is None:
-            self._locations[made.name] = made.name, made
+            self._locations[made.name] = made.name
             return []
         name = f"{made.name} as held"
-        self._locations[made.name] = name, held
-        reshard = plan_reshard(self._edges.get((made.name, None, 0)), made, held, self._devices)
+        self._locations[made.name], self._shardings[name] = name, held
+        reshard = plan_reshard(self._edges.get((made.name, None, 0)), made, held, self.devices)
         return [replace(_reshard_task(made.name, name, reshard), is_result_reshard=True)]
 
     def _kernel_input(
@@ -129,19 +175,39 @@ class DeviceProgram:
     ) -> KernelInput:
         if root.kind == "constant":
             wanted.expect_contiguous()
-            shard = partial(self._devices.shard, layout=wanted.layout)
+            shard = partial(self.devices.shard, layout=wanted.layout)
             if reader.type == "Attention" and root.dtype == torch.bool:
                 fetch = partial(_fetch_mask, shard, reader.outputs[0].dtype)
                 return KernelInput(root.name, fetch, is_fetched_again=True)
             return KernelInput(root.name, shard)
-        source, sharding = self._locations[root.name]
+        source = self._locations[root.name]
+        sharding = self._shardings[source]
         edge = self._edges.get((root.name, reader.name, index))
-        reshard = plan_reshard(edge, sharding, wanted, self._devices)
+        reshard = plan_reshard(edge, sharding, wanted, self.devices)
         if root.kind != "parameter":
             return KernelInput(source, reshard)
+        if self._accumulates and edge and not edge["steps"] and edge["gradient_steps"]:
+            return KernelInput(self._accumulation(edge, sharding), Reshard())
         # A weight that is gathered for a recomputation is kept for that layer's backward pass.
         is_freed = bool(reshard.steps) and not self._entries[reader.name].get("recomputed")
         return KernelInput(source, partial(_fetch_weight, reshard), is_freed)
+
+    def _accumulation(self, edge: dict[str, Any], stored: TensorSharding) -> str:
+        """Adds a source, which all readers of the weight share if they reduce it alike."""
+        layout = stored.layout
+        path = read_resharding(edge, stored.shape, layout, layout, self.devices.sizes).gradient
+        assert path is not None
+        name = f"{stored.name} before {path}"
+        self.accumulations[name] = Accumulation(stored.name, path)
+        return name
+
+    def _as_run(self, operator: Operator) -> Operator:
+        """A recomputed layer's backward pass is not split: the plan counts only its input."""
+        if not self._splits_backward or self._entries[operator.name].get("recomputed"):
+            return operator
+        if is_matrix_product(operator) and self._root_of(operator.inputs[1])[0].kind == "parameter":
+            return with_split_backward(operator, self.deferred)
+        return operator
 
     def _kernel(self, members: list[Operator]) -> Task:
         inner = {value for member in members for value in member.outputs}
@@ -160,7 +226,9 @@ class DeviceProgram:
                 if root != value:
                     tasks.append(_transpose_task(name, order))
                 reads.append(name if root == value else tasks[-1].writes[0])
-            tasks.append(operator_task(member, local, reads, self._positions[member.name]))
+            tasks.append(
+                operator_task(self._as_run(member), local, reads, self._positions[member.name])
+            )
         if any(member.is_random for member in members):
             kernel_inputs[SEED] = KernelInput(SEED, Reshard())
         sequence = TaskSequence(list(kernel_inputs), tasks, tasks[-1].writes)
@@ -177,22 +245,21 @@ class DeviceProgram:
         for member in members:
             if member.type == "Attention":
                 # With dropout, attention on a CPU keeps its scores.
-                return member.is_random and self._devices.device.type == "cpu"
-        return len(members) > 1
+                return member.is_random and self.devices.device.type == "cpu"
+        return len(members) > 1 and not all(map(_is_linear, members))
 
     def _local_operator(self, operator: Operator) -> LocalOperator:
         entry = self._entries[operator.name]
-        inputs, outputs = (
-            tuple(map(TensorSharding.read, entry[key])) for key in ("inputs", "outputs")
-        )
-        return LocalOperator(self._devices, inputs, outputs)
+        inputs, outputs = (tuple(map(self._sharding, entry[key])) for key in ("inputs", "outputs"))
+        return LocalOperator(self.devices, inputs, outputs)
 
     def _output(self, value: Value, loss: dict[str, Any] | None) -> tuple[Task, TensorSharding]:
         """Logits are returned in the layout in which the plan's loss reads them."""
-        source, sharding = self._locations[value.name]
-        wanted = TensorSharding.read(loss["inputs"][0]) if loss else sharding
+        source = self._locations[value.name]
+        sharding = self._shardings[source]
+        wanted = self._sharding(loss["inputs"][0]) if loss else sharding
         edge = self._edges.get((value.name, loss["name"], 0)) if loss else None
-        reshard = plan_reshard(edge, sharding, wanted, self._devices)
+        reshard = plan_reshard(edge, sharding, wanted, self.devices)
         return _reshard_task(source, f"{value.name} as returned", reshard), wanted
 
 
@@ -203,27 +270,3 @@ def _in_root_order(sharding: TensorSharding, root: Value, order: list[int]) -> T
 
 def _transpose_task(source: str, order: list[int]) -> Task:
     return Task((source,), (f"{source} in order {order}",), lambda one: (one.permute(order),))
-
-
-def _with_recomputation(layers: list[tuple[str | None, list[Task]]]) -> list[Task]:
-    """Makes one task of each recomputed layer."""
-    result: list[Task] = []
-    needed: set[str] = set()
-    for layer, tasks in reversed(layers):
-        if layer is not None:
-            tasks = _recomputed_layer(tasks, needed)
-        result[:0] = tasks
-        needed.update(name for task in tasks for name in task.reads)
-    return result
-
-
-def _recomputed_layer(tasks: list[Task], needed_later: set[str]) -> list[Task]:
-    """Resharding a result for later layers stays outside the checkpoint, so that it runs once."""
-    read_inside = {name for task in tasks for name in task.reads}
-    after = [task for task in tasks if task.is_result_reshard and task.writes[0] not in read_inside]
-    inside = [task for task in tasks if task not in after]
-    needed = needed_later | {name for task in after for name in task.reads}
-    reads = _outside_reads(inside)
-    writes = tuple(name for task in inside for name in task.writes if name in needed)
-    run = partial(recomputed, TaskSequence(reads, inside, writes), in_full=True)
-    return [Task(reads, writes, run), *after]

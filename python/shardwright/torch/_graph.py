@@ -21,6 +21,14 @@ class Value:
     shape: Shape
     dtype: torch.dtype
     kind: Literal["input", "parameter", "constant", "result"] = "result"
+    batch_dimension: int | None = None  # Set only in the graph of a micro-batch.
+
+    def micro_batch(self, whole: Tensor, index: int) -> Tensor:
+        """What one micro-batch reads of the global batch's tensor."""
+        if self.batch_dimension is None:
+            return whole
+        size = self.shape[self.batch_dimension]
+        return whole.narrow(self.batch_dimension, index * size, size)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Operator:
     attributes: dict[str, Any]
     scalar_count: int = 0  # Python scalars inside `run`, which the solver sees as further inputs.
     is_random: bool = False
+    reads_whole_batch: bool = False  # True if a micro-batch reads all of this operator's labels.
 
 
 @dataclass
@@ -43,6 +52,18 @@ class Graph:
     constants: dict[Value, fx.Node] = field(default_factory=dict)
     operators: list[Operator] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
+
+    def values(self) -> list[Value]:
+        results = [value for operator in self.operators for value in operator.outputs]
+        return [*self.inputs.values(), *self.parameters.values(), *self.constants, *results]
+
+    def values_with_gradients(self) -> set[Value]:
+        """The weights, and the real tensors that depend on them."""
+        found = set(self.parameters.values())
+        for operator in self.operators:
+            if found.intersection(operator.inputs):
+                found.update(value for value in operator.outputs if value.dtype.is_floating_point)
+        return found
 
     def drop_unused(self) -> None:
         used = set(self.outputs)

@@ -11,8 +11,13 @@ from torch.distributed import ProcessGroup, tensor
 from torch.distributed.device_mesh import DeviceMesh
 
 from shardwright._errors import InputError
-from shardwright._layouts import Axes, Shape, shard_shape, view_dimensions
+from shardwright._layouts import Axes, AxisSizes, Shape, shard_shape, view_dimensions
 from shardwright._plan import Layout
+
+
+def whole(given: Tensor) -> Tensor:
+    """Collective if it is given a DTensor."""
+    return given.full_tensor() if isinstance(given, tensor.DTensor) else given
 
 
 class Devices:
@@ -91,6 +96,23 @@ class TensorSharding:
                 f"the plan does not cut '{self.name}' into one contiguous shard for each "
                 "dimension; pin it to a layout that does"
             )
+
+
+def is_contiguous_in_micro_batch(entry: dict[str, Any], shape: Shape, sizes: AxisSizes) -> bool:
+    """With one example on each device, a split of merged examples and tokens is contiguous too."""
+    if "view" not in entry:
+        return True
+    view, counts = (
+        entry["view"],
+        [math.prod(sizes[one] for one in axes) for axes in entry["layout"]],
+    )
+    for size, parts in zip(shape, view_dimensions(entry["shape"], view), strict=True):
+        split = [part for part in parts if counts[part] > 1]
+        if split:
+            run = math.prod(view[part] for part in parts if part >= split[-1]) // counts[split[-1]]
+            if run * math.prod(counts[part] for part in split) != size:
+                return False
+    return True
 
 
 @dataclass(frozen=True)

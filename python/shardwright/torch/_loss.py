@@ -11,7 +11,9 @@ from torch.distributed.tensor import DTensor, Shard
 from shardwright._errors import InputError
 from shardwright._layouts import Axes
 from shardwright._plan import Layout
-from shardwright.torch._layouts import Devices
+from shardwright.torch._layouts import Devices, whole
+
+IGNORED = -100  # The label that a cross-entropy leaves out, unless it is given another.
 
 # Rows are worked on in this many blocks, so that no second copy of the logits is needed.
 _BLOCKS = 16
@@ -69,6 +71,10 @@ def _counted_labels(labels: Tensor, class_count: int, ignore_index: int) -> Tens
     return counts
 
 
+def count_of_labels(labels: Tensor, class_count: int, ignore_index: int) -> Tensor:
+    return _counted_labels(labels, class_count, ignore_index).sum()
+
+
 def local_sum_of_losses(
     rows: Tensor, labels: Tensor, ignore_index: int, devices: Devices
 ) -> Tensor:
@@ -94,7 +100,23 @@ def _layout_of(logits: DTensor, devices: Devices) -> Layout:
     return tuple(layout)
 
 
-def cross_entropy(logits: Tensor, labels: Tensor, ignore_index: int = -100) -> Tensor:
+def share_of_cross_entropy(
+    logits: Tensor, labels: Tensor, ignore_index: int, label_count: Tensor
+) -> Tensor:
+    """Collective. These labels' term of a mean loss over `label_count` labels."""
+    assert isinstance(logits, DTensor)
+    devices = Devices(logits.device_mesh)
+    layout, shard = _layout_of(logits, devices), logits.to_local()
+    labels, dtype = labels.to(shard.device), torch.promote_types(shard.dtype, torch.float32)
+    weights = (labels != ignore_index).to(dtype) / label_count.to(shard.device)
+    labels = labels - devices.index(layout[-1]) * shard.shape[-1]
+    labels, weights = (devices.shard(one, layout[:-1]).flatten() for one in (labels, weights))
+    rows = shard.reshape(-1, shard.shape[-1])
+    loss: Tensor = _SumOfLosses.apply(rows, labels, weights, devices, layout)  # type: ignore[no-untyped-call]
+    return loss
+
+
+def cross_entropy(logits: Tensor, labels: Tensor, ignore_index: int = IGNORED) -> Tensor:
     """The mean loss, as a plain number on every rank, without gathering the logits. Collective.
 
     The classes are the last dimension of `logits`, and `labels` has all of the others.
@@ -103,13 +125,6 @@ def cross_entropy(logits: Tensor, labels: Tensor, ignore_index: int = -100) -> T
         raise InputError("the logits are no DTensor; pass them as the sharded module returns them")
     if labels.shape != logits.shape[:-1]:
         raise InputError(f"the labels are {list(labels.shape)}, not {list(logits.shape[:-1])}")
-    devices = Devices(logits.device_mesh)
-    layout, shard = _layout_of(logits, devices), logits.to_local()
-    labels = (labels.full_tensor() if isinstance(labels, DTensor) else labels).to(shard.device)
-    counts = _counted_labels(labels, logits.shape[-1], ignore_index)
-    weights = counts.to(torch.promote_types(shard.dtype, torch.float32)) / counts.sum()
-    labels = labels - devices.index(layout[-1]) * shard.shape[-1]
-    labels, weights = (devices.shard(one, layout[:-1]).flatten() for one in (labels, weights))
-    rows = shard.reshape(-1, shard.shape[-1])
-    loss: Tensor = _SumOfLosses.apply(rows, labels, weights, devices, layout)  # type: ignore[no-untyped-call]
-    return loss
+    labels = whole(labels)
+    label_count = count_of_labels(labels, logits.shape[-1], ignore_index)
+    return share_of_cross_entropy(logits, labels, ignore_index, label_count)

@@ -184,7 +184,9 @@ def _addmm(builder: Builder, node: fx.Node) -> Value:
         return same_on_shards(node)(local, local.bias_on_one_device(bias), left, right)
 
     bias, left, right = operands_of(node)
-    return builder.add(node, "Gemm", run, inputs=[left, right, bias])
+    return builder.add(
+        node, "Gemm", run, inputs=[left, right, bias], alpha=arguments_of(node)["alpha"]
+    )
 
 
 def _einsum(builder: Builder, node: fx.Node) -> Value | None:
@@ -255,12 +257,18 @@ def _batch_norm(builder: Builder, node: fx.Node) -> Value | None:
 
 
 def _count_of_labels(builder: Builder, node: fx.Node) -> Value:
-    """Counts the labels that are not ignored, over all devices, as the mean loss's divisor."""
+    """Counts the labels that are not ignored, over all devices and micro-batches."""
     labels, ignored = arguments_of(node)["target"], arguments_of(node)["ignore_index"]
     marks = builder.new_value(f"{node.name}.marks", example_of(labels).shape, torch.bool)
     count = builder.new_value(f"{node.name}.count", (), torch.int64)
     builder.add(
-        node, "NotEqual", lambda _, one: one != ignored, inputs=[labels], outputs=[marks], arity=2
+        node,
+        "NotEqual",
+        lambda _, one: one != ignored,
+        inputs=[labels],
+        outputs=[marks],
+        arity=2,
+        reads_whole_batch=True,
     )
     return builder.add(
         node, "ReduceSum", lambda _, one: one.sum(), inputs=[marks], outputs=[count], keepdims=0
