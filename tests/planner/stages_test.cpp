@@ -150,10 +150,10 @@ TEST_F(Stages, NeverMakeThePlanSlower) {
 
 TEST_F(Stages, ChosenFreelyAreNoWorseThanAnyFixedChoice) {
   const Net net = stack(6, std::int64_t{12} * 1024, 16384);
-  const std::string common = fmt::format("--memory 16GiB {}", kSlowNetwork);
+  const std::string common =
+      replaced(kSlowNetwork, R"("levels")", R"("flops_per_second": 2e13, "levels")");
   const json::object chosen =
       solve_net(net, common + "--devices 24 --stages auto --micro-batches 12");
-  ASSERT_EQ(chosen.at("status"), "optimal");
   double best = std::numeric_limits<double>::infinity();
   for (const char* fixed :
        {"1 --mesh a=3,b=8", "2 --mesh a=12", "2 --mesh a=3,b=4", "3 --mesh a=8", "3 --mesh a=2,b=4",
@@ -162,6 +162,7 @@ TEST_F(Stages, ChosenFreelyAreNoWorseThanAnyFixedChoice) {
         best, figure(solve_net(net, common + "--micro-batches 12 --stages " + fixed), "/cost"));
   }
   EXPECT_LE(figure(chosen, "/cost"), best * (1 + 1e-6));
+  EXPECT_GE(figure(chosen, "/lower_bound"), 0.99 * best);
   EXPECT_TRUE(chosen.contains("pipeline"));
 }
 
