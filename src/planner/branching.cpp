@@ -37,6 +37,29 @@ double likely_cost_of(const PlannerNode& node) {
   return static_cast<double>(std::max(node.work_bound, node.inherited_bound)) * (1 + bubble);
 }
 
+// A node that is ruled out may still have to branch, for its multiples may not be.
+bool needs_bound(const PlannerNode& node, Cost cutoff) {
+  const bool must_branch =
+      node.covers_multiples && !node.has_branched && node.inherited_bound < cutoff;
+  return must_branch || (node.bounded_to < cutoff && Configurations::is_open(node, cutoff));
+}
+
+bool is_far_below(double cost, Cost cutoff) {
+  constexpr double kRatio = 1.12;
+  return kRatio * cost < static_cast<double>(cutoff);
+}
+
+bool needs_glance(const PlannerNode& node, Cost cutoff) {
+  return node.stages > 1 && node.bounded_to == 0 && !node.has_branched &&
+         is_far_below(static_cast<double>(node.inherited_bound), cutoff);
+}
+
+// True for a pipeline that may well beat the best plan by far.
+bool is_hopeful(const PlannerNode& node, Cost cutoff) {
+  return node.stages > 1 && node.micro_batches >= node.stages &&
+         is_far_below(likely_cost_of(node), cutoff);
+}
+
 }  // namespace
 
 Branching::Branching(const PlannerInput& input, const ConfigurationSpace& space,
@@ -65,42 +88,29 @@ void Branching::assign_dives(Configurations& tree) const {
 // The likeliest nodes go first, since their plans spare most of the work on the others. While such
 // a plan is still to come, a node with stages gets only a glance, to find its place in that order.
 void Branching::assign_bounds(Configurations& tree) const {
-  constexpr double kRoomForBetterPlan = 1.12;  // A ratio of the cutoff to a bound.
   const auto cutoff_of = tree.cutoffs();
-  const auto must_branch = [&](const PlannerNode& node) {
-    return node.covers_multiples && !node.has_branched && node.inherited_bound < cutoff_of(node);
+  const auto gets_glance = [&](const PlannerNode& node) {
+    return input_.chooses_micro_batches && needs_glance(node, cutoff_of(node));
   };
-  const auto needs_bound = [&](const PlannerNode& node) {
-    return must_branch(node) ||
-           (node.bounded_to < cutoff_of(node) && Configurations::is_open(node, cutoff_of(node)));
+  const auto goes_ahead = [&](const PlannerNode& node) {
+    return needs_bound(node, cutoff_of(node)) && !gets_glance(node) &&
+           is_hopeful(node, cutoff_of(node));
   };
-  const auto is_hopeful = [&](const PlannerNode& node) {
-    return node.stages > 1 &&
-           kRoomForBetterPlan * likely_cost_of(node) < static_cast<double>(cutoff_of(node));
-  };
-  const auto needs_glance = [&](const PlannerNode& node) {
-    return input_.chooses_micro_batches && node.stages > 1 && node.bounded_to == 0 &&
-           !node.has_branched &&
-           kRoomForBetterPlan * static_cast<double>(node.inherited_bound) <
-               static_cast<double>(cutoff_of(node));
+  const std::vector<PlannerNode*> hopeful =
+      first_nodes(tree, kMostHopefulAtOnce, goes_ahead, likely_cost_of);
+  for (PlannerNode* node : hopeful) node->task = {TaskKind::bound, cutoff_of(*node)};
+
+  const auto is_due = [&](const PlannerNode& node) {
+    return needs_bound(node, cutoff_of(node)) &&
+           (hopeful.empty() || node.stages == 1 || gets_glance(node));
   };
   const auto rank_of = [&](const PlannerNode& node) {
     return std::tuple(
         node.stages > 1, node.mesh.axis_count() > 2,
-        needs_glance(node) ? static_cast<double>(node.inherited_bound) : likely_cost_of(node));
-  };
-  const auto is_hopeful_now = [&](const PlannerNode& node) {
-    return needs_bound(node) && !needs_glance(node) && is_hopeful(node) &&
-           node.micro_batches >= node.stages;
-  };
-  const std::vector<PlannerNode*> hopeful =
-      first_nodes(tree, kMostHopefulAtOnce, is_hopeful_now, likely_cost_of);
-  for (PlannerNode* node : hopeful) node->task = {TaskKind::bound, cutoff_of(*node)};
-  const auto is_due = [&](const PlannerNode& node) {
-    return needs_bound(node) && (hopeful.empty() || node.stages == 1 || needs_glance(node));
+        gets_glance(node) ? static_cast<double>(node.inherited_bound) : likely_cost_of(node));
   };
   for (PlannerNode* node : first_nodes(tree, kMostBoundsAtOnce, is_due, rank_of)) {
-    node->task = {needs_glance(*node) ? TaskKind::glance : TaskKind::bound,
+    node->task = {gets_glance(*node) ? TaskKind::glance : TaskKind::bound,
                   input_.has_choice() ? cutoff_of(*node) : kForbidden};
   }
 }

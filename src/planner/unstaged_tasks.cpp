@@ -85,8 +85,8 @@ class UnstagedTasks {
     if (found.bound == kForbidden) return;
     if (found.bound >= cutoff) node_.bounded_to = cutoff;
     node_.prices = planes.prices();
-    std::ranges::stable_partition(node_.prices,
-                                  [&](const Prices& one) { return one != found.prices; });
+    std::stable_partition(node_.prices.begin(), node_.prices.end(),
+                          [&](const Prices& one) { return one != found.prices; });
     node_.prospects = {{.estimate = found.estimate}};
     node_.statistics.region_count = 1;
     node_.statistics.nodes_costed = {std::ssize(model_.step().nodes)};

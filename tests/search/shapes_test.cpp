@@ -206,8 +206,9 @@ TEST(Shapes, TheCounterexampleToALossyTriangleCostsOne) {
 }
 
 TEST(Shapes, CountsAreTheSameOnAnyRanks) {
+  constexpr std::uint64_t kAllCases = 200;
   EliminationCounts total;
-  const std::uint64_t cases = collective_case_count(200);
+  const std::uint64_t cases = collective_case_count(kAllCases);
   for (std::uint64_t seed = 0; seed < cases; ++seed) {
     const Problem problem = small_problem(seed, Limit::binding);
     const StoredProblem source(problem);
@@ -221,6 +222,7 @@ TEST(Shapes, CountsAreTheSameOnAnyRanks) {
     ASSERT_EQ(together.strategies_dominated, alone.strategies_dominated) << seed;
     total += together.eliminations;
   }
+  if (cases < kAllCases) return;  // The rarest shapes turn up only among all of them.
   for (const auto& [name, count] : kNamedEliminations) EXPECT_GT(total.*count, 0) << name;
 }
 

@@ -1,7 +1,6 @@
 #include "planner/pipeline/staged_tasks.h"
 
 #include <cmath>
-#include <ranges>
 
 #include "plan/time/accountant.h"
 #include "planner/min_max.h"
@@ -12,6 +11,10 @@
 
 namespace shardwright {
 namespace {
+
+// How many schedules get a plan: when a node is bounded, and if it is still open at the end.
+constexpr std::size_t kSchedulesAtFirst = 3;
+constexpr std::size_t kSchedulesAtLast = 8;
 
 Pipeline pipeline_of(const Schedule& schedule, Cuts cuts) {
   return {schedule.stages, schedule.kind, schedule.chunks, std::move(cuts)};
@@ -45,7 +48,7 @@ class StagedTasks {
       StagedBound staged(planes_, floors_, schedules_, context_);
       bound = staged.run(std::max(bound, node_.lower_bound()), cutoff, CutSearch::Effort::quick);
       estimate(staged.open_schedules());
-      stitch_plans(3, context_.settings.gap / 4);
+      stitch_plans(kSchedulesAtFirst, context_.settings.gap / 4);
     }
     learn_bound(bound);
     if (cutoff == kForbidden) note_smallest_plan();
@@ -76,20 +79,16 @@ class StagedTasks {
     node_.has_baselines = true;
   }
 
-  // Searches the cuts that the bound leaves open, a few in each task. On a large model there are
-  // too many, and the node keeps its gap.
+  // Tries harder to rule the cuts out, and then searches those that remain, a few in each task. On
+  // a large model there are too many, and the node keeps its gap.
   void search() {
     constexpr double kWorkOfAll = 20'000;
     constexpr double kWorkOfTask = 2'000;
     const double work = size_of_problem(model_);
     CutProof& proof = node_.proof;
     if (proof.cutoff == 0) {
-      StagedBound staged(planes_, floors_, schedules_, context_);
-      learn_bound(staged.run(node_.lower_bound(), node_.task.cutoff, CutSearch::Effort::thorough));
-      node_.prices = planes_.prices();
+      bound_thoroughly();
       if (node_.lower_bound() >= node_.task.cutoff) return;
-      estimate(staged.open_schedules());
-      stitch_plans(8, 0);
       proof = {node_.task.cutoff};
     }
     const std::optional<std::vector<Pipeline>> open = list_open(proof.cutoff, kWorkOfAll / work);
@@ -110,6 +109,15 @@ class StagedTasks {
     node_.learn(model_, bound == kForbidden ? nothing_works() : only_bound(bound), ranks_);
   }
 
+  void bound_thoroughly() {
+    StagedBound staged(planes_, floors_, schedules_, context_);
+    learn_bound(staged.run(node_.lower_bound(), node_.task.cutoff, CutSearch::Effort::thorough));
+    node_.prices = planes_.prices();
+    if (node_.lower_bound() >= node_.task.cutoff) return;
+    estimate(staged.open_schedules());
+    stitch_plans(kSchedulesAtLast, 0);
+  }
+
   Schedule schedule_of(const Prospect& prospect) const {
     Schedule schedule = model_.deployment().schedule();
     schedule.kind = prospect.kind;
@@ -122,7 +130,8 @@ class StagedTasks {
     constexpr double kMostGainByCuts = 0.02;
     constexpr double kMostErrorOfEstimate = 0.005;
     bool has_thriftier_plan = false;
-    for (const Prospect& prospect : node_.prospects | std::views::take(most_schedules)) {
+    for (const Prospect& prospect :
+         std::span(node_.prospects).first(std::min(most_schedules, node_.prospects.size()))) {
       const Cost to_beat =
           cutoff_below(std::min(node_.task.plan_to_beat, cost_of(node_.best)), least_gain);
       if (cutoff_below(prospect.estimate, kMostGainByCuts) >= to_beat || context_.is_out_of_time())
@@ -207,8 +216,8 @@ class StagedTasks {
           CutChoice(schedule, planes_, floors_).estimate(even_cuts_for(schedule)).seconds,
           schedule);
     }
-    for (const Schedule& schedule :
-         by_estimate | std::views::values | std::views::take(kMostSchedules)) {
+    while (by_estimate.size() > kMostSchedules) by_estimate.erase(std::prev(by_estimate.end()));
+    for (const auto& [seconds, schedule] : by_estimate) {
       const TimeModel even(model_, pipeline_of(schedule, even_cuts_for(schedule)));
       std::optional<PricedRecipe> priced = price_nearest_recipe(even, recipe);
       if (!priced) return;
