@@ -9,16 +9,16 @@
 namespace shardwright {
 namespace {
 
+// With nothing hidden the step time is a plain sum, so a few rounds prove the optimum. Near a tie
+// between compute and traffic they may not, and only the bounds are compared.
+const std::string kNothingHidden = R"( --cluster {"base":"h100","exposed_share":1} )";
+
 struct Answer {
   json::object plan;
 
   bool is(std::string_view status) const { return plan.at("status").as_string() == status; }
   bool has_plan() const { return plan.contains("cost"); }
   double cost() const { return figure(plan, "/cost"); }
-  // Such a plan may lie near a tie between its compute and its traffic, where a proof is slow.
-  bool is_mostly_traffic() const {
-    return figure(plan, "/pace/simulated_communication_seconds") > 0.75 * cost();
-  }
 };
 
 // Every layout of the plan that a pin can state, as "NAME=LAYOUT". A pin on a weight or on a held
@@ -122,12 +122,14 @@ class Metamorphic : public FileTest, public testing::WithParamInterface<int> {
 };
 
 TEST_P(Metamorphic, MoreMemoryNeverHurts) {
-  std::vector<Answer> answers;
-  for (const double share : {1.0, 0.95, 0.8, 0.6}) {
-    answers.push_back(solve(memory_at(share)));
-    for (const Answer& roomier : answers) expect_no_worse(roomier, answers.back());
+  for (const std::string& cluster : {std::string(), kNothingHidden}) {
+    std::vector<Answer> answers{solve(cluster)};
+    for (const double share : {0.95, 0.8, 0.6}) {
+      answers.push_back(solve(cluster + memory_at(share)));
+      for (const Answer& roomier : answers) expect_no_worse(roomier, answers.back());
+    }
+    EXPECT_TRUE(cluster.empty() || answers.front().is("optimal"));
   }
-  EXPECT_TRUE(answers.front().is("optimal") || answers.front().is_mostly_traffic());
 }
 
 TEST_P(Metamorphic, AFasterLinkNeverHurts) {
@@ -186,9 +188,11 @@ TEST_P(Metamorphic, NamesDoNotMatter) {
 
 // The order sets what is in memory at once, so it does matter under a limit that binds.
 TEST_P(Metamorphic, TheOrderOfOperatorsDoesNotMatterWithAmpleMemory) {
-  const Answer first = solve("");
-  EXPECT_TRUE(first.is("optimal") || first.is_mostly_traffic());
-  expect_alike(first, solve("", reordered(model.net().text(), random)));
+  const std::string other = reordered(model.net().text(), random);
+  const Answer plain = solve(kNothingHidden);
+  EXPECT_TRUE(plain.is("optimal"));
+  expect_alike(plain, solve(kNothingHidden, other));
+  expect_alike(solve(""), solve("", other));
 }
 
 TEST_P(Metamorphic, NoRunsBoundPassesAnothersPlan) {
