@@ -183,17 +183,20 @@ class PipelineTest(unittest.TestCase):
         edge = next(one for one in plan.document["edges"] if one["tensor"] == "blocks.0.up.weight")
         self.assertEqual((bool(edge["steps"]), bool(edge["gradient_steps"])), (False, True))
 
-    @unittest.skipUnless(IS_LONG, "takes minutes")
-    def test_other_schedules_and_models(self):
-        model = partial(llama, batch=16, layers=4)
-        two = {"mesh": "data=2", "stages": 2, "micro_batches": 8}
-        for schedule in ("gpipe", "zb-h1", "zb-v"):
+    if IS_LONG:  # It takes minutes.
+
+        def test_other_schedules_and_models(self):
+            model = partial(llama, batch=16, layers=4)
+            two = {"mesh": "data=2", "stages": 2, "micro_batches": 8}
+            for schedule in ("gpipe", "zb-h1", "zb-v"):
+                self.run_as_planned(
+                    f"4 layers in 2 stages, {schedule}", model, schedule=schedule, **two
+                )
+            tight = {"schedule": "1f1b", "recompute": "always", "pins": {"*_proj.weight": "data,_"}}
             self.run_as_planned(
-                f"4 layers in 2 stages, {schedule}", model, schedule=schedule, **two
+                "4 layers in 2 stages, 1f1b, sharded, recomputed", model, **two | tight
             )
-        tight = {"schedule": "1f1b", "recompute": "always", "pins": {"*_proj.weight": "data,_"}}
-        self.run_as_planned("4 layers in 2 stages, 1f1b, sharded, recomputed", model, **two | tight)
-        self.run_as_planned("4 layers without stages", model, micro_batches=4)
-        labelled = partial(given_labels, "llama", batch=16)
-        self.run_as_planned("Given labels, 2 stages, 1f1b", labelled, schedule="1f1b", **two)
-        self.run_as_planned("GPT-2 in 2 stages, zb-h1", gpt2, schedule="zb-h1", **two)
+            self.run_as_planned("4 layers without stages", model, micro_batches=4)
+            labelled = partial(given_labels, "llama", batch=16)
+            self.run_as_planned("Given labels, 2 stages, 1f1b", labelled, schedule="1f1b", **two)
+            self.run_as_planned("GPT-2 in 2 stages, zb-h1", gpt2, schedule="zb-h1", **two)

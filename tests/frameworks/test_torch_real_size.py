@@ -17,7 +17,9 @@ from transformers import AutoConfig, AutoModelForCausalLM
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MESH = {"data": 32, "model": 8}
 DEVICE_COUNT = BATCH = math.prod(MESH.values())
-OPTIONS = {"mesh": MESH, "portable": True, "rounds": 3, "threads": 1}
+# With nothing hidden the step time is a plain sum, whose optimum three rounds prove.
+CLUSTER = '{"base": "h100", "exposed_share": 1}'
+OPTIONS = {"mesh": MESH, "cluster": CLUSTER, "portable": True, "rounds": 3, "threads": 1}
 
 # Each example in `examples/`, with the length of its sequences.
 MODELS = {"llama-3-8b": 8192, "gpt2": 1024}
@@ -93,7 +95,8 @@ class RealSizeTest(unittest.TestCase):
 
         growth = 1 + masked_flops(config, length) / flops(expected)
         self.assertAlmostEqual(flops(found) / flops(expected), growth, delta=1e-6)
-        self.assertAlmostEqual(found.cost / (growth * expected.cost), 1, delta=0.03)
+        more_seconds = (growth - 1) * expected.document["breakdown"]["compute_seconds"]
+        self.assertAlmostEqual(found.cost / (expected.cost + more_seconds), 1, delta=0.03)
         # The module returns its logits beside the loss, and the plan counts that copy. The peak
         # grows by less than the copy if it moves from the head's backward pass to the loss's.
         logits_bytes = BATCH * length * config.vocab_size * torch.bfloat16.itemsize / DEVICE_COUNT

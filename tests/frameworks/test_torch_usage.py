@@ -141,7 +141,6 @@ class UsageTest(unittest.TestCase):
     def test_the_example_trains(self):
         self.expect_training("pytorch_llama.py")
 
-    @unittest.skipUnless(os.environ.get("SHARDWRIGHT_LONG_TESTS") == "1", "starts its own ranks")
     def test_the_pipeline_example_trains(self):
         self.expect_training("pytorch_pipeline.py")
 

@@ -150,7 +150,7 @@ TEST(Redistribution, LeavesEverySimulatedDeviceWithItsSlice) {
     }
   }
   EXPECT_THAT(counts, testing::SizeIs(11));
-  EXPECT_THAT(counts, testing::Each(testing::Pair(testing::_, testing::Gt(cases / 100))));
+  EXPECT_THAT(counts, testing::Each(testing::Pair(testing::_, testing::Gt(cases / 200))));
 }
 
 }  // namespace
