@@ -132,20 +132,96 @@ TransformerConfig read_gemma3(const ConfigFields& fields) {
   return config;
 }
 
-TransformerConfig read_gpt2(const ConfigFields& fields) {
-  refuse_flag(fields, "add_cross_attention");
-  const std::string_view width_key = fields.spelling("n_embd", "hidden_size");
-  const std::string_view heads_key = fields.spelling("n_head", "num_attention_heads");
+// GPT-2 and MPT have their own names for the three sizes, and take Llama's as aliases.
+TransformerConfig read_like_gpt2(const ConfigFields& fields, std::string_view own_layers_key,
+                                 std::string_view own_width_key, std::string_view own_heads_key,
+                                 bool has_bias) {
+  const std::string_view width_key = fields.spelling(own_width_key, "hidden_size");
+  const std::string_view heads_key = fields.spelling(own_heads_key, "num_attention_heads");
   TransformerConfig config;
-  config.layers = read_layers(fields, fields.spelling("n_layer", "num_hidden_layers"));
+  config.layers = read_layers(fields, fields.spelling(own_layers_key, "num_hidden_layers"));
   config.width = fields.size(width_key);
   config.vocabulary_size = fields.size("vocab_size");
+  config.ties_embeddings = fields.flag("tie_word_embeddings");
   config.attention.head_count = config.attention.key_value_head_count = fields.size(heads_key);
   config.attention.head_width = read_quotient(fields, width_key, heads_key);
+  config.attention.has_input_bias = config.attention.has_output_bias = has_bias;
+  config.has_mlp_bias = has_bias;
+  config.norm = has_bias ? NormKind::layer : NormKind::layer_without_bias;
+  return config;
+}
+
+TransformerConfig read_gpt2(const ConfigFields& fields) {
+  refuse_flag(fields, "add_cross_attention");
+  TransformerConfig config = read_like_gpt2(fields, "n_layer", "n_embd", "n_head", true);
+  config.style = BlockStyle::gpt2;
   config.mlp_width = fields.find_size("n_inner").value_or(4 * config.width);
   config.activation = read_activation(fields["activation_function"]);
-  config.ties_embeddings = fields.flag("tie_word_embeddings");
   config.learned_positions = fields.size(fields.spelling("n_positions", "max_position_embeddings"));
+  return config;
+}
+
+// These settings of llm-foundry would change the graph.
+void refuse_variants_of_mpt(const ConfigFields& fields) {
+  const auto expect_text = [&](std::string_view group, std::string_view key, const char* text) {
+    const auto field = fields.find_in(group, key);
+    if (field && field->text() != text) field->reject(text);
+  };
+  expect_text("attn_config", "attn_type", "multihead_attention");
+  expect_text("ffn_config", "ffn_type", "mptmlp");
+  for (const std::string_view key : {"prefix_lm", "qk_ln", "rope"}) {
+    const auto field = fields.find_in("attn_config", key);
+    if (field && field->flag()) field->reject("false");
+  }
+}
+
+// ALiBi takes the table's place. It is the default in transformers but not in llm-foundry, so a
+// file that asks for the table and is silent on ALiBi gets the table.
+bool mpt_learns_positions(const ConfigFields& fields) {
+  const auto alibi = fields.find_in("attn_config", "alibi");
+  if (!alibi) return fields.flag("learned_pos_emb");
+  return !alibi->flag() && (!fields.find("learned_pos_emb") || fields.flag("learned_pos_emb"));
+}
+
+TransformerConfig read_mpt(const ConfigFields& fields) {
+  refuse_variants_of_mpt(fields);
+  TransformerConfig config =
+      read_like_gpt2(fields, "n_layers", "d_model", "n_heads", !fields.flag("no_bias"));
+  config.style = BlockStyle::mpt;
+  config.mlp_width = fields.size("expansion_ratio") * config.width;
+  config.activation = {"Gelu"};
+  if (mpt_learns_positions(fields)) config.learned_positions = fields.size("max_seq_len");
+  config.extends_positions = true;  // llm-foundry sets max_seq_len to each run's sequence.
+  return config;
+}
+
+std::int64_t read_rotary_width(const ConfigFields& fields, std::int64_t head_width) {
+  constexpr std::string_view kKey = "partial_rotary_factor";
+  const std::optional<JsonField> nested = fields.find_in("rope_parameters", kKey);
+  const JsonField factor = nested ? *nested : fields[kKey];
+  const double width = factor.number() * static_cast<double>(head_width);
+  if (width < 2 || factor.number() > 1) factor.reject("at most 1, and rotate a pair or more");
+  return static_cast<std::int64_t>(width);
+}
+
+TransformerConfig read_nemotron(const ConfigFields& fields) {
+  TransformerConfig config = read_llama(fields);
+  config.norm = NormKind::layer;
+  config.has_mlp_gate = false;
+  config.attention.rotary_width = read_rotary_width(fields, config.attention.head_width);
+  return config;
+}
+
+TransformerConfig read_gpt_oss(const ConfigFields& fields) {
+  TransformerConfig config = read_decoder(fields);
+  config.attention = read_grouped_attention(fields, fields.flag("attention_bias"));
+  config.attention.has_sinks = true;
+  read_windows(fields, config.layers, [](auto layer) { return layer % 2 == 0; });
+  config.experts = read_experts(fields, fields.spelling("num_local_experts", "num_experts"),
+                                "intermediate_size");
+  config.experts.router_name = "router";
+  config.experts.has_bias = config.experts.is_transposed = config.experts.interleaves_gate = true;
+  for (LayerConfig& layer : config.layers) layer.has_experts = true;
   return config;
 }
 
@@ -161,14 +237,13 @@ AttentionConfig read_latent_attention(const ConfigFields& fields) {
   return config;
 }
 
-TransformerConfig read_deepseek_v3(const ConfigFields& fields) {
+TransformerConfig read_deepseek(const ConfigFields& fields, std::string_view experts_alias) {
   // DeepSeek's own code obeys this key and transformers does not, so another value is ambiguous.
   if (fields.find_size("moe_layer_freq").value_or(1) != 1) fields["moe_layer_freq"].reject("1");
   TransformerConfig config = read_decoder(fields);
   config.attention = read_latent_attention(fields);
-  config.experts = read_experts(fields, fields.spelling("n_routed_experts", "num_local_experts"),
+  config.experts = read_experts(fields, fields.spelling("n_routed_experts", experts_alias),
                                 "moe_intermediate_size");
-  config.experts.scoring = "Sigmoid";
   config.experts.normalises_scores = fields.flag("norm_topk_prob");
   config.experts.shared_width = fields.count("n_shared_experts") * config.experts.width;
   for (auto i = fields.count("first_k_dense_replace"); i < std::ssize(config.layers); ++i) {
@@ -177,8 +252,25 @@ TransformerConfig read_deepseek_v3(const ConfigFields& fields) {
   return config;
 }
 
+TransformerConfig read_deepseek_v2(const ConfigFields& fields) {
+  TransformerConfig config = read_deepseek(fields, "num_experts");
+  config.has_mlp_bias = fields.flag("mlp_bias");
+  return config;
+}
+
+TransformerConfig read_deepseek_v3(const ConfigFields& fields) {
+  TransformerConfig config = read_deepseek(fields, "num_local_experts");
+  config.experts.scoring = "Sigmoid";
+  return config;
+}
+
 // The width and the number of layers have no default: a file without them is a mistake.
-constexpr std::array<ConfigFamily, 12> kFamilies{{
+constexpr std::array<ConfigFamily, 16> kFamilies{{
+    {"deepseek_v2", read_deepseek_v2,
+     R"({"vocab_size": 102400, "intermediate_size": 11008, "num_attention_heads": 32,
+         "q_lora_rank": 1536, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64,
+         "v_head_dim": 128, "n_routed_experts": 64, "n_shared_experts": 2,
+         "moe_intermediate_size": 1407})"},
     {"deepseek_v3", read_deepseek_v3,
      R"({"vocab_size": 129280, "intermediate_size": 18432, "num_attention_heads": 128,
          "q_lora_rank": 1536, "kv_lora_rank": 512, "qk_nope_head_dim": 128, "qk_rope_head_dim": 64,
@@ -200,6 +292,10 @@ constexpr std::array<ConfigFamily, 12> kFamilies{{
     {"gpt2", read_gpt2,
      R"({"vocab_size": 50257, "n_positions": 1024, "n_head": 12, "activation_function": "gelu",
          "tie_word_embeddings": true})"},
+    {"gpt_oss", read_gpt_oss,
+     R"({"vocab_size": 201088, "intermediate_size": 2880, "num_attention_heads": 64,
+         "num_key_value_heads": 8, "head_dim": 64, "attention_bias": true, "sliding_window": 128,
+         "num_local_experts": 128, "num_experts_per_tok": 4})"},
     {"llama", read_llama,
      R"({"vocab_size": 32000, "intermediate_size": 11008, "num_attention_heads": 32})"},
     {"mistral", read_mistral,
@@ -208,6 +304,12 @@ constexpr std::array<ConfigFamily, 12> kFamilies{{
     {"mixtral", read_mixtral,
      R"({"vocab_size": 32000, "intermediate_size": 14336, "num_attention_heads": 32,
          "num_key_value_heads": 8, "num_local_experts": 8, "num_experts_per_tok": 2})"},
+    {"mpt", read_mpt,
+     R"({"vocab_size": 50368, "n_heads": 16, "expansion_ratio": 4, "max_seq_len": 2048,
+         "no_bias": true, "tie_word_embeddings": true})"},
+    {"nemotron", read_nemotron,
+     R"({"vocab_size": 256000, "intermediate_size": 24576, "num_attention_heads": 48,
+         "hidden_act": "relu2", "partial_rotary_factor": 0.5})"},
     {"qwen2", read_qwen2,
      R"({"vocab_size": 151936, "intermediate_size": 22016, "num_attention_heads": 32,
          "num_key_value_heads": 32, "sliding_window": 4096, "max_window_layers": 28})"},

@@ -17,6 +17,11 @@ ConfigFields::ConfigFields(const JsonField& document, std::string_view defaults)
   }
 }
 
+std::optional<JsonField> ConfigFields::find_in(std::string_view group, std::string_view key) const {
+  const std::optional<JsonField> object = find(group);
+  return object ? object->find(key) : std::nullopt;
+}
+
 bool ConfigFields::flag(std::string_view key) const {
   const std::optional<JsonField> field = find(key);
   return field && field->flag();

@@ -12,6 +12,8 @@ class ConfigFields {
   ConfigFields(const JsonField& document, std::string_view defaults);
 
   std::optional<JsonField> find(std::string_view key) const { return JsonField(merged_).find(key); }
+  // A key of the object `group`, which may itself be absent.
+  std::optional<JsonField> find_in(std::string_view group, std::string_view key) const;
   JsonField operator[](std::string_view key) const { return JsonField(merged_)[key]; }
   // The name under which to read a key. Transformers accepts an alias for some, which wins if
   // present.

@@ -23,12 +23,13 @@ std::vector<LayerConfig> read_layers(const ConfigFields& fields, std::string_vie
   return std::vector<LayerConfig>(count.integer());
 }
 
-std::string read_activation(const JsonField& field) {
+ActivationConfig read_activation(const JsonField& field) {
   const std::string name = field.text();
-  if (name == "silu" || name == "swish") return "Swish";
-  if (name == "relu") return "Relu";
-  if (name.starts_with("gelu") || name == "quick_gelu") return "Gelu";
-  field.reject("silu, relu or a kind of gelu");
+  if (name == "silu" || name == "swish") return {"Swish"};
+  if (name == "relu") return {"Relu"};
+  if (name == "relu2") return {.type = "Relu", .is_squared = true};
+  if (name.starts_with("gelu") || name == "quick_gelu") return {"Gelu"};
+  field.reject("silu, relu, relu2 or a kind of gelu");
 }
 
 std::int64_t read_quotient(const ConfigFields& fields, std::string_view key,

@@ -9,13 +9,12 @@
 namespace shardwright {
 
 std::vector<LayerConfig> read_layers(const ConfigFields& fields, std::string_view count_key);
-// The operator type, such as "Swish", for an activation's name.
-std::string read_activation(const JsonField& field);
+ActivationConfig read_activation(const JsonField& field);
 // One key's value divided by another's. Throws an InputError unless the division is exact.
 std::int64_t read_quotient(const ConfigFields& fields, std::string_view key,
                            std::string_view divisor_key);
 
-// Reads the keys that all families but GPT-2 share, except those of attention.
+// Reads the keys that all families but GPT-2 and MPT share, except those of attention.
 TransformerConfig read_decoder(const ConfigFields& fields,
                                std::string_view activation_key = "hidden_act");
 AttentionConfig read_grouped_attention(const ConfigFields& fields, bool has_bias);

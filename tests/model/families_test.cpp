@@ -19,15 +19,19 @@ constexpr std::int64_t kBatch = 3;
 constexpr std::int64_t kSequence = 10;
 
 // As transformers and the checkpoints' metadata count them.
-const std::map<std::string, std::int64_t> kPublishedCounts{{"deepseek-v3", 671'026'404'352},
+const std::map<std::string, std::int64_t> kPublishedCounts{{"deepseek-v2-lite", 15'706'484'224},
+                                                           {"deepseek-v3", 671'026'404'352},
                                                            {"gemma-2-9b", 9'241'705'984},
                                                            {"gemma-3-1b", 999'885'952},
                                                            {"gemma-7b", 8'537'680'896},
                                                            {"gpt2", 124'439'808},
+                                                           {"gpt-oss-120b", 116'829'156'672},
                                                            {"llama-3-70b", 70'553'706'496},
                                                            {"llama-3-8b", 8'030'261'248},
                                                            {"mistral-7b", 7'241'732'096},
                                                            {"mixtral-8x7b", 46'702'792'704},
+                                                           {"mpt-7b", 6'649'286'656},
+                                                           {"nemotron-minitron-8b", 8'271'699'968},
                                                            {"qwen1.5-moe-a2.7b", 14'315'784'192},
                                                            {"qwen2.5-7b", 7'615'616'512},
                                                            {"qwen3-30b-a3b", 30'532'122'624},
@@ -102,6 +106,7 @@ TEST_F(FamiliesTest, DefaultsDescribeThePublishedModelsThatTheyAreTakenFrom) {
   EXPECT_EQ(count_by_default("gemma", 3072, 28), kPublishedCounts.at("gemma-7b"));
   EXPECT_EQ(count_by_default("gpt2", 768, 12), kPublishedCounts.at("gpt2"));
   EXPECT_EQ(count_by_default("deepseek_v3", 7168, 61), kPublishedCounts.at("deepseek-v3"));
+  EXPECT_EQ(count_by_default("gpt_oss", 2880, 36), kPublishedCounts.at("gpt-oss-120b"));
 }
 
 TEST_F(FamiliesTest, WeightsHaveTheNamesAndShapesOfTransformers) {
@@ -117,7 +122,15 @@ TEST_F(FamiliesTest, WeightsHaveTheNamesAndShapesOfTransformers) {
       {"gemma-2-9b", "model.layers.3.post_feedforward_layernorm.weight", {3584}},
       {"deepseek-v3", "model.layers.3.self_attn.kv_a_proj_with_mqa.weight", {576, 7168}},
       {"deepseek-v3", "model.layers.3.self_attn.kv_b_proj.weight", {32768, 512}},
-      {"deepseek-v3", "model.layers.3.mlp.shared_experts.up_proj.weight", {2048, 7168}}};
+      {"deepseek-v3", "model.layers.3.mlp.shared_experts.up_proj.weight", {2048, 7168}},
+      {"deepseek-v2-lite", "model.layers.3.mlp.shared_experts.up_proj.weight", {2816, 2048}},
+      {"gpt-oss-120b", "model.layers.3.self_attn.sinks", {64}},
+      {"gpt-oss-120b", "model.layers.3.mlp.router.bias", {128}},
+      {"gpt-oss-120b", "model.layers.3.mlp.experts.gate_up_proj", {128, 2880, 5760}},
+      {"gpt-oss-120b", "model.layers.3.mlp.experts.gate_up_proj_bias", {128, 5760}},
+      {"mpt-7b", "transformer.blocks.3.attn.Wqkv.weight", {12288, 4096}},
+      {"mpt-7b", "transformer.blocks.3.ffn.down_proj.weight", {4096, 16384}},
+      {"nemotron-minitron-8b", "model.layers.3.input_layernorm.bias", {4096}}};
   for (const auto& [model, name, shape] : weights) {
     EXPECT_EQ(shape_of(example(model), name), shape) << name;
   }
@@ -131,8 +144,9 @@ TEST_F(FamiliesTest, EveryOperatorIsNamedAfterItsLayerAndEveryResultIsUsed) {
     std::string numbered;  // An 'x' for each operator that names a layer.
     for (const Operator& op : graph.operators()) {
       EXPECT_TRUE(names.insert(op.name).second) << op.name;
-      const bool in_layer =
-          op.name.starts_with("model.layers.") || op.name.starts_with("transformer.h.");
+      const bool in_layer = op.name.starts_with("model.layers.") ||
+                            op.name.starts_with("transformer.h.") ||
+                            op.name.starts_with("transformer.blocks.");
       numbered += in_layer ? 'x' : '-';
       for (const TensorId id : op.inputs) unread.erase(id);
       unread.insert(op.outputs.begin(), op.outputs.end());
@@ -154,6 +168,57 @@ TEST_F(FamiliesTest, ExpertsAreOneChainThatKeepsBatchAndSequenceApart) {
               ElementsAre(kBatch, kSequence, 4096));
 }
 
+TEST_F(FamiliesTest, ExpertsWithBiasesAreOneKernelThatSplitsExpertsAndHiddenUnits) {
+  const TimeModel model(example("gpt-oss-120b", R"("num_hidden_layers": 1)"), deployment_on("x=2"));
+  std::vector<NodeId> mixtures;
+  for (NodeId node = 0; node < model.step().kernel_count; ++node) {
+    if (model.step().kind_of(node).experts) mixtures.push_back(node);
+  }
+  ASSERT_EQ(mixtures.size(), 1);
+  const std::vector<std::uint32_t>& stacks =
+      model.step().kind_of(mixtures[0]).experts->stacked_inputs;
+  std::set<std::vector<Bytes>> shares;
+  for (const Candidate& candidate : model.candidates_of(mixtures[0])) {
+    std::vector<Bytes> bytes_per_expert;
+    bytes_per_expert.reserve(stacks.size());
+    for (const std::uint32_t input : stacks)
+      bytes_per_expert.push_back(candidate.ports[input].bytes / 128);
+    shares.insert(bytes_per_expert);
+  }
+  // Half of the elements, at 2 bytes each. The last bias has no hidden units.
+  constexpr Bytes kWidth = 2880;
+  EXPECT_TRUE(shares.contains({2 * kWidth * kWidth, 2 * kWidth, kWidth * kWidth, kWidth}));
+  EXPECT_TRUE(shares.contains({2 * kWidth * kWidth, 2 * kWidth, kWidth * kWidth, 2 * kWidth}));
+}
+
+TEST_F(FamiliesTest, MptHasATableOfPositionsUnlessItUsesAlibi) {
+  const auto rows = [&](const std::string& changes) {
+    return shape_of(example("mpt-7b", changes), "transformer.wpe.weight")[0];
+  };
+  EXPECT_EQ(rows(""), -1);
+  EXPECT_EQ(rows(R"("attn_config": null, "learned_pos_emb": null)"), -1);
+  EXPECT_EQ(rows(R"("attn_config": {"alibi": false}, "learned_pos_emb": false)"), -1);
+  EXPECT_EQ(rows(R"("attn_config": {"alibi": false}, "learned_pos_emb": null)"), 2048);
+  EXPECT_EQ(rows(R"("attn_config": null)"), 2048);
+  EXPECT_EQ(rows(R"("attn_config": null, "max_seq_len": 4)"), kSequence);
+}
+
+TEST_F(FamiliesTest, MptWithBiasesAndPositionsHasAsManyWeightsAsGpt2) {
+  const Graph graph = graph_of(R"({"model_type": "mpt", "d_model": 768, "n_layers": 12,
+      "vocab_size": 50257, "max_seq_len": 1024, "learned_pos_emb": true, "no_bias": false})");
+  EXPECT_EQ(graph.parameter_count(), kPublishedCounts.at("gpt2"));
+}
+
+TEST_F(FamiliesTest, NemotronSquaresItsReluAndRotatesPartOfEachHead) {
+  const Graph graph = example("nemotron-minitron-8b");
+  EXPECT_THAT(types_under(graph, "model.layers.3.mlp."),
+              ElementsAre("MatMul", "Relu", "Square", "MatMul"));
+  EXPECT_THAT(shape_of(graph, "model.rotary_emb.cos"), ElementsAre(1, kSequence, 32));
+  const Graph quarter =
+      example("nemotron-minitron-8b", R"("rope_parameters": {"partial_rotary_factor": 0.25})");
+  EXPECT_THAT(shape_of(quarter, "model.rotary_emb.cos"), ElementsAre(1, kSequence, 16));
+}
+
 TEST_F(FamiliesTest, LatentAttentionHasWiderKeysThanValues) {
   const Graph graph = example("deepseek-v3");
   EXPECT_THAT(shape_of(graph, "model.layers.0.self_attn.keys"),
@@ -172,6 +237,7 @@ TEST_F(FamiliesTest, EachFamilyHasItsOwnPatternOfWindows) {
   EXPECT_THAT(windows("mistral-7b"), Each(4096));
   EXPECT_THAT(windows("mistral-7b", R"("sliding_window": null,)"), Each(0));
   EXPECT_THAT(windows("mixtral-8x7b"), Each(0));
+  EXPECT_THAT(windows("gpt-oss-120b"), ElementsAre(128, 0, 128, 0));
   EXPECT_THAT(windows("gemma-2-9b"), ElementsAre(4096, 0, 4096, 0));
   EXPECT_THAT(windows("gemma-3-1b", R"("sliding_window_pattern": 3,)"),
               ElementsAre(512, 512, 0, 512));
@@ -217,6 +283,10 @@ TEST_F(FamiliesTest, RefusalsNameTheFileAndTheKey) {
       {"gemma-3-1b", R"("head_dim": null)", "head_dim is missing"},
       {"qwen3-30b-a3b", R"("mlp_only_layers": [48])", "mlp_only_layers[0] must be"},
       {"qwen3-30b-a3b", R"("decoder_sparse_step": 0)", "decoder_sparse_step must be"},
+      {"mpt-7b", R"("attn_config": {"qk_ln": true})", "attn_config.qk_ln must be false"},
+      {"mpt-7b", R"("attn_config": {"attn_type": "x"})", "attn_type must be multihead_attention"},
+      {"nemotron-minitron-8b", R"("partial_rotary_factor": 2)", "partial_rotary_factor must be"},
+      {"deepseek-v2-lite", R"("num_experts_per_tok": null)", "num_experts_per_tok is missing"},
       {"deepseek-v3", R"("first_k_dense_replace": -1)", "first_k_dense_replace must be"},
       {"deepseek-v3", R"("moe_layer_freq": 2)", "moe_layer_freq must be 1"}};
   for (const auto& entry : cases) {

@@ -177,6 +177,9 @@ class KindBuilder {
       if (!input) return;
       experts.count = graph_.tensors()[op.inputs[*input]].shape[0];
       experts.stacked_inputs.push_back(member.kernel_inputs[*input].value());
+      if (op.inputs.size() > kBiasesOfExperts) {
+        experts.stacked_inputs.push_back(member.kernel_inputs[kBiasesOfExperts].value());
+      }
       stacks.push_back(member.inputs[*input]);
       kind_.rule.forbid_splitting(stacks.back()[0]);
     });

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "model/ops/operator_rules.h"
+#include "model/ops/operator_types.h"
 #include "model/ops/rule_parts.h"
 #include "shardwright/error.h"
 
@@ -122,7 +123,11 @@ Rule gemm(const Call& call) {
   return rule;
 }
 
-Rule expert_matmul(const Call& call) { return rule_from_signature("*k,Enk,*->*n", call.shapes(3)); }
+Rule expert_matmul(const Call& call) {
+  const std::string inputs = call.integer("transpose_b", 1) != 0 ? "*k,Enk,*" : "*k,Ekn,*";
+  return call.has_input(kBiasesOfExperts) ? rule_from_signature(inputs + ",En->*n", call.shapes(4))
+                                          : rule_from_signature(inputs + "->*n", call.shapes(3));
+}
 
 Rule einsum(const Call& call) {
   const Equation equation(call);

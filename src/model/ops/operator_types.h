@@ -52,7 +52,12 @@ const OperatorType& unknown_operator_type();
 inline constexpr std::string_view kCrossEntropy = "shardwright.CrossEntropy";
 
 // The product of a mixture of experts. Its inputs are rows [..., k], stacked weights [experts, n,
-// k] and each row's expert [...]. Its result is rows [..., n].
+// k] and each row's expert [...], and optionally stacked biases [experts, n]. Its result is rows
+// [..., n]. If "transpose_b" is 0, the weights are [experts, k, n].
 inline constexpr std::string_view kExpertMatMul = "shardwright.ExpertMatMul";
+inline constexpr std::size_t kBiasesOfExperts = 3;
+
+// The input of an Attention, after all of ONNX's, that holds a sink for each query head.
+inline constexpr std::size_t kSinksOfAttention = 7;
 
 }  // namespace shardwright

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "model/ops/operator_rules.h"
+#include "model/ops/operator_types.h"
 #include "model/ops/rule_parts.h"
 #include "shardwright/error.h"
 
@@ -55,8 +56,8 @@ std::int64_t bin_count(std::int64_t length, bool is_one_sided) {
 }  // namespace
 
 // A device that has some of the queries needs all keys and values, and each of their heads serves g
-// query heads. The further inputs are a mask, past keys and values, and each sample's length. The
-// further outputs are all keys and values so far, and the scores.
+// query heads. The further inputs are a mask, past keys and values, each sample's length, and
+// sinks. The further outputs are all keys and values so far, and the scores.
 Rule attention(const Call& call) {
   call.integer("is_causal", 0);  // Marks it as used: the time model reads it.
   Rule rule = rule_from_signature("b(hg)qD,bhKD,bhKE->b(hg)qE",
@@ -78,6 +79,7 @@ Rule attention(const Call& call) {
   rule.inputs.push_back(exactly(call, 4, rule, cache_like(keys, past)));
   rule.inputs.push_back(exactly(call, 5, rule, cache_like(values, past)));
   rule.inputs.push_back(exactly(call, 6, rule, {keys[0]}));
+  rule.inputs.push_back(exactly(call, kSinksOfAttention, rule, {scores[1]}));
   rule.outputs.insert(rule.outputs.end(),
                       {cache_like(keys, scores[3]), cache_like(values, scores[3]), scores});
   if (call.output_count > 1) {

@@ -11,7 +11,11 @@ struct Heads {
 };
 
 TensorId rotate(Builder& net, const std::string& name, TensorId x, const RotaryTables& rotary) {
-  return net.apply(name, "RotaryEmbedding", {x, rotary.cosines, rotary.sines});
+  Attributes attributes;
+  if (const auto width = net.config().attention.rotary_width) {
+    attributes.set("rotary_embedding_dim", {*width});
+  }
+  return net.apply(name, "RotaryEmbedding", {x, rotary.cosines, rotary.sines}, attributes);
 }
 
 Heads grouped_heads(Builder& net, const std::string& name, TensorId x, const RotaryTables& rotary) {
@@ -85,7 +89,8 @@ Heads latent_heads(Builder& net, const std::string& name, TensorId x,
 
 RotaryTables rotary_tables(Builder& net) {
   const AttentionConfig& config = net.config().attention;
-  const std::int64_t width = config.latent ? config.latent->rotary_width : config.head_width;
+  const std::int64_t width =
+      config.latent ? config.latent->rotary_width : config.rotary_width.value_or(config.head_width);
   const Shape angles{1, net.sequence(), width / 2};
   return {net.constant("model.rotary_emb.cos", angles, net.config().type),
           net.constant("model.rotary_emb.sin", angles, net.config().type)};

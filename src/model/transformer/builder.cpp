@@ -42,6 +42,13 @@ TensorId Builder::rms_norm(const std::string& name, TensorId x) {
   return apply(name, "RMSNormalization", {x, weight(name + ".weight", {width_of(x)})});
 }
 
+TensorId Builder::norm(const std::string& name, TensorId x) {
+  if (config_.norm == NormKind::rms) return rms_norm(name, x);
+  std::vector inputs{x, weight(name + ".weight", {width_of(x)})};
+  if (config_.norm == NormKind::layer) inputs.push_back(weight(name + ".bias", {width_of(x)}));
+  return apply(name, "LayerNormalization", std::move(inputs));
+}
+
 TensorId Builder::add_bias(const std::string& name, TensorId x) {
   return apply(name + ".add_bias", "Add", {x, weight(name + ".bias", {width_of(x)})});
 }
@@ -50,6 +57,11 @@ TensorId Builder::linear(const std::string& name, TensorId x, std::int64_t width
   const TensorId matrix = weight(name + ".weight", {width, width_of(x)});
   x = apply(name, "MatMul", {x, matrix}, {{"transpose_b", {1}}});
   return has_bias ? add_bias(name, x) : x;
+}
+
+TensorId Builder::activate(const std::string& name, TensorId x) {
+  x = apply(name, config_.activation.type, {x});
+  return config_.activation.is_squared ? apply(name + ".square", "Square", {x}) : x;
 }
 
 TensorId Builder::swap_sequence_and_heads(const std::string& name, TensorId x) {
@@ -66,7 +78,12 @@ TensorId Builder::attend(const std::string& name, TensorId queries, TensorId key
                          std::optional<std::int64_t> window) {
   Attributes attributes{{"is_causal", {1}}};
   if (window) attributes.set("window", {*window});
-  const TensorId heads = apply(name, "Attention", {queries, keys, values}, attributes);
+  std::vector inputs{queries, keys, values};
+  if (config_.attention.has_sinks) {
+    inputs.resize(kSinksOfAttention, kNoTensor);
+    inputs.push_back(weight(name + ".sinks", {config_.attention.head_count}));
+  }
+  const TensorId heads = apply(name, "Attention", std::move(inputs), attributes);
   return apply(name + ".merge_heads", "Reshape", {swap_sequence_and_heads(name, heads)},
                {{"shape", {batch_, sequence_, -1}}});
 }

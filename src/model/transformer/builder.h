@@ -30,12 +30,15 @@ class Builder {
                                         const std::vector<std::string>& parts,
                                         const Attributes& attributes);
 
-  // These four work along the last dimension.
+  // These five work along the last dimension.
   std::vector<TensorId> split(const std::string& name, TensorId x,
                               const std::vector<std::string>& parts, const Integers& widths);
   TensorId rms_norm(const std::string& name, TensorId x);
+  TensorId norm(const std::string& name, TensorId x);  // Of the model's own kind.
   TensorId add_bias(const std::string& name, TensorId x);
   TensorId linear(const std::string& name, TensorId x, std::int64_t width, bool has_bias);
+
+  TensorId activate(const std::string& name, TensorId x);
 
   // Reshapes [batch, sequence, heads * width] to [batch, heads, sequence, width].
   TensorId to_heads(const std::string& name, TensorId x, std::int64_t head_count);

@@ -4,8 +4,8 @@
 
 namespace shardwright::decoder {
 
-// Learned positions, layer norms, one projection for queries, keys and values, and a plain MLP.
-// Throws an InputError if the sequence is longer than the table of positions.
-Graph build_gpt2(Builder& net);
+// GPT-2 and MPT: one projection for queries, keys and values, no rotation, and a plain MLP.
+// Throws an InputError if the sequence is longer than a table of positions that cannot grow.
+Graph build_like_gpt2(Builder& net);
 
 }  // namespace shardwright::decoder

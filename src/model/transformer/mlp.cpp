@@ -10,7 +10,8 @@ struct Routing {
 
 Routing route(Builder& net, const std::string& name, TensorId x) {
   const ExpertsConfig& config = net.config().experts;
-  x = net.apply(name + ".scores", config.scoring, {net.linear(name, x, config.count, false)});
+  x = net.linear(name, x, config.count, config.has_bias);
+  x = net.apply(name + ".scores", config.scoring, {x});
   const std::vector<TensorId> best = net.apply_for_parts(
       name + ".top_k", "TopK", x, {"scores", "experts"}, {{"k", {config.count_per_token}}});
   TensorId shares = best[0];
@@ -21,19 +22,43 @@ Routing route(Builder& net, const std::string& name, TensorId x) {
   return {best[1], net.apply(name + ".shares", "Unsqueeze", {shares}, {{"axes", {3}}})};
 }
 
+// Each row's product with its expert's matrix, which is stacked in the weight "name_proj".
+TensorId expert_linear(Builder& net, const std::string& name, TensorId x, std::int64_t width,
+                       const Routing& routing) {
+  const ExpertsConfig& config = net.config().experts;
+  Shape shape{config.count, width, net.width_of(x)};
+  Attributes attributes;
+  if (config.is_transposed) {
+    std::swap(shape[1], shape[2]);
+    attributes.set("transpose_b", {0});
+  }
+  std::vector inputs{x, net.weight(name + "_proj", shape), routing.experts};
+  if (config.has_bias) inputs.push_back(net.weight(name + "_proj_bias", {config.count, width}));
+  return net.apply(name, kExpertMatMul, std::move(inputs), attributes);
+}
+
+// Multiplies the two parts of the last dimension, each `width` wide, after activating the first.
+TensorId apply_gate(Builder& net, const std::string& name, TensorId x, std::int64_t width) {
+  const std::vector<TensorId> parts =
+      net.split(name + ".gate_up", x, {"gate", "up"}, {width, width});
+  return net.apply(name + ".product", "Mul", {net.activate(name + ".act_fn", parts[0]), parts[1]});
+}
+
+// Strided slices would keep the hidden units from being split, so the pairs get a dimension.
+TensorId apply_interleaved_gate(Builder& net, const std::string& name, TensorId x) {
+  const ExpertsConfig& config = net.config().experts;
+  const Shape pairs{net.batch(), net.sequence(), config.count_per_token, config.width, 2};
+  x = net.apply(name + ".pairs", "Reshape", {x}, {{"shape", pairs}});
+  return net.apply(name + ".units", "Squeeze", {apply_gate(net, name, x, 1)}, {{"axes", {4}}});
+}
+
 TensorId routed_experts(Builder& net, const std::string& name, TensorId x, const Routing& routing) {
   const ExpertsConfig& config = net.config().experts;
-  const std::int64_t model_width = net.config().width;
   x = net.apply(name + ".rows", "Unsqueeze", {x}, {{"axes", {2}}});
-  const TensorId gate_up =
-      net.weight(name + ".gate_up_proj", {config.count, 2 * config.width, model_width});
-  x = net.apply(name + ".gate_up", kExpertMatMul, {x, gate_up, routing.experts});
-  const std::vector<TensorId> halves =
-      net.split(name + ".gate_up", x, {"gate", "up"}, {config.width, config.width});
-  x = net.apply(name + ".act_fn", net.config().activation, {halves[0]});
-  x = net.apply(name + ".product", "Mul", {x, halves[1]});
-  const TensorId down = net.weight(name + ".down_proj", {config.count, model_width, config.width});
-  x = net.apply(name + ".down", kExpertMatMul, {x, down, routing.experts});
+  x = expert_linear(net, name + ".gate_up", x, 2 * config.width, routing);
+  x = config.interleaves_gate ? apply_interleaved_gate(net, name, x)
+                              : apply_gate(net, name, x, config.width);
+  x = expert_linear(net, name + ".down", x, net.config().width, routing);
   x = net.apply(name + ".weigh", "Mul", {x, routing.shares});
   return net.apply(name + ".combine", "ReduceSum", {x}, {{"axes", {2}}, {"keepdims", {0}}});
 }
@@ -42,8 +67,8 @@ TensorId routed_experts(Builder& net, const std::string& name, TensorId x, const
 // "shared_experts".
 TensorId shared_expert(Builder& net, const std::string& name, TensorId x) {
   const ExpertsConfig& config = net.config().experts;
-  if (!config.gates_shared) return gated_mlp(net, name + ".shared_experts", x, config.shared_width);
-  const TensorId result = gated_mlp(net, name + ".shared_expert", x, config.shared_width);
+  if (!config.gates_shared) return dense_mlp(net, name + ".shared_experts", x, config.shared_width);
+  const TensorId result = dense_mlp(net, name + ".shared_expert", x, config.shared_width);
   const std::string gate = name + ".shared_expert_gate";
   const TensorId share = net.apply(gate + ".sigmoid", "Sigmoid", {net.linear(gate, x, 1, false)});
   return net.apply(gate + ".weigh", "Mul", {result, share});
@@ -51,17 +76,20 @@ TensorId shared_expert(Builder& net, const std::string& name, TensorId x) {
 
 }  // namespace
 
-TensorId gated_mlp(Builder& net, const std::string& name, TensorId x, std::int64_t width) {
+TensorId dense_mlp(Builder& net, const std::string& name, TensorId x, std::int64_t width) {
   const TransformerConfig& config = net.config();
-  const TensorId gate = net.linear(name + ".gate_proj", x, width, config.has_mlp_bias);
-  const TensorId activated = net.apply(name + ".act_fn", config.activation, {gate});
-  const TensorId up = net.linear(name + ".up_proj", x, width, config.has_mlp_bias);
-  x = net.apply(name + ".product", "Mul", {activated, up});
-  return net.linear(name + ".down_proj", x, config.width, config.has_mlp_bias);
+  const auto widen = [&](const char* part) {
+    return net.linear(name + part, x, width, config.has_mlp_bias);
+  };
+  TensorId hidden =
+      net.activate(name + ".act_fn", widen(config.has_mlp_gate ? ".gate_proj" : ".up_proj"));
+  if (config.has_mlp_gate)
+    hidden = net.apply(name + ".product", "Mul", {hidden, widen(".up_proj")});
+  return net.linear(name + ".down_proj", hidden, config.width, config.has_mlp_bias);
 }
 
 TensorId mixture_of_experts(Builder& net, const std::string& name, TensorId x) {
-  const Routing routing = route(net, name + ".gate", x);
+  const Routing routing = route(net, name + "." + net.config().experts.router_name, x);
   const TensorId routed = routed_experts(net, name + ".experts", x, routing);
   if (net.config().experts.shared_width == 0) return routed;
   return net.apply(name + ".add_shared", "Add", {routed, shared_expert(net, name, x)});

@@ -4,7 +4,8 @@
 
 namespace shardwright::decoder {
 
-TensorId gated_mlp(Builder& net, const std::string& name, TensorId x, std::int64_t width);
+// With a gate if the model's MLPs have one.
+TensorId dense_mlp(Builder& net, const std::string& name, TensorId x, std::int64_t width);
 
 // A router, the gated MLPs that it chooses among, and any shared one.
 TensorId mixture_of_experts(Builder& net, const std::string& name, TensorId x);

@@ -15,17 +15,17 @@ TensorId layer(Builder& net, const std::string& name, const LayerConfig& config,
                const decoder::RotaryTables& rotary, TensorId x) {
   // With four norms to a layer, "post_attention_layernorm" is no longer the one before the MLP.
   const bool has_four_norms = net.config().normalises_branch_outputs;
-  TensorId branch = net.rms_norm(name + ".input_layernorm", x);
+  TensorId branch = net.norm(name + ".input_layernorm", x);
   branch = decoder::self_attention(net, name + ".self_attn", branch, rotary, config.window);
-  if (has_four_norms) branch = net.rms_norm(name + ".post_attention_layernorm", branch);
+  if (has_four_norms) branch = net.norm(name + ".post_attention_layernorm", branch);
   x = net.apply(name + ".attention_residual", "Add", {x, branch});
 
-  branch = net.rms_norm(
+  branch = net.norm(
       name + (has_four_norms ? ".pre_feedforward_layernorm" : ".post_attention_layernorm"), x);
   branch = config.has_experts
                ? decoder::mixture_of_experts(net, name + ".mlp", branch)
-               : decoder::gated_mlp(net, name + ".mlp", branch, net.config().mlp_width);
-  if (has_four_norms) branch = net.rms_norm(name + ".post_feedforward_layernorm", branch);
+               : decoder::dense_mlp(net, name + ".mlp", branch, net.config().mlp_width);
+  if (has_four_norms) branch = net.norm(name + ".post_feedforward_layernorm", branch);
   return net.apply(name + ".mlp_residual", "Add", {x, branch});
 }
 
@@ -43,7 +43,7 @@ Graph build_like_llama(Builder& net) {
   for (std::size_t i = 0; i < config.layers.size(); ++i) {
     x = layer(net, fmt::format("model.layers.{}", i), config.layers[i], rotary, x);
   }
-  return net.finish_with_logits(net.rms_norm("model.norm", x), table);
+  return net.finish_with_logits(net.norm("model.norm", x), table);
 }
 
 }  // namespace
@@ -51,7 +51,7 @@ Graph build_like_llama(Builder& net) {
 Graph build_transformer(const TransformerConfig& config, std::int64_t batch,
                         std::int64_t sequence) {
   Builder net(config, batch, sequence);
-  return config.learned_positions ? decoder::build_gpt2(net) : build_like_llama(net);
+  return config.style == BlockStyle::llama ? build_like_llama(net) : decoder::build_like_gpt2(net);
 }
 
 }  // namespace shardwright

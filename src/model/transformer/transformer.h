@@ -24,6 +24,9 @@ struct AttentionConfig {
   bool has_input_bias = false;
   bool has_output_bias = false;
   bool normalises_heads = false;  // Whether each head's queries and keys pass an RMS norm.
+  // Whether each head has a learned score that takes part in its softmax, but has no value.
+  bool has_sinks = false;
+  std::optional<std::int64_t> rotary_width;  // The part of a head that is rotated, if not all.
   std::optional<LatentAttentionConfig> latent;
 };
 
@@ -35,7 +38,23 @@ struct ExpertsConfig {
   bool normalises_scores = true;    // Whether the chosen experts' scores are scaled to sum to 1.
   std::int64_t shared_width = 0;    // The width of the expert that every token passes; 0 for none.
   bool gates_shared = false;
+  std::string router_name = "gate";
+  bool has_bias = false;       // On the router and on the routed experts.
+  bool is_transposed = false;  // Whether an expert's matrices are [in, out] instead of [out, in].
+  // Whether the gate's units alternate with the others, instead of being the first half.
+  bool interleaves_gate = false;
 };
+
+struct ActivationConfig {
+  std::string type = "Swish";  // The type of its operator.
+  bool is_squared = false;
+};
+
+enum class NormKind : std::uint8_t { rms, layer, layer_without_bias };
+
+// Llama's blocks have rotary attention with three projections. The other two have one projection
+// and no rotation, and differ in how they name and store their weights.
+enum class BlockStyle : std::uint8_t { llama, gpt2, mpt };
 
 struct LayerConfig {
   std::optional<std::int64_t> window;  // How many of the latest keys a query sees, if not all.
@@ -44,22 +63,24 @@ struct LayerConfig {
 
 // A decoder-only language model.
 struct TransformerConfig {
+  BlockStyle style = BlockStyle::llama;
+  NormKind norm = NormKind::rms;
   std::vector<LayerConfig> layers;
   std::int64_t width = 0;
   std::int64_t vocabulary_size = 0;
   AttentionConfig attention;
   std::int64_t mlp_width = 0;
   bool has_mlp_bias = false;
-  std::string activation = "Swish";  // The type of the activation's operator.
+  bool has_mlp_gate = true;
+  ActivationConfig activation;
   ExpertsConfig experts;
   bool ties_embeddings = false;
   bool scales_embeddings = false;
   // Whether attention's and the MLP's outputs are normalised before they join the residual stream.
   bool normalises_branch_outputs = false;
   bool caps_logits = false;
-  // The number of learned position embeddings. With them the model is built like GPT-2. Without, it
-  // is built like Llama: RMS norms, rotary attention and gated MLPs.
-  std::optional<std::int64_t> learned_positions;
+  std::optional<std::int64_t> learned_positions;  // The rows of the table of positions, if any.
+  bool extends_positions = false;                 // Whether that table grows to a longer sequence.
   ElementType type = kBfloat16;
 };
 
