@@ -84,7 +84,7 @@ OptionRows option_rows(StepOptions& step) {
        "pipeline stages, or auto; --mesh is one stage's, and --devices counts all (1)", "auto",
        {fmt::format("from 1 to {}, or auto", kMostBlocks), is_count_of_parts}},
       {OptionGroup::step, "schedule", "NAME", "schedule", &step.schedule,
-       "gpipe, 1f1b, interleaved, zb-h1, zb-v or auto (auto)", "auto " + names_up_to(ScheduleKind::zb_v)},
+       "gpipe, 1f1b, interleaved, zb-h1, zb-v, zb-2p or auto (auto)", "auto " + names_up_to(ScheduleKind::zb_2p)},
       {OptionGroup::step, "chunks", "V", "chunks", &step.chunks,
        "parts of the model on each stage, or auto (auto)", "auto",
        {fmt::format("from 1 to {}, or auto", kMostBlocks), is_count_of_parts}}};

@@ -25,7 +25,7 @@ class Options(TypedDict, total=False):
     pins: Mapping[str, str]  # From a glob to a layout such as "data+model,_".
     micro_batches: int | Literal["auto"]
     stages: int | Literal["auto"]
-    schedule: Literal["gpipe", "1f1b", "interleaved", "zb-h1", "zb-v", "auto"]
+    schedule: Literal["gpipe", "1f1b", "interleaved", "zb-h1", "zb-v", "zb-2p", "auto"]
     chunks: int | Literal["auto"]
     recompute: Literal["auto", "never", "always"]
     optimizer: str

@@ -65,13 +65,15 @@ void expect_schedule_exists(const PipelineChoice& choice, const ProblemOptions& 
 std::vector<Schedule> PipelineChoice::schedules_for(const Deployment& deployment,
                                                     std::size_t block_count) const {
   using enum ScheduleKind;
+  // zb_2p is only used when it is named.
+  const std::vector<ScheduleKind> kinds =
+      kind ? std::vector{*kind} : std::vector{one_f_one_b, gpipe, interleaved, zb_h1, zb_v};
   std::vector<Schedule> schedules;
   Schedule schedule = deployment.schedule();
   for (schedule.chunks = 1; schedule.part_count() <= block_count; ++schedule.chunks) {
-    for (const ScheduleKind one : {one_f_one_b, gpipe, interleaved, zb_h1, zb_v}) {
+    for (const ScheduleKind one : kinds) {
       schedule.kind = one;
-      if (kind.value_or(one) == one && chunks.value_or(schedule.chunks) == schedule.chunks &&
-          schedule.is_defined()) {
+      if (chunks.value_or(schedule.chunks) == schedule.chunks && schedule.is_defined()) {
         schedules.push_back(schedule);
       }
     }
@@ -85,7 +87,7 @@ PipelineChoice pipeline_choice_from(const ProblemOptions& options) {
                               unless_auto(options.step.chunks.value_or(StepOptions::kAuto))};
   if (!choice.kind && !boost::iequals(name, "auto")) {
     throw InputError(fmt::format(
-        "--schedule must be gpipe, 1f1b, interleaved, zb-h1, zb-v or auto, not '{}'", name));
+        "--schedule must be gpipe, 1f1b, interleaved, zb-h1, zb-v, zb-2p or auto, not '{}'", name));
   }
   if (!choice.allows_stages()) return {};
   expect_schedule_exists(choice, options);

@@ -79,7 +79,7 @@ void persist_count_of_parts(const std::string& name, std::uint32_t& count, const
 
 void persist_schedule(ScheduleKind& kind, std::uint32_t& chunks, const Columns& columns) {
   columns.number("schedule", kind);
-  if (kind > ScheduleKind::zb_v) throw InputError("it has a schedule that does not exist");
+  if (kind > ScheduleKind::zb_2p) throw InputError("it has a schedule that does not exist");
   persist_count_of_parts("chunks", chunks, columns);
 }
 

@@ -33,7 +33,10 @@ std::vector<LongPath> long_paths_through(const Schedule& schedule, std::uint32_t
   const auto count = static_cast<double>(schedule.micro_batches);
   const PassCounts every = all_passes(count);
   const std::int64_t stage = schedule.stage_of(part);
-  const std::int64_t in_flight = std::min(schedule.micro_batches, schedule.stages - stage);
+  const std::int64_t lead = schedule.lead_per_stage();
+  // The forward passes before the stage's first backward pass, if it has one chunk.
+  const std::int64_t in_flight =
+      std::min(schedule.micro_batches, lead * (schedule.stages - 1 - stage) + 1);
   const auto all_but = [&](std::int64_t some) {
     return std::max(count - static_cast<double>(some), 0.0);
   };
@@ -45,11 +48,13 @@ std::vector<LongPath> long_paths_through(const Schedule& schedule, std::uint32_t
     case ScheduleKind::interleaved:
       return {{kRoundTrip, all_passes(all_but(schedule.group_size())), every}};
     case ScheduleKind::zb_h1:
-      return {{.before = kWayThere, .own = every},
-              {.before = kRoundTripWithoutWeights, .own = {count, count, all_but(stage + 1)}},
-              {.before = kWayThere,
-               .own = {all_but(in_flight - 1), count, count},
-               .after = kRoundTripWithoutWeights}};
+    case ScheduleKind::zb_2p:
+      return {
+          {.before = kWayThere, .own = every},
+          {.before = kRoundTripWithoutWeights, .own = {count, count, all_but(lead * stage + 1)}},
+          {.before = kWayThere,
+           .own = {all_but(in_flight - 1), count, count},
+           .after = kRoundTripWithoutWeights}};
     case ScheduleKind::zb_v:
       return {{kWayThere, {all_but(2 * (schedule.stages - stage) - 1), count, count}, every},
               {.before = kRoundTripWithoutWeights, .own = {count, count, 0}}};

@@ -75,7 +75,7 @@ void list_zb_v(const Schedule& schedule, std::int64_t stage, ItemList& list) {
 
 std::string_view name_of(ScheduleKind kind) {
   constexpr std::array<std::string_view, kScheduleKindCount> kNames{"gpipe", "1f1b", "interleaved",
-                                                                    "zb-h1", "zb-v"};
+                                                                    "zb-h1", "zb-v", "zb-2p"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -112,8 +112,9 @@ std::vector<Item> Schedule::items_of(std::uint32_t stage) const {
       list_interleaved(*this, later_stages, list);
       break;
     case ScheduleKind::zb_h1:
-      list.repeat(later_stages, {kF});
-      list.repeat(stage, {kF, kB});
+    case ScheduleKind::zb_2p:
+      list.repeat(lead_per_stage() * later_stages, {kF});
+      list.repeat(lead_per_stage() * stage, {kF, kB});
       list.repeat(micro_batches, {kF, kB, kW});
       break;
     case ScheduleKind::zb_v:

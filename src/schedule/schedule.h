@@ -7,8 +7,8 @@
 // Pipeline schedules: the order in which each stage works through the micro-batches.
 namespace shardwright {
 
-enum class ScheduleKind : std::uint8_t { gpipe, one_f_one_b, interleaved, zb_h1, zb_v };
-inline constexpr std::size_t kScheduleKindCount = 5;
+enum class ScheduleKind : std::uint8_t { gpipe, one_f_one_b, interleaved, zb_h1, zb_v, zb_2p };
+inline constexpr std::size_t kScheduleKindCount = 6;
 
 std::string_view name_of(ScheduleKind kind);
 
@@ -38,7 +38,12 @@ struct Schedule {
   }
   std::uint32_t chunk_of(std::uint32_t part) const { return part / stages; }
   std::uint32_t part_of(std::uint32_t stage, std::uint32_t chunk) const;
-  bool splits_backward() const { return kind == ScheduleKind::zb_h1 || kind == ScheduleKind::zb_v; }
+  bool splits_backward() const {
+    return kind == ScheduleKind::zb_h1 || kind == ScheduleKind::zb_v || kind == ScheduleKind::zb_2p;
+  }
+  // How many forward passes a stage of one chunk warms up with for each later stage. If it splits
+  // the backward pass, it also puts off as many weight gradients for each earlier stage.
+  std::int64_t lead_per_stage() const { return kind == ScheduleKind::zb_2p ? 2 : 1; }
   // How many micro-batches an interleaved stage takes through one chunk before it turns to the
   // next.
   std::int64_t group_size() const;

@@ -158,7 +158,8 @@ class PipelineTest(unittest.TestCase):
 
     def test_a_skip_connection_passes_stages_under_each_schedule(self):
         # PyTorch's own 1F1B refuses 3 micro-batches on 4 stages.
-        for schedule, count in [("gpipe", 2), ("1f1b", 3), ("zb-h1", 6), ("zb-v", 3)]:
+        counts = {"gpipe": 2, "1f1b": 3, "zb-h1": 6, "zb-v": 3, "zb-2p": 12}
+        for schedule, count in counts.items():
             with self.subTest(schedule):
                 options = {"stages": 4, "schedule": schedule, "micro_batches": count}
                 plan = self.run_small(skips, mesh="data=1", cluster=CLUSTER, **options)

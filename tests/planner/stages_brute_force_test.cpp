@@ -131,15 +131,17 @@ class StagesByBruteForce : public FileTest {
     while (!planner.is_finished()) planner.run_round({});
     return planner.plan({});
   }
+
+  void compare(int count, std::optional<ScheduleKind> kind) const;
 };
 
-TEST_F(StagesByBruteForce, PlanAndBoundAgree) {
-  const int count = is_long_run() ? 4000 : case_count(80);
+void StagesByBruteForce::compare(int count, std::optional<ScheduleKind> kind) const {
   int limits_that_bind = 0;
   for (int seed = 0, tried = 0; tried < count; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     PlannerInput input = random_input(random);
+    if (kind) input.pipelines.kind = kind;
     const std::vector<TimeAndMemory> plans = price_all_plans(input);
     if (plans.empty()) continue;
     ++tried;
@@ -166,6 +168,26 @@ TEST_F(StagesByBruteForce, PlanAndBoundAgree) {
     if (best > 1.001 * fastest.seconds) ++limits_that_bind;
   }
   EXPECT_GT(limits_that_bind, count / 5);
+}
+
+TEST_F(StagesByBruteForce, PlanAndBoundAgree) {
+  compare(is_long_run() ? 4000 : case_count(80), std::nullopt);
+}
+
+// A free choice of the schedule never tries this one.
+TEST_F(StagesByBruteForce, PlanAndBoundAgreeUnderZb2p) {
+  compare(is_long_run() ? 1000 : case_count(20), ScheduleKind::zb_2p);
+}
+
+TEST(PipelineChoice, HasZb2pOnlyByName) {
+  Deployment deployment = deployment_on("x=1");
+  deployment.pipeline.stages = 2;
+  const auto count = [&](const PipelineChoice& choice) {
+    return std::ranges::count(choice.schedules_for(deployment, 8), ScheduleKind::zb_2p,
+                              &Schedule::kind);
+  };
+  EXPECT_EQ(count({.stages = 2}), 0);
+  EXPECT_EQ(count({.stages = 2, .kind = schedule_named("zb-2p")}), 1);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace {
 
 using enum ScheduleKind;
 
-constexpr std::array kAllKinds{gpipe, one_f_one_b, interleaved, zb_h1, zb_v};
+constexpr std::array kAllKinds{gpipe, one_f_one_b, interleaved, zb_h1, zb_v, zb_2p};
 
 Schedule schedule_of(ScheduleKind kind, std::size_t stages, std::int64_t micro_batches) {
   return {kind, static_cast<std::uint32_t>(stages), kind == interleaved || kind == zb_v ? 2U : 1U,
@@ -39,7 +39,8 @@ double makespan_of(const Schedule& schedule, const std::vector<double>& forward,
 
 Schedule random_schedule(Random& random) {
   for (;;) {
-    Schedule schedule = schedule_of(kAllKinds[random.below(5)], 2 + random.below(6), 1);
+    Schedule schedule =
+        schedule_of(kAllKinds[random.below(kAllKinds.size())], 2 + random.below(6), 1);
     schedule.micro_batches +=
         static_cast<std::int64_t>(random.below(std::uint64_t{4} * schedule.stages));
     if (schedule.kind == interleaved) schedule.chunks += random.below(3);
@@ -74,7 +75,7 @@ TEST(Schedules, TakeTheKnownTimes) {
                                          {{2, 2, 2, 2}, 8, 1, {72, 82, 71, 66, 65}},
                                          {{4, 2, 2, 2}, 8, 1, {120, 108, 100, 102, 96}},
                                          {{2, 6, 4, 2}, 8, 1, {174, 164, 151, 151, 146}}}) {
-    for (std::size_t i = 0; i < kAllKinds.size(); ++i) {
+    for (std::size_t i = 0; i < row.makespans.size(); ++i) {
       EXPECT_EQ(makespan_of(schedule_of(kAllKinds[i], 4, row.micro_batches), row.forward, row.send),
                 row.makespans[i])
           << name_of(kAllKinds[i]) << " " << row.makespans[0];
@@ -95,8 +96,30 @@ TEST(Schedules, OfEvenStagesFollowTheClosedForms) {
       EXPECT_EQ(of(interleaved), 6 * count + 3 * (stages - 1));
       EXPECT_EQ(of(zb_h1), 6 * count + 2 * (stages - 1));
       EXPECT_EQ(of(zb_v), 6 * count + (stages - 1));
+      EXPECT_EQ(of(zb_2p), 6 * count + 2 * (stages - 1));
     }
   }
+}
+
+// A simulation throws if its schedule deadlocks.
+TEST(Schedules, Zb2pRunsEveryPassOfAnyNumberOfMicroBatches) {
+  for (std::size_t stages = 1; stages <= 12; ++stages) {
+    for (std::size_t count = 1; count <= 5 * stages; ++count) {
+      const ScheduleSimulation simulation(
+          schedule_of(zb_2p, stages, static_cast<std::int64_t>(count)));
+      EXPECT_EQ(simulation.timeline(std::vector<PartActivities>(stages)).size(),
+                3 * stages * count);
+    }
+  }
+}
+
+// Under zb-h1 the sends would be paid in the steady state too.
+TEST(Schedules, Zb2pHidesShortSendsOnceThePipelineIsFull) {
+  const auto of = [](ScheduleKind kind, std::int64_t count) {
+    return makespan_of(schedule_of(kind, 4, count), {2, 2, 2, 2}, 0.5);
+  };
+  EXPECT_EQ(of(zb_2p, 32) - of(zb_2p, 16), 6 * 16);
+  EXPECT_LT(of(zb_2p, 32), of(zb_h1, 32));
 }
 
 TEST(Schedules, CanBeatTheSumPlusTheLongestStageForEachFurtherMicroBatch) {
@@ -220,6 +243,7 @@ TEST(Schedules, HoldTheKnownNumbersOfMicroBatches) {
     EXPECT_EQ(held(interleaved, stage), 2 * (3 - stage) + 4 + 1);
     EXPECT_EQ(held(zb_h1, stage), 4);
     EXPECT_EQ(held(zb_v, stage), 8);
+    EXPECT_EQ(held(zb_2p, stage), 7);
   }
 }
 

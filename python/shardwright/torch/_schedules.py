@@ -21,8 +21,9 @@ _WITH_CHUNKS = {"interleaved": ScheduleInterleaved1F1B, "zb-v": ScheduleZBVZeroB
 
 def _actions_of(name: str, stage: int, stages: int, count: int) -> list[_Action | None]:
     """A stage's passes: forward (F), backward (B), or backward for inputs (I) and weights (W)."""
-    warm_up = "F" * (count if name == "gpipe" else stages - 1 - stage)
-    steady = "FI" * stage + "FIW" * count if name == "zb-h1" else "FB" * count
+    lead = 2 if name == "zb-2p" else 1
+    warm_up = "F" * (count if name == "gpipe" else lead * (stages - 1 - stage))
+    steady = "FI" * lead * stage + "FIW" * count if name in ("zb-h1", "zb-2p") else "FB" * count
     actions: list[_Action | None] = []
     done: Counter[str] = Counter()
     for kind in warm_up + steady:

@@ -17,7 +17,7 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 from shardwright.torch._graph import Operator
 from shardwright.torch._layouts import LocalOperator
 
-SPLITTING_SCHEDULES = ("zb-h1", "zb-v")
+SPLITTING_SCHEDULES = ("zb-h1", "zb-v", "zb-2p")
 
 Deferred = list[Callable[[], None]]
 """The work that backward passes have put off."""
