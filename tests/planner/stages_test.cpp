@@ -1,4 +1,6 @@
 // Pipelines as users meet them: the answers, the plan file, the other commands and the messages.
+#include <numeric>
+
 #include "cli/planning.h"
 #include "support/repetitions.h"
 
