@@ -42,12 +42,16 @@ void expect_keys(const JsonField& field, std::initializer_list<std::string_view>
 }
 
 Tensor read_tensor(const JsonField& field, DimensionBindings& dimensions) {
-  expect_keys(field, {"name", "shape", "dtype", "parameter", "constant", "causal_mask"});
+  expect_keys(field, {"name", "shape", "dtype", "parameter", "constant", "causal_mask", "window"});
   Tensor tensor{read_name(field["name"]), {}, kFloat32, TensorKind::input};
   tensor.shape = read_shape(field["shape"], tensor.name, dimensions);
   if (const auto type = field.find("dtype")) tensor.type = read_type(*type);
   const auto is = [&](std::string_view key) { return field.find(key) && field[key].flag(); };
   tensor.is_causal_mask = is("causal_mask");
+  if (const auto window = field.find("window")) {
+    if (!tensor.is_causal_mask) window->reject("absent unless causal_mask is true");
+    tensor.window = window->positive_integer();
+  }
   if (is("constant") || tensor.is_causal_mask) tensor.kind = TensorKind::constant;
   if (!is("parameter")) return tensor;
   if (tensor.kind == TensorKind::constant) field["parameter"].reject("false for a constant");

@@ -18,7 +18,8 @@ const CostModelRules& rules_of_version(int version) {
        .fusion_keeps_tokens_splittable = true,
        .pins_only_restrict = true,
        .allows_slower_paths = true,
-       .limits_overlap = true},
+       .limits_overlap = true,
+       .counts_attended_pairs = true},
   }};
   return kVersions.at(version);
 }

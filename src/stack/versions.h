@@ -34,6 +34,9 @@ struct CostModelRules {
   bool allows_slower_paths = false;
   // Compute hides the weights' traffic only for as long as it lasts.
   bool limits_overlap = false;
+  // Attention is priced by the pairs of a query and a key that it reads, past keys included.
+  // Otherwise a causal mask leaves half, and only the windows of a config.json count.
+  bool counts_attended_pairs = false;
 };
 
 // `version` is from kAsFirstReleased to kCostModelVersion.

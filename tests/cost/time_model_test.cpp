@@ -120,7 +120,7 @@ TEST(TimeModel, LlamaDoesSixOperationsPerWeightAndTokenAndKeepsSixteenBytesPerWe
 
   constexpr double kTokens = 2 * 1024;
   constexpr double kMatrixWeights = 8'030'261'248.0 - 128256 * 4096 - 65 * 4096;
-  constexpr double kCausalAttention = 3.5 * 32 * 2 * 1024 * 4096;
+  constexpr double kCausalAttention = 3.5 * 32 * 2 * 1025 * 4096;
   const Cluster& cluster = deployment.cluster;
   EXPECT_NEAR(breakdown.compute_seconds * cluster.flops_per_second * cluster.efficiency / kTokens,
               6 * kMatrixWeights + kCausalAttention, 1e3);
@@ -157,7 +157,7 @@ TEST(TimeModel, PortableSplitQueriesSkipNoWork) {
     while (model.step().kind_of(node).work != Work::attention) ++node;
     return model.candidates_of(node).at(0).compute_seconds;
   };
-  EXPECT_DOUBLE_EQ(seconds(true), 2 * seconds(false));
+  EXPECT_DOUBLE_EQ(seconds(true), 2 * 65536.0 / 65537 * seconds(false));
 }
 
 TEST(TimeModel, AConcatOfManyInputsHasFewStrategies) {

@@ -59,7 +59,7 @@ def masked_flops(config, length):
     windows = windows_under_a_mask(config, length)
     if not windows:
         return 0
-    score_count = sum(length**2 - (length * window - window**2 / 2) for window in windows)
+    score_count = sum(length**2 - (length * one - one * (one - 1) / 2) for one in windows)
     return 12 * BATCH * config.num_attention_heads * config.head_dim * score_count
 
 

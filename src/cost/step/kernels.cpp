@@ -221,17 +221,31 @@ class KernelFinder {
     return !merges.empty();
   }
 
-  // Takes the views, repetitions and scalings of a product's operands. A Split is left out, since
-  // it would make one loop of the queries and the keys.
+  // Whether the operator is a view, a repetition or a scaling of its first input. A Split is left
+  // out, since it would make one loop of the queries and the keys.
+  bool is_preparation(OperatorId id) const {
+    if (op(id).outputs.size() > 1 || would_divide_tokens(id)) return false;
+    const std::string_view type = op(id).known_type();
+    const bool is_scaling =
+        (type == "Mul" || type == "Div") && element_count(root_of(op(id).inputs[1]).shape) == 1;
+    return op(id).type->work == Work::none || type == "Expand" || type == "Tile" || is_scaling;
+  }
+
   void take_preparations(std::span<const TensorId> operands) {
+    grow(operands,
+         [&](OperatorId id) { return is_preparation(id) ? Verdict::take : Verdict::leave; });
+  }
+
+  // An operator that prepares two of the queries, keys and values is left out, as a Split is.
+  void take_preparations_of_attention(std::span<const TensorId> operands) {
+    if (!analysis_.deployment.rules().counts_attended_pairs) return take_preparations(operands);
+    std::multiset<TensorId> sources;  // A tensor is here once for each operand that it becomes.
+    for (const TensorId id : operands) sources.insert(dataflow_.root_of(id));
     grow(operands, [&](OperatorId id) {
-      if (op(id).outputs.size() > 1 || would_divide_tokens(id)) return Verdict::leave;
-      const std::string_view type = op(id).known_type();
-      const bool is_scaling =
-          (type == "Mul" || type == "Div") && element_count(root_of(op(id).inputs[1]).shape) == 1;
-      return op(id).type->work == Work::none || type == "Expand" || type == "Tile" || is_scaling
-                 ? Verdict::take
-                 : Verdict::leave;
+      const std::size_t uses = sources.count(op(id).outputs[0]);
+      if (uses > 1 || !is_preparation(id)) return Verdict::leave;
+      if (uses == 1) sources.insert(dataflow_.root_of(op(id).inputs[0]));
+      return Verdict::take;
     });
   }
 
@@ -257,8 +271,8 @@ class KernelFinder {
       return false;
     }
     for (const OperatorId id : members_) result_.reads_scores_[id] = is_light(op(id));
-    take_preparations(std::array{op(*scores).inputs[0], op(*scores).inputs[1],
-                                 op(last).inputs[1 - weights_input]});
+    take_preparations_of_attention(std::array{op(*scores).inputs[0], op(*scores).inputs[1],
+                                              op(last).inputs[1 - weights_input]});
     return true;
   }
 
@@ -315,7 +329,7 @@ class KernelFinder {
   Kernel::Sort grow_kernel(OperatorId last) {
     if (op(last).type->work == Work::attention) {
       result_.reads_scores_[last] = true;
-      take_preparations(std::span(op(last).inputs).first(3));
+      take_preparations_of_attention(std::span(op(last).inputs).first(3));
       return Kernel::Sort::attention;
     }
     if (is_expert_product(last)) {

@@ -34,9 +34,11 @@ struct Operand {
 // What an operation multiplies and adds.
 struct Arithmetic {
   std::vector<Rule::Dimension> products;  // The loops around each multiply-add.
-  double unmasked_share = 1;              // The share of the products that a causal mask leaves.
+  double unmasked_share = 1;              // The share of the products that a mask leaves.
   int element_bytes = 0;
   double backward_passes = 0;  // The backward pass's work, as a multiple of the forward's.
+  // The mean number of keys that a query of attention reads, if the cost model counts them.
+  double keys_per_query = 0;
 
   auto operator<=>(const Arithmetic&) const = default;
 };

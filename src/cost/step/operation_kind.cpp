@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "cost/step/attended_keys.h"
 #include "cost/switches.h"
 #include "shardwright/error.h"
 
@@ -133,6 +134,11 @@ class KindBuilder {
     if (op.type->work == Work::attention) {
       arithmetic.products = {loops_over(member.inputs[0], member.inputs[1]),
                              loops_over(member.inputs[2], member.outputs[0])};
+      const std::optional<std::size_t> past = past_keys_of(graph_, op);
+      if (past && analysis_.deployment.rules().counts_attended_pairs) {
+        arithmetic.products.push_back(loops_over(member.inputs[0], member.inputs[*past]));
+        arithmetic.products.push_back(loops_over(member.inputs[*past + 1], member.outputs[0]));
+      }
     } else if (op.type->work == Work::contraction && op.inputs.size() > 1) {
       arithmetic.products.push_back(
           loops_over(member.inputs[op.known_type() == kExpertMatMul ? 0 : 1], member.outputs[0]));
@@ -155,18 +161,9 @@ class KindBuilder {
     const bool has_backward = dataflow_.has_backward(last_);
     kind_.arithmetic.backward_passes = has_backward ? kBackwardPasses : 0;
     for (Operand& operand : kind_.operands) operand.is_kept = has_backward;
-    bool is_causal = false;
-    double window = 0;
-    for_each_member([&](const Operator& op, const Member&) {
-      is_causal = is_causal || graph_.attribute_of(op, "is_causal", 0) != 0;
-      window = std::max(window, static_cast<double>(graph_.attribute_of(op, "window", 0)));
-      for (const TensorId id : op.inputs)
-        is_causal = is_causal || graph_.tensors()[id].is_causal_mask;
-    });
-    if (!is_causal) return;
-    const auto length = static_cast<double>(analysis_.batching.sequence_length());
-    const double reach = window > 0 && window < length ? window / length : 1;
-    kind_.arithmetic.unmasked_share = reach - reach * reach / 2;
+    const AttendedKeys attended = attended_keys(analysis_, kernel_);
+    kind_.arithmetic.unmasked_share = attended.share;
+    kind_.arithmetic.keys_per_query = attended.per_query;
   }
 
   void make_experts() {

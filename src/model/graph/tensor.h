@@ -79,6 +79,8 @@ struct Tensor {
   bool is_causal_mask = false;
   std::optional<std::vector<double>> reals = std::nullopt;  // Like `values`, for real numbers.
   Pattern pattern = {};
+  // For a causal mask: at most how many of the latest keys a query sees, or 0 if that is not known.
+  std::int64_t window = 0;
 };
 
 // Throws an InputError for a negative size, or for a shape past the limits above.

@@ -59,7 +59,9 @@ std::int64_t bin_count(std::int64_t length, bool is_one_sided) {
 // query heads. The further inputs are a mask, past keys and values, each sample's length, and
 // sinks. The further outputs are all keys and values so far, and the scores.
 Rule attention(const Call& call) {
-  call.integer("is_causal", 0);  // Marks it as used: the time model reads it.
+  // Marks them as used: the time model reads them.
+  for (const char* name : {"is_causal", "left_window_size", "right_window_size"})
+    call.integer(name, 0);
   Rule rule = rule_from_signature("b(hg)qD,bhKD,bhKE->b(hg)qE",
                                   std::vector{with_heads_apart(call, 0, "q_num_heads"),
                                               with_heads_apart(call, 1, "kv_num_heads"),
