@@ -65,6 +65,19 @@ class CaptureTest(JaxCase):
         members = [one["type"] for one in operators if one.get("fused_into") == kernel]
         self.assertEqual(members.count("Einsum"), 2)
 
+    def test_attention_is_priced_by_its_window(self):
+        def attend(w, x):
+            q, k, v = ((x @ one).reshape(8, 8192, 8, 128) for one in w)
+            window = {"is_causal": True, "local_window_size": (1023, 0)}
+            return jax.nn.dot_product_attention(q, k, v, **window).sum()
+
+        w, x = (jax.ShapeDtypeStruct(one, jnp.bfloat16) for one in [(1024, 1024), (8, 8192, 1024)])
+        plan = shardwright.jax.solve(attend, [w] * 3, x, mesh="data=8", rounds=1)
+        projections = 2 * 3 * 2 * 8 * 8192 * 1024**2  # The input needs no gradient.
+        pairs = sum(min(query + 1, 1024) for query in range(8192))
+        flops = plan.document["breakdown"]["model_flops"]
+        self.assertAlmostEqual(flops / (projections + 3 * 4 * 8 * 1024 * pairs), 1)
+
     def test_another_square_constant_is_no_causal_mask(self):
         for constant in (np.tri(16).T, np.tri(16, k=1) > 0, np.full((16, 16), -1e9)):
             graph = capture(lambda w, x, c=constant: x @ w + c, *SQUARES)
