@@ -6,17 +6,20 @@ shardwright.torch.apply(module, inputs, plan)
 A plan with pipeline stages or micro-batches is run by a `TrainingStep`.
 """
 
+import warnings
 from typing import TypeVar, Unpack
 
 from torch import nn
 from torch.distributed.device_mesh import DeviceMesh
 
 from shardwright import _solve
+from shardwright._errors import SolverWarning
 from shardwright._plan import Plan
 from shardwright.torch import _checks
 from shardwright.torch._capture import Inputs, capture
 from shardwright.torch._device_program import DeviceProgram
 from shardwright.torch._forward import ShardedForward
+from shardwright.torch._graph import Graph
 from shardwright.torch._loss import cross_entropy
 from shardwright.torch._micro_batches import micro_batch_graph
 from shardwright.torch._stages import Stages
@@ -27,6 +30,22 @@ from shardwright.torch._weights import shard_weights
 __all__ = ["TrainingStep", "apply", "cross_entropy", "solve"]
 
 _Module = TypeVar("_Module", bound=nn.Module)
+
+
+def _warn_of_windows(graph: Graph, plan: Plan) -> None:
+    trains = plan.document["options"]["phase"] == "training"
+    with_backward = graph.values_with_gradients() if trains else set()
+    skipped = sum(
+        flops * (3 if result in with_backward else 1)
+        for result, flops in graph.flops_outside_windows.items()
+    )
+    total = plan.document["breakdown"]["model_flops"]
+    warnings.warn(
+        "attention under a sliding window's mask computes the hidden scores too, and is priced so; "
+        f"with a windowed kernel the step would need {total - skipped:.4g} FLOPs, not {total:.4g}",
+        SolverWarning,
+        stacklevel=3,
+    )
 
 
 def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Options]) -> Plan:
@@ -40,6 +59,8 @@ def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Op
     plan = _solve.solve(graph.to_json(), **options)
     # Refuses a module that cannot run in micro-batches, before any ranks are started.
     micro_batch_graph(module, captured, graph, plan.micro_batches)
+    if graph.flops_outside_windows:
+        _warn_of_windows(graph, plan)
     return plan
 
 

@@ -56,13 +56,21 @@ def _reversed_causal_mask(query: Tensor, key: Tensor, start: int) -> Tensor:
     return line.unfold(0, key.shape[2], 1)
 
 
+def _flops_outside(window: int, node: fx.Node) -> int:
+    """The forward pass's arithmetic for the scores that a causal window hides."""
+    batch, heads, length, query_width = example_of(operands_of(node)[0]).shape
+    hidden_pairs = length * length - (window * length - window * (window - 1) // 2)
+    return 2 * batch * heads * hidden_pairs * (query_width + example_of(node).shape[-1])
+
+
 def attention(builder: Builder, node: fx.Node) -> Value | None:
     arguments, operands = arguments_of(node), _operands(node)
     if operands is None:
         return None
     given_mask, is_causal = arguments["attn_mask"], arguments["is_causal"]
-    if given_mask in builder.constants and builder.is_causal(given_mask):
-        given_mask, is_causal = None, True
+    window = builder.causal_window(given_mask) if given_mask in builder.constants else None
+    if window and window == example_of(given_mask).shape[-1]:
+        given_mask, is_causal, window = None, True, None
 
     def run(
         local: LocalOperator, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
@@ -78,4 +86,8 @@ def attention(builder: Builder, node: fx.Node) -> Value | None:
         mask = _reversed_causal_mask(query, key, local.start(0, 2))
         return attend(query.flip(2), key, value, mask).flip(2)
 
-    return builder.add(node, "Attention", run, inputs=[*operands, given_mask], is_causal=is_causal)
+    inputs = [*operands, given_mask]
+    result = builder.add(node, "Attention", run, inputs=inputs, is_causal=is_causal)
+    if window:
+        builder.graph.flops_outside_windows[result] = _flops_outside(window, node)
+    return result

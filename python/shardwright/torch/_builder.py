@@ -42,7 +42,7 @@ class Builder:
         self.constants = _constants.find_constants(capture)
         self.values: dict[fx.Node, Value] = {}
         self.lists: dict[fx.Node, Sequence[Value]] = {}  # For nodes with several results.
-        self.is_causal = cache(_constants.is_causal)  # All layers read the same mask.
+        self.causal_window = cache(_constants.causal_window)  # All layers read the same mask.
         self._names = set(capture.parameters.values())
 
     def unique(self, name: str) -> str:

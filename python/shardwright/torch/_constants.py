@@ -96,17 +96,23 @@ def evaluate(
     return values
 
 
-def is_causal(mask: fx.Node) -> bool:
-    """Whether an attention mask hides the later keys and no others, whatever the inputs are."""
+def causal_window(mask: fx.Node) -> int | None:
+    """How many of the latest keys a mask shows each query, if it hides all others for any input.
+
+    For a plain causal mask that is the number of keys.
+    """
     nodes, example = with_ancestors([mask]), example_of(mask)
     if any(node.op == "placeholder" or is_random(node) for node in nodes):
-        return False
+        return None
     if example.dim() < 2 or example.shape[-1] != example.shape[-2] or example.shape[-1] == 1:
-        return False
+        return None
     cpu = torch.device("cpu")
     found = evaluate(nodes, {}, cpu)[mask]
     found = _one_example(found) if example.dim() > 2 else found
-    visible = torch.ones(example.shape[-2:], dtype=torch.bool, device=cpu).tril()
-    if found.dtype == torch.bool:
-        return bool((found == visible).all())
-    return bool(torch.where(visible, found == 0, found <= torch.finfo(found.dtype).min).all())
+    if found.dtype != torch.bool:
+        if not ((found == 0) | (found <= torch.finfo(found.dtype).min)).all():
+            return None
+        found = found == 0
+    window = int(found[..., -1, :].sum(-1).max())
+    band = torch.ones(example.shape[-2:], dtype=torch.bool, device=cpu).tril_().triu_(1 - window)
+    return window if window > 0 and (found == band).all() else None

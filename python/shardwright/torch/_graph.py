@@ -52,6 +52,9 @@ class Graph:
     constants: dict[Value, fx.Node] = field(default_factory=dict)
     operators: list[Operator] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
+    # By the result of attention under a window's mask: what a windowed kernel would skip of its
+    # forward pass.
+    flops_outside_windows: dict[Value, int] = field(default_factory=dict)
 
     def values(self) -> list[Value]:
         results = [value for operator in self.operators for value in operator.outputs]
