@@ -9,3 +9,6 @@ target_link_libraries(write_problem PRIVATE
 add_executable(regions_bench regions_bench.cpp)
 target_link_libraries(regions_bench PRIVATE
   shardwright_session shardwright_cli fmt::fmt)
+
+add_executable(hardware_bench hardware_bench.cpp)
+target_link_libraries(hardware_bench PRIVATE shardwright_io fmt::fmt)

@@ -17,6 +17,11 @@ inline constexpr std::uint64_t kMostDocumentBytes = std::uint64_t{4} << 30;
 // The largest cluster file or file of options.
 inline constexpr std::uint64_t kMostSettingsBytes = 1 << 20;
 
+// The largest table of runs, or output of nccl-tests.
+inline constexpr std::uint64_t kMostTableBytes = 16 << 20;
+inline constexpr std::uint64_t kMostTableRows = 20'000;
+inline constexpr std::uint64_t kMostTableColumns = 256;
+
 // The longest string in JSON, and the longest ONNX field other than a tensor's data.
 inline constexpr std::uint64_t kMostFieldBytes = 64 << 20;
 inline constexpr int kMostNesting = 64;

@@ -44,7 +44,7 @@ set_target_properties(unit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 target_link_libraries(unit_tests PRIVATE
   test_support shardwright_session shardwright_cli Boost::json ONNX::onnx_proto protobuf::libprotobuf
   GTest::gtest_main)
-target_link_libraries(unit_tests PRIVATE shardwright_calibration fuzzed_readers HDF5::HDF5)
+target_link_libraries(unit_tests PRIVATE fuzzed_readers HDF5::HDF5)
 target_compile_definitions(unit_tests PRIVATE
   SHARDWRIGHT_PROGRAM="$<TARGET_FILE:shardwright>" SHARDWRIGHT_LAUNCHER="${launcher_text}")
 # Optimising them would take longer than running them.

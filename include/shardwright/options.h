@@ -14,7 +14,8 @@ namespace shardwright {
 enum class Phase : std::uint8_t { training, inference };
 
 // Whether a layer's activations are computed again in the backward pass, in place of being kept.
-enum class Recompute : std::uint8_t { never, by_layer, always };
+// `selective` does so for the part of each layer that the stack chooses.
+enum class Recompute : std::uint8_t { never, by_layer, always, selective };
 
 // What the time model needs to know of a step, beside the model and the devices.
 struct StepOptions {
@@ -26,22 +27,29 @@ struct StepOptions {
   std::optional<Recompute> recompute;    // If absent: by layer, except in very large graphs.
   std::optional<std::string> optimizer;  // "adam" if absent.
   std::optional<std::string> precision;  // Weights' and activations'; the model's if absent.
-  std::optional<std::string> gradient_precision;  // The weights' precision if absent.
+  std::optional<std::string> gradient_precision;  // The stack's if absent.
   std::vector<std::string> pins;                  // Such as "*.q_proj.weight=model,_".
   bool portable = false;  // Only layouts that PyTorch, JAX and ONNX can all express.
   std::optional<std::int64_t> stages = {};   // Of a pipeline; 1 if absent.
   std::optional<std::string> schedule = {};  // Such as "1f1b"; "auto" if absent.
   std::optional<std::int64_t> chunks =
       {};  // The parts of the model on each stage; kAuto if absent.
+  // The software that runs the step: a built-in stack or a file; "megatron" if absent.
+  std::optional<std::string> stack = {};
+  std::optional<std::string> attention = {};  // "flash" or "eager"; the stack's if absent.
+  // The rate of a whole node's network ports, in place of the cluster's.
+  std::optional<std::int64_t> network_bits_per_second = {};
+  bool shard_gradients = false;  // Gradients are sharded like the optimizer's state (ZeRO-2).
 
   bool operator==(const StepOptions&) const = default;
 };
 
 // What defines the problem, beside the input file. A contest problem takes only the memory limit.
 struct ProblemOptions {
-  std::optional<std::string> mesh;                 // One stage's, such as "data=32,model=8".
-  std::optional<std::string> cluster;              // A preset or a file; "h100" if absent.
-  std::optional<std::int64_t> memory_limit_bytes;  // Per device; the cluster's if absent.
+  std::optional<std::string> mesh;     // One stage's, such as "data=32,model=8".
+  std::optional<std::string> cluster;  // A preset or a file; "h100" if absent.
+  // For one device's tensors; if absent, all that the stack leaves.
+  std::optional<std::int64_t> memory_limit_bytes;
   std::map<std::string, std::int64_t> dimensions;  // Sizes of symbolic dimensions.
   std::optional<Phase> phase;                      // Training if absent.
   CostModel cost_model = CostModel::time;

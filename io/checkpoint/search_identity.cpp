@@ -8,6 +8,7 @@
 #include "io/json/json_printer.h"
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
+#include "io/settings/stack_file.h"
 
 namespace shardwright {
 
@@ -36,6 +37,9 @@ void read_saved_options(const std::string& text, SearchIdentity& identity) {
   if (const auto step = options.find("step")) read_options_object(*step, option_rows(problem.step));
   if (problem.cluster && names_cluster_file(*problem.cluster)) {
     options["cluster"].reject("a preset or a cluster's JSON");
+  }
+  if (problem.step.stack && names_stack_file(*problem.step.stack)) {
+    options["step"]["stack"].reject("a built-in stack or a stack's JSON");
   }
   if (problem.mesh || problem.devices) identity.cost_unit = kSecondsPerCost;
   if (problem.cost_model == CostModel::mindspore) {

@@ -149,7 +149,7 @@ class ClaimChecker final : public FieldSink {
 UnconfirmedFields PlanFile::expect_claims_of(const ModelPlan& truth) const {
   ClaimChecker checker(document_.as_object(), truth.deployment.version < kCostModelVersion);
   emit_setting(truth, checker);
-  if (has_plan(plan_.status)) emit_choices(truth, checker);
+  if (plan_.has_choices()) emit_choices(truth, checker);
   // Emitting a baseline works out its cost and peak memory from its breakdown.
   emit_alternatives(std::get<ModelPlan>(plan_.content), checker);
   return checker.finish();

@@ -53,7 +53,9 @@ void read_model_plan(const JsonField& document, Plan& plan) {
   }
   read_alternatives(document, model);
   if (plan.status != Status::infeasible) plan.lower_bound = document["lower_bound"].number();
-  if (!has_plan(plan.status)) return;
+  if (const auto recipe = document.find("given_recipe")) model.given_recipe = recipe->text();
+  if (!plan.has_choices()) return;
+  plan.peak_memory = document["peak_memory"].integer();
   plan.cost = document["cost"].number();
   model.sharding = {read_each(document["operators"], read_placed_operator),
                     read_each(document["losses"], read_placed_operator),
@@ -72,6 +74,7 @@ void read_model_plan(const JsonField& document, Plan& plan) {
 }
 
 void read_contest_plan(const JsonField& document, Plan& plan) {
+  plan.peak_memory = document["peak_memory"].integer();
   plan.cost = document["cost"].integer();
   plan.lower_bound = document["lower_bound"].integer();
   ContestPlan contest;
@@ -94,11 +97,7 @@ Plan read_document(const JsonField& document) {
   }
   Plan plan;
   plan.status = read_status(document["status"]);
-  if (has_plan(plan.status)) {
-    plan.peak_memory = document["peak_memory"].integer();
-  } else {
-    plan.reason = document["reason"].text();
-  }
+  if (!has_plan(plan.status)) plan.reason = document["reason"].text();
   if (const auto limit = document.find("memory_limit")) plan.memory_limit = limit->integer();
   if (document.find("mesh")) {
     read_model_plan(document, plan);

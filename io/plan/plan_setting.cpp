@@ -9,6 +9,7 @@
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
 #include "io/settings/problem_options.h"
+#include "io/settings/stack_file.h"
 
 namespace shardwright {
 namespace {
@@ -52,10 +53,12 @@ void emit_setting(const ModelPlan& plan, FieldSink& sink) {
   boost::json::object stored{{"cost_model", name_of(deployment.cost_model)},
                              {"cost_model_version", deployment.version}};
   for (const auto& member : options_object(plan_option_rows(options))) stored.insert(member);
-  // A plan holds its cluster's numbers, never just a preset's name.
+  // A plan holds its cluster's and its stack's numbers, never just their names.
   if (options.cluster) stored["cluster"] = cluster_object(deployment.cluster);
+  if (options.step.stack) stored["stack"] = stack_object(deployment.stack);
   stored.emplace("set", boost::json::object());
   sink.field("options", stored);
+  if (plan.is_given()) sink.field("given_recipe", boost::json::string(plan.given_recipe));
   if (plan.tied_count > 0) sink.field("tied", plan.tied_count);
 }
 
@@ -64,7 +67,8 @@ Deployment read_deployment(const JsonField& document) {
   const int version = read_cost_model_version(stored);
   ProblemOptions options;
   OptionRows rows = plan_option_rows(options);
-  std::erase_if(rows, [](const OptionRow& row) { return row.key == "cluster"; });
+  std::erase_if(rows,
+                [](const OptionRow& row) { return row.key == "cluster" || row.key == "stack"; });
   read_options_object(stored, rows);
   // A request may leave these to a default or to the planner, but a plan must state them.
   stored["cost_model"];
@@ -75,10 +79,11 @@ Deployment read_deployment(const JsonField& document) {
   options.memory_limit_bytes = document["memory_limit"].integer();
   if (options.cost_model == CostModel::mindspore) {
     options.devices = stored["devices"].integer();
-    return deployment_of(options, mesh_of(options), Cluster(), version);
+    return deployment_of(options, mesh_of(options), Cluster(), Stack(), version);
   }
+  const Stack stack = rules_of_version(version).has_stacks ? read_stack(stored["stack"]) : Stack();
   Deployment deployment = deployment_of(options, read_mesh_axes(document["mesh"]),
-                                        read_cluster(stored["cluster"], version), version);
+                                        read_cluster(stored["cluster"], version), stack, version);
   if (const PipelineChoice choice = pipeline_choice_from(options); choice.allows_stages()) {
     if (!choice.kind) stored["schedule"].reject("the name of a schedule");
     if (!choice.chunks) stored["chunks"].reject("1 or more");

@@ -60,9 +60,9 @@ class PlanWriter final : public FieldSink {
          << json_text(json::string(has_stages ? kPipelinedPlanFormat : kPlanFormat));
     field("status", json::string(name_of(plan_.status)));
     if (!has_plan(plan_.status)) field("reason", json::string(plan_.reason));
-    if (has_plan(plan_.status)) field("cost", amount_value(plan_.cost));
+    if (plan_.has_choices()) field("cost", amount_value(plan_.cost));
     if (plan_.status != Status::infeasible) field("lower_bound", amount_value(plan_.lower_bound));
-    if (has_plan(plan_.status)) field("peak_memory", plan_.peak_memory);
+    if (plan_.has_choices()) field("peak_memory", plan_.peak_memory);
     if (plan_.memory_limit != kNoMemoryLimit) field("memory_limit", plan_.memory_limit);
     std::visit([&](const auto& content) { write(content); }, plan_.content);
     field("run", run_object(plan_.run));
@@ -96,7 +96,7 @@ class PlanWriter final : public FieldSink {
   void write(const ModelPlan& model) {
     emit_setting(model, *this);
     emit_alternatives(model, *this);
-    if (has_plan(plan_.status)) emit_choices(model, *this);
+    if (plan_.has_choices()) emit_choices(model, *this);
   }
 
   const Plan& plan_;

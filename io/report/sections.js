@@ -8,12 +8,13 @@ const meshText = (mesh) => mesh.map(({ name, size }) => `${name}=${size}`).join(
 
 function settingText() {
   if (!plan.mesh) return "A contest problem";
-  const { phase, cluster, dimensions, pins, portable } = plan.options;
+  const { phase, cluster, stack, dimensions, pins, portable } = plan.options;
   const devices = countText(plan.mesh.reduce((count, axis) => count * axis.size, stageCount(plan)));
   return [
     `${phase === "training" ? "Training" : "Inference"} on ${devices} ` +
       (isTimed ? `${cluster.name} devices (${stagedText(stageCount(plan), meshText(plan.mesh))})` : "devices, by MindSpore's cost model"),
     Object.entries(dimensions).map(([name, size]) => `${name}=${size}`),
+    stack ? `under the stack ${stack.name}` : [], plan.given_recipe ? `recipe ${plan.given_recipe}` : [],
     (pins ?? []).map((pin) => `pinned ${pin}`), plan.tied ? "with ties" : [], portable ? "portable layouts" : [],
   ].flat().join(", ");
 }
@@ -43,12 +44,13 @@ function verdict() {
   const figure = (value, label) => html("div", {}, html("b", {}, value), html("span", {}, label));
   const gap = shareText(plan.cost > 0 ? 1 - plan.lower_bound / plan.cost : 0);
   const sentence = !hasPlan ? `No plan (${plan.status}): ${plan.reason}.`
+    : plan.given_recipe ? (plan.reason ? `It does not fit: ${plan.reason}.` : "The given recipe fits.")
     : plan.status === "optimal" ? "The plan fits, and is proved optimal."
     : `The plan fits. No plan that fits is better by more than ${gap}.`;
   const { pace } = plan;
   const figures = hasPlan && [
     figure(costText(plan.cost), isTimed ? "predicted step time" : "cost"),
-    figure(plan.status === "optimal" ? "0%" : gap, `gap to the bound of ${costText(plan.lower_bound)}`),
+    !plan.given_recipe && figure(plan.status === "optimal" ? "0%" : gap, `gap to the bound of ${costText(plan.lower_bound)}`),
     figure(memoryText(plan.peak_memory), plan.memory_limit ? `peak, of ${memoryText(plan.memory_limit)}` : "peak memory"),
     pace && figure(countText(pace.tokens_per_second ?? pace.examples_per_second),
       `predicted ${pace.tokens_per_second ? "tokens" : "examples"} per second`),

@@ -1,20 +1,18 @@
 #include "io/settings/cluster_file.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
+#include <array>
 
-#include "base/printable.h"
 #include "io/json/json_printer.h"
-#include "io/limits.h"
+#include "io/settings/settings_file.h"
 
 namespace shardwright {
 namespace {
 
 constexpr std::size_t kMostLevels = 8;
-constexpr std::size_t kLongestName = 64;
+constexpr double kUsualLaunchSeconds = 5e-6;
 constexpr std::int64_t kLeastMemoryBytes = 1024;
 constexpr std::int64_t kMostMemoryBytes = std::int64_t{1} << 50;
 constexpr std::int64_t kMostDevicesOfALevel = 1 << 20;
@@ -32,13 +30,11 @@ constexpr Range kDelay{0, 0.5, "seconds from 0 to 0.5, such as 5e-6"};
 constexpr Range kEfficiency{0.001, 1, "a share from 0.001 to 1, such as 0.75"};
 constexpr Range kShare{0, 1, "a share from 0 to 1, such as 0.25"};
 
-void expect_only_keys(const JsonField& object, std::initializer_list<std::string_view> keys) {
-  for (const auto& member : object.members()) {
-    if (std::ranges::find(keys, member.first) != keys.end()) continue;
-    throw InputError(fmt::format("{} is not a field of a cluster; remove it, or use one of {}",
-                                 member.second.path(), fmt::join(keys.begin(), keys.end(), ", ")));
-  }
-}
+constexpr std::array<std::pair<std::string_view, NumberFormat>, 4> kOtherRates{
+    {{"fp8_flops_per_second", NumberFormat::fp8},
+     {"tf32_flops_per_second", NumberFormat::tf32},
+     {"fp32_flops_per_second", NumberFormat::fp32},
+     {"fp64_flops_per_second", NumberFormat::fp64}}};
 
 // A field may be left out only where there is a value to inherit.
 std::optional<JsonField> field_of(const JsonField& object, std::string_view key, bool is_optional) {
@@ -52,12 +48,16 @@ void read_number(const std::optional<JsonField>& field, const Range& range, doub
   if (number < range.least || number > range.most) field->reject(range.expected);
 }
 
-std::string read_label(const JsonField& field) {
-  std::string name = field.text();
-  if (name.empty() || name.size() > kLongestName || printable(name) != name) {
-    field.reject(fmt::format("1 to {} printable characters", kLongestName));
+void read_number(const std::optional<JsonField>& field, const Range& range,
+                 std::optional<double>& number) {
+  if (field) read_number(field, range, number.emplace());
+}
+
+std::int64_t read_device_count(const JsonField& field) {
+  if (field.positive_integer() > kMostDevicesOfALevel) {
+    field.reject(fmt::format("at most {}", kMostDevicesOfALevel));
   }
-  return name;
+  return field.integer();
 }
 
 std::int64_t read_memory_bytes(const JsonField& field) {
@@ -71,18 +71,21 @@ std::int64_t read_memory_bytes(const JsonField& field) {
 
 // What the level leaves out comes from the base's level of the same name.
 Cluster::Level read_level(const JsonField& object, const std::vector<Cluster::Level>& base) {
-  expect_only_keys(object, {"name", "devices", "bytes_per_second", "latency_seconds"});
+  constexpr std::array<std::string_view, 6> kKeys{"name",
+                                                  "devices",
+                                                  "bytes_per_second",
+                                                  "latency_seconds",
+                                                  "sustained_share",
+                                                  "reduces_in_switch"};
+  expect_only_keys(object, "cluster", kKeys);
   Cluster::Level level;
   if (const auto name = object.find("name")) level.name = read_label(*name);
   const auto namesake = std::ranges::find(base, level.name, &Cluster::Level::name);
   const bool inherits = namesake != base.end();
   if (inherits) level = *namesake;
-  if (const auto devices = object.find("devices")) {
-    level.devices = devices->positive_integer();
-    if (level.devices > kMostDevicesOfALevel) {
-      devices->reject(fmt::format("at most {}", kMostDevicesOfALevel));
-    }
-  }
+  if (const auto devices = object.find("devices")) level.devices = read_device_count(*devices);
+  if (const auto flag = object.find("reduces_in_switch")) level.reduces_in_switch = flag->flag();
+  read_number(object.find("sustained_share"), kEfficiency, level.sustained_share);
   read_number(field_of(object, "bytes_per_second", inherits), kByteRate, level.bytes_per_second);
   read_number(field_of(object, "latency_seconds", inherits), kDelay, level.latency_seconds);
   return level;
@@ -127,10 +130,30 @@ Cluster starting_point(const std::optional<JsonField>& base, int version) {
     if (!preset) base->reject("one of " + cluster_preset_names(version));
     return *preset;
   }
-  Cluster cluster = cluster_named("h100", version);
+  const Cluster preset = cluster_named("h100", version);
+  Cluster cluster;
   cluster.name = "custom";
-  cluster.levels.clear();
+  cluster.launch_seconds = kUsualLaunchSeconds;
+  cluster.efficiency = preset.efficiency;
+  cluster.exposed_share = preset.exposed_share;
   return cluster;
+}
+
+// The base's rates in other formats keep their ratios to the 16-bit rate.
+void read_arithmetic(const JsonField& document, bool has_base, Cluster& cluster) {
+  const double base_rate = cluster.flops_per_second;
+  read_number(field_of(document, "flops_per_second", has_base), kFlopRate,
+              cluster.flops_per_second);
+  for (auto& entry : cluster.other_flops_per_second) {
+    entry.second = std::clamp(entry.second * (cluster.flops_per_second / base_rate),
+                              kFlopRate.least, kFlopRate.most);
+  }
+  for (const auto& [key, format] : kOtherRates) {
+    const std::optional<JsonField> field = document.find(key);
+    if (field) read_number(field, kFlopRate, cluster.other_flops_per_second[format]);
+  }
+  read_number(document.find("sustained_share"), kEfficiency, cluster.sustained_share);
+  read_number(document.find("ampere_share"), kEfficiency, cluster.ampere_share);
 }
 
 boost::json::object level_object(const Cluster::Level& level) {
@@ -139,26 +162,44 @@ boost::json::object level_object(const Cluster::Level& level) {
   if (level.devices != Cluster::kAllDevices) object["devices"] = level.devices;
   object["bytes_per_second"] = level.bytes_per_second;
   object["latency_seconds"] = level.latency_seconds;
+  if (level.sustained_share != Cluster::kUsualShare)
+    object["sustained_share"] = level.sustained_share;
+  if (level.reduces_in_switch) object["reduces_in_switch"] = true;
   return object;
 }
 
 }  // namespace
 
 Cluster read_cluster(const JsonField& document, int version) {
-  if (const auto format = document.find("format"); format && format->text() != kClusterFormat) {
-    format->reject(fmt::format("\"{}\" for this version of Shardwright", kClusterFormat));
-  }
-  expect_only_keys(document, {"format", "base", "name", "memory_bytes", "flops_per_second",
-                              "memory_bytes_per_second", "levels", "launch_seconds", "efficiency",
-                              "exposed_share"});
+  constexpr std::array<std::string_view, 17> kKeys{"format",
+                                                   "base",
+                                                   "name",
+                                                   "memory_bytes",
+                                                   "flops_per_second",
+                                                   "fp8_flops_per_second",
+                                                   "tf32_flops_per_second",
+                                                   "fp32_flops_per_second",
+                                                   "fp64_flops_per_second",
+                                                   "sustained_share",
+                                                   "ampere_share",
+                                                   "memory_bytes_per_second",
+                                                   "levels",
+                                                   "devices_per_host",
+                                                   "launch_seconds",
+                                                   "efficiency",
+                                                   "exposed_share"};
+  expect_format(document, kClusterFormat);
+  expect_only_keys(document, "cluster", kKeys);
   const std::optional<JsonField> base = document.find("base");
   const auto hardware = [&](auto key) { return field_of(document, key, base.has_value()); };
   Cluster cluster = starting_point(base, version);
   if (const auto name = document.find("name")) cluster.name = read_label(*name);
   if (const auto bytes = hardware("memory_bytes")) cluster.memory_bytes = read_memory_bytes(*bytes);
-  read_number(hardware("flops_per_second"), kFlopRate, cluster.flops_per_second);
+  read_arithmetic(document, base.has_value(), cluster);
   read_number(hardware("memory_bytes_per_second"), kByteRate, cluster.memory_bytes_per_second);
   if (const auto levels = hardware("levels")) cluster.levels = read_levels(*levels, cluster.levels);
+  if (const auto count = document.find("devices_per_host"))
+    cluster.devices_per_host = read_device_count(*count);
   read_number(document.find("launch_seconds"), kDelay, cluster.launch_seconds);
   read_number(document.find("efficiency"), kEfficiency, cluster.efficiency);
   read_number(document.find("exposed_share"), kShare, cluster.exposed_share);
@@ -173,11 +214,19 @@ boost::json::object cluster_object(const Cluster& cluster) {
   object["name"] = cluster.name;
   object["memory_bytes"] = cluster.memory_bytes;
   object["flops_per_second"] = cluster.flops_per_second;
+  for (const auto& [key, format] : kOtherRates) {
+    if (cluster.other_flops_per_second.contains(format))
+      object[key] = cluster.flops_per_second_in(format);
+  }
+  if (cluster.sustained_share != Cluster::kUsualShare)
+    object["sustained_share"] = cluster.sustained_share;
+  if (cluster.ampere_share != 1) object["ampere_share"] = cluster.ampere_share;
   object["memory_bytes_per_second"] = cluster.memory_bytes_per_second;
   object["levels"] = levels;
   object["launch_seconds"] = cluster.launch_seconds;
-  object["efficiency"] = cluster.efficiency;
-  object["exposed_share"] = cluster.exposed_share;
+  if (cluster.devices_per_host) object["devices_per_host"] = *cluster.devices_per_host;
+  if (cluster.efficiency) object["efficiency"] = *cluster.efficiency;
+  if (cluster.exposed_share) object["exposed_share"] = *cluster.exposed_share;
   return object;
 }
 
@@ -187,19 +236,10 @@ bool names_cluster_file(const std::string& option) {
 
 Cluster load_cluster(const std::string& option, const Communicator& ranks, int version) {
   if (const std::optional<Cluster> preset = find_cluster_preset(option, version)) return *preset;
-  if (!names_cluster_file(option)) {
-    return naming_file("--cluster",
-                       [&] { return read_cluster(JsonField(parse_json(option)), version); });
-  }
-  if (std::error_code error; ranks.any(!std::filesystem::exists(option, error) && !error)) {
-    throw InputError(fmt::format(
-        "there is no cluster preset '{}' and no such file; check the path, or use one of {}",
-        option, cluster_preset_names(version)));
-  }
-  return naming_file(option, [&] {
-    InputFile file(option, ranks);
-    return read_cluster(JsonField(parse_json(file, kMostSettingsBytes)), version);
-  });
+  const boost::json::value document =
+      load_settings(option, "cluster", cluster_preset_names(version), ranks);
+  return naming_file(settings_name(option, "cluster"),
+                     [&] { return read_cluster(JsonField(document), version); });
 }
 
 std::string cluster_option(const Cluster& cluster, int version) {

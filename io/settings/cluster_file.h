@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "hardware/cluster.h"
+#include "hardware/presets.h"
 #include "io/json/json.h"
 
 // A cluster as JSON, in a file of its own or within a plan. docs/hardware.md has the format.

@@ -5,11 +5,13 @@
 #include <boost/algorithm/string.hpp>
 #include <charconv>
 #include <cmath>
+#include <regex>
 
 #include "base/numbers.h"
 #include "cost/deployment.h"
 #include "cost/step/blocks.h"
-#include "hardware/cluster.h"
+#include "hardware/presets.h"
+#include "io/settings/stack_file.h"
 #include "layout/mesh.h"
 #include "schedule/schedule.h"
 #include "shardwright/error.h"
@@ -21,6 +23,7 @@ constexpr int kMostThreads = 4096;
 
 bool is_positive(double number) { return number > 0; }
 bool is_not_negative(double number) { return number >= 0; }
+bool is_network_rate(double bits) { return bits >= 1e9 && bits <= 1e15; }
 bool is_count_of_parts(double count) { return count >= 0 && count <= kMostBlocks; }
 
 // The names of an enumeration's values, in order and separated by blanks.
@@ -56,7 +59,7 @@ OptionRows option_rows(ProblemOptions& problem) {
        "devices and links: a100, h100, h200, b200 and others, or a file (h100)",
        boost::erase_all_copy(cluster_preset_names(), ",")},
       {OptionGroup::alias, "memory", "BYTES", "memory", &problem.memory_limit_bytes,
-       "per device, such as 80GiB, 80GB or 80g (the cluster's)", "",
+       "for a device's tensors, such as 70GiB or 70g (all that the stack leaves)", "",
        {"more than 0 bytes", is_positive}, parse_bytes}};
   for (OptionRow& row : option_rows(problem.step)) rows.push_back(std::move(row));
   rows.push_back({OptionGroup::pricing, "set", "NAME=VALUE", "set", &problem.mindspore,
@@ -69,13 +72,13 @@ OptionRows option_rows(StepOptions& step) {
       {OptionGroup::step, "micro-batches", "K", "micro_batches", &step.micro_batches,
        "a number or auto (1; auto with --devices or --stages)", "auto", {"1 or more, or auto", is_not_negative}},
       {OptionGroup::step, "recompute", "WHEN", "recompute", &step.recompute,
-       "a layer's activations: auto, never or always (auto)", names_up_to(Recompute::always)},
+       "a layer's activations: auto, never, always or selective (auto)", names_up_to(Recompute::selective)},
       {OptionGroup::step, "optimizer", "NAME", "optimizer", &step.optimizer,
        "adam, adam-bf16, adam-8bit, momentum or sgd (adam)", "adam adam-bf16 adam-8bit momentum sgd"},
       {OptionGroup::step, "precision", "TYPE", "precision", &step.precision,
-       "of weights and activations: bf16, fp16 or fp32 (the model's)", "bf16 fp16 fp32"},
+       "of weights and activations: bf16, fp16, fp32, or fp8 or tf32 for products (the model's)", "bf16 fp16 fp32 fp8 tf32"},
       {OptionGroup::step, "gradient-precision", "TYPE", "gradient_precision",
-       &step.gradient_precision, "of the weights' gradients (the weights')", "bf16 fp16 fp32"},
+       &step.gradient_precision, "of the weights' gradients (the stack's)", "bf16 fp16 fp32"},
       {OptionGroup::step, "pin", "GLOB=LAYOUT", "pins", &step.pins,
        "fix the layout of matching tensors, as in '*.q_proj.weight=data+model,_'"},
       {OptionGroup::step, "portable", "", "portable", &step.portable,
@@ -87,7 +90,17 @@ OptionRows option_rows(StepOptions& step) {
        "gpipe, 1f1b, interleaved, zb-h1, zb-v, zb-2p or auto (auto)", "auto " + names_up_to(ScheduleKind::zb_2p)},
       {OptionGroup::step, "chunks", "V", "chunks", &step.chunks,
        "parts of the model on each stage, or auto (auto)", "auto",
-       {fmt::format("from 1 to {}, or auto", kMostBlocks), is_count_of_parts}}};
+       {fmt::format("from 1 to {}, or auto", kMostBlocks), is_count_of_parts}},
+      {OptionGroup::step, "shard-gradients", "", "shard_gradients", &step.shard_gradients,
+       "shard the gradients wherever the optimizer's state is, as ZeRO-2 does"},
+      {OptionGroup::step, "attention", "KERNEL", "attention", &step.attention,
+       "flash or eager (the stack's)", "flash eager"},
+      {OptionGroup::step, "network", "RATE", "network", &step.network_bits_per_second,
+       "of a whole node, such as 400Gb or 50GB (the cluster's)", "",
+       {"from 1Gb to 1000Tb", is_network_rate}, parse_network_rate},
+      {OptionGroup::step, "stack", "NAME_OR_FILE", "stack", &step.stack,
+       "the software that runs the step: megatron, torchtitan and others, or a file (megatron)",
+       boost::erase_all_copy(built_in_stack_names(), ",")}};
 }
 
 OptionRows option_rows(SearchOptions& search) {
@@ -122,6 +135,21 @@ OptionRows option_rows(CheckpointOptions& checkpoint) {
        {"0 seconds or more", is_not_negative}}};
 }
 // clang-format on
+
+std::int64_t parse_network_rate(std::string_view text) {
+  static const std::regex kRate(R"(([0-9.]{1,20}) ?([GgTt])(b|B|bit|bits|byte|bytes)?(/s|ps)?)");
+  constexpr std::size_t kLongest = 40;
+  std::match_results<std::string_view::const_iterator> parts;
+  if (text.size() <= kLongest && std::regex_match(text.begin(), text.end(), parts, kRate)) {
+    const bool is_bytes = parts[3] == "B" || parts.str(3).starts_with("byte");
+    const double bits = parse_real_number(parts.str(1)).value_or(0) * (is_bytes ? 8 : 1) *
+                        (boost::iequals(parts.str(2), "g") ? 1e9 : 1e12);
+    return static_cast<std::int64_t>(std::min(bits, 0x1p62));
+  }
+  throw InputError(fmt::format(
+      "--network needs a rate with its unit, such as 400Gb in bits or 50GB in bytes, not '{}'",
+      text));
+}
 
 std::int64_t parse_bytes(std::string_view text) {
   if (const auto bytes = parse_whole_number(text); bytes >= 1 && bytes < 0x1p62) return *bytes;

@@ -57,5 +57,7 @@ OptionRows option_rows(CheckpointOptions& checkpoint);
 
 // Reads "80GiB", "80 GB", "1.5g" or a plain number of bytes. A bare letter is a power of 1024.
 std::int64_t parse_bytes(std::string_view text);
+// Reads "400Gb", "3.2 Tbit/s" or "50GB/s" as bits per second.
+std::int64_t parse_network_rate(std::string_view text);
 
 }  // namespace shardwright

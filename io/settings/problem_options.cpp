@@ -8,6 +8,7 @@
 #include "cost/pipeline_choice.h"
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
+#include "io/settings/stack_file.h"
 #include "mindspore/deployment.h"
 #include "mindspore/options/remarks.h"
 #include "shardwright/error.h"
@@ -22,7 +23,8 @@ void expect_valid(ProblemOptions options) {
                     "graph JSON",
                     option_names(option_rows(options.step))));
   }
-  // These three throw for what they cannot take.
+  // These throw for what they cannot take.
+  if (options.step.attention) index_of_choice("attention", "flash eager", *options.step.attention);
   pipeline_choice_from(options);
   mesh_of(options);
   training_from(options.step);
@@ -36,21 +38,43 @@ Mesh mesh_of(const ProblemOptions& options) {
   return mesh;
 }
 
-Deployment deployment_of(const ProblemOptions& options, Mesh mesh, Cluster cluster,
+Stack stack_of(const ProblemOptions& options, int cost_model_version, const Communicator& ranks) {
+  if (options.cost_model == CostModel::time && rules_of_version(cost_model_version).has_stacks) {
+    return load_stack(options.step.stack.value_or(std::string(kDefaultStack)), ranks);
+  }
+  if (options.step.stack || options.step.attention) {
+    throw InputError(
+        fmt::format("cost model version {} has no stacks; leave out --stack and --attention",
+                    cost_model_version));
+  }
+  return {};
+}
+
+Deployment deployment_of(const ProblemOptions& options, Mesh mesh, Cluster cluster, Stack stack,
                          int cost_model_version) {
+  const StepOptions& step = options.step;
+  if (step.network_bits_per_second) {
+    set_host_network_rate(static_cast<double>(*step.network_bits_per_second), cluster);
+  }
+  if (step.attention) stack.has_eager_attention = step.attention == "eager";
   Deployment deployment{std::move(mesh), std::move(cluster)};
+  deployment.stack = std::move(stack);
   deployment.version = cost_model_version;
   deployment.cost_model = options.cost_model;
   deployment.phase = options.phase.value_or(Phase::training);
   set_mindspore_options(deployment, options.mindspore);
   deployment.memory_limit = options.memory_limit_bytes.value_or(
       options.cost_model == CostModel::time
-          ? deployment.cluster.memory_bytes
+          ? deployment.stack.tensor_limit_on(deployment.cluster.memory_bytes)
           : static_cast<Bytes>(option_values(deployment).memory_capacity_bytes));
-  const StepOptions& step = options.step;
   deployment.micro_batches = std::max<std::int64_t>(step.micro_batches.value_or(1), 1);
   deployment.recompute = step.recompute.value_or(Recompute::never);
   deployment.training = training_from(step);
+  // Under fp16, the loss is scaled so that the gradients can stay in 16 bits.
+  const std::optional<ElementType>& precision = deployment.training.precision;
+  const bool is_fp16 = precision && precision->name == "float16";
+  if (deployment.stack.has_fp32_gradients && !is_fp16)
+    deployment.training.least_gradient_bytes = kFloat32.bytes;
   deployment.pins = step.pins;
   deployment.is_portable = step.portable;
   return deployment;
@@ -72,6 +96,7 @@ ProblemOptions options_of(const Deployment& deployment) {
   step.micro_batches = deployment.micro_batches;
   step.recompute = deployment.recompute;
   write_training(deployment.training, step);
+  if (deployment.rules().has_stacks) step.stack = stack_option(deployment.stack);
   step.pins = deployment.pins;
   step.portable = deployment.is_portable;
   if (const Pipeline& pipeline = deployment.pipeline; pipeline.stages > 1) {

@@ -18,6 +18,9 @@ class Options(TypedDict, total=False):
     mesh: str | Mapping[str, int]
     devices: int
     cluster: FilePath
+    network: str  # Of a whole node, such as "400Gb".
+    stack: FilePath
+    attention: Literal["flash", "eager"]
     memory: int | str
     dims: Mapping[str, int]
     phase: Literal["training", "inference"]
@@ -27,10 +30,11 @@ class Options(TypedDict, total=False):
     stages: int | Literal["auto"]
     schedule: Literal["gpipe", "1f1b", "interleaved", "zb-h1", "zb-v", "zb-2p", "auto"]
     chunks: int | Literal["auto"]
-    recompute: Literal["auto", "never", "always"]
+    recompute: Literal["auto", "never", "always", "selective"]
     optimizer: str
     precision: str
     gradient_precision: str
+    shard_gradients: bool
     portable: bool
     tie_layers: bool
     config: FilePath

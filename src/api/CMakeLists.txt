@@ -1,4 +1,4 @@
-shardwright_component(api EXCEPT session.cpp USES io planner PRIVATE shardwright_calibration)
+shardwright_component(api EXCEPT session.cpp USES io planner PRIVATE TBB::tbb)
 target_link_libraries(shardwright_api PUBLIC MPI::MPI_CXX)
 
 # The program and the tests link the session statically, with all that lies behind it.

@@ -99,6 +99,7 @@ void write_verified(const Plan& plan, const UnconfirmedFields& fields, TextWrite
       "The plan is valid in its {}, cost and memory: {}; peak memory {} bytes, {}.",
       model != nullptr ? "layouts" : "strategies", cost_text(plan), plan.peak_memory, limit));
   if (model == nullptr) return;
+  if (!has_plan(plan.status)) out.line("As it says, it does not fit.");
   out.line(fmt::format("Verified too: each figure of the file that follows from the layouts{}.",
                        fields.outdated.empty() ? "" : ", but for those in the note"));
   if (fields.outdated.empty()) return;
@@ -120,8 +121,9 @@ void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWri
   const auto add = [&](bool is_claimed, std::string_view claim) {
     if (is_claimed) out.line(fmt::format("  {}", claim));
   };
-  add(true, claim_of_status(plan));
+  add(has_plan(plan.status) || !plan.has_choices(), claim_of_status(plan));
   if (const auto* model = std::get_if<ModelPlan>(&plan.content)) {
+    add(model->is_given(), "that its layouts are those of the given recipe");
     add(!model->coverage.empty(), "the coverage: " + printable(model->coverage));
     add(model->configurations.size() > 1,
         "the costs and bounds of the other meshes and micro-batches");
@@ -149,7 +151,7 @@ Report run_check(const std::filesystem::path& input_path, const std::filesystem:
   InputFile input = naming_file(path, [&] { return InputFile(path); });
   TextWriter out;
   UnconfirmedFields fields;
-  if (has_plan(plan.status)) {
+  if (plan.has_choices()) {
     fields = check_files(input, path, file, plan_path);
     write_verified(plan, fields, out);
   } else {

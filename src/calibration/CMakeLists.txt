@@ -1,3 +1,3 @@
-shardwright_component(calibration USES hardware partition
-  PRIVATE hwy::hwy)
+shardwright_component(calibration USES planner
+  PRIVATE hwy::hwy TBB::tbb)
 set_source_files_properties(matrix_product.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

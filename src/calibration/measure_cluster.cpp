@@ -81,6 +81,8 @@ Cluster measure_cluster(const Communicator& ranks) {
   const std::int64_t share = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / node.size();
   Cluster cluster;
   cluster.name = "calibrated";
+  // The rates are those that were reached, and a core does one thing at a time.
+  cluster.efficiency = cluster.exposed_share = 1;
   cluster.memory_bytes = std::ranges::min(ranks.all_gather(std::vector{share}));
   cluster.flops_per_second =
       2 * float_operations_per_second(ranks);  // A cluster states its 16-bit rate.

@@ -92,9 +92,44 @@ ExportRequest export_request(const Arguments& arguments) {
   return request;
 }
 
+RunsRequest runs_request(const std::string& table, const Arguments& arguments) {
+  SearchOptions search;
+  parse_into(search, arguments);
+  return {table, arguments.text("output"), arguments.text("stack"), arguments.text("cluster"),
+          search.threads};
+}
+
+Command predict_request(const Arguments& arguments, const Communicator& ranks) {
+  const std::optional<std::string> table = arguments.text("runs");
+  if (!table) return PredictRequest{solve_request(arguments, ranks), arguments.required("recipe")};
+  arguments.files(0, 0);
+  constexpr std::array kWithTable{"runs", "output", "stack", "cluster", "threads", "quiet"};
+  for (const std::string& name : arguments.names()) {
+    if (std::ranges::count(kWithTable, name) > 0) continue;
+    throw InputError(
+        fmt::format("with --runs, each row has its own options; leave out --{}", name));
+  }
+  return PredictRunsRequest{runs_request(*table, arguments)};
+}
+
+FitRequest fit_request(const Arguments& arguments) {
+  const std::string& table = arguments.files(1, 1).front();
+  arguments.required("output");
+  return {runs_request(table, arguments), arguments.list("hold")};
+}
+
+CalibrateRequest calibrate_request(const Arguments& arguments) {
+  const std::vector<std::string>& logs =
+      arguments.files(0, std::numeric_limits<std::size_t>::max());
+  return {arguments.required("output"), {logs.begin(), logs.end()}, arguments.text("cluster")};
+}
+
 Command command_from(std::string_view name, const Arguments& arguments, const Communicator& ranks) {
   if (name == "solve") return solve_request(arguments, ranks);
   if (name == "frontier") return frontier_request(arguments, ranks);
+  if (name == "predict") return predict_request(arguments, ranks);
+  if (name == "fit") return fit_request(arguments);
+  if (name == "calibrate") return calibrate_request(arguments);
   if (name == "check")
     return CheckRequest{arguments.files(2, 2).front(), arguments.files(2, 2).back()};
   if (name == "inspect") return inspect_request(arguments);
@@ -105,7 +140,6 @@ Command command_from(std::string_view name, const Arguments& arguments, const Co
     return PrintText{
         completion_script(arguments.files(0, 1).empty() ? "" : arguments.files(1, 1).front())};
   arguments.files(0, 0);
-  if (name == "calibrate") return CalibrateRequest{arguments.required("output")};
   if (name == "options") {
     SearchOptions search;
     parse_into(search, arguments);

@@ -7,8 +7,10 @@
 #include "api/calibrate.h"
 #include "api/export.h"
 #include "api/frontier.h"
+#include "api/predict.h"
 #include "api/report.h"
 #include "api/reshard.h"
+#include "api/runs/runs.h"
 #include "shardwright/shardwright.h"
 
 namespace shardwright {
@@ -23,7 +25,8 @@ struct CheckRequest {
 };
 
 using Command = std::variant<PrintText, SolveRequest, CheckRequest, InspectRequest, ReshardRequest,
-                             ExportRequest, FrontierRequest, ReportRequest, CalibrateRequest>;
+                             ExportRequest, FrontierRequest, ReportRequest, CalibrateRequest,
+                             PredictRequest, PredictRunsRequest, FitRequest>;
 
 struct Invocation {
   Command command;

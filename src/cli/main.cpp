@@ -97,6 +97,12 @@ class Runner {
   ExitStatus operator()(const ExportRequest& request) const {
     return ranks_.rank() == 0 ? print(export_plan(request, warn)) : kSuccess;
   }
+  ExitStatus operator()(const PredictRunsRequest& request) const {
+    return ranks_.rank() == 0 ? print(predict_runs(request, warn)) : kSuccess;
+  }
+  ExitStatus operator()(const FitRequest& request) const {
+    return ranks_.rank() == 0 ? print(fit_runs(request, warn)) : kSuccess;
+  }
   ExitStatus operator()(const ReportRequest& request) const {
     return ranks_.rank() == 0 ? print(write_report(request)) : kSuccess;
   }
@@ -126,6 +132,13 @@ class Runner {
     listen_to(request.solve, line, invocation_.is_quiet);
     const Report report = trace_frontier(request, ranks_);
     line.finish();
+    return print(report);
+  }
+
+  ExitStatus operator()(PredictRequest request) const {
+    request.solve.on_warning = warn;
+    Report report = predict_recipe(request, ranks_);
+    report.summary += note_on_writing(request.solve.plan_path);
     return print(report);
   }
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "io/settings/option_forms.h"
@@ -77,6 +79,43 @@ CommandPage frontier_page() {
 for all of them.)",
           "  shardwright frontier model.onnx --mesh data=4,model=2 --points 4 -o plans",
           joined({search_flags(own)})};
+}
+
+CommandPage predict_page() {
+  const Flags own{
+      {"recipe", "KEY=VALUE,...",
+       "of tp, pp, cp, dp, ep, vp, schedule, micro_batch, zero, shard_group, sequence_parallel and "
+       "recompute"},
+      {"runs", "FILE", "a table of runs in CSV, in place of INPUT and --recipe"},
+      {"output", "FILE", "write the plan, or the table with its predictions, to this file"}};
+  Flags flags = search_flags(own);
+  constexpr std::array kSaidByRecipe{"mesh",     "micro-batches", "recompute",      "stages",
+                                     "schedule", "chunks",        "shard-gradients"};
+  std::erase_if(flags,
+                [&](const Flag& flag) { return std::ranges::count(kSaidByRecipe, flag.name) > 0; });
+  return {"predict",
+          "INPUT --recipe RECIPE | --runs TABLE",
+          "Predict the step time and memory of a layout that you give",
+          R"(Exits with 3 if the recipe does not fit. It also searches for 5 s, or as
+--time-limit says, to show what a free plan would gain.)",
+          R"(  shardwright predict config.json --dim batch=64,sequence=8192 \
+      --recipe tp=2,pp=2,dp=8,zero=1,sequence_parallel=1 --time-limit 1
+  shardwright predict --runs examples/runs.csv -o predicted.csv)",
+          joined({flags})};
+}
+
+CommandPage fit_page() {
+  const Flags own{{"output", "FILE", "the stack file"},
+                  {"stack", "NAME_OR_FILE", "the stack to start from (the rows', or megatron)"},
+                  {"hold", "NUMBER", "keep this number of the stack as it is", "", true},
+                  {"cluster", "NAME_OR_FILE", "in place of each row's gpu"},
+                  {"threads", "N", "(all cores)"}};
+  return {"fit",
+          "TABLE -o STACK",
+          "Fit a stack to measured runs, for --stack",
+          "TABLE is as for predict --runs, with five or more measured runs.",
+          "  shardwright fit examples/runs.csv -o mine.stack.json",
+          joined({own})};
 }
 
 CommandPage check_page() {
@@ -158,12 +197,16 @@ CommandPage options_page() {
 }
 
 CommandPage calibrate_page() {
-  return {"calibrate",
-          "-o CLUSTER",
-          "Measure the ranks as devices, for --cluster",
-          "Start one rank for each device.",
-          "  mpirun -n 2 shardwright calibrate -o here.json",
-          joined({{{"output", "FILE", "the cluster file"}}})};
+  return {
+      "calibrate",
+      "[LOG...] -o CLUSTER",
+      "Describe a cluster by measurements, for --cluster",
+      R"(Each LOG is the output of nccl-tests. Without any, it measures the ranks as
+devices; start one for each.)",
+      R"(  shardwright calibrate examples/all_reduce.log -o mine.json
+  mpirun -n 2 shardwright calibrate -o here.json)",
+      joined({{{"output", "FILE", "the cluster file"},
+               {"cluster", "NAME_OR_FILE", "the cluster to start from (by the logs' devices)"}}})};
 }
 
 CommandPage completion_page() {
@@ -179,8 +222,9 @@ CommandPage completion_page() {
 
 std::span<const CommandPage> command_pages() {
   static const std::vector<CommandPage> pages{
-      solve_page(),  frontier_page(), check_page(),   inspect_page(),   report_command_page(),
-      export_page(), reshard_page(),  options_page(), calibrate_page(), completion_page()};
+      solve_page(),     predict_page(),        fit_page(),    frontier_page(), check_page(),
+      inspect_page(),   report_command_page(), export_page(), reshard_page(),  options_page(),
+      calibrate_page(), completion_page()};
   return pages;
 }
 

@@ -7,6 +7,7 @@
 #include "problem/problem.h"
 #include "schedule/schedule.h"
 #include "shardwright/options.h"
+#include "stack/stack.h"
 #include "stack/versions.h"
 
 namespace shardwright {
@@ -21,6 +22,13 @@ struct Pipeline {
 
   bool is_cut() const { return !first_blocks.empty(); }
   bool operator==(const Pipeline&) const = default;
+};
+
+// The shares of each kind of traffic that compute does not hide.
+struct ExposedShares {
+  double activations = 1;
+  double weights = 1;
+  double sends = 1;
 };
 
 // Where and how a model is to run, and how it is priced.
@@ -42,8 +50,13 @@ struct Deployment {
   bool is_portable = false;
   int version = kCostModelVersion;
   Pipeline pipeline = {};
+  Stack stack = {};
 
   const CostModelRules& rules() const { return rules_of_version(version); }
+  bool may_recompute_layers() const {
+    return recompute == Recompute::by_layer || recompute == Recompute::always;
+  }
+  ExposedShares exposed_shares() const;
   std::int64_t device_count() const { return mesh.device_count() * pipeline.stages; }
   Schedule schedule() const {
     return {pipeline.kind, pipeline.stages, pipeline.chunks, micro_batches,

@@ -30,7 +30,8 @@ std::optional<ElementType> precision_named(std::string_view option,
        {std::pair{"bf16", "bfloat16"}, {"fp16", "float16"}, {"fp32", "float32"}}) {
     if (name == brief || name == full) return element_type_named(full);
   }
-  throw InputError(fmt::format("--{} must be bf16, fp16 or fp32, not '{}'", option, *name));
+  throw InputError(fmt::format("--{} must be bf16, fp16{} or fp32, not '{}'", option,
+                               option == "precision" ? ", fp8, tf32" : "", *name));
 }
 
 }  // namespace
@@ -43,9 +44,20 @@ int Training::state_bytes(int weight_bytes) const {
 }
 
 Training training_from(const StepOptions& options) {
-  return {optimizer_named(options.optimizer.value_or("adam")),
-          precision_named("precision", options.precision),
-          precision_named("gradient-precision", options.gradient_precision)};
+  Training training{optimizer_named(options.optimizer.value_or("adam")),
+                    {},
+                    precision_named("gradient-precision", options.gradient_precision)};
+  training.shards_gradients = options.shard_gradients;
+  if (options.precision == "fp8") {
+    training.product_format = NumberFormat::fp8;
+    training.precision = kBfloat16;
+  } else if (options.precision == "tf32") {
+    training.product_format = NumberFormat::tf32;
+    training.precision = kFloat32;
+  } else {
+    training.precision = precision_named("precision", options.precision);
+  }
+  return training;
 }
 
 void write_training(const Training& training, StepOptions& options) {
@@ -54,11 +66,15 @@ void write_training(const Training& training, StepOptions& options) {
   };
   options.optimizer = training.optimizer.name;
   options.precision = name(training.precision);
+  if (training.product_format) {
+    options.precision = training.product_format == NumberFormat::fp8 ? "fp8" : "tf32";
+  }
   options.gradient_precision = name(training.gradient_precision);
+  options.shard_gradients = training.shards_gradients;
 }
 
 std::string_view name_of(Recompute recompute) {
-  constexpr std::array<std::string_view, 3> kNames{"never", "auto", "always"};
+  constexpr std::array<std::string_view, 4> kNames{"never", "auto", "always", "selective"};
   return kNames[static_cast<std::size_t>(recompute)];
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 
+#include "hardware/cluster.h"
 #include "model/graph/tensor.h"
 #include "shardwright/options.h"
 
@@ -19,12 +21,17 @@ struct Training {
   Optimizer optimizer;
   std::optional<ElementType> precision;
   std::optional<ElementType> gradient_precision;
+  // fp8 or tf32, if products use a narrower format than the one in which their operands are stored.
+  std::optional<NumberFormat> product_format = {};
+  bool shards_gradients = false;  // Like the optimizer's state, as in ZeRO-2.
+  int least_gradient_bytes = 0;   // The stack's, which `gradient_precision` overrides.
 
   int bytes_of(const ElementType& type) const {
     return type.is_float && precision ? precision->bytes : type.bytes;
   }
   int gradient_bytes(int weight_bytes) const {
-    return gradient_precision ? gradient_precision->bytes : weight_bytes;
+    return gradient_precision ? gradient_precision->bytes
+                              : std::max(weight_bytes, least_gradient_bytes);
   }
   // The optimizer's bytes for each element of a weight. They include a 32-bit master copy if the
   // weight is narrower than that.

@@ -1,7 +1,9 @@
 #include "hardware/network.h"
 
-#include <cmath>
+#include <algorithm>
 #include <numeric>
+
+#include "hardware/collectives.h"
 
 namespace shardwright {
 namespace {
@@ -20,12 +22,6 @@ std::vector<std::int64_t> member_offsets(const Mesh& mesh, AxisSet axes) {
   return offsets;
 }
 
-// An all-reduce is a reduce-scatter and an all-gather.
-double passes_of(Collective collective) {
-  if (collective == Collective::local) return 0;
-  return collective == Collective::all_reduce ? 2 : 1;
-}
-
 }  // namespace
 
 Network::Network(Mesh mesh, Cluster cluster, std::int64_t stages)
@@ -33,6 +29,18 @@ Network::Network(Mesh mesh, Cluster cluster, std::int64_t stages)
       cluster_(std::move(cluster)),
       stages_(stages),
       units_spanned_(only(mesh_.axis_count())) {}
+
+// A job that does not fill its nodes evenly leaves a few devices of each idle, if that lines it up.
+// So 256 devices take 64 in each of four racks of 72.
+std::int64_t Network::devices_used_in_unit(std::size_t level) const {
+  const std::int64_t size = cluster_.levels[level].devices;
+  const std::int64_t job = mesh_.device_count() * stages_;
+  if (cluster_.efficiency || cluster_.levels.size() != 2 || job <= size) return size;
+  for (std::int64_t used = size; 8 * used > 7 * size; --used) {
+    if (job % used == 0) return used;
+  }
+  return size;
+}
 
 // Groups that do not line up with the units span different numbers of them. All wait for the
 // slowest.
@@ -63,29 +71,20 @@ const std::vector<double>& Network::units_spanned_by_level(AxisSet axes) const {
   return units_spanned_[axes].get([&] {
     std::vector<double> units;
     units.reserve(cluster_.levels.size());
-    for (const Cluster::Level& level : cluster_.levels) {
-      units.push_back(most_units_spanned(axes, level.devices));
+    for (std::size_t level = 0; level < cluster_.levels.size(); ++level) {
+      units.push_back(most_units_spanned(axes, devices_used_in_unit(level)));
     }
     return units;
   });
 }
 
-double Network::seconds(const Transfer& transfer) const {
+double Network::seconds(const Transfer& transfer, double bucket_bytes) const {
   if (transfer.collective == Collective::local) return 0;
-  const auto members = static_cast<double>(mesh_.size_of(transfer.axes));
-  const std::vector<double>& units = units_spanned_by_level(transfer.axes);
-  // In an all-to-all every byte has one destination, so neighbours cannot share the far traffic.
-  const bool is_personal = transfer.collective == Collective::all_to_all;
-  double pass_seconds = 0;
-  for (std::size_t i = 0; i < units.size(); ++i) {
-    const Cluster::Level& level = cluster_.levels[i];
-    const double inner_units = i == 0 ? members : units[i - 1];
-    const double parties = inner_units / units[i];
-    const double share_sent = (parties - 1) / (is_personal ? inner_units : members / units[i]);
-    pass_seconds += level.latency_seconds * std::ceil(std::log2(parties)) +
-                    transfer.bytes * share_sent / (level.bytes_per_second * cluster_.efficiency);
-  }
-  return cluster_.launch_seconds + passes_of(transfer.collective) * pass_seconds;
+  const CollectiveGroup group{static_cast<double>(mesh_.size_of(transfer.axes)),
+                              units_spanned_by_level(transfer.axes)};
+  const double bytes = std::max(transfer.bytes, bucket_bytes);
+  const double share = transfer.bytes < bucket_bytes ? transfer.bytes / bucket_bytes : 1;
+  return share * collective_seconds(transfer.collective, bytes, group, cluster_);
 }
 
 double Network::bytes_sent(const Transfer& transfer) const {
@@ -93,30 +92,29 @@ double Network::bytes_sent(const Transfer& transfer) const {
   return passes_of(transfer.collective) * transfer.bytes * (members - 1) / members;
 }
 
-const Cluster::Level& Network::level_between(std::int64_t one_stage,
-                                             std::int64_t other_stage) const {
+std::size_t Network::level_between(std::int64_t one_stage, std::int64_t other_stage) const {
   const std::int64_t first = std::min(one_stage, other_stage) * mesh_.device_count();
   const std::int64_t last = (std::max(one_stage, other_stage) + 1) * mesh_.device_count() - 1;
-  return *std::find_if(
-      cluster_.levels.begin(), cluster_.levels.end() - 1,
-      [&](const Cluster::Level& level) { return first / level.devices == last / level.devices; });
+  std::size_t level = 0;
+  while (level + 1 < cluster_.levels.size() &&
+         first / devices_used_in_unit(level) != last / devices_used_in_unit(level)) {
+    ++level;
+  }
+  return level;
 }
 
 double Network::send_seconds(double bytes, std::int64_t from_stage, std::int64_t to_stage) const {
   if (from_stage == to_stage) return 0;
-  const Cluster::Level& level = level_between(from_stage, to_stage);
-  return cluster_.launch_seconds + level.latency_seconds +
-         bytes / (level.bytes_per_second * cluster_.efficiency);
+  return shardwright::send_seconds(bytes, level_between(from_stage, to_stage), cluster_);
 }
 
+// Each member is taken to be alone in its unit, on all levels within the one that joins them all.
 double Network::all_reduce_seconds(double bytes, std::span<const std::uint32_t> stages) const {
   const auto [first, last] = std::ranges::minmax(stages);
-  const Cluster::Level& level = level_between(first, last);
   const auto members = static_cast<double>(stages.size());
-  const double pass_seconds =
-      level.latency_seconds * std::ceil(std::log2(members)) +
-      bytes * (members - 1) / members / (level.bytes_per_second * cluster_.efficiency);
-  return cluster_.launch_seconds + passes_of(Collective::all_reduce) * pass_seconds;
+  std::vector<double> units(level_between(first, last), members);
+  units.resize(cluster_.levels.size(), 1);
+  return collective_seconds(Collective::all_reduce, bytes, {members, units}, cluster_);
 }
 
 }  // namespace shardwright

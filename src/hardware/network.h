@@ -32,9 +32,9 @@ class Network {
   const Mesh& mesh() const { return mesh_; }
   const Cluster& cluster() const { return cluster_; }
 
-  // A collective runs level by level. The members of a group that share a node exchange there, and
-  // each then uses its own link on the next level for its share of the rest, and so on outwards.
-  double seconds(const Transfer& transfer) const;
+  // A transfer smaller than `bucket_bytes` is joined with others like it, and takes its share of
+  // the bucket's time.
+  double seconds(const Transfer& transfer, double bucket_bytes = 0) const;
   // The bytes that each device sends.
   double bytes_sent(const Transfer& transfer) const;
 
@@ -43,11 +43,11 @@ class Network {
   double all_reduce_seconds(double bytes, std::span<const std::uint32_t> stages) const;
 
  private:
-  // A unit is what one level joins, such as one node or one rack.
+  std::int64_t devices_used_in_unit(std::size_t level) const;
   double most_units_spanned(AxisSet axes, std::int64_t devices_per_unit) const;
   const std::vector<double>& units_spanned_by_level(AxisSet axes) const;
   // The innermost level that joins all devices of two stages.
-  const Cluster::Level& level_between(std::int64_t one_stage, std::int64_t other_stage) const;
+  std::size_t level_between(std::int64_t one_stage, std::int64_t other_stage) const;
 
   Mesh mesh_;
   Cluster cluster_;

@@ -22,7 +22,10 @@ void expect_claim(std::string_view field, Number claimed, Number truth) {
 }
 
 void check_memory(const Plan& plan, Bytes peak) {
-  if (peak > plan.memory_limit) {
+  if (!has_plan(plan.status) && peak <= plan.memory_limit) {
+    throw InputError(fmt::format("its status is {}, but it fits", name_of(plan.status)));
+  }
+  if (has_plan(plan.status) && peak > plan.memory_limit) {
     throw InputError(
         fmt::format("it needs {} bytes, over its limit of {}", peak, plan.memory_limit));
   }
@@ -32,6 +35,7 @@ void check_memory(const Plan& plan, Bytes peak) {
 template <class Number>
 void check_cost(const Plan& plan, Number cost, Number slack) {
   expect_claim("cost", std::get<Number>(plan.cost), cost);
+  if (!has_plan(plan.status)) return;
   const auto bound = std::get<Number>(plan.lower_bound);
   if (bound > cost + slack) {
     throw InputError(fmt::format("its lower bound {} is above its own cost {}", bound, cost));
@@ -75,6 +79,7 @@ ModelPlan check_plan(const PricedModel& model, const Plan& plan) {
         fmt::format("'{}' is sharded unlike what it is tied to", model.name_of(*node)));
   }
   ModelPlan truth{claimed.deployment, claimed.dimensions, model.ties().follower_count()};
+  truth.given_recipe = claimed.given_recipe;
   const PricedModel::Totals totals = model.describe(strategies, Communicator(), truth);
   check_memory(plan, totals.peak_memory);
   const double slack = 2 * model.rounding_of(totals.cost);

@@ -93,7 +93,7 @@ class AlternativesChecker {
 
   void check_uniform_plan(const UniformPlan& other) const {
     check_degrees(other);
-    expect(!other.recomputes || model_.deployment.recompute != Recompute::never,
+    expect(!other.recomputes || model_.deployment.may_recompute_layers(),
            "recomputes, which the options forbid");
     const Bytes peak = other.breakdown.peak_memory();
     expect(other.fits == (peak <= plan_.memory_limit),

@@ -49,6 +49,9 @@ struct ModelPlan {
   std::shared_ptr<const CostAccounts> accounts = {};
   std::optional<PipelineFigures> pipeline = {};  // Only with stages.
 
+  // The recipe that `predict` was given. Such a plan has its choices even if it does not fit.
+  std::string given_recipe = {};
+
   // What other searches found.
   std::vector<UniformPlan> baselines = {};
   std::optional<UniformPlan> recipe = {};
@@ -58,6 +61,8 @@ struct ModelPlan {
   std::string coverage = {};
   std::optional<InfeasibilityReport> infeasibility = {};
   std::vector<FrontierPoint> frontier = {};
+
+  bool is_given() const { return !given_recipe.empty(); }
 };
 
 struct ContestPlan {
@@ -79,12 +84,18 @@ inline double gap_between(const Amount& cost, const Amount& lower_bound) {
 struct Plan {
   Status status = Status::unknown;
   std::string reason;  // Why there is no plan.
-  Amount cost;         // The cost and the peak are set only if there is a plan.
+  Amount cost;         // The cost and the peak are set only if there are choices.
   Amount lower_bound;  // Set unless the status is infeasible.
   Bytes peak_memory = 0;
   Bytes memory_limit = kNoMemoryLimit;
   std::variant<ContestPlan, ModelPlan> content;
   Run run;
+
+  // Whether it has strategies, a cost and a peak.
+  bool has_choices() const {
+    const auto* model = std::get_if<ModelPlan>(&content);
+    return has_plan(status) || (model != nullptr && model->is_given());
+  }
 };
 
 std::string_view name_of(Status status);

@@ -4,7 +4,6 @@
 
 #include <numeric>
 
-#include "cost/time/roofline.h"
 #include "plan/text/text.h"
 #include "planner/model_bounds.h"
 #include "planner/real_cost.h"
@@ -50,17 +49,6 @@ Mesh merged_over_stages(const Mesh& mesh, std::int64_t stages) {
   std::vector<Mesh::Axis> axes = mesh.axes();
   axes.front().size *= stages;
   return Mesh(std::move(axes));
-}
-
-double least_seconds_of(const TimeModel& model, std::int64_t devices) {
-  Totals sum;
-  for (NodeId node = 0; node < model.step().kernel_count; ++node) {
-    sum.add(least_totals(model.step().kind_of(node), model.deployment()));
-  }
-  const Deployment& own = model.deployment();
-  return (sum.forward + sum.backward) *
-         static_cast<double>(own.micro_batches * own.mesh.device_count()) /
-         static_cast<double>(devices);
 }
 
 }  // namespace

@@ -1,11 +1,42 @@
 #include "planner/formulation.h"
 
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <set>
 
+#include "base/disjoint_sets.h"
 #include "mindspore/options/option_values.h"
 
 namespace shardwright {
+namespace {
+
+// Tied nodes take the same strategy by its place among those offered. But they may be of different
+// kinds, which a filter treats differently. So each is offered all that any of them is.
+Variation alike_where_tied(Variation variation, const TimeModel& model, const Ties& ties) {
+  const std::vector<NodeId>& groups = ties.groups();
+  if (!variation.filter || groups.empty()) return variation;
+  const StepGraph& step = model.step();
+  DisjointSets sets(step.node_kinds.size());
+  std::map<NodeId, KindId> first_kinds;
+  for (NodeId node = 0; node < groups.size(); ++node) {
+    const KindId kind = step.nodes[node].kind;
+    sets.unite(first_kinds.try_emplace(groups[node], kind).first->second, kind);
+  }
+  std::vector<KindId> leaders;
+  for (KindId kind = 0; kind < step.node_kinds.size(); ++kind) leaders.push_back(sets.find(kind));
+  variation.filter = [own = std::move(variation.filter), leaders](KindId kind) {
+    std::set<Strategy> offered;
+    for (KindId other = 0; other < leaders.size(); ++other) {
+      if (leaders[other] != leaders[kind]) continue;
+      for (const Strategy strategy : own(other)) offered.insert(strategy);
+    }
+    return std::vector(offered.begin(), offered.end());
+  };
+  return variation;
+}
+
+}  // namespace
 
 SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions& search) {
   SearchSettings settings;
@@ -23,7 +54,10 @@ SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions&
 Formulation::Formulation(const PricedModel& model) : untied_(&model.source()) { tie(model.ties()); }
 
 Formulation::Formulation(const TimeModel& model, Variation variation, const Ties* ties)
-    : variation_(std::in_place, model, std::move(variation)), untied_(&*variation_) {
+    : variation_(
+          std::in_place, model,
+          alike_where_tied(std::move(variation), model, ties != nullptr ? *ties : model.ties())),
+      untied_(&*variation_) {
   tie(ties != nullptr ? *ties : model.ties());
 }
 

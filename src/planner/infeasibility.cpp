@@ -86,6 +86,11 @@ class LeastMemorySearch {
       }
     }
     if (peak() < enough_) probe(peak());
+    // The limit itself may be what an earlier explanation has told the user to try.
+    const Bytes limit = model_.deployment().memory_limit;
+    if (proved_too_little_ > 0 || enough_ <= limit) return;
+    if (const Solution plan = any_plan_within(model_, limit); has_plan(plan.status))
+      note(plan, limit);
   }
 
   const TimeModel& model_;

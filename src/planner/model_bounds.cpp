@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <vector>
+#include "cost/time/roofline.h"
 
 namespace shardwright {
 namespace {
@@ -80,6 +81,17 @@ bool more_micro_batches_never_help(const TimeModel& model, const Deployment& dep
     if (!keeps_batch_apart(one) || is_free_for_one_example(one)) return false;
   }
   return true;
+}
+
+double least_seconds_of(const TimeModel& model, std::int64_t devices) {
+  const Deployment& own = model.deployment();
+  Totals sum;
+  for (NodeId node = 0; node < model.step().kernel_count; ++node) {
+    sum.add(least_totals(model.step().kind_of(node), own));
+  }
+  return (sum.forward + sum.backward) *
+         static_cast<double>(own.micro_batches * own.mesh.device_count()) /
+         static_cast<double>(devices);
 }
 
 TimePoint peak_of_activations(const TimeModel& model) {

@@ -18,6 +18,9 @@ Problem fold(Problem members, const std::vector<NodeId>& positions, std::size_t 
   for (NodeId member = 0; member < members.node_count(); ++member) {
     const Table costs = members.costs_of(member);
     std::vector<Cost>& sum = sums[positions[member]];
+    if (!sum.empty() && sum.size() != costs.size()) {
+      throw std::logic_error("tied nodes have different strategies");
+    }
     sum.resize(costs.size());
     std::ranges::transform(sum, costs, sum.begin(), add_costs);
   }

@@ -10,19 +10,9 @@ inline constexpr int kCostModelVersion = 2;
 // file may name it. Each of its plans is a plan of version 1 at no higher cost.
 inline constexpr int kAsFirstReleased = 0;
 
-// The numbers of every cluster preset that are on no data sheet.
-struct PresetAssumptions {
-  double node_latency_seconds = 0;
-  double network_latency_seconds = 0;
-  double launch_seconds = 0;
-  double efficiency = 1;
-  double exposed_share = 1;
-};
-
 // What tells one version of the cost model from another. A released version may gain plans, but
 // every later release must accept its plans and give them the same cost and memory.
 struct CostModelRules {
-  PresetAssumptions presets;
   // Operators are not fused where that would keep a kernel from splitting the batch or sequence.
   bool fusion_keeps_tokens_splittable = false;
   // An operator must produce a pinned result in the pinned layout if it can.
@@ -34,6 +24,9 @@ struct CostModelRules {
   bool allows_slower_paths = false;
   // Compute hides the weights' traffic only for as long as it lasts.
   bool limits_overlap = false;
+  // Kernels and memory are priced under a Stack. Otherwise the cluster's flat shares are all there
+  // is.
+  bool has_stacks = false;
   // Attention is priced by the pairs of a query and a key that it reads, past keys included.
   // Otherwise a causal mask leaves half, and only the windows of a config.json count.
   bool counts_attended_pairs = false;

@@ -27,6 +27,7 @@ TEST(Calibration, TheTimedProductIsAWholeOne) {
 
 TEST(Calibration, FittingRecoversTheLinksThatGaveTheTimes) {
   Cluster cluster;
+  cluster.efficiency = 1;
   cluster.levels = {{"", Cluster::kAllDevices, 3e9, 7e-6}};
   const Network network(Mesh::parse("x=6"), cluster);
   const auto timed = [&](double bytes) {

@@ -125,7 +125,7 @@ TEST(Resolve, RefusesABadRequestWithoutReadingItsInput) {
         {"--mesh a", "has no '='"},
         {"--micro-batches 0", "--micro-batches must be 1 or more, or auto"},
         {"--micro-batches -1", "--micro-batches must be 1 or more, or auto"},
-        {"--recompute often", "--recompute must be never, auto or always, not 'often'"},
+        {"--recompute often", "--recompute must be never, auto, always or selective, not 'often'"},
         {"--gradient-precision fp4", "--gradient-precision must be"},
         {"--cost-model mindspore --devices 6", "power of two"},
         {"--cost-model mindspore --portable --pin x=_", "time cost model takes --pin, --portable"},

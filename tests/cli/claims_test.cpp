@@ -15,23 +15,26 @@ TEST_F(Claims, ALossWithConstantLabelsIsSplit) {
   const std::string as_input =
       replaced(bytes_of(input("mean-loss")), R"([16384], "dtype": "int64", "constant": true)",
                R"([16384], "dtype": "int64")");
-  const double expected = figure(solve(0, write("graph.json", as_input), "--mesh data=8"), "/cost");
-  const json::object plan = solve(0, input("mean-loss"), "--mesh data=8");
+  const double expected =
+      figure(solve(0, write("graph.json", as_input), "--mesh data=8" + kFlatRates), "/cost");
+  const json::object plan = solve(0, input("mean-loss"), "--mesh data=8" + kFlatRates);
   EXPECT_NEAR(figure(plan, "/cost"), expected, 1e-6);
   EXPECT_NEAR(figure(plan, "/cost"), 0.74e-3, 0.005e-3);
   EXPECT_EQ(strategy_of(plan, "cross_entropy_loss.sum"), "[[8,1],[8]]");
 }
 
 TEST_F(Claims, APinOnAnOutputDoesNotBindItsProducer) {
-  const json::object free = solve(0, input("pinned-result"), "--mesh x=8");
+  const json::object free = solve(0, input("pinned-result"), "--mesh x=8" + kFlatRates);
   ASSERT_EQ(layout_of(named(free.at("tensors"), "down")), "x,_");
-  const json::object pinned = solve(0, input("pinned-result"), "--mesh x=8 --pin 'down=x,_'");
+  const json::object pinned =
+      solve(0, input("pinned-result"), "--mesh x=8 --pin 'down=x,_'" + kFlatRates);
   EXPECT_EQ(pinned.at("cost"), free.at("cost"));
   EXPECT_NEAR(figure(pinned, "/cost"), 294e-6, 1e-6);
 }
 
 TEST_F(Claims, APinOnASharedTensorDoesNotBindItsProducer) {
-  const std::string options = "--mesh a=2,b=8 --memory 697322700 --gap 0 --rounds 1000 ";
+  const std::string options =
+      "--mesh a=2,b=8 --memory 697322700 --gap 0 --rounds 1000" + kFlatRates;
   const json::object free = solve(0, input("pinned-inner"), options);
   ASSERT_EQ(layout_of(named(free.at("tensors"), "embed")), "a+b,_,_");
   const json::object pinned = solve(0, input("pinned-inner"), options + "--pin 'embed=a+b,_,_'");

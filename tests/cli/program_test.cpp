@@ -21,7 +21,7 @@ TEST_F(ProgramTest, SummarisesALlamaConfig) {
   EXPECT_EQ(outcome.status, 0) << outcome.errors;
   EXPECT_THAT(outcome.output,
               AllOf(HasSubstr("8,030,261,248 parameters"), HasSubstr("Predicted step time"),
-                    HasSubstr("of the 80.00 GiB limit"), HasSubstr("on 2 ranks"),
+                    HasSubstr("of the device's 79.11 GiB"), HasSubstr("on 2 ranks"),
                     HasSubstr("model.layers.{0-31}.input_layernorm.weight")));
   EXPECT_THAT(outcome.errors, HasSubstr("gap"));
 }
@@ -174,7 +174,7 @@ TEST_F(ProgramTest, FindsAMeshOfThreeAxesForABatchSmallerThanTheDeviceCount) {
   write("config.json", replaced(bytes_of(kRepository / "examples/llama-3.1-405b.json"),
                                 R"("num_hidden_layers": 126)", R"("num_hidden_layers": 6)"));
   const std::string options =
-      "--dim batch=2048,sequence=8192 --memory 7GiB --rounds 2 --gap 0.005 ";
+      "--dim batch=2048,sequence=8192 --memory 7GiB --rounds 2 --gap 0.005" + kFlatRates;
   const auto cost_on = [&](const std::string& where) {
     return solve(0, path("config.json"), options + where).at("cost").as_double();
   };

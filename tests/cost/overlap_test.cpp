@@ -19,6 +19,7 @@ using Groups = std::vector<std::int64_t>;
 // An all-reduce along the last axis takes the launch and one second per byte.
 Network toy_network(double launch_seconds, double far_latency_seconds = 0) {
   Cluster cluster;
+  cluster.efficiency = 1;
   cluster.levels = {{"node", 2, 1, 0}, {"network", Cluster::kAllDevices, 0.5, far_latency_seconds}};
   cluster.launch_seconds = launch_seconds;
   return {Mesh::parse("far=4,near=2"), cluster};

@@ -4,6 +4,7 @@
 
 #include "cli/planning.h"
 #include "cost/time/resharding_planner.h"
+#include "hardware/presets.h"
 
 namespace shardwright {
 namespace {
@@ -42,7 +43,7 @@ std::map<Layout, TimeByPeak> all_paths_from(const Layout& start, const Shape& sh
 
 TEST(SlowerPaths, ThePlannerFindsTheFastestPathWithinEveryPeak) {
   const Shape shape{512, 512};
-  const Network network(Mesh::parse("a=2,b=8"), cluster_named("h100"));
+  const Network network(Mesh::parse("a=2,b=8"), cluster_named("h100", 1));
   const ReshardingPlanner planner(shape, 4, network);
   int trade_offs = 0;
   for (const Layout& start : all_layouts(shape, network.mesh(), false, 100)) {
@@ -67,7 +68,7 @@ using PlansOnSlowerPaths = SolvingTest;
 // holds the input, the result, and the buffers of both reshardings.
 TEST_F(PlansOnSlowerPaths, AreOptimalUnderEveryLimit) {
   const Shape shape{512, 512};
-  const Network network(Mesh::parse("a=2,b=8"), cluster_named("h100"));
+  const Network network(Mesh::parse("a=2,b=8"), cluster_named("h100", 1));
   const auto bytes_of = [&](const Layout& layout) {
     return 4 * piece_elements(shape, layout, network.mesh());
   };
@@ -89,8 +90,8 @@ TEST_F(PlansOnSlowerPaths, AreOptimalUnderEveryLimit) {
   const auto solve_under = [&](Bytes limit) {
     return solve(
         Net().input("x", shape).op("y", "Softmax", {"x"}),
-        fmt::format("--mesh a=2,b=8 --phase inference --pin x=b,_ --pin y=a+b,_ --memory {}",
-                    limit));
+        fmt::format("--mesh a=2,b=8 --phase inference --pin x=b,_ --pin y=a+b,_ --memory {}{}",
+                    limit, kFlatRates));
   };
   double least = std::numeric_limits<double>::infinity();
   int optima = 0;

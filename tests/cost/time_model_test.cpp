@@ -122,8 +122,9 @@ TEST(TimeModel, LlamaDoesSixOperationsPerWeightAndTokenAndKeepsSixteenBytesPerWe
   constexpr double kMatrixWeights = 8'030'261'248.0 - 128256 * 4096 - 65 * 4096;
   constexpr double kCausalAttention = 3.5 * 32 * 2 * 1025 * 4096;
   const Cluster& cluster = deployment.cluster;
-  EXPECT_NEAR(breakdown.compute_seconds * cluster.flops_per_second * cluster.efficiency / kTokens,
-              6 * kMatrixWeights + kCausalAttention, 1e3);
+  EXPECT_NEAR(
+      breakdown.compute_seconds * cluster.flops_per_second * cluster.efficiency.value() / kTokens,
+      6 * kMatrixWeights + kCausalAttention, 1e3);
   EXPECT_EQ(memory_of(breakdown, MemoryKind::weights) +
                 memory_of(breakdown, MemoryKind::gradients) +
                 memory_of(breakdown, MemoryKind::optimizer),

@@ -7,8 +7,11 @@
 #include "io/input.h"
 #include "io/limits.h"
 #include "io/report/report_page.h"
+#include "io/runs/recipe_fields.h"
 #include "io/settings/cluster_file.h"
 #include "io/settings/options_reader.h"
+#include "io/settings/stack_file.h"
+#include "io/table/cells.h"
 #include "mindspore/deployment.h"
 #include "mindspore/price_model.h"
 #include "plan/check.h"
@@ -69,6 +72,16 @@ void read_any_plan(InputFile& bytes) {
   file.expect_claims_of(check_plan(*priced, file.plan()));
 }
 
+void read_any_table(InputFile& file) {
+  constexpr std::array<std::string_view, 1> kColumns{"step_seconds"};
+  const Sheet table = read_table(file, kColumns);
+  for (const Sheet::Row& row : table.rows) {
+    const Cells cells(table, row, find_decimal_mark(table, kColumns));
+    cells.positive_number("step_seconds");
+    lay_out(read_recipe(cells, cells.whole_number("gpus", 1), {}));
+  }
+}
+
 FuzzedReader file_reader(const auto& read) {
   return [read](std::string_view bytes) {
     InputFile file(view_bytes(bytes));
@@ -96,6 +109,10 @@ const std::map<std::string, FuzzedReader>& fuzzed_readers() {
       {"cluster", file_reader([](InputFile& file) {
          read_cluster(JsonField(parse_json(file, kMostSettingsBytes)));
        })},
+      {"stack", file_reader([](InputFile& file) {
+         read_stack(JsonField(parse_json(file, kMostSettingsBytes)));
+       })},
+      {"table", file_reader(read_any_table)},
       {"options", file_reader([](InputFile& file) { read_options(file); })},
       {"plan", file_reader(read_any_plan)},
       {"strategies", file_reader([](InputFile& file) { mindspore::read_strategy_json(file); })},

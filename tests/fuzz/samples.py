@@ -68,6 +68,8 @@ def samples(program):
         "contest": [contest.encode(), contest.encode("utf-16"), gzip.compress(contest.encode())],
         "config": encoded(configs()),
         "cluster": stored("cluster-*") + encoded([{"base": "a100", "levels": [{"name": "node"}]}]),
+        "stack": stored("stack-*") + encoded([{"base": "megatron", "fragmentation": 0.1}]),
+        "table": [(REPOSITORY / "examples/runs.csv").read_bytes()],
         "options": [*stored("options-*"), "a=1".encode("utf-16"), "{}".encode("utf-32")],
         "plan": stored("*plan-*") + encoded([fresh_plan(program)]),
         "strategies": encoded([{"parallel_strategy_item": {"Default/MatMul-op0": strategy}}]),

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "cost/time/resharding_planner.h"
+#include "hardware/presets.h"
 
 namespace shardwright {
 namespace {
@@ -8,6 +9,7 @@ namespace {
 // Four devices to a node, 100 B/s within it and 10 B/s between nodes, and no latency.
 Network toy_network(std::string_view mesh) {
   Cluster cluster;
+  cluster.efficiency = 1;
   cluster.levels = {{"node", 4, 100, 0}, {"network", Cluster::kAllDevices, 10, 0}};
   cluster.launch_seconds = 1e-9;
   return {Mesh::parse(mesh), cluster};
@@ -57,6 +59,7 @@ TEST(Network, AGroupThatStraddlesNodesPaysForIt) {
 // Nodes of 2 devices, and racks of 8.
 Network three_levels(std::string_view mesh) {
   Cluster cluster;
+  cluster.efficiency = 1;
   cluster.levels = {
       {"node", 2, 100, 1}, {"rack", 8, 10, 10}, {"spine", Cluster::kAllDevices, 1, 100}};
   return {Mesh::parse(mesh), cluster};
@@ -102,7 +105,7 @@ TEST(ReshardingPlanner, TakesTheObviousCollectives) {
 }
 
 TEST(ReshardingPlanner, CanKeepToEvenLayouts) {
-  const Network network(Mesh::parse("a=2,b=8"), cluster_named("h100"));
+  const Network network(Mesh::parse("a=2,b=8"), cluster_named("h100", 1));
   const Shape shape{2, (1 << 24) + 1};
   const auto splits_the_odd_dimension = [&](bool stays_even) {
     const ReshardingPlanner planner(shape, 4, network, stays_even);

@@ -46,7 +46,7 @@ TEST_F(ClusterTest, AFileInheritsWhatItLeavesOutFromItsBase) {
                        "levels": [{"name": "node", "devices": 4}, {"name": "network"}]})") ==
               expected);
   EXPECT_THAT(load_cluster(kRepository / "examples/h100-racks.cluster.json").levels,
-              ElementsAre(Level{"node", 8, 450e9, 2e-6}, Level{"rack", 32, 50e9, 5e-6},
+              ElementsAre(cluster_named("h100").levels[0], Level{"rack", 32, 50e9, 5e-6},
                           Level{"spine", Cluster::kAllDevices, 12.5e9, 10e-6}));
 }
 
@@ -93,7 +93,8 @@ TEST_F(ClusterTest, APlanHoldsItsClusterAsAFileWould) {
   const json::object first = solve(0, kMlp, options + "--cluster " + word(kToyCluster));
   write("pasted.json", json::serialize(first.at("options").at("cluster")));
   EXPECT_TRUE(without_run(solve(0, kMlp, options + "--cluster pasted.json")) == without_run(first));
-  EXPECT_GT(first.at("cost").as_double(), solve(0, kMlp, options).at("cost").as_double());
+  EXPECT_GT(first.at("cost").as_double(),
+            solve(0, kMlp, options + kFlatRates).at("cost").as_double());
 }
 
 TEST_F(ClusterTest, ACheckpointKnowsItsClusterByContentAndNeedsNoFile) {

@@ -19,7 +19,7 @@ class OptionEffects : public SolvingTest {
   }
   std::string timed_strategy(const Net& net, const std::string& options,
                              const char* op = "h.0.mm") {
-    return strategy_of(solve(net, "--mesh a=2,b=4 " + options), op);
+    return strategy_of(solve(net, "--mesh a=2,b=4 " + options + kFlatRates), op);
   }
   double cost(const Net& net, const std::string& options) {
     return number(solve_on(8, net, options).at("cost"));

@@ -103,8 +103,10 @@ TEST_F(CheckTest, RefusesAnEditedParallelismAndNamesFieldsThatItCannotKnow) {
 }
 
 TEST_F(CheckTest, OnlyAdviceOfAnOlderVersionMayDiffer) {
-  const json::value plan = solve(mlp, "--mesh x=4 --dim batch=65536 --pin *.weight=_,_");
+  const json::value plan =
+      solve(mlp, "--mesh x=4 --dim batch=65536 --pin *.weight=_,_" + kFlatRates);
   json::value older = plan;
+  older.at("options").as_object().erase("stack");
   older.at_pointer("/options/cost_model_version") = 1;
   EXPECT_THAT(verdict_on(older), AllOf(StartsWith("The plan is valid"), Not(HasSubstr("Note"))));
   for (const auto& [pointer, name] :

@@ -1,4 +1,5 @@
 #include "plan/text/overview.h"
+#include "hardware/presets.h"
 #include "io/plan/plan_file.h"
 #include "plan/solved_plan.h"
 #include "plan/text/summary.h"
@@ -53,7 +54,7 @@ TEST_F(OverviewTest, AnAxisNamedLikeAPipelineIsNone) {
 
 TEST_F(OverviewTest, DecodingIsTensorParallel) {
   const json::value plan =
-      solve(decoder(), "--mesh x=8 --phase inference --dim batch=8,sequence=1");
+      solve(decoder(), "--mesh x=8 --phase inference --dim batch=8,sequence=1" + kFlatRates);
   expect_degrees_of_projection(plan, "model.layers.0.mlp.up_proj");
   EXPECT_THAT(headline(), StartsWith("tensor parallel 8"));
   EXPECT_THAT(summary, AllOf(Not(HasSubstr("ZeRO-3:")), Not(HasSubstr("no recomputation"))));

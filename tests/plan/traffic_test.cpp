@@ -13,7 +13,7 @@ using TrafficTest = SolvingTest;
 // In inference each resharding runs once, and compute hides a part only of the weights' ones.
 TEST_F(TrafficTest, StepsEndWhereTheReaderBeginsAndAddUpToTheCommunication) {
   const json::object plan = solve(stack(4, 64, 8192).op("tail", "Softmax", {"h.3.act"}),
-                                  "--mesh a=2,b=4 --phase inference");
+                                  "--mesh a=2,b=4 --phase inference" + kFlatRates);
   double seconds = 0;
   for (const json::value& edge : plan.at("edges").as_array()) {
     const json::array& steps = edge.at("steps").as_array();
@@ -39,7 +39,7 @@ TEST_F(TrafficTest, StepsEndWhereTheReaderBeginsAndAddUpToTheCommunication) {
 
 // The backward pass is quicker than the launches of 24 reductions.
 TEST_F(TrafficTest, FusionExposesLessThanNoneOrBuckets) {
-  const json::object plan = solve(stack(24, 1 << 17, 256), "--mesh a=32");
+  const json::object plan = solve(stack(24, 1 << 17, 256), "--mesh a=32" + kFlatRates);
   const json::value& fusion = plan.at("fusion");
   EXPECT_LT(number(fusion.at("exposed_seconds")), number(fusion.at("exposed_seconds_unfused")));
   EXPECT_LT(number(fusion.at("exposed_seconds")),
@@ -54,7 +54,8 @@ TEST_F(TrafficTest, FusionExposesLessThanNoneOrBuckets) {
 
   const json::object by_depth = solve(stack(24, 1 << 17, 256),
                                       "--mesh a=32 --set costmodel_allreduce_fusion_algorithm=1 "
-                                      "--set costmodel_allreduce_fusion_times=3");
+                                      "--set costmodel_allreduce_fusion_times=3" +
+                                          kFlatRates);
   EXPECT_EQ(named(by_depth.at("parameters"), "h.0.w").at("fusion_group"), 1);
   EXPECT_EQ(named(by_depth.at("parameters"), "h.23.w").at("fusion_group"), 3);
   EXPECT_GE(number(by_depth.at("fusion").at("exposed_seconds")),

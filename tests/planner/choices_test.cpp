@@ -42,7 +42,7 @@ TEST_F(Choices, BadChoicesAreRefusedWithTheirCause) {
         {"--pin weight", "GLOB=LAYOUT"},
         {"--micro-batches 5", "divides"},
         {"--micro-batches 0", "--micro-batches"},
-        {"--recompute maybe", "never, auto or always"},
+        {"--recompute maybe", "never, auto, always or selective"},
         {"--optimizer lion", "adam"},
         {"--precision int4", "bf16"},
         {"--devices 9", "--devices and --mesh"}}) {
@@ -53,8 +53,8 @@ TEST_F(Choices, BadChoicesAreRefusedWithTheirCause) {
 }
 
 TEST_F(Choices, MicroBatchesDivideActivationsAndRepeatTheMovesOfShardedWeights) {
-  const json::object one = plan_with("--memory 1TiB");
-  const json::object four = plan_with("--memory 1TiB --micro-batches 4");
+  const json::object one = plan_with("--memory 1TiB --stack plain");
+  const json::object four = plan_with("--memory 1TiB --stack plain --micro-batches 4");
   const auto ratio = [&](const char* baseline, const std::string& field) {
     const auto of = [&](const json::object& plan) {
       return figure(named(plan.at("baselines"), baseline), "/breakdown/" + field);
@@ -85,12 +85,16 @@ TEST_F(Choices, RecomputingCostsOneForwardPassOfEachLayerAndKeepsItsInput) {
 }
 
 TEST_F(Choices, OptimizersAndPrecisionsSetTheBytesOfEachWeight) {
-  for (const auto& [options, bytes] : {std::pair{"", 16},
-                                       {"--precision bf16", 16},
-                                       {"--optimizer sgd", 8},
-                                       {"--optimizer momentum", 12},
-                                       {"--precision bf16 --optimizer adam-8bit", 10},
-                                       {"--precision bf16 --gradient-precision fp32", 18}}) {
+  for (const auto& [options, bytes] :
+       {std::pair{"", 16},
+        {"--precision bf16", 18},
+        {"--precision fp16", 16},
+        {"--precision bf16 --gradient-precision bf16", 16},
+        {"--precision bf16 --stack plain", 16},
+        {"--optimizer sgd", 8},
+        {"--optimizer momentum", 12},
+        {"--precision bf16 --optimizer adam-8bit", 12},
+        {"--precision bf16 --stack plain --gradient-precision fp32", 18}}) {
     const json::value memory = solve_net(stack(1, 8, 64), fmt::format("--mesh x=1 {}", options))
                                    .at("breakdown")
                                    .at("memory");
@@ -141,7 +145,7 @@ TEST_F(Choices, StateThatFitsOnNoMeshIsProvedSoWithoutASearch) {
                 .status,
             3);
   EXPECT_EQ(plan().at("status"), "infeasible");
-  EXPECT_NEAR(figure(plan(), "/shortfall/proved_too_little"), 16 * 70'553'706'496.0 / 8, 2);
+  EXPECT_NEAR(figure(plan(), "/shortfall/proved_too_little"), 18 * 70'553'706'496.0 / 8, 2);
 }
 
 TEST_F(Choices, ComputeHidesNoMoreTrafficThanItTakesItself) {
@@ -149,7 +153,7 @@ TEST_F(Choices, ComputeHidesNoMoreTrafficThanItTakesItself) {
     return solve(
         0, llama(4),
         "--mesh x=64 --pin '*_proj.weight=x,_' --pin '*_proj=x,_,_' --dim batch=64 --rounds 5 " +
-            options);
+            options + kFlatRates);
   };
   const json::object short_one = fully_sharded("--dim sequence=1024");
   const double traffic = figure(short_one, "/pace/simulated_communication_seconds");

@@ -34,9 +34,9 @@ TEST_F(Questions, ALargeModelGetsAMeshAndMicroBatchesThatFit) {
             "--devices 512 --dim batch=512 --dim sequence=8192 --rounds 2 --gap 0.02");
   EXPECT_LE(figure(plan, "/peak_memory"), 80.0 * (1 << 30));
   EXPECT_GT(figure(plan, "/options/micro_batches"), 1);
-  // The best mesh of two axes takes 6.81 s.
+  // The best mesh of two axes takes 7.80 s.
   EXPECT_EQ(plan.at("mesh").as_array().size(), 3);
-  EXPECT_LT(figure(plan, "/cost"), 6.55);
+  EXPECT_LT(figure(plan, "/cost"), 7.7);
   EXPECT_GT(figure(plan, "/lower_bound"), 0.98 * figure(plan, "/cost"));
   const json::array& meshes = plan.at("meshes").as_array();
   EXPECT_GE(meshes.size(), 4);
@@ -80,7 +80,8 @@ class ClosedForms : public PlanningTest {
   void expect(const char* name, double bytes_sent, double state_bytes,
               double bytes_per_token = kActivations) const {
     const json::object plan = solve(
-        0, kLlamaConfig, "--mesh data=8,model=8 --dim batch=64 --dim sequence=8192 --memory 1TiB");
+        0, kLlamaConfig,
+        "--mesh data=8,model=8 --dim batch=64 --dim sequence=8192 --memory 1TiB --stack plain");
     const json::value& own = named(plan.at("baselines"), name).at("breakdown");
     double sent = 0;
     for (const auto& entry : own.at("bytes_sent").as_object()) sent += number(entry.value());

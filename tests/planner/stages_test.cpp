@@ -104,7 +104,8 @@ TEST_F(Stages, AreNotUsedForASmallModelOnOneNode) {
 
 TEST_F(Stages, SpanTheNodesOfASlowNetwork) {
   const std::string options = fmt::format(
-      "--devices 32 --dim batch=128,sequence=4096 --rounds 2 --gap 0.05 {}", kSlowNetwork);
+      "--devices 32 --dim batch=128,sequence=4096 --rounds 2 --gap 0.05 --stack plain {}",
+      kSlowNetwork);
   EXPECT_THAT(try_solving(example("llama-3-70b"), options).output,
               HasSubstr("try --devices 32 --stages auto"));
   const double unstaged = figure(plan(), "/cost");
@@ -153,7 +154,8 @@ TEST_F(Stages, NeverMakeThePlanSlower) {
 TEST_F(Stages, ChosenFreelyAreNoWorseThanAnyFixedChoice) {
   const Net net = stack(6, std::int64_t{12} * 1024, 16384);
   const std::string common =
-      replaced(kSlowNetwork, R"("levels")", R"("flops_per_second": 2e13, "levels")");
+      replaced(kSlowNetwork, R"("levels")", R"("fp32_flops_per_second": 1e13, "levels")") +
+      "--stack plain ";
   const json::object chosen =
       solve_net(net, common + "--devices 24 --stages auto --micro-batches 12");
   double best = std::numeric_limits<double>::infinity();
@@ -170,7 +172,7 @@ TEST_F(Stages, ChosenFreelyAreNoWorseThanAnyFixedChoice) {
 
 const std::string kManyPipelines = fmt::format(
     "--devices 12 --stages auto --dim batch=24,sequence=2048 --memory 9GiB --gap 0.02 --rounds 3 "
-    "{}",
+    "--stack plain {}",
     kSlowNetwork);
 
 TEST_F(Stages, DoNotDependOnRanksOrThreads) {

@@ -95,7 +95,7 @@ class Report(ProgramCase):
         return self.show()
 
     def test_a_plan_of_a_frontier_has_every_part(self):
-        options = f"--mesh data=8,model=8 {SIZES} --points 3 -o plans"
+        options = f"--mesh data=8,model=8 {SIZES} --memory 80GiB --points 3 -o plans"
         self.run_program("frontier", LLAMA, *options.split())
         page = self.show("plans/plan-1.json")
         milliseconds = 1000 * self.read("plans/plan-1.json")["cost"]
@@ -116,6 +116,13 @@ class Report(ProgramCase):
         self.assertEqual(page.tags.count("svg"), 4)
         self.assertGreater(page.tags.count("img"), 50)
         self.assertNotRegex((self.folder / "report.html").read_text(), r"(src|href)=|url\(|@import")
+
+    def test_a_given_recipe_that_does_not_fit_is_shown_with_its_figures(self):
+        options = f"--recipe dp=8 {SIZES} --memory 1GiB --time-limit 0.01 -o plan.json"
+        self.run_program("predict", LLAMA, *options.split(), status=3)
+        texts = self.show("plan.json").texts
+        self.assertTrue(any(text.startswith("It does not fit") for text in texts))
+        self.assertIn("predicted step time", texts)
 
     def test_the_search_finds_one_layer_among_a_hundred_thousand_operators(self):
         config = json.loads(LLAMA.read_text()) | {"num_hidden_layers": 4200}

@@ -13,6 +13,11 @@ inline const std::filesystem::path kRepository = SHARDWRIGHT_REPOSITORY;
 inline const std::filesystem::path kMlp = kRepository / "tests/data/mlp.onnx.gz";
 inline const std::filesystem::path kLlamaConfig = kRepository / "examples/llama-3-8b.json";
 
+// Options for H100s at a flat efficiency, under software that adds nothing. Closed forms can follow
+// that, and even the smallest kernels gain by being split.
+inline const std::string kFlatRates =
+    " --stack plain --cluster " SHARDWRIGHT_REPOSITORY "/tests/data/flat-h100.cluster.json ";
+
 // A test with a folder of its own, which is removed afterwards.
 class FileTest : public testing::Test {
  protected:

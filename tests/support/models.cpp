@@ -12,7 +12,7 @@ Graph read_graph(const std::filesystem::path& path,
 }
 
 Deployment deployment_on(std::string_view mesh, Phase phase) {
-  return {Mesh::parse(mesh), cluster_named("h100"), phase, kLargestMemory};
+  return {Mesh::parse(mesh), cluster_named("h100", 1), phase, kLargestMemory};
 }
 
 Problem whole_problem(const TimeModel& model) { return build_whole(ModelSource(model)); }

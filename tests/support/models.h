@@ -5,13 +5,15 @@
 #include <map>
 
 #include "cost/time/time_model.h"
+#include "hardware/presets.h"
 
 namespace shardwright {
 
 Graph read_graph(const std::filesystem::path& path,
                  const std::map<std::string, std::int64_t>& dimensions = {});
 
-// A deployment on H100s, without a memory limit.
+// A deployment on H100s at a flat efficiency, which closed forms can follow, and without a memory
+// limit.
 Deployment deployment_on(std::string_view mesh, Phase phase = Phase::training);
 
 Problem whole_problem(const TimeModel& model);

@@ -31,6 +31,7 @@ def solve(
 ) -> Plan:
     """Plans the function like `shardwright.solve`, among the plans that `apply` can run."""
     options.setdefault("portable", True)
+    options.setdefault("stack", "pytorch")  # It keeps and sends what `apply` does here too.
     options.setdefault("micro_batches", 1)
     expect_runnable(options)
     return shardwright.solve(capture(function, *arguments), **options)

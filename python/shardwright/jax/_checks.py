@@ -27,6 +27,8 @@ def expect_runnable(options: Mapping[str, Any]) -> None:
             "micro_batches must be 1, since the function may not be a mean over its batch; plan "
             "one micro-batch, and add up the gradients in your step"
         )
+    if options.get("recompute") == "selective":
+        raise InputError("JAX recomputes only whole layers; leave out recompute='selective'")
     for name in ("precision", "gradient_precision"):
         if options.get(name):
             raise InputError(

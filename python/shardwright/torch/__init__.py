@@ -52,6 +52,7 @@ def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Op
     """Plans the module for example inputs of the global batch, without data or a process group."""
     _checks.expect_runnable(options)
     options["portable"] = True
+    options.setdefault("stack", "pytorch")
     if options.get("micro_batches") is None and options.get("stages") in (1, None):
         options["micro_batches"] = 1  # Otherwise `devices` might give a plan that `apply` refuses.
     captured = capture(module, example_inputs)

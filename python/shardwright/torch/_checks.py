@@ -29,6 +29,10 @@ def expect_runnable(options: Mapping[str, Any]) -> None:
             raise InputError(
                 f"a plan with {name}={options[name]!r} cannot run in PyTorch; {advice}"
             )
+    if options.get("recompute") == "selective" or options.get("shard_gradients"):
+        raise InputError(
+            "PyTorch runs a plan without selective recomputation or shard_gradients; leave both out"
+        )
     is_cut = any(options.get(name) not in (1, None) for name in ("stages", "micro_batches"))
     if is_cut and options.get("phase") == "inference":
         raise InputError("PyTorch runs stages and micro_batches only for training; leave them out")

@@ -8,6 +8,7 @@
 
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
+#include "io/settings/problem_options.h"
 #include "mindspore/options/remarks.h"
 #include "problem/problem.h"
 #include "shardwright/error.h"
@@ -85,7 +86,9 @@ std::string list_options(ProblemOptions problem, SearchOptions search) {
   expect_in_range(option_rows(search));
   translate_aliases(problem, search);
   if (problem.cost_model == CostModel::time && !problem.memory_limit_bytes) {
-    problem.memory_limit_bytes = load_cluster(problem.cluster.value_or("h100")).memory_bytes;
+    const Cluster cluster = load_cluster(problem.cluster.value_or("h100"));
+    problem.memory_limit_bytes =
+        stack_of(problem, kCostModelVersion).tensor_limit_on(cluster.memory_bytes);
   }
   return option_listing(with_aliases(problem, search), problem.cost_model);
 }

@@ -39,7 +39,8 @@ Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
   ranks.fail_together([&] {
     Cluster cluster = load_cluster(options_.cluster.value_or("h100"), ranks, cost_model_version);
     model_.deployment =
-        deployment_of(options_, mesh_of(options_), std::move(cluster), cost_model_version);
+        deployment_of(options_, mesh_of(options_), std::move(cluster),
+                      stack_of(options_, cost_model_version, ranks), cost_model_version);
   });
   ranks.fail_together([&] {
     naming_file(input, [&] {

@@ -7,6 +7,7 @@
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
 #include "io/settings/problem_options.h"
+#include "io/settings/stack_file.h"
 #include "io/stream/open_descriptor.h"
 #include "io/stream/output_file.h"
 #include "partition/mpi/cpus.h"
@@ -39,6 +40,8 @@ void expect_usable_plan_path(const fs::path& path, const SolveRequest& request) 
   expect_different(path, request.input, "the input");
   const std::optional<std::string>& cluster = request.problem.cluster;
   if (cluster && names_cluster_file(*cluster)) expect_different(path, *cluster, "the cluster");
+  const std::optional<std::string>& stack = request.problem.step.stack;
+  if (stack && names_stack_file(*stack)) expect_different(path, *stack, "the stack");
   expect_writable(path);
 }
 

@@ -8,6 +8,7 @@
 #include "cost/step/kernel_rule.h"
 #include "cost/step/kinds.h"
 #include "cost/strategies/pins.h"
+#include "model/analysis/repetition.h"
 
 namespace shardwright {
 
@@ -27,11 +28,18 @@ struct Analysis {
     return dataflow.root_of(graph.operators()[read.reader].inputs[read.operand]);
   }
 
+  // The named layer that the kernel belongs to. A loss is in none.
+  std::optional<Layer> layer_of(const Kernel& kernel) const {
+    if (last_of(kernel).known_type() == kCrossEntropy) return std::nullopt;
+    return found_layers.get([&] { return find_layers(graph); })[kernel.members.back()];
+  }
+
   const std::vector<NodeId>& block_starts() const {
     return found_block_starts.get([&] { return find_block_starts(*this); });
   }
 
   Lazy<std::vector<NodeId>> found_block_starts;
+  Lazy<std::vector<std::optional<Layer>>> found_layers;
   const Graph& graph;
   const Deployment& deployment;
   StrategySwitches options;

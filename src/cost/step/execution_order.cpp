@@ -2,8 +2,6 @@
 
 #include <span>
 
-#include "model/analysis/repetition.h"
-
 namespace shardwright {
 
 ExecutionOrder::ExecutionOrder(const Analysis& analysis)
@@ -12,7 +10,7 @@ ExecutionOrder::ExecutionOrder(const Analysis& analysis)
       layer_numbers_(analysis.kernels.all().size()),
       backward_steps_(layer_numbers_.size()) {
   if (analysis.deployment.phase != Phase::training) return;
-  if (analysis.deployment.recompute != Recompute::never) find_layers_to_recompute(analysis);
+  if (analysis.deployment.may_recompute_layers()) find_layers_to_recompute(analysis);
   std::span<const NodeId> block_ends;
   if (analysis.deployment.pipeline.stages > 1) {
     block_ends = std::span(analysis.block_starts()).subspan(1);
@@ -34,14 +32,11 @@ ExecutionOrder::ExecutionOrder(const Analysis& analysis)
 // A kernel without a backward pass is never recomputed. An example is the table of positions that
 // the first layer computes for all layers.
 void ExecutionOrder::find_layers_to_recompute(const Analysis& analysis) {
-  const std::vector<std::optional<Layer>> named = find_layers(analysis.graph);
   std::optional<Layer> current;
   for (TimePoint step = 0; step < layer_numbers_.size(); ++step) {
     const Kernel& kernel = analysis.kernels.all()[step];
-    const Operator& last = analysis.last_of(kernel);
-    if (!analysis.dataflow.has_backward(last)) continue;
-    const auto layer =
-        last.known_type() == kCrossEntropy ? std::nullopt : named[kernel.members.back()];
+    if (!analysis.dataflow.has_backward(analysis.last_of(kernel))) continue;
+    const std::optional<Layer> layer = analysis.layer_of(kernel);
     if (layer && layer != current) layers_.push_back({step});
     current = layer;
     if (!layer) continue;

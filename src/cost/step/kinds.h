@@ -86,13 +86,25 @@ struct NodeKind {
   // The last two dimensions of both inputs of a MatMul, if its slices must be aligned.
   std::vector<Rule::Dimension> aligned = {};
   std::vector<InnerPin> inner_pins = {};
+  bool is_loss = false;
+  // A product with a weight, whose input another such product of its layer reads too: the
+  // projections of queries, keys and values, for example.
+  bool shares_its_input = false;
+  // How many launches the host must make while the kernel runs. The host runs ahead of the device,
+  // so the long products of a layer cover the launches of its short kernels.
+  double launch_count = 0;
+
+  // An operation of a named layer, or a tensor that is made and read in one.
+  bool is_in_layer = false;
 
   // Only parameters and tensors use these.
-  std::size_t gradient_count = 0;  // How many readers send a gradient.
+  std::size_t gradient_count = 0;            // How many readers send a gradient.
+  bool is_read_only_by_projections = false;  // Each reader `shares_its_input`.
   // A waypoint is a pinned layout that a result passes through on the way to its only reader. It
   // holds nothing itself, so it is free if the producer or the reader has that layout anyway.
   bool is_waypoint = false;
 
+  bool is_trained_weight() const { return role == NodeRole::parameter && operands[0].has_gradient; }
   auto operator<=>(const NodeKind&) const = default;
 };
 
@@ -104,6 +116,7 @@ struct EdgeKind {
   std::uint32_t reader_operand = 0;
   bool must_match = false;       // The tensor may not be resharded.
   bool is_within_layer = false;  // Both ends are recomputed, or neither.
+  bool regathers = false;  // The tensor is kept at its source, and resharded again when needed.
 
   auto operator<=>(const EdgeKind&) const = default;
 };

@@ -45,6 +45,7 @@ class KindBuilder {
     kind_.rule = composed_.rule;
     kind_.is_fused = kernel_.members.size() > 1;
     kind_.work = kernel_.sort == Kernel::Sort::chain ? Work::streaming : last_.type->work;
+    kind_.is_loss = analysis_.deployment.rules().has_stacks && last_.known_type() == kCrossEntropy;
     add_operands();
     mark_what_is_kept();
     for_each_member([&](const Operator& op, const Member& member) {

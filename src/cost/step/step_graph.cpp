@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <map>
 
 #include "cost/step/execution_order.h"
+#include "cost/step/launches.h"
 #include "cost/step/operation_kind.h"
 #include "cost/switches.h"
 #include "shardwright/error.h"
@@ -63,7 +65,11 @@ class StepGraphBuilder {
     result_.step_count = order_.step_count();
     result_.backward_starts = order_.backward_starts();
     result_.places.resize(graph_.tensors().size());
-    for (const Kernel& kernel : analysis_.kernels.all()) add_operation(kernel);
+    for (std::span<const Kernel> left = analysis_.kernels.all(); !left.empty();) {
+      const std::size_t count = length_of_first_layer(left);
+      add_layer(left.first(count));
+      left = left.subspan(count);
+    }
     result_.kernel_count = static_cast<NodeId>(result_.nodes.size());
     for (tensor_ = 0; tensor_ < graph_.tensors().size(); ++tensor_) {
       if (analysis_.dataflow.root_of(tensor_) == tensor_) add_tensor();
@@ -72,10 +78,52 @@ class StepGraphBuilder {
   }
 
  private:
+  // The layer that a kernel is in, as far as the stack cares.
+  std::optional<Layer> named_layer_of(const Kernel& kernel) const {
+    return analysis_.deployment.rules().has_stacks ? analysis_.layer_of(kernel) : std::nullopt;
+  }
+
+  // 1 if the first kernel is in no layer.
+  std::size_t length_of_first_layer(std::span<const Kernel> kernels) const {
+    const std::optional<Layer> layer = named_layer_of(kernels.front());
+    std::size_t count = 1;
+    while (layer && count < kernels.size() && named_layer_of(kernels[count]) == layer) ++count;
+    return count;
+  }
+
+  void add_layer(std::span<const Kernel> kernels) {
+    std::vector<KernelRule> rules;
+    std::vector<NodeKind> kinds;
+    for (const Kernel& kernel : kernels) {
+      rules.push_back(analysis_.rule_of(kernel));
+      kinds.push_back(kind_of_operation(analysis_, kernel, rules.back()));
+    }
+    const Deployment& deployment = analysis_.deployment;
+    if (deployment.rules().has_stacks) share_out_launches(kinds, deployment.micro_batches);
+    mark_shared_inputs(rules, kinds);
+    const bool is_named = named_layer_of(kernels.front()).has_value();
+    layer_starts_.insert(layer_starts_.end(), kernels.size(), result_.nodes.size());
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      kinds[i].is_in_layer = is_named;
+      add_operation(kernels[i], rules[i], std::move(kinds[i]));
+    }
+  }
+
+  void mark_shared_inputs(std::span<const KernelRule> rules, std::span<NodeKind> kinds) const {
+    std::map<TensorId, NodeKind*> first_readers;
+    for (std::size_t i = 0; i < kinds.size(); ++i) {
+      NodeKind& kind = kinds[i];
+      const bool is_projection = kind.work == Work::contraction && !kind.experts &&
+                                 !kind.operands[0].is_weight && kind.operands[1].is_weight;
+      if (!is_projection) continue;
+      const TensorId input = analysis_.root_of(rules[i].first_reads[0]);
+      const auto [first, is_new] = first_readers.try_emplace(input, &kind);
+      if (!is_new) first->second->shares_its_input = kind.shares_its_input = true;
+    }
+  }
+
   // An operation's node number is also the time point of its forward pass.
-  void add_operation(const Kernel& kernel) {
-    const KernelRule composed = analysis_.rule_of(kernel);
-    NodeKind kind = kind_of_operation(analysis_, kernel, composed);
+  void add_operation(const Kernel& kernel, const KernelRule& composed, NodeKind kind) {
     const ExecutionOrder::Span* layer = order_.layer_of(result_.nodes.size());
     kind.can_recompute = layer != nullptr;
     if (layer != nullptr && layer->first == result_.nodes.size())
@@ -87,21 +135,26 @@ class StepGraphBuilder {
     }
     for (const TensorId id : analysis_.last_of(kernel).outputs)
       result_.places[id] = {node, operand++};
-    if (kernel.sort == Kernel::Sort::experts)
-      hold_for_experts(use_by_operation({node, operand - 1}));
+    hold_inner_tensors(result_.kind_of(node), use_by_operation({node, operand - 1}));
   }
 
-  // The experts' results and gradients need a second buffer during their all-to-alls.
-  void hold_for_experts(const Use& result) {
-    add_activation(live_ranges_of(result.place), kExpertActivations, result.begin,
-                   result.gradient_step.value_or(result.begin) + 1, result.layer);
-    add_activation(live_ranges_of(result.place), result.place.operand, result.begin,
-                   result.begin + 1, result.layer);
-    if (result.gradient_step) {
-      hold_gradient(result, *result.gradient_step);
-      hold({result.place.node, kExpertActivations}, MemoryKind::buffers, *result.gradient_step,
-           *result.gradient_step + 1);
+  void hold_inner_tensors(const NodeKind& kind, const Use& result) {
+    const Deployment& deployment = analysis_.deployment;
+    const Place inner{result.place.node, kInnerTensors};
+    const TimePoint end = result.gradient_step.value_or(result.begin) + 1;
+    if (kind.is_loss) return hold(inner, MemoryKind::buffers, result.begin, end);
+    const bool has_scores = kind.work == Work::attention && deployment.stack.has_eager_attention;
+    if (!kind.experts && !has_scores) return;
+    const bool lasts = !has_scores || deployment.recompute != Recompute::selective;
+    add_activation(live_ranges_of(inner), kInnerTensors, result.begin,
+                   lasts ? end : result.begin + 1, result.layer);
+    // The experts' results and gradients need a second buffer during their all-to-alls.
+    if (kind.experts) {
+      add_activation(live_ranges_of(inner), result.place.operand, result.begin, result.begin + 1,
+                     result.layer);
+      hold_gradient(result, end - 1);
     }
+    if (result.gradient_step) hold(inner, MemoryKind::buffers, end - 1, end);
   }
 
   // Whether the current tensor's readers must take it in its producer's layout.
@@ -136,6 +189,7 @@ class StepGraphBuilder {
 
   void add_tensor() {
     own_layer_ = nullptr;
+    is_regathered_ = false;
     std::vector<Use> reads;
     for (const auto& [place, read] : reads_[tensor_]) {
       Use& use = reads.emplace_back(use_by_operation(place));
@@ -159,13 +213,43 @@ class StepGraphBuilder {
     }
   }
 
+  // Whether the current tensor is made and read in one named layer.
+  bool stays_in_layer(const std::vector<Use>& reads) const {
+    const Tensor& tensor = graph_.tensors()[tensor_];
+    if (tensor.kind != TensorKind::result || analysis_.dataflow.is_output(tensor_)) return false;
+    const NodeId producer = analysis_.kernels.number_of(tensor.producer).value();
+    return result_.kind_of(producer).is_in_layer &&
+           std::ranges::all_of(reads, [&](const Use& read) {
+             return layer_starts_[read.place.node] == layer_starts_[producer];
+           });
+  }
+
+  // Whether the current tensor is kept only as it was produced. Megatron does that with the input
+  // of a projection, whose gathered copy would be larger.
+  bool is_regathered(const Use& producer, const std::vector<Use>& reads) const {
+    const auto is_kept_by_projection = [&](const Use& read) {
+      return is_kept(read) && result_.kind_of(read.place.node).work == Work::contraction &&
+             !result_.kind_of(read.place.node).experts;
+    };
+    return analysis_.deployment.stack.regathers_activations && stays_in_layer(reads) &&
+           result_.kind_of(producer.place.node).work == Work::streaming &&
+           std::ranges::any_of(reads, is_kept_by_projection);
+  }
+
+  bool is_kept(const Use& use) const { return use.end > order_.forward_step_count(); }
+
   NodeKind holder_kind(NodeRole role, const std::vector<Use>& reads) const {
     NodeKind kind{role, {held_operand(analysis_, tensor_)}, own_layer_ != nullptr};
     for (std::size_t i = 0; i < kind.operands[0].view.size(); ++i) {
       kind.marks.push_back(analysis_.batching.marks_of(tensor_, i));
     }
+    kind.is_in_layer = stays_in_layer(reads);
     kind.gradient_count =
         std::ranges::count_if(reads, [](const Use& use) { return use.gradient_step.has_value(); });
+    kind.is_read_only_by_projections = role == NodeRole::tensor && !reads.empty() &&
+                                       std::ranges::all_of(reads, [&](const Use& use) {
+                                         return result_.kind_of(use.place.node).shares_its_input;
+                                       });
     return kind;
   }
 
@@ -207,12 +291,15 @@ class StepGraphBuilder {
       own_layer_ = producer.layer;
     }
     const bool is_pinned = analysis_.pins.has(tensor_);
+    is_regathered_ = is_regathered(producer, reads);
     if (reads.size() > 1 || is_output ||
         (is_pinned && !analysis_.deployment.rules().pins_only_restrict)) {
-      connect(producer.place, producer.end, add_shared_result(producer, reads));
+      const Use holder = add_shared_result(producer, reads);
+      if (is_regathered_) producer.end = std::max(producer.end, holder.end);
+      connect(producer.place, producer.end, holder);
     } else {
       for (const Use& read : reads) {
-        producer.end = std::max(producer.end, read.begin + 1);
+        producer.end = std::max(producer.end, is_regathered_ ? read.end : read.begin + 1);
         connect(producer.place, producer.end, read);
         if (read.gradient_step) hold_gradient(producer, *read.gradient_step + 1);
       }
@@ -270,6 +357,7 @@ class StepGraphBuilder {
   // resharded. After that the reader must hold the tensor itself, if only to recompute its layer.
   void connect(Place source, TimePoint source_end, const Use& use) {
     StepGraph::Link& edge = add_edge(source, use);
+    if (is_regathered_) return hold_regathered(use, edge);
     const TimePoint replay_end = use.layer == nullptr ? 0 : use.layer->replay_step(use.begin) + 1;
     const bool can_reshard_again = own_layer_ != nullptr || source_end >= replay_end;
     add_activation(edge.live_ranges, EdgeBuffer::resharded_copy, use.begin + 1,
@@ -280,10 +368,22 @@ class StepGraphBuilder {
          When::if_recomputed);
   }
 
+  // The resharded copy exists twice for a short time: for the readers' forward passes, and again
+  // for their backward passes.
+  void hold_regathered(const Use& use, StepGraph::Link& edge) const {
+    TimePoint last_read = use.begin;
+    if (use.place.node >= result_.kernel_count) last_read = reads_[tensor_].back().first.node;
+    add_activation(edge.live_ranges, EdgeBuffer::resharded_copy, use.begin + 1, last_read + 1,
+                   use.layer);
+    if (!is_kept(use)) return;
+    add_live_range(edge.live_ranges,
+                   {order_.backward_step(last_read), use.end, EdgeBuffer::forward_peak});
+  }
+
   KindId edge_kind(Place source, Place reader, bool is_within_layer) {
     return result_.edge_kinds.intern({result_.nodes[source.node].kind, source.operand,
                                       result_.nodes[reader.node].kind, reader.operand,
-                                      is_followed(), is_within_layer});
+                                      is_followed(), is_within_layer, is_regathered_});
   }
 
   StepGraph::Link& add_edge(Place source, const Use& use) {
@@ -306,9 +406,11 @@ class StepGraphBuilder {
   const Graph& graph_;
   ExecutionOrder order_;
   std::vector<std::vector<std::pair<Place, Dataflow::Read>>> reads_;  // For each root tensor.
-  TensorId tensor_ = 0;  // The tensor that is being added.
+  std::vector<NodeId> layer_starts_;  // For each kernel, the first of its named layer, or itself.
+  TensorId tensor_ = 0;               // The tensor that is being added.
   // That tensor's layer, if it is made and read in one layer only.
   const ExecutionOrder::Span* own_layer_ = nullptr;
+  bool is_regathered_ = false;
   StepGraph result_;
 };
 

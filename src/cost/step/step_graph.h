@@ -34,7 +34,9 @@ struct LiveRange {
 // A node holds a piece of one of its operands, or one of these.
 inline constexpr std::uint32_t kOptimizerState = std::numeric_limits<std::uint32_t>::max();
 inline constexpr std::uint32_t kWeightGradient = kOptimizerState - 1;
-inline constexpr std::uint32_t kExpertActivations = kOptimizerState - 2;
+// What a kernel makes beside its operands: the experts' activations, the scores of eager attention,
+// or a loss's copies of the logits.
+inline constexpr std::uint32_t kInnerTensors = kOptimizerState - 2;
 
 // What an edge holds: the buffers in use while the tensor is resharded, the resharded copy, and the
 // buffers for the gradient. All are empty if both ends have the same layout.

@@ -36,8 +36,10 @@ AxisSet stray_axes_of_weight(const Recipe& recipe, const Operand& weight, const 
   // Tensor parallelism shards the matrices. Nothing else would in inference, where slicing a whole
   // weight takes no time.
   const AxisSet splitting = recipe.shard | (weight.view.size() > 1 ? recipe.tensor : 0);
+  const AxisSet sharing_state =
+      recipe.shards_optimizer && weight.has_gradient ? ~recipe.whole_optimizer : 0;
   return (splitting & (partial | copies)) |
-         (replicating & ~(recipe.shards_optimizer && weight.has_gradient ? partial : copies));
+         (replicating & ~((sharing_state & partial) | (~sharing_state & copies)));
 }
 
 AxisSet stray_axes(const Recipe& recipe, const NodeKind& kind, const Candidate& candidate) {
@@ -51,7 +53,18 @@ AxisSet stray_axes(const Recipe& recipe, const NodeKind& kind, const Candidate& 
   if (has_mark(Batching::kSequence, kind)) stray |= recipe.context & ~on_sequence;
   const bool is_heavy = !kind.arithmetic.products.empty() || kind.work == Work::lookup;
   if (is_heavy && has_mark(Batching::kBatch | Batching::kSequence, kind))
-    stray |= recipe.tensor & ~axes_on_features(kind, candidate);
+    stray |=
+        recipe.tensor & ~(kind.experts ? recipe.expert : 0) & ~axes_on_features(kind, candidate);
+  // Launchers cut these by columns, so that one gather of the input serves them all.
+  if (kind.shares_its_input) {
+    stray |= recipe.tensor & candidate.ports.back().value.axes_of(Layout::kPartial);
+  }
+  if (recipe.is_sequence_parallel == false)
+    stray |= recipe.tensor & on_sequence & ~candidate.expert_axes;
+  if (recipe.is_sequence_parallel == true && kind.work == Work::streaming &&
+      has_mark(Batching::kSequence, kind)) {
+    stray |= recipe.tensor & candidate.loops.axes_of(Layout::kCopies);
+  }
   if (kind.gradient_count > 1) {
     // The residual stream, and what the projections read, are whole or split by tokens.
     stray |= recipe.tensor & ~on_sequence & ~candidate.ports[0].value.axes_of(Layout::kCopies);

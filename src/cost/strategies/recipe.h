@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,6 +20,9 @@ struct Recipe {
   AxisSet shard = 0;              // Weights are stored in shards over these axes, as in FSDP.
   bool shards_optimizer = false;  // ZeRO-1 over the remaining data and context axes.
   bool recomputes = false;
+  AxisSet whole_optimizer = 0;  // The exceptions to `shards_optimizer`.
+  // Whether the tensor axes split the sequence between the products. If absent, they may.
+  std::optional<bool> is_sequence_parallel = {};
 
   bool operator==(const Recipe&) const = default;
 };

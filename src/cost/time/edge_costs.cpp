@@ -39,7 +39,7 @@ EdgeCosts::EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deploym
     : kind_(kind),
       as_read_(&as_read),
       micro_batches_(deployment.micro_batches),
-      exposed_share_(as_read.is_weight ? deployment.cluster.exposed_share : 1),
+      exposed_share_(exposed_share_of(as_read, deployment)),
       allows_slower_paths_(deployment.rules().allows_slower_paths),
       values_(&values),
       gradients_(&gradients) {
@@ -52,7 +52,7 @@ EdgeCosts::EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deploym
 }
 
 bool EdgeCosts::runs_again(bool is_recomputed) const {
-  return is_recomputed || (as_read_->is_weight && as_read_->is_kept);
+  return is_recomputed || (as_read_->is_weight && as_read_->is_kept) || kind_.regathers;
 }
 
 // The gradient of a weight that is stored as it is used adds up in place.
@@ -68,16 +68,20 @@ std::int64_t EdgeCosts::backward_count(End from, End to) const {
   return reduces_once(from, to) ? 1 : micro_batches_;
 }
 
-Totals EdgeCosts::totals_of(const Entry& entry) const {
+EdgeTraffic EdgeCosts::traffic_of(const Entry& entry) const {
   const double once = entry.reduces_once ? entry.gradient_seconds : 0;
   const double backward =
       (runs_again(entry.is_recomputed) ? entry.value_seconds : 0) + (entry.gradient_seconds - once);
-  return {.forward = exposed_share_ * entry.value_seconds,
-          .backward = exposed_share_ * backward,
-          .forward_traffic = entry.value_seconds,
+  return {entry.value_seconds, backward, once};
+}
+
+Totals EdgeTraffic::totals_under(double exposed_share) const {
+  return {.forward = exposed_share * forward,
+          .backward = exposed_share * backward,
+          .forward_traffic = forward,
           .backward_traffic = backward,
-          .update = exposed_share_ * once,
-          .step_traffic = std::max(1 - exposed_share_, 0.0) * once};
+          .update = exposed_share * once,
+          .step_traffic = std::max(1 - exposed_share, 0.0) * once};
 }
 
 EdgeCosts::Rates EdgeCosts::rates_under(const Totals& weights) const {

@@ -34,6 +34,20 @@ struct PeakRange {
   auto operator<=>(const PeakRange&) const = default;
 };
 
+// The seconds of an edge's collectives: in each pass of a micro-batch, and once a step.
+struct EdgeTraffic {
+  double forward = 0;
+  double backward = 0;
+  double once = 0;
+
+  Totals totals_under(double exposed_share) const;
+};
+
+inline double exposed_share_of(const Operand& tensor, const Deployment& deployment) {
+  const ExposedShares shares = deployment.exposed_shares();
+  return tensor.is_weight ? shares.weights : shares.activations;
+}
+
 // What one kind of edge costs for any pair of strategies.
 class EdgeCosts {
  public:
@@ -93,7 +107,10 @@ class EdgeCosts {
   void write_table(std::span<const Strategy> sources, std::span<const Strategy> readers,
                    const PeakRange& range, const Rates& rates, double* table) const;
 
-  Totals totals_of(const Entry& entry) const;
+  EdgeTraffic traffic_of(const Entry& entry) const;
+  Totals totals_of(const Entry& entry) const {
+    return traffic_of(entry).totals_under(exposed_share_);
+  }
   Rates rates_under(const Totals& weights) const;
 
   // The rest describes the fastest paths whose peaks are within `limits`.

@@ -47,8 +47,9 @@ class SubgraphBuilder {
 
   template <class What>
   static std::array<std::int64_t, 3> key_of(const LiveRange<What>& live_range) {
-    return {static_cast<std::int64_t>(live_range.what), static_cast<std::int64_t>(live_range.when),
-            live_range.count};
+    const int variant = 2 * static_cast<int>(live_range.when) +
+                        (live_range.kind == MemoryKind::activations ? 1 : 0);
+    return {static_cast<std::int64_t>(live_range.what), variant, live_range.count};
   }
 
   bool counts_memory() const { return memory_limit_ != kNoMemoryLimit; }

@@ -18,12 +18,20 @@ struct PartShare {
   double bytes_reduced = 0;
 };
 
+using PartShares = boost::container::small_vector<PartShare, 2>;
+
 // The node's own part comes first. Most nodes have no other.
-boost::container::small_vector<PartShare, 2> shares_of_node(const TimeModel& model, NodeId node,
-                                                            const Candidate& candidate);
+PartShares shares_of_node(const TimeModel& model, NodeId node, const Candidate& candidate);
+// Only the shares of other parts, and what they add to the node's own.
+void add_shares_of_crossing(const StepGraph::Crossing& crossing, const NodeKind& kind,
+                            const Candidate& candidate, const Network& network,
+                            const Deployment& deployment, PartShares& shares);
+
+// What each device sends to the next stage, if it has this piece of a tensor.
+double bytes_to_send(const Port& port, const Deployment& deployment);
 
 // What it costs a part to receive a tensor, and to send back its gradient if it has one. A send's
 // exposed share holds up the receiving part, and the rest is only a delay.
-Totals totals_of_send(double seconds, bool has_gradient, const Cluster& cluster);
+Totals totals_of_send(double seconds, bool has_gradient, const Deployment& deployment);
 
 }  // namespace shardwright

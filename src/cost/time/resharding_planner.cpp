@@ -11,7 +11,7 @@
 namespace shardwright {
 
 ReshardingPlanner::ReshardingPlanner(const Shape& shape, int element_bytes, const Network& network,
-                                     bool stays_even) {
+                                     bool stays_even, double bucket_bytes) {
   const Mesh& mesh = network.mesh();
   layouts_ = all_layouts(shape, mesh, true, kMostCandidates);
   expect_few_candidates(layouts_.size(), shape, mesh);
@@ -27,7 +27,7 @@ ReshardingPlanner::ReshardingPlanner(const Shape& shape, int element_bytes, cons
       if (stays_even && !is_even(shape, step.result, mesh)) continue;
       const Transfer transfer{step.collective, step.axes,
                               static_cast<double>(std::max(before, piece_bytes_[result]))};
-      steps.push_back({transfer, result, network.seconds(transfer)});
+      steps.push_back({transfer, result, network.seconds(transfer, bucket_bytes)});
     }
   }
   fastest_ = std::vector<Lazy<std::vector<Resharding>>>(layouts_.size());

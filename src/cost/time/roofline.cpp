@@ -20,8 +20,12 @@ std::vector<double> whole_extents(const NodeKind& kind) {
   return extents;
 }
 
-double arithmetic_seconds(double flops, const Arithmetic& arithmetic, const Cluster& cluster) {
-  return flops * arithmetic.element_bytes / (2 * cluster.flops_per_second * cluster.efficiency);
+// Eager attention has kept its scores, so its backward pass need not compute them again.
+PassSeconds arithmetic_seconds(double flops, const NodeKind& kind, const KernelRates& rates) {
+  if (flops == 0) return {};
+  const double forward = flops / rates.flops_per_second(kind);
+  const double passes = kind.arithmetic.backward_passes;
+  return {forward, forward * (rates.is_eager_attention(kind) ? std::min(passes, 2.0) : passes)};
 }
 
 double forward_bytes(const NodeKind& kind, std::span<const Port> ports) {
@@ -47,11 +51,22 @@ double backward_bytes(const NodeKind& kind, std::span<const Port> ports) {
   return only_hands_on ? 0 : bytes;
 }
 
-}  // namespace
-
-double streaming_seconds(double bytes, const Cluster& cluster) {
-  return bytes / (cluster.memory_bytes_per_second * cluster.efficiency);
+// An operand is read once to find its scale and once to round it, and written in 8 bits both plain
+// and transposed. That is done to the activations that go in, and to the gradients that come back.
+PassSeconds cast_seconds(const NodeKind& kind, std::span<const Port> ports,
+                         const KernelRates& rates) {
+  constexpr double kTimesItsBytes = 3;
+  PassSeconds seconds;
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const bool is_input = i < kind.rule.inputs.size();
+    if (kind.operands[i].is_weight || (!is_input && !kind.operands[i].has_gradient)) continue;
+    (is_input ? seconds.forward : seconds.backward) +=
+        kTimesItsBytes * static_cast<double>(ports[i].bytes) / rates.product_bytes_per_second;
+  }
+  return seconds;
 }
+
+}  // namespace
 
 double iterations_of(const Rule::Dimension& loops, std::span<const double> extents) {
   double product = 1;
@@ -59,20 +74,35 @@ double iterations_of(const Rule::Dimension& loops, std::span<const double> exten
   return product;
 }
 
+Rule::Dimension loops_of_scores(const NodeKind& attention) {
+  const std::vector<Rule::Dimension>& products = attention.arithmetic.products;
+  Rule::Dimension loops;
+  std::ranges::set_intersection(products.front(), products.back(), std::back_inserter(loops));
+  return loops;
+}
+
 PassSeconds operation_seconds(const NodeKind& kind, std::span<const double> extents, double load,
-                              const Candidate& candidate, const Cluster& cluster) {
+                              const Candidate& candidate, const KernelRates& rates) {
   if (kind.work == Work::none) return {};
-  const double arithmetic =
-      arithmetic_seconds(load * forward_flops(kind.arithmetic, extents), kind.arithmetic, cluster);
-  // The experts' activations are written and read; on the way back so are their gradients.
-  const auto inner_bytes = static_cast<double>(candidate.expert_bytes);
-  const double backward_inner_bytes = kind.arithmetic.backward_passes > 0 ? 3 * inner_bytes : 0;
-  return {
-      std::max(arithmetic,
-               streaming_seconds(forward_bytes(kind, candidate.ports) + 2 * inner_bytes, cluster)),
-      std::max(arithmetic * kind.arithmetic.backward_passes,
-               streaming_seconds(backward_bytes(kind, candidate.ports) + backward_inner_bytes,
-                                 cluster))};
+  const PassSeconds arithmetic =
+      arithmetic_seconds(load * forward_flops(kind.arithmetic, extents), kind, rates);
+  // Inner tensors are written and read; on the way back so are their gradients.
+  const auto inner_bytes = static_cast<double>(candidate.inner_bytes);
+  const bool has_backward = kind.is_loss ? kind.operands[0].has_gradient : arithmetic.backward > 0;
+  const bool is_eager = rates.is_eager_attention(kind);
+  const double rate = arithmetic.forward > 0 && !is_eager ? rates.product_bytes_per_second
+                                                          : rates.elementwise_bytes_per_second;
+  const PassSeconds memory{
+      (forward_bytes(kind, candidate.ports) + 2 * inner_bytes) / rate,
+      (backward_bytes(kind, candidate.ports) + (has_backward ? 3 * inner_bytes : 0)) / rate};
+  const PassSeconds casts =
+      rates.casts_to_fp8(kind) ? cast_seconds(kind, candidate.ports, rates) : PassSeconds();
+  const auto seconds_of = [&](double PassSeconds::*pass) {
+    const double device = is_eager ? arithmetic.*pass + memory.*pass
+                                   : rates.overlapped(arithmetic.*pass, memory.*pass);
+    return rates.with_launches(device + casts.*pass, kind);
+  };
+  return {seconds_of(&PassSeconds::forward), seconds_of(&PassSeconds::backward)};
 }
 
 double weight_gradient_share(const NodeKind& kind) {
@@ -88,8 +118,8 @@ Totals least_totals(const NodeKind& kind, const Deployment& deployment) {
   if (kind.work == Work::none) return {};
   const double flops = forward_flops(kind.arithmetic, whole_extents(kind)) /
                        static_cast<double>(deployment.mesh.device_count());
-  const double forward = arithmetic_seconds(flops, kind.arithmetic, deployment.cluster);
-  const double backward = forward * kind.arithmetic.backward_passes;
+  const KernelRates rates(deployment);
+  const auto [forward, backward] = arithmetic_seconds(flops, kind, rates);
   const double share = weight_gradient_share(kind);
   return {forward, (1 - share) * backward, share * backward};
 }

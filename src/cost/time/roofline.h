@@ -3,19 +3,21 @@
 #include <span>
 
 #include "cost/strategies/candidates.h"
+#include "cost/time/kernel_rates.h"
 
 namespace shardwright {
-
-double streaming_seconds(double bytes, const Cluster& cluster);
 
 // The iterations of a nest of loops. `extents` has the length of each of a rule's loops on one
 // device.
 double iterations_of(const Rule::Dimension& loops, std::span<const double> extents);
 
-// Each pass takes the longer of its arithmetic and its memory traffic. `load` is the busiest
+// The loops that both of attention's products have.
+Rule::Dimension loops_of_scores(const NodeKind& attention);
+
+// The time of each pass, from its arithmetic and its memory traffic. `load` is the busiest
 // device's work, as a multiple of an even share.
 PassSeconds operation_seconds(const NodeKind& kind, std::span<const double> extents, double load,
-                              const Candidate& candidate, const Cluster& cluster);
+                              const Candidate& candidate, const KernelRates& rates);
 
 // The share of an operation's backward pass that computes its weights' gradients.
 double weight_gradient_share(const NodeKind& kind);

@@ -5,10 +5,24 @@
 
 #include "cost/step/node_ties.h"
 #include "cost/step/staging.h"
+#include "cost/time/roofline.h"
 #include "schedule/simulation.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
+namespace {
+
+// The scores of eager attention can be far larger than any operand.
+Bytes most_bytes_of_scores(const NodeKind& kind, const Deployment& deployment) {
+  if (!KernelRates(deployment).is_eager_attention(kind)) return 0;
+  double bytes = kind.arithmetic.element_bytes;
+  for (const FactorId factor : loops_of_scores(kind)) {
+    bytes *= static_cast<double>(kind.rule.factors[factor].size);
+  }
+  return static_cast<Bytes>(std::min(bytes, static_cast<double>(kLargestMemory)));
+}
+
+}  // namespace
 
 std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase) {
   for (std::size_t i = 0; phase == Phase::training && i < graph.outputs().size(); ++i) {
@@ -114,6 +128,7 @@ void TimeModel::expect_countable_memory() const {
     for (const Operand& operand : step().kind_of(node).operands) {
       total += WideCost{element_count(operand.view)} * operand.element_bytes * kMostCopies;
     }
+    total += WideCost{most_bytes_of_scores(step().kind_of(node), deployment_)} * kMostCopies;
   }
   const std::int64_t in_flight = deployment_.pipeline.stages > 1 ? deployment_.micro_batches : 1;
   if (total > kLargestMemory / in_flight) {
@@ -134,13 +149,16 @@ const EdgeCosts& TimeModel::edge_costs(KindId edge_kind) const {
 std::array<TimeModel::TensorSize, 2> TimeModel::sizes_carried_by(const EdgeKind& kind) const {
   const Operand& operand = step().node_kinds[kind.source].operands[kind.source_operand];
   const int bytes = operand.element_bytes;
-  return {{{operand.view, bytes},
-           {operand.view, operand.is_weight ? deployment_.training.gradient_bytes(bytes) : bytes}}};
+  if (!operand.is_weight) return {{{operand.view, bytes}, {operand.view, bytes}}};
+  const double bucket_bytes = deployment_.stack.bucket_bytes;
+  return {{{operand.view, bytes, bucket_bytes},
+           {operand.view, deployment_.training.gradient_bytes(bytes), bucket_bytes}}};
 }
 
 const ReshardingPlanner& TimeModel::planner_of(const TensorSize& size) const {
   return uncut_->planners.at(size).get([&] {
-    return ReshardingPlanner(size.first, size.second, network(), deployment_.is_portable);
+    return ReshardingPlanner(size.view, size.element_bytes, network(), deployment_.is_portable,
+                             size.bucket_bytes);
   });
 }
 

@@ -54,7 +54,14 @@ class TimeModel {
   const EdgeCosts& edge_costs(KindId edge_kind) const;
 
  private:
-  using TensorSize = std::pair<Shape, int>;  // A view, and the bytes of an element.
+  // What the price of resharding a tensor depends on.
+  struct TensorSize {
+    Shape view;
+    int element_bytes = 0;
+    double bucket_bytes = 0;
+
+    auto operator<=>(const TensorSize&) const = default;
+  };
 
   // The sizes of the tensor and of its gradient.
   std::array<TensorSize, 2> sizes_carried_by(const EdgeKind& kind) const;
@@ -88,9 +95,12 @@ inline Bytes bytes_held(const Candidate& candidate, const LiveRange<std::uint32_
   if (!applies(live_range.when, candidate.is_recomputed)) return 0;
   if (live_range.what == kOptimizerState) return candidate.optimizer_bytes;
   if (live_range.what == kWeightGradient) return candidate.gradient_bytes;
-  return live_range.count * (live_range.what == kExpertActivations
-                                 ? candidate.expert_bytes
-                                 : candidate.ports[live_range.what].bytes);
+  Bytes bytes = live_range.what == kInnerTensors ? candidate.inner_bytes
+                                                 : candidate.ports[live_range.what].bytes;
+  if (live_range.kind == MemoryKind::activations && candidate.activation_factor != 1) {
+    bytes = static_cast<Bytes>(candidate.activation_factor * static_cast<double>(bytes));
+  }
+  return live_range.count * bytes;
 }
 
 }  // namespace shardwright

@@ -181,6 +181,7 @@ std::string batch_text(const Parallelism& parallelism, const Deployment& deploym
     text += " in each of " + micro_batches_text(deployment.micro_batches);
   }
   if (deployment.phase != Phase::training) return text;
+  if (deployment.recompute == Recompute::selective) return text + "; selective recomputation";
   if (parallelism.recomputed_layers == 0) return text + "; no recomputation";
   return fmt::format("{}; {} of {} recomputed", text, count_text(parallelism.recomputed_layers),
                      plural(parallelism.layers, "layer"));

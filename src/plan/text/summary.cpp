@@ -44,6 +44,7 @@ void write_setting(const ModelPlan& model, TextWriter& out) {
   out.line(printable(fmt::format("{} on {}{}",
                                  deployment.phase == Phase::training ? "Training" : "Inference",
                                  where, dimensions)));
+  if (model.is_given()) out.line(printable("Recipe " + model.given_recipe));
   if (model.tied_count > 0) {
     out.line(fmt::format("{} tied to others, by {}; the bound holds for plans with these ties",
                          plural(model.tied_count, "choice"), ties_text(deployment.switches)));
@@ -142,7 +143,7 @@ std::string summarise(const Plan& plan) {
     write_setting(*model, out);
     out.line();
   }
-  if (!has_plan(plan.status)) {
+  if (!plan.has_choices()) {
     out.line(fmt::format("No plan ({}): {}.", name_of(plan.status), printable(plan.reason)));
     write_coverage(plan, out);
   } else if (model == nullptr) {

@@ -67,6 +67,8 @@ std::string share_text(double part, double whole) {
   return fmt::format("{:.0f}%", whole > 0 ? 100 * part / whole : 0);
 }
 
+std::string percent_text(double share) { return fmt::format("{:.1f}%", 100 * share); }
+
 std::string slowdown_text(double seconds, double base_seconds) {
   return fmt::format("{:+.1f}%",
                      base_seconds > 0 ? 100 * (seconds - base_seconds) / base_seconds : 0);

@@ -20,6 +20,8 @@ std::string micro_batches_text(std::int64_t count);
 std::string meshes_text(const Deployment& deployment);
 std::string meshes_text(std::int64_t stages, const std::string& mesh);
 std::string share_text(double part, double whole);
+// Such as "4.2%".
+std::string percent_text(double share);
 // Such as "+4.2%".
 std::string slowdown_text(double seconds, double base_seconds);
 // With up to three decimals, such as "15,563.4".

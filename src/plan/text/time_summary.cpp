@@ -18,10 +18,33 @@ using Rows = TextWriter::Rows;
 
 std::string size_text(Bytes bytes) { return bytes_text(static_cast<double>(bytes)); }
 
+// A flat efficiency replaces the numbers whose error was measured.
+std::string stack_text(const Deployment& deployment) {
+  if (!deployment.rules().has_stacks) return "";
+  const std::optional<StackError>& error = deployment.stack.error;
+  const std::string text = "under the stack " + printable(deployment.stack.name);
+  if (deployment.cluster.efficiency) return text + ", at the cluster's flat efficiency";
+  if (!error) return text + ", whose error is not measured";
+  return fmt::format("{}, whose median error on {} is {:.1f}%", text,
+                     plural(error->run_count, "measured run"), 100 * error->median);
+}
+
+void write_headroom(const Plan& plan, const Deployment& deployment, TextWriter& out) {
+  const Stack& stack = deployment.stack;
+  const Bytes device = deployment.cluster.memory_bytes;
+  if (stack.tensor_limit_on(device) == device) return;
+  const auto peak = static_cast<double>(plan.peak_memory);
+  const double headroom = stack.allocator_bytes(peak) - peak + stack.reserved_bytes_on(device);
+  out.figure("Headroom", bytes_text(headroom),
+             fmt::format("for the runtime and fragmentation; with it, {} of the device's {}",
+                         bytes_text(peak + headroom), size_text(device)));
+}
+
 void write_time(const Plan& plan, const ModelPlan& model, const Breakdown& breakdown,
                 TextWriter& out) {
   const Throughput& throughput = model.throughput.value();
-  out.figure("Predicted step time", seconds_text(to_double(plan.cost)));
+  out.figure("Predicted step time", seconds_text(to_double(plan.cost)),
+             stack_text(model.deployment));
   out.figure("  compute", seconds_text(breakdown.compute_seconds),
              share_text(breakdown.compute_seconds, breakdown.seconds()));
   out.figure("  communication", seconds_text(breakdown.communication_seconds),
@@ -32,7 +55,7 @@ void write_time(const Plan& plan, const ModelPlan& model, const Breakdown& break
         "  pipeline bubble", seconds_text(breakdown.bubble_seconds),
         share_text(breakdown.bubble_seconds, breakdown.seconds()) + " (waiting for other stages)");
   }
-  write_bound(plan, CostModel::time, out);
+  if (!model.is_given()) write_bound(plan, CostModel::time, out);
   out.figure(throughput.tokens > 0 ? "Tokens per second" : "Examples per second",
              number_text(std::round(per_second(
                  throughput.tokens > 0 ? throughput.tokens : throughput.examples, breakdown))),
@@ -188,12 +211,14 @@ void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out) {
   out.line();
   write_peak(model.pipeline ? "Fullest stage's memory" : "Peak memory per device", plan, out);
   write_memory(breakdown.memory, out);
+  write_headroom(plan, model.deployment, out);
   out.line();
   write_traffic(breakdown, out);
   if (model.pipeline) write_traffic_between_stages(*model.pipeline, out);
 }
 
 void write_alternatives(const Plan& plan, const ModelPlan& model, TextWriter& out) {
+  if (model.is_given()) return;
   if (model.infeasibility) write_infeasibility(*model.infeasibility, out);
   if (has_plan(plan.status)) write_baselines(plan, model, out);
   write_configurations(plan, model, out);

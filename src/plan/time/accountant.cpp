@@ -119,7 +119,9 @@ std::vector<PartAccount> Accountant::accounts_of(std::size_t run) const {
       if (!share.holds_node) continue;
       part.compute_seconds += chosen.compute_seconds;
       part.communication_seconds += chosen.communication_seconds;
-      count_bytes(chosen.transfers, chosen.transfer_count, model_.network(), part);
+      for (const Transfer& transfer : chosen.transfers) {
+        count_bytes({&transfer, 1}, chosen.count_of(transfer), model_.network(), part);
+      }
     }
   });
   for (const EdgeId id : edges_[run]) {

@@ -10,6 +10,7 @@ class PricedByTime : public PricedModel {
  public:
   PricedByTime(std::shared_ptr<const Graph> graph, const Deployment& deployment)
       : model_(std::move(graph), deployment) {}
+  PricedByTime(const TimeModel& uncut, Pipeline pipeline) : model_(uncut, std::move(pipeline)) {}
 
   const Deployment& deployment() const override { return model_.deployment(); }
   const TimeModel* timed() const override { return &model_; }

@@ -63,7 +63,8 @@ StepProfile profile_with(const TimeModel& model, std::span<const Strategy> strat
     profile.stretches[stretches[node]].communication_seconds += seconds;
     CollectiveShares shares;
     for (const Transfer& transfer : chosen.transfers)
-      shares.add(transfer, model.network().seconds(transfer));
+      shares.add(transfer, static_cast<double>(chosen.count_of(transfer)) *
+                               model.network().seconds(transfer));
     shares.share(seconds, profile);
   }
   for (EdgeId id = 0; id < model.step().edges.size(); ++id) {
@@ -125,7 +126,9 @@ Throughput describe_throughput(const TimeModel& model, std::span<const Strategy>
   double once = all_parts.step_traffic + all_parts.update;
   for (NodeId node = model.step().kernel_count; node < strategies.size(); ++node) {
     const Candidate& chosen = model.candidates_of(node)[strategies[node]];
-    once -= chosen.totals.update - chosen.communication_seconds;  // The optimizer's own work.
+    // The optimizer's own work.
+    once -= chosen.compute_seconds -
+            static_cast<double>(deployment.micro_batches) * chosen.pass.backward;
   }
   const double each = all_parts.forward_traffic + all_parts.backward_traffic;
   throughput.communication_seconds =

@@ -185,13 +185,4 @@ CutChoice::Estimate CutChoice::best_cuts() const {
   return best;
 }
 
-Cuts even_cuts(std::uint32_t part_count, std::uint32_t block_count) {
-  const std::uint32_t ends = block_count >= part_count + 2 ? 1 : 0;
-  Cuts cuts{0};
-  for (std::uint32_t part = 1; part < part_count; ++part) {
-    cuts.push_back(ends + (block_count - 2 * ends) * part / part_count);
-  }
-  return cuts;
-}
-
 }  // namespace shardwright

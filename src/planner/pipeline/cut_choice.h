@@ -46,7 +46,4 @@ class CutChoice {
   mutable std::map<std::vector<std::uint32_t>, Mixture> mixtures_;
 };
 
-// Each part gets an equal number of the blocks between the first and the last, give or take one.
-Cuts even_cuts(std::uint32_t part_count, std::uint32_t block_count);
-
 }  // namespace shardwright

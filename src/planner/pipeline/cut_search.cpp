@@ -108,7 +108,7 @@ class CutSearch::Descent {
   // For parts that begin with the first part, or have a stage each.
   BlockSeconds seconds_of_parts(std::uint32_t first_part, std::uint32_t end_part,
                                 std::size_t first_block, std::size_t end_block) const {
-    BlockSeconds seconds{0, search_.floors_.arithmetic_of(first_block, end_block)};
+    BlockSeconds seconds{0, search_.floors_.passes_of_blocks(first_block, end_block)};
     for (std::size_t plane = 0; plane < planes_.size() && first_part < end_part; ++plane) {
       const std::vector<double>& offsets = offsets_before_[plane];
       const double share = planes_[plane].least_shares_so_far[end_part - 1];
@@ -126,7 +126,7 @@ class CutSearch::Descent {
     for (std::uint32_t chunk = first; chunk < end; ++chunk) {
       const std::uint32_t part = schedule_.part_of(stage, chunk);
       seconds.all += cost_of_part(0, part) + surcharge_of(0, part);
-      seconds.arithmetic.add(search_.floors_.arithmetic_of(cuts_[part], cuts_[part + 1]));
+      seconds.passes.add(search_.floors_.passes_of_blocks(cuts_[part], cuts_[part + 1]));
     }
     return seconds;
   }

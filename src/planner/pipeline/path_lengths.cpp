@@ -5,20 +5,18 @@
 namespace shardwright {
 namespace {
 
-// Each stage's time is spread over its passes in proportion to their arithmetic.
+// Each stage's time is spread over its passes in proportion to their least times.
 std::vector<PartActivities> likely_seconds(const Schedule& schedule, const PipelineFloors& floors) {
-  std::vector<double> arithmetic(schedule.stages, std::numeric_limits<double>::min());
+  std::vector<double> passes(schedule.stages, std::numeric_limits<double>::min());
   for (std::uint32_t part = 0; part < floors.parts.size(); ++part) {
-    const Totals& own = floors.parts[part].arithmetic;
-    arithmetic[schedule.stage_of(part)] += own.forward + own.backward + own.weight_gradient;
+    const Totals& own = floors.parts[part].passes;
+    passes[schedule.stage_of(part)] += own.forward + own.backward + own.weight_gradient;
   }
   std::vector<PartActivities> seconds;
   for (std::uint32_t part = 0; part < floors.parts.size(); ++part) {
     const std::uint32_t stage = schedule.stage_of(part);
-    const auto scaled = [&](double pass) {
-      return pass / arithmetic[stage] * floors.stages[stage];
-    };
-    const Totals& own = floors.parts[part].arithmetic;
+    const auto scaled = [&](double pass) { return pass / passes[stage] * floors.stages[stage]; };
+    const Totals& own = floors.parts[part].passes;
     const double deferred = schedule.splits_backward() ? own.weight_gradient : 0;
     seconds.push_back({scaled(own.forward), scaled(own.backward + own.weight_gradient - deferred),
                        scaled(deferred), floors.sends[part].send, floors.sends[part].send_back});

@@ -16,16 +16,16 @@ inline double least_of(const PassCounts& counts) {
 // What some blocks take at least for one micro-batch: in all, and in each pass.
 struct BlockSeconds {
   double all = 0;
-  Totals arithmetic = {};
+  Totals passes = {};
 
   // On a path with these counts, not counting `excluded` runs of all passes. A recomputed layer
   // finds its weights' gradients in its backward pass, even if the schedule splits that.
   double on_path(const PassCounts& counts, double excluded = 0) const {
     const double least = least_of(counts);
     const double backward = counts.backward - least;
-    return (least - excluded) * all + (counts.forward - least) * arithmetic.forward +
-           backward * arithmetic.backward +
-           std::min(counts.weight_gradient - least, backward) * arithmetic.weight_gradient;
+    return (least - excluded) * all + (counts.forward - least) * passes.forward +
+           backward * passes.backward +
+           std::min(counts.weight_gradient - least, backward) * passes.weight_gradient;
   }
 };
 

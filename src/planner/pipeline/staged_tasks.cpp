@@ -6,6 +6,7 @@
 #include "planner/min_max.h"
 #include "planner/pipeline/staged_bound.h"
 #include "planner/pipeline/stitching.h"
+#include "planner/pipeline/usual_cuts.h"
 #include "planner/real_cost.h"
 #include "planner/solutions.h"
 
@@ -201,24 +202,22 @@ class StagedTasks {
             .peak_memory();
   }
 
-  Cuts even_cuts_for(const Schedule& schedule) const {
-    return even_cuts(schedule.part_count(), floors_.block_count());
-  }
-
-  // What people run: one recipe for all layers, and equally many layers in all parts. It is priced
+  // What people run: one recipe for all layers, and the stack's usual cuts. It is priced
   // under the schedules that seem to suit such cuts best.
   void add_uniform_pipelines(const Recipe& recipe) {
     constexpr std::size_t kMostSchedules = 2;
     std::multimap<double, Schedule> by_estimate;
     for (const Schedule& schedule : schedules_) {
       if (!ScheduleSimulation::can_simulate(schedule)) continue;
-      by_estimate.emplace(
-          CutChoice(schedule, planes_, floors_).estimate(even_cuts_for(schedule)).seconds,
-          schedule);
+      by_estimate.emplace(CutChoice(schedule, planes_, floors_)
+                              .estimate(usual_cuts(model_, schedule.part_count()))
+                              .seconds,
+                          schedule);
     }
     while (by_estimate.size() > kMostSchedules) by_estimate.erase(std::prev(by_estimate.end()));
     for (const auto& [seconds, schedule] : by_estimate) {
-      const TimeModel even(model_, pipeline_of(schedule, even_cuts_for(schedule)));
+      const TimeModel even(model_,
+                           pipeline_of(schedule, usual_cuts(model_, schedule.part_count())));
       std::optional<PricedRecipe> priced = price_nearest_recipe(even, recipe);
       if (!priced) return;
       priced->figures.name = "uniform pipeline";

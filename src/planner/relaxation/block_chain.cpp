@@ -63,7 +63,8 @@ class PatternMaker {
   static BlockChain::Held held(const auto& live_ranges, const auto& counts) {
     BlockChain::Held found;
     for (const auto& range : live_ranges) {
-      if (counts(range)) found.emplace_back(static_cast<std::uint32_t>(range.what), range.when);
+      if (counts(range))
+        found.push_back({static_cast<std::uint32_t>(range.what), range.when, range.kind});
     }
     return found;
   }

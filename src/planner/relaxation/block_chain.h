@@ -11,8 +11,15 @@ namespace shardwright {
 // one before by its largest input alone. For any other tensor from outside it has a stand-in, which
 // may take any layout at no cost. So the chain is a relaxation of the model.
 struct BlockChain {
-  // The things that a node or an edge holds, as in its live ranges.
-  using Held = std::vector<std::pair<std::uint32_t, When>>;
+  // One of the things that a node or an edge holds, as in its live ranges.
+  struct HeldItem {
+    std::uint32_t what = 0;
+    When when = When::always;
+    MemoryKind kind = MemoryKind::buffers;
+
+    auto operator<=>(const HeldItem&) const = default;
+  };
+  using Held = std::vector<HeldItem>;
 
   struct Node {
     KindId kind = 0;

@@ -7,14 +7,14 @@ namespace {
 
 double bytes_of(const BlockChain::Held& held, const Candidate& candidate) {
   Bytes bytes = 0;
-  for (const auto& [what, when] : held)
-    bytes += bytes_held(candidate, {.what = what, .when = when});
+  for (const auto& [what, when, kind] : held)
+    bytes += bytes_held(candidate, {.what = what, .kind = kind, .when = when});
   return static_cast<double>(bytes);
 }
 
 double bytes_of(const BlockChain::Held& held, const EdgeCosts::Entry& entry) {
   Bytes bytes = 0;
-  for (const auto& [what, when] : held) {
+  for (const auto& [what, when, kind] : held) {
     bytes += entry.bytes_held({.what = static_cast<EdgeBuffer>(what), .when = when});
   }
   return static_cast<double>(bytes);
@@ -23,7 +23,7 @@ double bytes_of(const BlockChain::Held& held, const EdgeCosts::Entry& entry) {
 // The smallest paths take time to find, and matter only if their buffers are counted.
 PeakRange paths_for(const BlockChain::Edge& edge) {
   return {.has_only_fastest = std::ranges::all_of(edge.saved, [](const auto& held) {
-            return static_cast<EdgeBuffer>(held.first) == EdgeBuffer::resharded_copy;
+            return static_cast<EdgeBuffer>(held.what) == EdgeBuffer::resharded_copy;
           })};
 }
 
@@ -54,7 +54,7 @@ Load PatternProblem::load_of(const BlockChain::Node& node, Strategy strategy) co
 void PatternProblem::add_edge(const BlockChain::Edge& edge) {
   const EdgeCosts& costs = model_.edge_costs(edge.kind);
   EdgeCosts::Rates rates = costs.rates_under(prices_.weights());
-  for (const auto& [buffer, when] : edge.saved) {
+  for (const auto& [buffer, when, kind] : edge.saved) {
     for (const bool is_recomputed : {false, true}) {
       if (applies(when, is_recomputed))
         rates.bytes[is_recomputed ? 1 : 0][buffer] += prices_.seconds_per_byte * prices_.in_flight;
@@ -93,11 +93,11 @@ std::vector<double> PatternProblem::receiving_costs(std::uint32_t from_stage,
   const Operand& tensor = model_.step().node_kinds[kind].operands[pattern_.inlet_operand];
   std::vector<double> costs;
   for (const Strategy strategy : offered_[*pattern_.inlet]) {
-    const Bytes bytes = model_.candidates(kind)[strategy].ports[pattern_.inlet_operand].bytes;
-    const double seconds =
-        model_.network().send_seconds(static_cast<double>(bytes), from_stage, to_stage);
-    costs.push_back(prices_.cost_of(
-        {totals_of_send(seconds, tensor.has_gradient, model_.deployment().cluster)}));
+    const Port& port = model_.candidates(kind)[strategy].ports[pattern_.inlet_operand];
+    const double seconds = model_.network().send_seconds(bytes_to_send(port, model_.deployment()),
+                                                         from_stage, to_stage);
+    costs.push_back(
+        prices_.cost_of({totals_of_send(seconds, tensor.has_gradient, model_.deployment())}));
   }
   return costs;
 }

@@ -1,0 +1,124 @@
+#include "planner/prediction/prediction.h"
+
+#include <fmt/format.h>
+
+#include "plan/text/text.h"
+#include "plan/time/priced_by_time.h"
+#include "planner/formulation.h"
+#include "planner/model_bounds.h"
+#include "planner/pipeline/usual_cuts.h"
+#include "schedule/simulation.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+std::int64_t micro_batches_of(const GivenRecipe& given, const Graph& graph) {
+  const Views views(graph);
+  const std::int64_t batch = Batching(graph, views).batch_size();
+  const std::int64_t size = given.micro_batch.value_or(
+      given.stages > 1 ? 1 : std::max<std::int64_t>(batch / given.data, 1));
+  if (batch % given.data == 0 && batch / given.data % size == 0) return batch / given.data / size;
+  throw InputError(fmt::format(
+      "a batch of {} is no multiple of dp x micro_batch, which is {} x {}; change one of them",
+      batch, given.data, size));
+}
+
+void expect_degrees_are_used(const GivenRecipe& given, const TimeModel& model) {
+  if (given.expert > model.expert_count()) {
+    throw InputError(model.expert_count() == 1
+                         ? "the model has no experts; leave out ep"
+                         : fmt::format("the model has {} experts; give an ep of at most that",
+                                       model.expert_count()));
+  }
+  if (given.context > std::max<std::int64_t>(model.analysis().batching.sequence_length(), 1)) {
+    throw InputError("cp is more than the length of the model's sequence; give a smaller one");
+  }
+}
+
+std::uint32_t chunks_of(const GivenRecipe& given, ScheduleKind kind, std::int64_t block_count) {
+  constexpr std::int64_t kUsualBlocksOfPart = 2;
+  if (kind == ScheduleKind::zb_v && given.chunks.value_or(1) == 1) return 2;
+  if (given.chunks) return *given.chunks;
+  if (kind != ScheduleKind::interleaved) return 1;
+  return std::max<std::int64_t>(block_count / given.stages / kUsualBlocksOfPart, 2);
+}
+
+Pipeline pipeline_of_recipe(const GivenRecipe& given, const TimeModel& model) {
+  Schedule schedule = model.deployment().schedule();
+  const std::int64_t blocks = std::ssize(model.analysis().block_starts()) - 1;
+  schedule.kind = given.schedule.value_or(schedule.has_backward ? ScheduleKind::one_f_one_b
+                                                                : ScheduleKind::gpipe);
+  // Launchers call both of these 1F1B, and tell them apart by the chunks.
+  if (schedule.kind == ScheduleKind::one_f_one_b || schedule.kind == ScheduleKind::interleaved) {
+    const bool has_chunks = chunks_of(given, schedule.kind, blocks) > 1;
+    schedule.kind = has_chunks ? ScheduleKind::interleaved : ScheduleKind::one_f_one_b;
+  }
+  schedule.chunks = chunks_of(given, schedule.kind, blocks);
+  if (schedule.part_count() > blocks) {
+    throw InputError(
+        fmt::format("pp x vp is {}, but the model can be cut into at most {} parts; give fewer",
+                    schedule.part_count(), blocks));
+  }
+  if (!schedule.is_defined() || !ScheduleSimulation::can_simulate(schedule)) {
+    throw InputError(fmt::format(
+        "the schedule {} has no order for pp={} and vp={} with {}; change vp or micro_batch",
+        name_of(schedule.kind), schedule.stages, schedule.chunks,
+        micro_batches_text(schedule.micro_batches)));
+  }
+  return {schedule.stages, schedule.kind, schedule.chunks,
+          usual_cuts(model, schedule.part_count())};
+}
+
+// A recipe leaves a few choices open, such as which projections are cut by rows.
+std::vector<Strategy> strategies_of(const Recipe& recipe, const TimeModel& model) {
+  constexpr Budget kBudget{.rounds = 3, .gap = 1e-4};
+  const Variation variation{.filter = filter_for(recipe, model), .memory_limit = kNoMemoryLimit};
+  Solution solution = Formulation(model, variation).solve(kBudget, {}, {}).solution;
+  if (!has_plan(solution.status)) {
+    throw InputError("the pins or other options rule this recipe out; leave them out");
+  }
+  return std::move(solution.strategies);
+}
+
+}  // namespace
+
+Prediction predict(const PlannerInput& input, const GivenRecipe& given) {
+  auto [mesh, recipe] = lay_out(given);
+  Deployment deployment = input.deployment;
+  deployment.mesh = std::move(mesh);
+  deployment.micro_batches = micro_batches_of(given, *input.graph);
+  deployment.pipeline.stages = static_cast<std::uint32_t>(given.stages);
+  if (deployment.phase == Phase::training) deployment.recompute = given.recompute;
+  // With stages, frameworks keep whole gradients until the last micro-batch, even under ZeRO-2.
+  deployment.training.shards_gradients = given.zero == 2 && given.stages == 1;
+  const TimeModel uncut(input.graph, deployment);
+  if (const auto reason = uncut.infeasibility_reason()) throw InputError(*reason);
+  expect_degrees_are_used(given, uncut);
+  const Pipeline pipeline = given.stages > 1 ? pipeline_of_recipe(given, uncut) : Pipeline();
+  return {std::make_unique<PricedByTime>(uncut, pipeline), strategies_of(recipe, uncut)};
+}
+
+Plan plan_of(const Prediction& prediction, const PlannerInput& input, std::string recipe_text) {
+  const PricedModel& model = *prediction.model;
+  const Deployment& deployment = model.deployment();
+  ModelPlan content{deployment, input.dimensions, model.ties().follower_count()};
+  content.given_recipe = std::move(recipe_text);
+  const PricedModel::Totals totals = model.describe(prediction.strategies, {}, content);
+  Plan plan;
+  plan.status = Status::feasible;
+  plan.cost = totals.cost;
+  plan.lower_bound =
+      std::min(least_seconds_of(*model.timed(), deployment.device_count()), totals.cost);
+  plan.peak_memory = totals.peak_memory;
+  plan.memory_limit = deployment.memory_limit;
+  plan.content = std::move(content);
+  if (plan.peak_memory <= plan.memory_limit) return plan;
+  plan.status = Status::infeasible;
+  plan.reason = fmt::format("the given recipe needs {} on a device, and the limit is {}",
+                            bytes_text(static_cast<double>(plan.peak_memory)),
+                            bytes_text(static_cast<double>(plan.memory_limit)));
+  return plan;
+}
+
+}  // namespace shardwright
