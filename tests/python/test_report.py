@@ -95,7 +95,7 @@ class Report(ProgramCase):
         return self.show()
 
     def test_a_plan_of_a_frontier_has_every_part(self):
-        options = f"--mesh data=8,model=8 {SIZES} --memory 80GiB --points 3 -o plans"
+        options = f"--mesh data=8,model=8 {SIZES} --memory 100GiB --points 3 -o plans"
         self.run_program("frontier", LLAMA, *options.split())
         page = self.show("plans/plan-1.json")
         milliseconds = 1000 * self.read("plans/plan-1.json")["cost"]
@@ -106,7 +106,7 @@ class Report(ProgramCase):
                 "FSDP",
                 "Time by layer",
                 "reduce-scatter",
-                "limit, 80 GiB",
+                "limit, 100 GiB",
                 "Cost and bound over the search",
                 "Predicted step time against memory",
                 "model.layers.{0-31}.mlp.up_proj.weight",
