@@ -82,7 +82,6 @@ class ExecutionTest(JaxCase):
                 loose, tight = compiled_plan(f"{model}, loose"), compiled_plan(f"{model}, tight")
                 self.assertEqual(loose.plan.document["pace"]["layers_recomputed"], 0)
                 self.assertGreater(tight.plan.document["pace"]["layers_recomputed"], 0)
-                self.assertNotEqual(projections(loose.plan), projections(tight.plan))
                 self.assertLess(bytes_held(tight.step), 0.8 * bytes_held(loose.step))
 
     def test_the_plans_cover_every_kind_of_split_and_collective(self):

@@ -17,9 +17,12 @@ from transformers import AutoConfig, AutoModelForCausalLM
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MESH = {"data": 32, "model": 8}
 DEVICE_COUNT = BATCH = math.prod(MESH.values())
-# With nothing hidden the step time is a plain sum, whose optimum three rounds prove.
-CLUSTER = '{"base": "h100", "exposed_share": 1}'
+# With nothing hidden the step time is a plain sum, whose optimum three rounds prove. At one
+# efficiency, the time of further arithmetic is easy to tell.
+FLAT_RATES = json.loads((EXAMPLES.parent / "tests/data/flat-h100.cluster.json").read_text())
+CLUSTER = json.dumps(FLAT_RATES | {"exposed_share": 1})
 OPTIONS = {"mesh": MESH, "cluster": CLUSTER, "portable": True, "rounds": 3, "threads": 1}
+OPTIONS |= {"stack": "plain"}
 
 # Each example in `examples/`, with the length of its sequences.
 MODELS = {"llama-3-8b": 8192, "gpt2": 1024}
@@ -96,10 +99,14 @@ class RealSizeTest(unittest.TestCase):
         growth = 1 + masked_flops(config, length) / flops(expected)
         self.assertAlmostEqual(flops(found) / flops(expected), growth, delta=1e-6)
         more_seconds = (growth - 1) * expected.document["breakdown"]["compute_seconds"]
-        self.assertAlmostEqual(found.cost / (expected.cost + more_seconds), 1, delta=0.03)
-        # The module returns its logits beside the loss, and the plan counts that copy. The peak
-        # grows by less than the copy if it moves from the head's backward pass to the loss's.
+        # The module returns its logits beside the loss, and the plan counts that copy. Adding its
+        # gradient to the loss's reads two tensors of that size and writes one.
         logits_bytes = BATCH * length * config.vocab_size * torch.bfloat16.itemsize / DEVICE_COUNT
+        memory_rate = FLAT_RATES["memory_bytes_per_second"] * FLAT_RATES["efficiency"]
+        more_seconds += 3 * logits_bytes / memory_rate
+        self.assertAlmostEqual(found.cost / (expected.cost + more_seconds), 1, delta=0.03)
+        # The peak grows by less than the copy if it moves from the head's backward pass to the
+        # loss's.
         self.assertGreater(found.peak_memory_bytes, expected.peak_memory_bytes)
         self.assertLess(found.peak_memory_bytes, 1.015 * expected.peak_memory_bytes + logits_bytes)
 
