@@ -32,14 +32,15 @@ void run_task(PlannerNode& node, const PlannerInput& input, ModelCache& models,
 }
 
 // In proportion to measured times. Each axis multiplies the strategies of a node, and so the
-// tables.
+// tables. With fewer micro-batches the memory limit binds harder, and takes more relaxations.
 double estimated_work(const PlannerNode& node) {
   constexpr double kPerAxis = 10;
   // By kind of task: the work that does not depend on the mesh, and the rest on two axes.
   constexpr std::array<std::array<double, 2>, 6> kWork{
       {{0, 0}, {0.5, 0.2}, {1, 1}, {4, 0.5}, {6, 1}, {2, 20}}};
   const auto [fixed, by_mesh] = kWork.at(static_cast<std::size_t>(node.task.kind));
-  return fixed + by_mesh * std::pow(kPerAxis, static_cast<double>(node.mesh.axis_count()) - 2);
+  const double tables = std::pow(kPerAxis, static_cast<double>(node.mesh.axis_count()) - 2);
+  return fixed + by_mesh * tables * (1 + 1 / static_cast<double>(node.micro_batches));
 }
 
 }  // namespace
