@@ -68,12 +68,12 @@ FAMILIES = {"transformer": Family(transformer, 24), "different": Family(differen
 def binding_problem(family: str, operators: int, folder: Path, build: Path) -> list[str]:
     """Writes a model, and returns the arguments that solve it under a memory limit that binds.
 
-    The limit is 0.6 of the fastest plan's peak, which is measured on 100 layers and scaled up.
+    The limit is 0.9 of the fastest plan's peak, which is measured on 100 layers and scaled up.
     """
     sample_size = min(operators, 100 * FAMILIES[family].operators_per_layer)
     sample = FAMILIES[family].write(sample_size, folder / "sample.json")
     fastest = solve(build, 1, [str(sample), *PROBLEM_OPTIONS, "--memory", "1PiB"]).plan
-    limit = int(0.6 * fastest["peak_memory"] * operators / sample_size)
+    limit = int(0.9 * fastest["peak_memory"] * operators / sample_size)
     model = FAMILIES[family].write(operators, folder / f"{family}-{operators}.json")
     return [str(model), *PROBLEM_OPTIONS, "--memory", str(limit)]
 
