@@ -40,6 +40,11 @@ struct StepOptions {
   // The rate of a whole node's network ports, in place of the cluster's.
   std::optional<std::int64_t> network_bits_per_second = {};
   bool shard_gradients = false;  // Gradients are sharded like the optimizer's state (ZeRO-2).
+  // Only what this launcher can run: "megatron", "torchtitan", "deepspeed" or "maxtext".
+  std::optional<std::string> launcher = {};
+  std::vector<std::string> frozen = {};  // Globs for the names of weights that are not trained.
+  // Freezes all weights, and adds adapters of this rank to the layers' projections.
+  std::optional<std::int64_t> lora_rank = {};
 
   bool operator==(const StepOptions&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <boost/json/serialize.hpp>
 #include "io/huggingface/config_families.h"
 
 namespace shardwright {
@@ -32,6 +33,8 @@ TransformerConfig read_transformer_config(const JsonField& document) {
   const std::string model_type = document["model_type"].text();
   const ConfigFamily& family = family_named(model_type);
   TransformerConfig config = family.read(ConfigFields(document, family.defaults));
+  config.family = model_type;
+  config.json = boost::json::serialize(document.value());
   for (const std::string_view key : {"torch_dtype", "dtype"}) {
     const auto field = document.find(key);
     if (!field) continue;

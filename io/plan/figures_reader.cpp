@@ -4,6 +4,7 @@
 
 #include "cost/pipeline_choice.h"
 #include "cost/step/blocks.h"
+#include "io/plan/launch_fields.h"
 #include "io/plan/plan_fields.h"
 
 namespace shardwright {
@@ -116,6 +117,7 @@ Status read_status(const JsonField& field) {
 }
 
 void read_alternatives(const JsonField& document, ModelPlan& plan) {
+  if (const auto field = document.find("launch")) plan.launch = read_launch(*field);
   if (const auto field = document.find("shortfall"))
     plan.infeasibility = read_infeasibility(*field);
   if (const auto field = document.find("recipe")) plan.recipe = read_uniform_plan(*field);

@@ -2,6 +2,7 @@
 
 #include <boost/json/value_from.hpp>
 
+#include "io/plan/launch_fields.h"
 #include "io/plan/pipeline_fields.h"
 #include "mindspore/plan/accounts.h"
 
@@ -165,16 +166,6 @@ void emit_edges(const ModelPlan& plan, FieldSink& sink) {
   emit_list("edges", plan.traffic.edges, edge_object, sink);
 }
 
-json::object breakdown_object(const Breakdown& breakdown) {
-  json::object object{{"compute_seconds", breakdown.compute_seconds},
-                      {"communication_seconds", breakdown.communication_seconds},
-                      {"model_flops", breakdown.model_flops},
-                      {"bytes_sent", collectives_object(breakdown.bytes_sent)},
-                      {"memory", memory_object(breakdown.memory)}};
-  if (breakdown.bubble_seconds > 0) object["bubble_seconds"] = breakdown.bubble_seconds;
-  return object;
-}
-
 json::object throughput_object(const Throughput& throughput, const Breakdown& breakdown,
                                const Deployment& deployment) {
   json::object object;
@@ -328,7 +319,18 @@ json::object collectives_object(const std::array<double, kCollectiveCount>& amou
   return object;
 }
 
+json::object breakdown_object(const Breakdown& breakdown) {
+  json::object object{{"compute_seconds", breakdown.compute_seconds},
+                      {"communication_seconds", breakdown.communication_seconds},
+                      {"model_flops", breakdown.model_flops},
+                      {"bytes_sent", collectives_object(breakdown.bytes_sent)},
+                      {"memory", memory_object(breakdown.memory)}};
+  if (breakdown.bubble_seconds > 0) object["bubble_seconds"] = breakdown.bubble_seconds;
+  return object;
+}
+
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink) {
+  if (plan.launch) sink.field("launch", launch_object(*plan.launch));
   if (plan.infeasibility) sink.field("shortfall", infeasibility_object(*plan.infeasibility));
   if (plan.recipe) sink.field("recipe", uniform_object(*plan.recipe));
   if (!plan.baselines.empty()) emit_list("baselines", plan.baselines, uniform_object, sink);

@@ -31,6 +31,7 @@ class FieldSink {
   virtual void list(std::string_view key, std::size_t size, const EntryMaker& entry) = 0;
 };
 
+boost::json::object breakdown_object(const Breakdown& breakdown);
 boost::json::object memory_object(const MemoryByKind& memory);
 boost::json::object collectives_object(const std::array<double, kCollectiveCount>& amounts);
 

@@ -5,23 +5,17 @@
 
 #include <boost/algorithm/string.hpp>
 
+#include "base/numbers.h"
 #include "cost/pipeline_choice.h"
+#include "cost/step/blocks.h"
+#include "launchers/rules.h"
 
 namespace shardwright {
 namespace {
 
-constexpr std::array<std::string_view, 12> kRecipeKeys{"tp",
-                                                       "pp",
-                                                       "cp",
-                                                       "dp",
-                                                       "ep",
-                                                       "vp",
-                                                       "schedule",
-                                                       "micro_batch",
-                                                       "zero",
-                                                       "shard_group",
-                                                       "sequence_parallel",
-                                                       "recompute"};
+constexpr auto kRecipeKeys = std::to_array<std::string_view>(
+    {"tp", "pp", "cp", "dp", "ep", "etp", "vp", "schedule", "layers", "micro_batch", "zero",
+     "shard_group", "sequence_parallel", "recompute"});
 
 Recompute read_recompute(const Cells& cells) {
   const std::string name = cells.word("recompute").value_or("none");
@@ -41,6 +35,26 @@ std::optional<ScheduleKind> read_schedule(const Cells& cells) {
   }
   throw UnsupportedValue(fmt::format("the schedule '{}' is not supported; use one of {}", *name,
                                      fmt::join(known, ", ")));
+}
+
+// Reads "7:9:9:7", or "7:9*2:7" for the same.
+std::vector<std::int64_t> read_layers_of_parts(const Cells& cells) {
+  constexpr auto kMost = static_cast<std::int64_t>(kMostBlocks);
+  const std::optional<std::string> text = cells.text("layers");
+  std::vector<std::string> runs;
+  if (text) boost::split(runs, *text, boost::is_any_of(":"));
+  std::vector<std::int64_t> layers;
+  for (const std::string& run : runs) {
+    const std::size_t star = run.find('*');
+    const auto count = parse_whole_number(boost::trim_copy(run.substr(0, star)));
+    const auto times =
+        star == std::string::npos ? 1 : parse_whole_number(boost::trim_copy(run.substr(star + 1)));
+    if (count < 0 || count > kMost || times < 1 || times > kMost - std::ssize(layers)) {
+      cells.reject("layers", "the layers of each part, such as 7:9:9:7 or 7:9*2:7");
+    }
+    layers.insert(layers.end(), times.value(), count.value());
+  }
+  return layers;
 }
 
 void fit_to_devices(std::int64_t devices, bool has_data_degree, GivenRecipe& recipe) {
@@ -86,6 +100,8 @@ GivenRecipe read_recipe(const Cells& cells, std::optional<std::int64_t> devices,
   recipe.context = cells.whole_number("cp", 1).value_or(1);
   recipe.data = cells.whole_number("dp", 1).value_or(1);
   recipe.expert = cells.whole_number("ep", 1).value_or(1);
+  recipe.expert_tensor = cells.whole_number("etp", 1);
+  recipe.layers = read_layers_of_parts(cells);
   recipe.chunks = cells.whole_number("vp", 1);
   if (const auto size = cells.whole_number("micro_batch", 1)) recipe.micro_batch = size;
   recipe.zero = cells.whole_number("zero", 0).value_or(usual.zero);
@@ -99,13 +115,13 @@ GivenRecipe read_recipe(const Cells& cells, std::optional<std::int64_t> devices,
   return recipe;
 }
 
-GivenRecipe parse_recipe(const std::string& text, std::optional<std::int64_t> devices) {
-  return naming_file("--recipe", [&] {
-    const Sheet table = table_of_recipe(text);
-    const GivenRecipe recipe = read_recipe(Cells(table, table.rows[0], '.'), devices, {});
-    lay_out(recipe);  // It throws if the degrees do not nest.
-    return recipe;
-  });
+GivenRecipe read_recipe_text(const std::string& text, std::optional<std::int64_t> devices,
+                             std::optional<Launcher> launcher) {
+  const Sheet table = table_of_recipe(text);
+  GivenRecipe recipe = read_recipe(Cells(table, table.rows[0], '.'), devices, {});
+  recipe.has_closest_experts = launcher && rules_of(*launcher).has_closest_experts;
+  lay_out(recipe);  // It throws if the degrees do not nest.
+  return recipe;
 }
 
 }  // namespace shardwright

@@ -3,8 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "cost/strategies/given_recipe.h"
 #include "io/table/cells.h"
-#include "planner/prediction/given_recipe.h"
+#include "plan/launch.h"
 
 // A recipe's keys, which are the same in --recipe and in a table of runs.
 namespace shardwright {
@@ -20,7 +21,8 @@ class UnsupportedValue : public InputError {
 // contradict each other, that error is an UnsupportedValue.
 GivenRecipe read_recipe(const Cells& cells, std::optional<std::int64_t> devices, GivenRecipe usual);
 
-// Reads the value of --recipe, such as "tp=8,pp=4,dp=16".
-GivenRecipe parse_recipe(const std::string& text, std::optional<std::int64_t> devices);
+// Reads text such as "tp=8,pp=4,dp=16". The devices are in the launcher's order, or in Megatron's.
+GivenRecipe read_recipe_text(const std::string& text, std::optional<std::int64_t> devices,
+                             std::optional<Launcher> launcher);
 
 }  // namespace shardwright

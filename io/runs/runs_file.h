@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "calibration/measurement.h"
+#include "cost/strategies/given_recipe.h"
 #include "io/table/table.h"
-#include "planner/prediction/given_recipe.h"
 #include "shardwright/options.h"
 
 // A table of training runs. docs/predicting.md has its columns.

@@ -13,6 +13,7 @@
 #include "hardware/presets.h"
 #include "io/settings/stack_file.h"
 #include "layout/mesh.h"
+#include "plan/launch.h"
 #include "schedule/schedule.h"
 #include "shardwright/error.h"
 
@@ -20,6 +21,7 @@ namespace shardwright {
 namespace {
 
 constexpr int kMostThreads = 4096;
+constexpr int kMostLoraRank = 4096;
 
 bool is_positive(double number) { return number > 0; }
 bool is_not_negative(double number) { return number >= 0; }
@@ -69,6 +71,8 @@ OptionRows option_rows(ProblemOptions& problem) {
 
 OptionRows option_rows(StepOptions& step) {
   return {
+      {OptionGroup::step, "for", "LAUNCHER", "launcher", &step.launcher,
+       "only what megatron, torchtitan, deepspeed or maxtext can run, under its stack", names_up_to(Launcher::maxtext)},
       {OptionGroup::step, "micro-batches", "K", "micro_batches", &step.micro_batches,
        "a number or auto (1; auto with --devices or --stages)", "auto", {"1 or more, or auto", is_not_negative}},
       {OptionGroup::step, "recompute", "WHEN", "recompute", &step.recompute,
@@ -93,6 +97,11 @@ OptionRows option_rows(StepOptions& step) {
        {fmt::format("from 1 to {}, or auto", kMostBlocks), is_count_of_parts}},
       {OptionGroup::step, "shard-gradients", "", "shard_gradients", &step.shard_gradients,
        "shard the gradients wherever the optimizer's state is, as ZeRO-2 does"},
+      {OptionGroup::step, "frozen", "GLOB", "frozen", &step.frozen,
+       "weights that are not trained, such as '*.embed_tokens.*'"},
+      {OptionGroup::step, "lora", "RANK", "lora", &step.lora_rank,
+       "freeze all weights, and add adapters to the layers' projections", "",
+       {fmt::format("from 1 to {}", kMostLoraRank), [](double rank) { return rank >= 1 && rank <= kMostLoraRank; }}},
       {OptionGroup::step, "attention", "KERNEL", "attention", &step.attention,
        "flash or eager (the stack's)", "flash eager"},
       {OptionGroup::step, "network", "RATE", "network", &step.network_bits_per_second,

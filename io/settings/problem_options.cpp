@@ -25,6 +25,7 @@ void expect_valid(ProblemOptions options) {
   }
   // These throw for what they cannot take.
   if (options.step.attention) index_of_choice("attention", "flash eager", *options.step.attention);
+  launcher_of(options);
   pipeline_choice_from(options);
   mesh_of(options);
   training_from(options.step);
@@ -38,9 +39,19 @@ Mesh mesh_of(const ProblemOptions& options) {
   return mesh;
 }
 
+std::optional<Launcher> launcher_of(const ProblemOptions& options) {
+  const std::optional<std::string>& name = options.step.launcher;
+  if (!name) return std::nullopt;
+  if (const std::optional<Launcher> launcher = launcher_named(*name)) return launcher;
+  throw InputError(
+      fmt::format("--for must be megatron, torchtitan, deepspeed or maxtext, not '{}'", *name));
+}
+
 Stack stack_of(const ProblemOptions& options, int cost_model_version, const Communicator& ranks) {
   if (options.cost_model == CostModel::time && rules_of_version(cost_model_version).has_stacks) {
-    return load_stack(options.step.stack.value_or(std::string(kDefaultStack)), ranks);
+    const std::optional<Launcher> launcher = launcher_of(options);
+    const std::string usual(launcher ? name_of(*launcher) : kDefaultStack);
+    return load_stack(options.step.stack.value_or(usual), ranks);
   }
   if (options.step.stack || options.step.attention) {
     throw InputError(
@@ -70,6 +81,8 @@ Deployment deployment_of(const ProblemOptions& options, Mesh mesh, Cluster clust
   deployment.micro_batches = std::max<std::int64_t>(step.micro_batches.value_or(1), 1);
   deployment.recompute = step.recompute.value_or(Recompute::never);
   deployment.training = training_from(step);
+  // A config.json states how its weights were saved, whereas launchers train in mixed precision.
+  if (step.launcher && !step.precision) deployment.training.precision = kBfloat16;
   // Under fp16, the loss is scaled so that the gradients can stay in 16 bits.
   const std::optional<ElementType>& precision = deployment.training.precision;
   const bool is_fp16 = precision && precision->name == "float16";

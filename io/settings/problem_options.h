@@ -2,6 +2,7 @@
 
 #include "cost/deployment.h"
 #include "partition/mpi/communicator.h"
+#include "plan/launch.h"
 #include "shardwright/options.h"
 
 // From a problem's options, of a request or of a stored file, to a Deployment and back.
@@ -12,6 +13,9 @@ void expect_valid(ProblemOptions options);
 
 // The mesh that valid options name. If they only give a number of devices, it has a single axis.
 Mesh mesh_of(const ProblemOptions& options);
+
+// Throws an InputError if --for names no launcher.
+std::optional<Launcher> launcher_of(const ProblemOptions& options);
 
 // Collective. The stack that the options name. It is the plain one where a cost model has none.
 Stack stack_of(const ProblemOptions& options, int cost_model_version,

@@ -10,7 +10,17 @@
 namespace shardwright {
 
 struct ExportRequest {
-  enum class Target : std::uint8_t { dtensor, jax, onnx, mindspore };
+  // The launchers come first, in the order of their own enumeration.
+  enum class Target : std::uint8_t {
+    megatron,
+    torchtitan,
+    deepspeed,
+    maxtext,
+    dtensor,
+    jax,
+    onnx,
+    mindspore
+  };
   enum class Form : std::uint8_t { operators, checkpoint };
 
   std::filesystem::path plan;

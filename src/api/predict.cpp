@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/printable.h"
 #include "io/runs/recipe_fields.h"
+#include "io/settings/problem_options.h"
 #include "plan/text/summary.h"
 #include "plan/text/text.h"
 #include "planner/prediction/prediction.h"
@@ -80,10 +81,13 @@ std::string compare_with_best(const Plan& given, ResolvedRequest request,
 }  // namespace
 
 Report predict_recipe(const PredictRequest& request, const Communicator& ranks) {
-  const GivenRecipe recipe = parse_recipe(request.recipe, request.solve.problem.devices);
+  const ProblemOptions& problem = request.solve.problem;
+  const GivenRecipe recipe = naming_file("--recipe", [&] {
+    return read_recipe_text(request.recipe.value(), problem.devices, launcher_of(problem));
+  });
   const ResolvedRequest resolved = resolve(with_search_for_best(request.solve, recipe), ranks);
   const Plan plan = on_threads(
-      resolved.threads, [&] { return plan_of_recipe(resolved, recipe, request.recipe, ranks); });
+      resolved.threads, [&] { return plan_of_recipe(resolved, recipe, *request.recipe, ranks); });
   std::string summary = summarise(plan) + "\n";
   if (!has_plan(plan.status)) summary += fmt::format("It does not fit: {}.\n", plan.reason);
   keeping_summary(summary, [&] {

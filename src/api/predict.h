@@ -8,7 +8,9 @@ namespace shardwright {
 struct PredictRequest {
   // Its limits are for the search that shows what the best plan would gain. It has no checkpoint.
   SolveRequest solve;
-  std::string recipe;
+  // Exactly one of these two is given.
+  std::optional<std::string> recipe;
+  std::optional<std::filesystem::path> launcher_file;
 };
 
 // Collective. The status is infeasible if the recipe does not fit.

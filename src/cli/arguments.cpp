@@ -101,7 +101,14 @@ RunsRequest runs_request(const std::string& table, const Arguments& arguments) {
 
 Command predict_request(const Arguments& arguments, const Communicator& ranks) {
   const std::optional<std::string> table = arguments.text("runs");
-  if (!table) return PredictRequest{solve_request(arguments, ranks), arguments.required("recipe")};
+  if (!table) {
+    if (!arguments.has("from")) arguments.required("recipe");
+    if (arguments.has("from") && arguments.has("recipe")) {
+      throw InputError("--from and --recipe both give the layout; leave one out");
+    }
+    return PredictRequest{solve_request(arguments, ranks), arguments.text("recipe"),
+                          arguments.text("from")};
+  }
   arguments.files(0, 0);
   constexpr std::array kWithTable{"runs", "output", "stack", "cluster", "threads", "quiet"};
   for (const std::string& name : arguments.names()) {

@@ -84,8 +84,9 @@ for all of them.)",
 CommandPage predict_page() {
   const Flags own{
       {"recipe", "KEY=VALUE,...",
-       "of tp, pp, cp, dp, ep, vp, schedule, micro_batch, zero, shard_group, sequence_parallel and "
-       "recompute"},
+       "of tp, pp, cp, dp, ep, etp, vp, schedule, layers, micro_batch, zero, shard_group, "
+       "sequence_parallel and recompute"},
+      {"from", "FILE", "Megatron's arguments or a DeepSpeed file, in place of --recipe"},
       {"runs", "FILE", "a table of runs in CSV, in place of INPUT and --recipe"},
       {"output", "FILE", "write the plan, or the table with its predictions, to this file"}};
   Flags flags = search_flags(own);
@@ -94,7 +95,7 @@ CommandPage predict_page() {
   std::erase_if(flags,
                 [&](const Flag& flag) { return std::ranges::count(kSaidByRecipe, flag.name) > 0; });
   return {"predict",
-          "INPUT --recipe RECIPE | --runs TABLE",
+          "INPUT --recipe RECIPE | INPUT --from FILE | --runs TABLE",
           "Predict the step time and memory of a layout that you give",
           R"(Exits with 3 if the recipe does not fit. It also searches for 5 s, or as
 --time-limit says, to show what a free plan would gain.)",
@@ -148,9 +149,10 @@ CommandPage report_command_page() {
 
 CommandPage export_page() {
   const Flags own{
-      {"to", "NAME", "dtensor, jax, onnx or mindspore", "dtensor jax onnx mindspore"},
+      {"to", "NAME", "megatron, torchtitan, deepspeed, maxtext, dtensor, jax, onnx or mindspore",
+       "megatron torchtitan deepspeed maxtext dtensor jax onnx mindspore"},
       {"output", "FILE",
-       "JSON or ONNX; a MindSpore checkpoint is protobuf unless it ends in .json"},
+       "the target's own file; a MindSpore checkpoint is protobuf unless it ends in .json"},
       {"model", "FILE", "for onnx: the model to copy and annotate"},
       {"form", "FORM",
        "for mindspore: operators, or checkpoint for those that read a weight (operators)",

@@ -48,6 +48,8 @@ Training training_from(const StepOptions& options) {
                     {},
                     precision_named("gradient-precision", options.gradient_precision)};
   training.shards_gradients = options.shard_gradients;
+  training.frozen = options.frozen;
+  training.lora_rank = options.lora_rank;
   if (options.precision == "fp8") {
     training.product_format = NumberFormat::fp8;
     training.precision = kBfloat16;
@@ -71,6 +73,8 @@ void write_training(const Training& training, StepOptions& options) {
   }
   options.gradient_precision = name(training.gradient_precision);
   options.shard_gradients = training.shards_gradients;
+  options.frozen = training.frozen;
+  options.lora_rank = training.lora_rank;
 }
 
 std::string_view name_of(Recompute recompute) {

@@ -23,8 +23,10 @@ struct Training {
   std::optional<ElementType> gradient_precision;
   // fp8 or tf32, if products use a narrower format than the one in which their operands are stored.
   std::optional<NumberFormat> product_format = {};
-  bool shards_gradients = false;  // Like the optimizer's state, as in ZeRO-2.
-  int least_gradient_bytes = 0;   // The stack's, which `gradient_precision` overrides.
+  bool shards_gradients = false;         // Like the optimizer's state, as in ZeRO-2.
+  int least_gradient_bytes = 0;          // The stack's, which `gradient_precision` overrides.
+  std::vector<std::string> frozen = {};  // As in StepOptions, like the next.
+  std::optional<std::int64_t> lora_rank = {};
 
   int bytes_of(const ElementType& type) const {
     return type.is_float && precision ? precision->bytes : type.bytes;

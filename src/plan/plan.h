@@ -10,6 +10,7 @@
 #include "cost/deployment.h"
 #include "plan/alternatives.h"
 #include "plan/figures.h"
+#include "plan/launch.h"
 #include "plan/parallelism.h"
 #include "plan/pipeline_figures.h"
 #include "plan/run.h"
@@ -51,6 +52,7 @@ struct ModelPlan {
 
   // The recipe that `predict` was given. Such a plan has its choices even if it does not fit.
   std::string given_recipe = {};
+  std::optional<Launch> launch = {};  // Only from `predict`, and with --for.
 
   // What other searches found.
   std::vector<UniformPlan> baselines = {};

@@ -20,6 +20,7 @@ struct PlannerInput {
   bool chooses_mesh = false;
   bool chooses_micro_batches = false;
   PipelineChoice pipelines = {};
+  std::optional<Launcher> launcher = {};
 
   bool has_choice() const {
     return chooses_mesh || chooses_micro_batches || pipelines.allows_stages();

@@ -206,7 +206,7 @@ TEST_F(Runs, RepricingAgreesWithAModelMadeAnew) {
     input.deployment = deployment_of({}, Mesh(), cluster_named("a100"), before, kCostModelVersion);
     input.graph = with_losses(read_graph(example("gpt2"), {{"batch", 16}, {"sequence", 1024}}),
                               Phase::training);
-    const Prediction prediction = shardwright::predict(input, parse_recipe(text, {}));
+    const Prediction prediction = shardwright::predict(input, read_recipe_text(text, {}, {}));
     Deployment changed = prediction.model->deployment();
     changed.stack = after;
     const Breakdown anew = break_down(TimeModel(input.graph, changed), prediction.strategies);

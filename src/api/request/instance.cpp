@@ -86,6 +86,7 @@ void Instance::take_timed_model() {
   } else if (!step.recompute && !is_very_large(*model_.graph)) {
     deployment.recompute = Recompute::by_layer;
   }
+  model_.launcher = launcher_of(options_);
   model_.pipelines = pipeline_choice_from(options_);
   if (!model_.pipelines.allows_stages() && (step.schedule || step.chunks)) {
     warnings_.emplace_back("--schedule and --chunks have no effect without stages; add --stages");

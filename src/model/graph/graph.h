@@ -3,12 +3,15 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "base/interner.h"
 #include "model/graph/call.h"
 #include "model/graph/rule.h"
 #include "model/ops/operator_types.h"
 
 namespace shardwright {
+
+struct TransformerConfig;
 
 using RuleId = std::uint32_t;
 
@@ -56,7 +59,10 @@ class Graph {
   void add_output(TensorId tensor) { outputs_.push_back(tensor); }
   void replace_output(std::size_t index, TensorId tensor) { outputs_[index] = tensor; }
   void add_warning(std::string text) { warnings_.push_back(std::move(text)); }
+  void set_config(std::shared_ptr<const TransformerConfig> config) { config_ = std::move(config); }
 
+  // What the graph was built from. Null unless the input is a config.json.
+  const std::shared_ptr<const TransformerConfig>& config() const { return config_; }
   const std::vector<Tensor>& tensors() const { return tensors_; }
   const std::vector<Operator>& operators() const { return operators_; }
   const std::vector<TensorId>& outputs() const { return outputs_; }
@@ -76,6 +82,7 @@ class Graph {
   std::vector<Operator> operators_;
   std::vector<TensorId> outputs_;
   std::vector<std::string> warnings_;
+  std::shared_ptr<const TransformerConfig> config_;
   Interner<Rule> rules_;
   Interner<Attributes::Values> attributes_;
 };

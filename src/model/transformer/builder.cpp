@@ -101,6 +101,7 @@ Graph Builder::finish_with_logits(TensorId x, TensorId embedding_table) {
     x = graph_.add_operator("soft_cap.stretch", "Mul", {x, cap}, {"logits"}).outputs.front();
   }
   graph_.add_output(x);
+  graph_.set_config(std::make_shared<TransformerConfig>(config_));
   return std::move(graph_);
 }
 

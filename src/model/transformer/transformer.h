@@ -63,6 +63,8 @@ struct LayerConfig {
 
 // A decoder-only language model.
 struct TransformerConfig {
+  std::string family;  // The model_type of its config.json.
+  std::string json;    // All of that file, for the settings that do not change the graph.
   BlockStyle style = BlockStyle::llama;
   NormKind norm = NormKind::rms;
   std::vector<LayerConfig> layers;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "cost/time/roofline.h"
+#include "planner/pipeline/layer_cuts.h"
 
 namespace shardwright {
 namespace {
@@ -37,22 +38,6 @@ std::vector<double> flops_by_block(const TimeModel& model) {
   return flops;
 }
 
-// The first block of the embedding, of each layer, and of the head.
-Blocks starts_of_embedding_layers_and_head(const Analysis& analysis) {
-  const std::vector<NodeId>& starts = analysis.block_starts();
-  const std::span<const Kernel> kernels = analysis.kernels.all();
-  Blocks found{0};
-  bool follows_layer = false;
-  for (std::uint32_t block = 0; block + 1 < starts.size(); ++block) {
-    const bool is_layer = std::ranges::any_of(
-        kernels.subspan(starts[block], starts[block + 1] - starts[block]),
-        [&](const Kernel& kernel) { return analysis.layer_of(kernel).has_value(); });
-    if (block > 0 && (is_layer || follows_layer)) found.push_back(block);
-    follows_layer = is_layer;
-  }
-  return found;
-}
-
 }  // namespace
 
 // Where the layers do not divide evenly, launchers count the embedding and the head as layers too.
@@ -61,7 +46,7 @@ Blocks usual_cuts(const TimeModel& model, std::uint32_t part_count) {
   if (model.deployment().stack.balances_stages) {
     return cuts_by_weight(flops_by_block(model), part_count);
   }
-  Blocks units = starts_of_embedding_layers_and_head(model.analysis());
+  Blocks units = LayerCuts(model.analysis()).starts();
   if (units.size() < part_count) {
     units.resize(model.analysis().block_starts().size() - 1);
     std::iota(units.begin(), units.end(), 0);

@@ -6,6 +6,7 @@
 #include "plan/time/priced_by_time.h"
 #include "planner/formulation.h"
 #include "planner/model_bounds.h"
+#include "planner/pipeline/layer_cuts.h"
 #include "planner/pipeline/usual_cuts.h"
 #include "schedule/simulation.h"
 #include "shardwright/error.h"
@@ -40,8 +41,20 @@ std::uint32_t chunks_of(const GivenRecipe& given, ScheduleKind kind, std::int64_
   constexpr std::int64_t kUsualBlocksOfPart = 2;
   if (kind == ScheduleKind::zb_v && given.chunks.value_or(1) == 1) return 2;
   if (given.chunks) return *given.chunks;
+  if (!given.layers.empty())
+    return std::max<std::int64_t>(std::ssize(given.layers) / given.stages, 1);
   if (kind != ScheduleKind::interleaved) return 1;
   return std::max<std::int64_t>(block_count / given.stages / kUsualBlocksOfPart, 2);
+}
+
+std::vector<std::uint32_t> cuts_of_recipe(const GivenRecipe& given, const TimeModel& model,
+                                          std::uint32_t part_count) {
+  if (given.layers.empty()) return usual_cuts(model, part_count);
+  if (given.layers.size() == part_count) {
+    return LayerCuts(model.analysis()).first_blocks_for(given.layers);
+  }
+  throw InputError(fmt::format("layers lists {}, but pp x vp is {}; make them agree",
+                               plural(std::ssize(given.layers), "part"), part_count));
 }
 
 Pipeline pipeline_of_recipe(const GivenRecipe& given, const TimeModel& model) {
@@ -67,7 +80,23 @@ Pipeline pipeline_of_recipe(const GivenRecipe& given, const TimeModel& model) {
         micro_batches_text(schedule.micro_batches)));
   }
   return {schedule.stages, schedule.kind, schedule.chunks,
-          usual_cuts(model, schedule.part_count())};
+          cuts_of_recipe(given, model, schedule.part_count())};
+}
+
+// The recipe with all that it left to a default.
+GivenRecipe completed(GivenRecipe given, const TimeModel& model) {
+  const Deployment& deployment = model.deployment();
+  const Pipeline& pipeline = deployment.pipeline;
+  given.micro_batch =
+      model.analysis().batching.batch_size() / given.data / deployment.micro_batches;
+  given.is_sequence_parallel = given.is_sequence_parallel && given.tensor > 1;
+  given.chunks = pipeline.chunks;
+  given.schedule.reset();
+  given.layers.clear();
+  if (!pipeline.is_cut()) return given;
+  given.schedule = pipeline.kind;
+  given.layers = LayerCuts(model.analysis()).layers_for(pipeline.first_blocks);
+  return given;
 }
 
 // A recipe leaves a few choices open, such as which projections are cut by rows.
@@ -96,7 +125,9 @@ Prediction predict(const PlannerInput& input, const GivenRecipe& given) {
   if (const auto reason = uncut.infeasibility_reason()) throw InputError(*reason);
   expect_degrees_are_used(given, uncut);
   const Pipeline pipeline = given.stages > 1 ? pipeline_of_recipe(given, uncut) : Pipeline();
-  return {std::make_unique<PricedByTime>(uncut, pipeline), strategies_of(recipe, uncut)};
+  auto model = std::make_unique<PricedByTime>(uncut, pipeline);
+  GivenRecipe complete = completed(given, *model->timed());
+  return {std::move(model), strategies_of(recipe, uncut), std::move(complete)};
 }
 
 Plan plan_of(const Prediction& prediction, const PlannerInput& input, std::string recipe_text) {
@@ -104,6 +135,9 @@ Plan plan_of(const Prediction& prediction, const PlannerInput& input, std::strin
   const Deployment& deployment = model.deployment();
   ModelPlan content{deployment, input.dimensions, model.ties().follower_count()};
   content.given_recipe = std::move(recipe_text);
+  const Batching& batching = model.timed()->analysis().batching;
+  content.launch = {input.launcher, prediction.recipe, batching.batch_size(),
+                    batching.sequence_length(), input.graph->config()};
   const PricedModel::Totals totals = model.describe(prediction.strategies, {}, content);
   Plan plan;
   plan.status = Status::feasible;

@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "cost/strategies/given_recipe.h"
 #include "plan/plan.h"
 #include "planner/planner_input.h"
-#include "planner/prediction/given_recipe.h"
 
 namespace shardwright {
 
@@ -12,6 +12,7 @@ namespace shardwright {
 struct Prediction {
   std::unique_ptr<PricedModel> model;
   std::vector<Strategy> strategies;
+  GivenRecipe recipe;  // Complete, as in a Launch.
 };
 
 // Takes all from the input that the recipe does not say. Throws an InputError if the model cannot
