@@ -15,7 +15,15 @@ struct Job {
   std::int64_t batch = 1;
   std::int64_t sequence = 1;
   const Deployment& deployment;  // Only the cluster, the stack, the phase and `training` count.
+
+  // As --precision takes it. Empty if neither the options nor a config.json state one.
+  std::string_view precision() const;
+  // The keys that a query of this layer sees, if they are fewer than the sequence.
+  std::optional<std::int64_t> window_of(const LayerConfig& layer) const;
+  bool has_windows() const;
 };
+
+bool has_dense_layers(const TransformerConfig& model);
 
 struct LauncherRules {
   std::string_view title;  // As its makers write it, such as "MaxText".
