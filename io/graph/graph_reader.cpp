@@ -42,7 +42,8 @@ void expect_keys(const JsonField& field, std::initializer_list<std::string_view>
 }
 
 Tensor read_tensor(const JsonField& field, DimensionBindings& dimensions) {
-  expect_keys(field, {"name", "shape", "dtype", "parameter", "constant", "causal_mask", "window"});
+  expect_keys(field, {"name", "shape", "dtype", "parameter", "frozen", "constant", "causal_mask",
+                      "window"});
   Tensor tensor{read_name(field["name"]), {}, kFloat32, TensorKind::input};
   tensor.shape = read_shape(field["shape"], tensor.name, dimensions);
   if (const auto type = field.find("dtype")) tensor.type = read_type(*type);
@@ -53,6 +54,9 @@ Tensor read_tensor(const JsonField& field, DimensionBindings& dimensions) {
     tensor.window = window->positive_integer();
   }
   if (is("constant") || tensor.is_causal_mask) tensor.kind = TensorKind::constant;
+  tensor.is_frozen = is("frozen");
+  if (tensor.is_frozen && !is("parameter"))
+    field["frozen"].reject("false unless parameter is true");
   if (!is("parameter")) return tensor;
   if (tensor.kind == TensorKind::constant) field["parameter"].reject("false for a constant");
   tensor.kind = TensorKind::parameter;

@@ -33,7 +33,7 @@ def type_name(dtype: object) -> str:
 
 
 def tensor_json(tensor: Tensor, **flags: bool) -> dict[str, Any]:
-    """The flags are `parameter`, `constant` and `causal_mask`. Only true ones are written."""
+    """The flags are `parameter`, `frozen`, `constant` and `causal_mask`. True ones are written."""
     entry = {"name": tensor.name, "shape": list(tensor.shape), "dtype": type_name(tensor.dtype)}
     return entry | {flag: True for flag, is_set in flags.items() if is_set}
 

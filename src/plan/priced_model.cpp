@@ -1,10 +1,35 @@
 #include "plan/priced_model.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "cost/time/time_model.h"
+#include "model/tuning/adapters.h"
+#include "model/tuning/frozen_weights.h"
+#include "shardwright/error.h"
 
 namespace shardwright {
+namespace {
+
+void expect_trained_weight(const Graph& graph) {
+  const auto is_trained = [](const Tensor& tensor) {
+    return tensor.kind == TensorKind::parameter && !tensor.is_frozen;
+  };
+  if (std::ranges::any_of(graph.tensors(), is_trained)) return;
+  throw InputError(
+      "--frozen leaves no weight to train; narrow its globs, or give --phase inference");
+}
+
+Graph fine_tuned(Graph graph, const Deployment& deployment) {
+  const Training& training = deployment.training;
+  if (training.frozen.empty() && !training.lora_rank) return graph;
+  if (training.lora_rank) graph = with_adapters(graph, *training.lora_rank);
+  FrozenWeights(training.frozen, training.lora_rank.has_value()).mark(graph);
+  if (deployment.phase == Phase::training) expect_trained_weight(graph);
+  return graph;
+}
+
+}  // namespace
 
 double PricedModel::rounding_of(double cost) const {
   const auto terms = static_cast<double>(node_count() + edge_count());
@@ -13,7 +38,12 @@ double PricedModel::rounding_of(double cost) const {
 
 std::shared_ptr<const Graph> as_priced(Graph graph, const Deployment& deployment) {
   if (deployment.cost_model == CostModel::time)
-    return with_losses(std::move(graph), deployment.phase);
+    return with_losses(fine_tuned(std::move(graph), deployment), deployment.phase);
+  if (has_frozen_weights(graph)) {
+    throw InputError(
+        "MindSpore's cost model knows no frozen weights; use the time model, or remove the "
+        "tensors' \"frozen\"");
+  }
   return std::make_shared<const Graph>(std::move(graph));
 }
 

@@ -52,7 +52,8 @@ class PricedModel {
   double rounding_of(double cost) const;
 };
 
-// Prepares a graph for its cost model. Any number of meshes can share the result.
+// Prepares a graph for its cost model: adds adapters and losses, and freezes weights. Any number of
+// meshes can share the result.
 std::shared_ptr<const Graph> as_priced(Graph graph, const Deployment& deployment);
 
 }  // namespace shardwright

@@ -160,6 +160,9 @@ class RefusalTest(JaxCase):
                 plan = shardwright.solve(graph, mesh="data=8", **{"portable": True, name: value})
                 with self.assertRaisesRegex(InputError, name):
                     apply(small_loss, plan, *SQUARES)
+        for options in ({"frozen": "*"}, {"lora": 4}):
+            with self.assertRaisesRegex(InputError, "leave out frozen and lora"):
+                solve(small_loss, *SQUARES, **options)
         with self.assertRaisesRegex(InputError, "MindSpore"):
             solve(small_loss, *SQUARES, cost_model="mindspore")
 

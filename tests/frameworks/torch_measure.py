@@ -79,6 +79,14 @@ class ByteCounter(TorchDispatchMode):
         self.sent[kind] += passes * size * (len(ranks) - 1) / len(ranks)
 
 
+class MemoryTracker(MemTracker):
+    """PyTorch's own would fail to put a gradient hook on a frozen weight."""
+
+    def _track_module_params_and_buffers(self, module, install_grad_hooks=True):
+        trains_all = all(weight.requires_grad for weight in module.parameters())
+        return super()._track_module_params_and_buffers(module, install_grad_hooks and trains_all)
+
+
 @dataclass
 class Measurement:
     kinds: set
@@ -147,7 +155,7 @@ def compare_and_measure(factory, plan):
         optimizer.step()
     expect_same_gradients(factory, case, loss)
 
-    tracker = MemTracker()
+    tracker = MemoryTracker()
     tracker.track_external(case.module, optimizer, *case.inputs.values(), case.labels)
     with tracker:
         optimizer.zero_grad(set_to_none=False)  # A plan counts gradients throughout.

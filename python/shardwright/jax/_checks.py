@@ -29,6 +29,11 @@ def expect_runnable(options: Mapping[str, Any]) -> None:
         )
     if options.get("recompute") == "selective":
         raise InputError("JAX recomputes only whole layers; leave out recompute='selective'")
+    if options.get("frozen") or options.get("lora") is not None:
+        raise InputError(
+            "JAX runs a plan with a gradient for every weight; leave out frozen and lora, or give "
+            "them to shardwright.solve with the graph from `capture`, for a prediction only"
+        )
     for name in ("precision", "gradient_precision"):
         if options.get(name):
             raise InputError(

@@ -19,6 +19,11 @@ from shardwright.torch import _checks
 from shardwright.torch._capture import Inputs, capture
 from shardwright.torch._device_program import DeviceProgram
 from shardwright.torch._forward import ShardedForward
+from shardwright.torch._frozen import (
+    expect_frozen_as_planned,
+    expect_no_fine_tuning_options,
+    frozen_in,
+)
 from shardwright.torch._graph import Graph
 from shardwright.torch._loss import cross_entropy
 from shardwright.torch._micro_batches import micro_batch_graph
@@ -34,7 +39,7 @@ _Module = TypeVar("_Module", bound=nn.Module)
 
 def _warn_of_windows(graph: Graph, plan: Plan) -> None:
     trains = plan.document["options"]["phase"] == "training"
-    with_backward = graph.values_with_gradients() if trains else set()
+    with_backward = graph.values_with_gradients(frozen_in(plan)) if trains else set()
     skipped = sum(
         flops * (3 if result in with_backward else 1)
         for result, flops in graph.flops_outside_windows.items()
@@ -51,13 +56,14 @@ def _warn_of_windows(graph: Graph, plan: Plan) -> None:
 def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Options]) -> Plan:
     """Plans the module for example inputs of the global batch, without data or a process group."""
     _checks.expect_runnable(options)
+    expect_no_fine_tuning_options(options)
     options["portable"] = True
     options.setdefault("stack", "pytorch")
     if options.get("micro_batches") is None and options.get("stages") in (1, None):
         options["micro_batches"] = 1  # Otherwise `devices` might give a plan that `apply` refuses.
     captured = capture(module, example_inputs)
     graph = translate(captured)
-    plan = _solve.solve(graph.to_json(), **options)
+    plan = _solve.solve(graph.to_json(captured.frozen), **options)
     # Refuses a module that cannot run in micro-batches, before any ranks are started.
     micro_batch_graph(module, captured, graph, plan.micro_batches)
     if graph.flops_outside_windows:
@@ -76,6 +82,7 @@ def apply(
     captured = capture(module, example_inputs)
     graph = translate(captured)
     _checks.expect_plan_for(graph, plan)
+    expect_frozen_as_planned(module, plan)
     _checks.expect_one_pass(plan)
     stages = Stages(plan, device_mesh)
     program = DeviceProgram(graph, plan, stages.devices, accumulates=False)

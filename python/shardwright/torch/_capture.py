@@ -27,6 +27,7 @@ class Capture:
     example: Call  # With tensors on the meta device.
     inputs: list[fx.Node]  # One for each leaf of the example.
     parameters: dict[fx.Node, str]  # A tied weight has its first name.
+    frozen: frozenset[str]  # The parameters that require no gradient.
     buffers: dict[fx.Node, str]
     literals: dict[fx.Node, Tensor]  # Tensor literals, and attributes that are not buffers.
     outputs: list[Any]  # Nodes, or plain values.
@@ -163,6 +164,7 @@ def capture_call(module: nn.Module, example: Call) -> Capture:
         example=_without_data(example, torch.device("meta")),
         inputs=list(sources(InputKind.USER_INPUT)),
         parameters={node: names[name] for node, name in sources(InputKind.PARAMETER).items()},
+        frozen=frozenset(name for name, one in module.named_parameters() if not one.requires_grad),
         buffers=sources(InputKind.BUFFER),
         literals={node: program.constants[name] for node, name in literals.items()},
         outputs=list(program.graph.output_node().args[0]),

@@ -16,6 +16,7 @@ from shardwright._layouts import shard_shape
 from shardwright._plan import Plan
 from shardwright._resharding import read_resharding
 from shardwright.torch._collectives import Reshard, plan_reshard
+from shardwright.torch._frozen import frozen_in
 from shardwright.torch._gradients import Accumulation
 from shardwright.torch._graph import Graph, Operator, Value
 from shardwright.torch._kernel import (
@@ -84,7 +85,8 @@ class DeviceProgram:
         self.deferred: Deferred = []
         self._splits_backward = document.get("pipeline", {}).get("schedule") in SPLITTING_SCHEDULES
         self._values = {value.name: value for value in graph.values()}
-        self._with_gradients = graph.values_with_gradients()
+        self.frozen = frozen_in(plan)
+        self._with_gradients = graph.values_with_gradients(self.frozen)
         self._entries = {entry["name"]: entry for entry in document["operators"]}
         self._positions = {operator.name: index for index, operator in enumerate(graph.operators)}
         self._edges = {

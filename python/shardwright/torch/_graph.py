@@ -1,6 +1,6 @@
 """A model as the solver sees it, with the code that runs each operator on one device's shards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -60,9 +60,9 @@ class Graph:
         results = [value for operator in self.operators for value in operator.outputs]
         return [*self.inputs.values(), *self.parameters.values(), *self.constants, *results]
 
-    def values_with_gradients(self) -> set[Value]:
-        """The weights, and the real tensors that depend on them."""
-        found = set(self.parameters.values())
+    def values_with_gradients(self, frozen: Collection[str]) -> set[Value]:
+        """The weights that are not `frozen`, and the real tensors that depend on them."""
+        found = {value for name, value in self.parameters.items() if name not in frozen}
         for operator in self.operators:
             if found.intersection(operator.inputs):
                 found.update(value for value in operator.outputs if value.dtype.is_floating_point)
@@ -76,12 +76,17 @@ class Graph:
         self.operators = [one for one in self.operators if used.intersection(one.outputs)]
         self.constants = {value: node for value, node in self.constants.items() if value in used}
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, frozen: Collection[str] = ()) -> dict[str, Any]:
         scalars = dict.fromkeys(_scalar_for(one) for one in self.operators if one.scalar_count)
         sources = [*self.inputs.values(), *self.parameters.values(), *self.constants, *scalars]
         return {
             "tensors": [
-                tensor_json(one, parameter=one.kind == "parameter", constant=one.kind == "constant")
+                tensor_json(
+                    one,
+                    parameter=one.kind == "parameter",
+                    frozen=one.name in frozen,
+                    constant=one.kind == "constant",
+                )
                 for one in sources
             ],
             "operators": [_operator_json(operator) for operator in self.operators],

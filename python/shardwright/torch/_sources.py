@@ -15,6 +15,7 @@ from shardwright.torch._capture import Call, Capture
 from shardwright.torch._checks import expect_like_example
 from shardwright.torch._constants import evaluate, with_ancestors
 from shardwright.torch._device_program import DeviceProgram
+from shardwright.torch._frozen import expect_frozen
 from shardwright.torch._graph import Value
 from shardwright.torch._kernel import SEED
 from shardwright.torch._layouts import Devices
@@ -87,6 +88,8 @@ class Sources:
         placements = tuple(self._devices.placements(self._program.held[name].layout))
         if not isinstance(weight, DTensor) or weight.placements != placements:
             raise InputError(f"'{name}' is no longer a DTensor with the placements {placements}")
+        if name in self._program.frozen:
+            expect_frozen(name, weight)
         return _with_data(name, weight)
 
     def _input(self, value: Value, given: Tensor) -> Tensor:

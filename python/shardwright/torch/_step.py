@@ -14,6 +14,7 @@ from shardwright.torch import _checks
 from shardwright.torch._capture import Inputs, call_of, capture
 from shardwright.torch._device_program import DeviceProgram
 from shardwright.torch._forward import module_result
+from shardwright.torch._frozen import expect_frozen_as_planned
 from shardwright.torch._gradients import SharedWeights, finish_accumulating, start_accumulating
 from shardwright.torch._graph import Value
 from shardwright.torch._layouts import whole
@@ -75,6 +76,7 @@ class TrainingStep:
         self._module, self._capture = module, capture(module, example_inputs)
         graph = translate(self._capture)
         _checks.expect_plan_for(graph, plan)
+        expect_frozen_as_planned(module, plan)
         _checks.expect_training(plan)
         graph = micro_batch_graph(module, self._capture, graph, plan.micro_batches)
         self._loss = StepLoss(loss_fn, self._capture, graph, plan.micro_batches)

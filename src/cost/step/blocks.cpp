@@ -7,6 +7,7 @@
 
 #include "cost/step/analysis.h"
 #include "model/analysis/repetition.h"
+#include "model/tuning/frozen_weights.h"
 
 namespace shardwright {
 namespace {
@@ -79,18 +80,20 @@ class BlockFinder {
     }
   }
 
-  // As for recomputation, a kernel without a backward pass does not interrupt a layer.
+  // As for recomputation, a kernel without a backward pass does not interrupt a layer. In
+  // inference, or behind frozen weights, whole layers have none, so weight-free kernels stand in.
   void mark_layers() {
     const auto has_backward = [&](const Kernel& kernel) {
       return analysis_.dataflow.has_backward(analysis_.last_of(kernel));
     };
-    const bool trains = std::ranges::any_of(kernels_, has_backward);
+    const bool trains_all =
+        std::ranges::any_of(kernels_, has_backward) && !has_frozen_weights(analysis_.graph);
     const std::vector<std::optional<Layer>> named = find_layers(analysis_.graph);
     std::optional<Layer> current;
     NodeId last = 0;
     is_in_layer_.resize(kernels_.size());
     for (NodeId kernel = 0; kernel < kernels_.size(); ++kernel) {
-      if (trains ? !has_backward(kernels_[kernel]) : is_weight_free(kernel)) continue;
+      if (trains_all ? !has_backward(kernels_[kernel]) : is_weight_free(kernel)) continue;
       const bool is_loss = analysis_.last_of(kernels_[kernel]).known_type() == kCrossEntropy;
       const auto layer = is_loss ? std::nullopt : named[kernels_[kernel].members.back()];
       for (NodeId place = last + 1; place <= kernel; ++place) {

@@ -51,13 +51,13 @@ void Dataflow::alias_transpose(OperatorId id) {
   aliases_[op.outputs[0]] = std::move(alias);
 }
 
-// A tensor has a gradient if it lies on a path of real numbers from a parameter to an output.
+// A tensor has a gradient if it lies on a path of real numbers from a trained weight to an output.
 void Dataflow::find_gradients() {
   const std::vector<Tensor>& tensors = graph_.tensors();
   const auto has = [&](TensorId tensor) { return has_gradient(tensor); };
   for (TensorId id = 0; id < tensors.size(); ++id) {
     const Tensor& tensor = tensors[id];
-    has_gradient_[id] = tensor.type.is_float &&
+    has_gradient_[id] = tensor.type.is_float && !tensor.is_frozen &&
                         (tensor.kind == TensorKind::parameter ||
                          (tensor.kind == TensorKind::result &&
                           std::ranges::any_of(graph_.operators()[tensor.producer].inputs, has)));

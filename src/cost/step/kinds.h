@@ -100,6 +100,9 @@ struct NodeKind {
   // Only parameters and tensors use these.
   std::size_t gradient_count = 0;            // How many readers send a gradient.
   bool is_read_only_by_projections = false;  // Each reader `shares_its_input`.
+  // The readers are one projection and its adapter. They count as one in `gradient_count`, so the
+  // tensor may lie as the projection alone would have it.
+  bool adds_adapter_gradient = false;
   // A waypoint is a pinned layout that a result passes through on the way to its only reader. It
   // holds nothing itself, so it is free if the producer or the reader has that layout anyway.
   bool is_waypoint = false;

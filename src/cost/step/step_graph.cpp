@@ -9,6 +9,7 @@
 #include "cost/step/launches.h"
 #include "cost/step/operation_kind.h"
 #include "cost/switches.h"
+#include "model/tuning/adapters.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -45,6 +46,11 @@ void add_activation(std::vector<LiveRange<What>>& live_ranges, What what, TimePo
     return add(layer->replay_step(begin), layer->replay_step(end), When::if_recomputed);
   add(layer->end, layer->replay_step(begin), When::if_stored);
   add(layer->replay_step(begin), end, When::always);
+}
+
+bool is_projection(const NodeKind& kind) {
+  return kind.work == Work::contraction && !kind.experts && !kind.operands[0].is_weight &&
+         kind.operands[1].is_weight;
 }
 
 class StepGraphBuilder {
@@ -109,15 +115,16 @@ class StepGraphBuilder {
     }
   }
 
+  // Frozen projections are not fused with the adapters, or other trained products, beside them.
   void mark_shared_inputs(std::span<const KernelRule> rules, std::span<NodeKind> kinds) const {
-    std::map<TensorId, NodeKind*> first_readers;
+    std::map<std::pair<TensorId, bool>, NodeKind*> first_readers;
     for (std::size_t i = 0; i < kinds.size(); ++i) {
       NodeKind& kind = kinds[i];
-      const bool is_projection = kind.work == Work::contraction && !kind.experts &&
-                                 !kind.operands[0].is_weight && kind.operands[1].is_weight;
-      if (!is_projection) continue;
+      if (!is_projection(kind)) continue;
       const TensorId input = analysis_.root_of(rules[i].first_reads[0]);
-      const auto [first, is_new] = first_readers.try_emplace(input, &kind);
+      const Tensor& weight = graph_.tensors()[analysis_.root_of(rules[i].first_reads[1])];
+      const bool is_base = weight.is_frozen && !is_adapter(weight.name);
+      const auto [first, is_new] = first_readers.try_emplace({input, is_base}, &kind);
       if (!is_new) first->second->shares_its_input = kind.shares_its_input = true;
     }
   }
@@ -250,7 +257,19 @@ class StepGraphBuilder {
                                        std::ranges::all_of(reads, [&](const Use& use) {
                                          return result_.kind_of(use.place.node).shares_its_input;
                                        });
+    if (kind.is_in_layer && kind.gradient_count == 2 && are_projection_and_adapter(reads)) {
+      kind.gradient_count = 1;
+      kind.adds_adapter_gradient = true;
+    }
     return kind;
+  }
+
+  // Any other two projections of one tensor in a layer share their input.
+  bool are_projection_and_adapter(const std::vector<Use>& reads) const {
+    return reads.size() == 2 && std::ranges::all_of(reads, [&](const Use& use) {
+             const NodeKind& reader = result_.kind_of(use.place.node);
+             return use.place.operand == 0 && is_projection(reader) && !reader.shares_its_input;
+           });
   }
 
   Place add_holder(NodeKind kind) {

@@ -125,8 +125,9 @@ class CandidatePricer {
   // A holder adds up its readers' gradients. A weight's transfers run beside compute.
   void price_holder() {
     const bool gets_one_gradient = stack_.fuses_projections && kind_.is_read_only_by_projections;
+    const std::size_t gradients = kind_.gradient_count + (kind_.adds_adapter_gradient ? 1 : 0);
     const double additions =
-        gets_one_gradient ? 0 : std::max(static_cast<double>(kind_.gradient_count) - 1, 0.0);
+        gets_one_gradient ? 0 : std::max(static_cast<double>(gradients) - 1, 0.0);
     const auto bytes = static_cast<double>(candidate_.ports[0].bytes);
     candidate_.pass.backward = 3 * additions * bytes / rates_.elementwise_bytes_per_second;
     const double update_seconds = kind_.is_trained_weight() ? add_optimizer() : 0;

@@ -111,6 +111,11 @@ double weight_gradient_share(const NodeKind& kind) {
   });
   if (!trains || kind.work == Work::attention) return 0;
   if (kind.work == Work::lookup) return 1;
+  // A product with a frozen matrix may still train its bias, which takes none of its arithmetic.
+  const bool has_frozen_matrix = std::ranges::any_of(kind.operands, [](const Operand& operand) {
+    return operand.is_weight && !operand.has_gradient && operand.view.size() > 1;
+  });
+  if (has_frozen_matrix) return 0;
   return kind.arithmetic.backward_passes > 0 ? 1 / kind.arithmetic.backward_passes : 0;
 }
 

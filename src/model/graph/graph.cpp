@@ -86,6 +86,22 @@ const Operator& Graph::add_unknown_operator(std::string name, std::string type_n
   return operators_.emplace_back(std::move(op));
 }
 
+const Operator& Graph::copy_operator(const Graph& source, Operator op, std::vector<TensorId> inputs,
+                                     std::vector<Tensor> results) {
+  op.inputs = std::move(inputs);
+  op.outputs.clear();
+  op.attributes = attributes_.intern(source.attributes_[op.attributes]);
+  attach(op, source.rule_of(op), std::move(results));
+  return operators_.emplace_back(std::move(op));
+}
+
+Graph Graph::empty_copy() const {
+  Graph copy;
+  copy.warnings_ = warnings_;
+  copy.config_ = config_;
+  return copy;
+}
+
 std::string Graph::describe(const Operator& op) const {
   std::vector<std::string> operands;
   for (const TensorId id : op.inputs) {

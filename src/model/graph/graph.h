@@ -56,6 +56,13 @@ class Graph {
                                        std::vector<TensorId> inputs, std::vector<Tensor> results,
                                        OperatorNotes notes = {});
 
+  // Adds an operator of another graph, on inputs and with results of the shapes that it has there.
+  const Operator& copy_operator(const Graph& source, Operator op, std::vector<TensorId> inputs,
+                                std::vector<Tensor> results);
+  // A graph without tensors or operators, but with this one's config and warnings.
+  Graph empty_copy() const;
+
+  void freeze(TensorId parameter) { tensors_[parameter].is_frozen = true; }
   void add_output(TensorId tensor) { outputs_.push_back(tensor); }
   void replace_output(std::size_t index, TensorId tensor) { outputs_[index] = tensor; }
   void add_warning(std::string text) { warnings_.push_back(std::move(text)); }

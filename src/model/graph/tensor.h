@@ -43,7 +43,7 @@ ElementType element_type_of_onnx_code(std::int64_t code);
 
 enum class TensorKind : std::uint8_t {
   input,      // Given anew at each training or inference step.
-  parameter,  // A weight: stored, and trained in the training phase.
+  parameter,  // A weight: stored, and trained in the training phase unless it is frozen.
   constant,   // Stored, and never trained.
   result,     // Computed by an operator.
 };
@@ -81,6 +81,7 @@ struct Tensor {
   Pattern pattern = {};
   // For a causal mask: at most how many of the latest keys a query sees, or 0 if that is not known.
   std::int64_t window = 0;
+  bool is_frozen = false;  // A parameter that is not trained.
 };
 
 // Throws an InputError for a negative size, or for a shape past the limits above.

@@ -138,10 +138,10 @@ Phrases pipeline_remarks(const ModelPlan& plan) {
                       list_text(names, "or"))};
 }
 
-std::string storage_text(const WeightStorage& group, Phase phase) {
+std::string storage_text(const WeightStorage& group, const Deployment& deployment) {
   const std::string weights = count_text(group.weight_shards);
   const std::string state = count_text(group.optimizer_shards);
-  const bool trains = phase == Phase::training;
+  const bool trains = deployment.phase == Phase::training;
   if (group.zero_stage() == 0) {
     return trains ? "no ZeRO: each device keeps the weights that it uses, and their optimizer state"
                   : "each device keeps the weights that it uses";
@@ -150,17 +150,22 @@ std::string storage_text(const WeightStorage& group, Phase phase) {
   if (group.zero_stage() == 1) {
     return fmt::format("ZeRO-1: optimizer state in {} shards", state);
   }
+  if (!deployment.training.frozen.empty() || deployment.training.lora_rank) {
+    return fmt::format(
+        "ZeRO-3 (FSDP): weights in {} shards, and the trained ones' optimizer state in {}", weights,
+        state);
+  }
   return fmt::format("ZeRO-3 (FSDP): weights and gradients in {} shards, optimizer state in {}",
                      weights, state);
 }
 
-Phrases weights_text(const Parallelism& parallelism, Phase phase) {
+Phrases weights_text(const Parallelism& parallelism, const Deployment& deployment) {
   constexpr std::size_t kMostGroups = 3;
   constexpr double kLeastShare = 0.01;
   Phrases lines;
   for (const WeightStorage& group : parallelism.weights) {
     if (lines.size() == kMostGroups || group.parameter_share < kLeastShare) break;
-    lines.push_back(storage_text(group, phase));
+    lines.push_back(storage_text(group, deployment));
     if (parallelism.weights.size() == 1) break;
     lines.back() += fmt::format(", for {} of the parameters", part_text(group.parameter_share));
   }
@@ -267,7 +272,7 @@ std::vector<OverviewLine> overview_of(const ModelPlan& plan) {
     if (deployment.mesh.device_count() > 1) {
       add("Splits", {splits_text(parallelism.axes, deployment.mesh)});
       add("Except", unlike_parts_text(parallelism, deployment.mesh));
-      add("Weights", weights_text(parallelism, deployment.phase));
+      add("Weights", weights_text(parallelism, deployment));
     }
     add("Batch", {batch_text(parallelism, deployment)});
   }

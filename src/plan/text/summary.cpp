@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/printable.h"
+#include "model/tuning/frozen_weights.h"
 #include "plan/entries.h"
 #include "plan/text/folding.h"
 #include "plan/text/overview.h"
@@ -27,6 +28,24 @@ void write_overview(const ModelPlan& model, TextWriter& out) {
   if (rows.empty()) return;
   out.table(rows);
   out.line();
+}
+
+// As in "8,072,204,288 parameters, 41,943,040 of them trained (LoRA of rank 16)".
+std::string parameters_text(const ModelPlan& model) {
+  const Training& training = model.deployment.training;
+  const FrozenWeights frozen(training.frozen, training.lora_rank.has_value());
+  std::int64_t all = 0;
+  std::int64_t trained = 0;
+  for (const PlacedTensor& weight : model.sharding.parameters) {
+    all += element_count(weight.shape);
+    if (!frozen.contains(weight.name)) trained += element_count(weight.shape);
+  }
+  std::string text = plural(all, "parameter");
+  if (model.deployment.phase == Phase::training && trained < all) {
+    text += fmt::format(", {} of them trained", count_text(trained));
+  }
+  if (training.lora_rank) text += fmt::format(" (LoRA of rank {})", *training.lora_rank);
+  return text;
 }
 
 void write_setting(const ModelPlan& model, TextWriter& out) {
@@ -57,12 +76,8 @@ void write_setting(const ModelPlan& model, TextWriter& out) {
   if (deployment.is_portable)
     out.line("Portable layouts only; the bound holds for plans with those");
   if (model.sharding.operators.empty()) return;
-  std::int64_t parameters = 0;
-  for (const PlacedTensor& weight : model.sharding.parameters) {
-    parameters += element_count(weight.shape);
-  }
   out.line(fmt::format("{}, {}", plural(std::ssize(model.sharding.operators), "operator"),
-                       plural(parameters, "parameter")));
+                       parameters_text(model)));
 }
 
 void write_fusion(const Fusion& fusion, TextWriter& out) {

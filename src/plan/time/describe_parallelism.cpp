@@ -50,6 +50,20 @@ AxisUses commonest_uses(std::span<const SplitKernel> kernels, const auto& counts
   return std::ranges::max_element(flops, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
+// The keys are a weight's shards, and its optimizer state's.
+using ParametersByShards = std::map<std::pair<std::int64_t, std::int64_t>, double>;
+
+// Frozen weights have no optimizer state, so ZeRO-1 and no ZeRO store them alike. They join the
+// largest group of whole weights, and thus leave that choice to the trained ones.
+void add_whole_and_frozen(double count, ParametersByShards& groups) {
+  groups.try_emplace({1, 1});
+  const auto first_sharded = groups.lower_bound({2, 0});
+  std::ranges::max_element(groups.begin(), first_sharded, {},
+                           &ParametersByShards::value_type::second)
+      ->second += count;
+  std::erase_if(groups, [](const auto& group) { return group.second == 0; });
+}
+
 class ParallelismFinder {
  public:
   ParallelismFinder(const TimeModel& model, std::span<const Strategy> strategies)
@@ -221,7 +235,8 @@ class ParallelismFinder {
 
   std::vector<WeightStorage> weight_storage() const {
     const std::vector<const StepGraph::Link*> edges = main_edges();
-    std::map<std::pair<std::int64_t, std::int64_t>, double> parameters_by_shards;
+    ParametersByShards parameters_by_shards;
+    double whole_and_frozen = 0;
     double all_parameters = 0;
     for (NodeId node = step_.kernel_count; node < step_.nodes.size(); ++node) {
       if (step_.kind_of(node).role != NodeRole::parameter) continue;
@@ -231,9 +246,14 @@ class ParallelismFinder {
       const AxisSet state_axes = weight_axes | stored.gradient.axes_of(Layout::kPartial);
       const auto count = static_cast<double>(element_count(step_.kind_of(node).operands[0].view));
       if (count == 0) continue;
-      parameters_by_shards[{mesh_.size_of(weight_axes), mesh_.size_of(state_axes)}] += count;
+      if (weight_axes == 0 && model_.graph().tensors()[step_.nodes[node].subject].is_frozen) {
+        whole_and_frozen += count;
+      } else {
+        parameters_by_shards[{mesh_.size_of(weight_axes), mesh_.size_of(state_axes)}] += count;
+      }
       all_parameters += count;
     }
+    if (whole_and_frozen > 0) add_whole_and_frozen(whole_and_frozen, parameters_by_shards);
     std::vector<WeightStorage> weights;
     for (const auto& [shards, count] : parameters_by_shards) {
       weights.push_back({shards.first, shards.second, count / all_parameters});

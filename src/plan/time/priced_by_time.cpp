@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "model/tuning/frozen_weights.h"
 #include "plan/time/breakdown.h"
 #include "plan/time/describe_parallelism.h"
 #include "plan/time/describe_pipeline.h"
@@ -12,13 +13,29 @@
 #include "shardwright/error.h"
 
 namespace shardwright {
+namespace {
+
+// Adds the weights that the input itself marks as frozen to a plan's --frozen, so that the plan
+// alone tells which weights have no gradient.
+void list_frozen_weights(const Graph& graph, Training& training) {
+  const FrozenWeights listed(training.frozen, training.lora_rank.has_value());
+  for (const Tensor& tensor : graph.tensors()) {
+    if (tensor.is_frozen && !listed.contains(tensor.name)) {
+      training.frozen.push_back(glob_for(tensor.name));
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<std::string> PricedByTime::warnings() const {
   std::vector<std::string> warnings = model_.analysis().pins.warnings();
   if (deployment().phase == Phase::training && !model_.trains_anything()) {
-    warnings.emplace_back(
-        "no weight affects an output, so only the forward pass is planned; mark the weights as "
-        "parameters, or use --phase inference");
+    warnings.emplace_back(has_frozen_weights(model_.graph())
+                              ? "no trained weight affects an output, so only the forward pass is "
+                                "planned; freeze fewer weights, or use --phase inference"
+                              : "no weight affects an output, so only the forward pass is planned; "
+                                "mark the weights as parameters, or use --phase inference");
   }
   const auto is_pinned = [](const Operator& op) { return op.notes.strategy.has_value(); };
   if (std::ranges::any_of(model_.graph().operators(), is_pinned)) {
@@ -44,6 +61,9 @@ PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
         "rates");
   }
   plan.breakdown = breakdown;
+  if (deployment().phase == Phase::training) {
+    list_frozen_weights(model_.graph(), plan.deployment.training);
+  }
   const Routing routing = find_paths(model_, strategies, accountant.slower_paths(), ranks);
   std::vector<MemoryByKind> memory = memory_over_step(accountant);
   PartAccount all_parts;
