@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/commands.h"
+#include "api/export_launcher.h"
 #include "api/export_mindspore.h"
 #include "base/printable.h"
 #include "io/export/layout_files.h"
@@ -89,6 +90,7 @@ std::string layouts_of_weights(const ExportRequest& request, const ModelPlan& mo
 std::string export_plan(const ExportRequest& request, const Warn& warn) {
   expect_usable(request);
   const PlanFile file = PlanFile::open(request.plan);
+  if (request.target <= Target::maxtext) return export_to_launcher(request, file.plan(), warn);
   const ModelPlan& model = *naming_file(request.plan, [&] { return &model_plan_of(file.plan()); });
   if (request.target == Target::mindspore) return export_to_mindspore(request, model, warn);
   const std::string content =

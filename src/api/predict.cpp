@@ -7,14 +7,92 @@
 #include "api/unwritten_plan_error.h"
 #include "base/clock.h"
 #include "base/printable.h"
+#include "io/input.h"
+#include "io/launchers/launcher_reader.h"
 #include "io/runs/recipe_fields.h"
 #include "io/settings/problem_options.h"
+#include "io/stream/output_file.h"
+#include "launchers/rules.h"
 #include "plan/text/summary.h"
 #include "plan/text/text.h"
 #include "planner/prediction/prediction.h"
 
 namespace shardwright {
 namespace {
+
+// The layout to price, from --recipe or from a launcher's file.
+struct GivenLayout {
+  GivenRecipe recipe;
+  std::string text;  // As --recipe takes it.
+  // These two are set only for a launcher's file.
+  std::optional<std::filesystem::path> path = {};
+  std::optional<StatedLaunch> stated = {};
+};
+
+GivenLayout layout_of_text(const std::string& text, const ProblemOptions& problem) {
+  return naming_file("--recipe", [&] {
+    return GivenLayout{read_recipe_text(text, problem.devices, launcher_of(problem)), text};
+  });
+}
+
+// A config.json leaves its batch and sequence open, whereas a graph has its own sizes, or its own
+// names for them. A pipe can be read only once, so it is taken for a config.json.
+bool is_config_file(const std::filesystem::path& input) {
+  std::error_code ignored;
+  if (!is_regular_file(input, ignored)) return true;
+  return naming_file(input, [&] {
+    InputFile file(input);
+    return !file.peek().starts_with('\x08') &&
+           file.peek().find(R"("model_type")") != std::string::npos;
+  });
+}
+
+Warn warning_about(const std::filesystem::path& path, Warn warn) {
+  return [path, warn = std::move(warn)](const std::string& warning) {
+    if (warn) warn(fmt::format("{}: {}", path.string(), warning));
+  };
+}
+
+// Collective. Adds what the file says to the request's options.
+GivenLayout layout_of_file(const std::filesystem::path& path, SolveRequest& request,
+                           const Communicator& ranks) {
+  const Warn warn = warning_about(path, ranks.rank() == 0 ? request.on_warning : Warn());
+  ProblemOptions& problem = request.problem;
+  StatedLaunch stated;
+  ranks.fail_together([&] {
+    stated = naming_file(path, [&] {
+      InputFile file(path, ranks);
+      return read_launcher_file(file, problem, warn);
+    });
+    if (request.plan_path) expect_different(*request.plan_path, path, "the launcher's file");
+    if (!is_config_file(input_file_at(request.input))) return;
+    problem.dimensions["batch"] = stated.batch;
+    if (stated.sequence) problem.dimensions["sequence"] = *stated.sequence;
+  });
+  problem.step = stated.step;
+  return {stated.recipe, recipe_text(stated.recipe), path, stated};
+}
+
+void expect_stated_batch(const StatedLaunch& stated, const Launch& launch) {
+  if (stated.batch != launch.batch) {
+    throw InputError(fmt::format("its batch is {}, but the model's is {}; make them agree",
+                                 stated.batch, launch.batch));
+  }
+  if (stated.sequence.value_or(launch.sequence) != launch.sequence) {
+    throw InputError(fmt::format("its sequence is {}, but the model's is {}; make them agree",
+                                 stated.sequence.value_or(0), launch.sequence));
+  }
+}
+
+void warn_of_broken_rule(const ModelPlan& plan, const Warn& warn) {
+  const Launch& launch = plan.launch.value();
+  if (!launch.launcher) return;
+  const LauncherRules& rules = rules_of(*launch.launcher);
+  const Job job{launch.model.get(), launch.batch, launch.sequence, plan.deployment};
+  if (const auto refusal = rules.refusal_of(job)) return warn(*refusal);
+  const std::string_view rule = rules.broken_rule(job, launch.recipe.value());
+  if (!rule.empty()) warn(fmt::format("{} cannot run this layout: {}", rules.title, rule));
+}
 
 // The search is only a glance, unless the user gives it limits.
 SolveRequest with_search_for_best(SolveRequest request, const GivenRecipe& recipe) {
@@ -30,19 +108,30 @@ SolveRequest with_search_for_best(SolveRequest request, const GivenRecipe& recip
   return request;
 }
 
-Plan plan_of_recipe(const ResolvedRequest& request, const GivenRecipe& recipe,
-                    const std::string& recipe_text, const Communicator& ranks) {
+Plan plan_of_layout(const PlannerInput& input, const GivenLayout& layout,
+                    const ResolvedRequest& request) {
+  const std::filesystem::path source = layout.path.value_or(request.input);
+  return naming_file(source, [&] {
+    if (const auto& config = input.graph->config(); config && layout.stated) {
+      expect_same_shape(layout.stated->shape, *config, warning_about(source, request.on_warning));
+    }
+    const Prediction prediction = predict(input, layout.recipe);
+    for (const std::string& warning : prediction.model->warnings()) request.on_warning(warning);
+    Plan plan = plan_of(prediction, input, layout.text);
+    const ModelPlan& model = std::get<ModelPlan>(plan.content);
+    if (layout.stated) expect_stated_batch(*layout.stated, model.launch.value());
+    warn_of_broken_rule(model, request.on_warning);
+    return plan;
+  });
+}
+
+Plan predicted_plan(const ResolvedRequest& request, const GivenLayout& layout,
+                    const Communicator& ranks) {
   const Clock::time_point start = Clock::now();
   const Instance instance(request.input, request.problem, ranks);
   for (const std::string& warning : instance.warnings()) request.on_warning(warning);
   Plan plan;
-  ranks.fail_together([&] {
-    naming_file(request.input, [&] {
-      const Prediction prediction = predict(*instance.model(), recipe);
-      for (const std::string& warning : prediction.model->warnings()) request.on_warning(warning);
-      plan = plan_of(prediction, *instance.model(), recipe_text);
-    });
-  });
+  ranks.fail_together([&] { plan = plan_of_layout(*instance.model(), layout, request); });
   plan.run.seconds = seconds_since(start);
   plan.run.threads = request.threads;
   return plan;
@@ -63,10 +152,21 @@ std::string gain_text(const Plan& given, const Plan& best) {
                   meshes_text(deployment), micro_batches_text(deployment.micro_batches)));
 }
 
+// Keeps the stack and the precision that the launcher stands for.
+void free_from_launcher(ProblemOptions& problem) {
+  const std::optional<Launcher> launcher = launcher_of(problem);
+  if (!launcher) return;
+  StepOptions& step = problem.step;
+  if (!step.stack) step.stack = name_of(*launcher);
+  if (!step.precision) step.precision = "bf16";
+  step.launcher.reset();
+}
+
 std::string compare_with_best(const Plan& given, ResolvedRequest request,
                               const Communicator& ranks) {
   request.plan_path.reset();
   request.on_warning = [](const std::string&) {};  // They have been given once.
+  free_from_launcher(request.problem);
   request.problem.step.stages = StepOptions::kAuto;
   SolverMemo memo;
   try {
@@ -81,13 +181,13 @@ std::string compare_with_best(const Plan& given, ResolvedRequest request,
 }  // namespace
 
 Report predict_recipe(const PredictRequest& request, const Communicator& ranks) {
-  const ProblemOptions& problem = request.solve.problem;
-  const GivenRecipe recipe = naming_file("--recipe", [&] {
-    return read_recipe_text(request.recipe.value(), problem.devices, launcher_of(problem));
-  });
-  const ResolvedRequest resolved = resolve(with_search_for_best(request.solve, recipe), ranks);
-  const Plan plan = on_threads(
-      resolved.threads, [&] { return plan_of_recipe(resolved, recipe, *request.recipe, ranks); });
+  SolveRequest solve = request.solve;
+  const GivenLayout layout = request.launcher_file
+                                 ? layout_of_file(*request.launcher_file, solve, ranks)
+                                 : layout_of_text(request.recipe.value(), solve.problem);
+  const ResolvedRequest resolved = resolve(with_search_for_best(solve, layout.recipe), ranks);
+  const Plan plan =
+      on_threads(resolved.threads, [&] { return predicted_plan(resolved, layout, ranks); });
   std::string summary = summarise(plan) + "\n";
   if (!has_plan(plan.status)) summary += fmt::format("It does not fit: {}.\n", plan.reason);
   keeping_summary(summary, [&] {

@@ -10,11 +10,6 @@ namespace {
 
 constexpr std::string_view kMaxText = "MaxText";
 
-// These blocks are pairs of a layer with a sliding window and one without.
-bool has_paired_layers(const TransformerConfig& model) {
-  return model.family == "gemma2" || model.family == "gpt_oss";
-}
-
 bool has_maxtext_windows(const Job& job) {
   const std::vector<LayerConfig>& layers = job.model->layers;
   if (!has_paired_layers(*job.model)) return !job.has_windows();
@@ -43,7 +38,7 @@ std::string feature_that_maxtext_lacks(const Job& job) {
 }
 
 std::optional<std::string> maxtext_refusal(const Job& job) {
-  constexpr auto kPrecisions = std::to_array<std::string_view>({"bf16", "fp8", "fp32"});
+  constexpr auto kPrecisions = std::to_array<std::string_view>({"bf16", "fp8"});
   constexpr auto kOptimizers = std::to_array<std::string_view>({"adam"});
   if (auto refusal = refusal_of_whole_job(job, kMaxText, kOptimizers)) return refusal;
   if (auto refusal = refusal_of_step(job, kMaxText, kPrecisions)) return refusal;
@@ -144,6 +139,10 @@ std::string_view maxtext_block_of(std::string_view family) {
   if (family == "deepseek_v2" || family == "deepseek_v3") return "deepseek";
   const auto* const name = std::ranges::find(kOwnNames, family);
   return name == kOwnNames.end() ? "" : *name;
+}
+
+bool has_paired_layers(const TransformerConfig& model) {
+  return model.family == "gemma2" || model.family == "gpt_oss";
 }
 
 std::array<MaxTextAxis, 6> maxtext_axes(const GivenRecipe& recipe) {

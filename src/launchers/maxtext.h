@@ -9,6 +9,8 @@ namespace shardwright {
 
 // MaxText's `decoder_block` for a model_type, or empty if it has none for any shape.
 std::string_view maxtext_block_of(std::string_view family);
+// Whether its block is a pair of a layer with a sliding window and one without.
+bool has_paired_layers(const TransformerConfig& model);
 
 struct MaxTextAxis {
   std::string_view name;  // As in ici_NAME_parallelism.

@@ -21,6 +21,9 @@ std::string feature_that_torchtitan_lacks(const TransformerConfig& model) {
   if (model.activation.type != "Swish") return "an MLP with another activation than SiLU";
   if (model.has_mlp_bias) return "an MLP with biases";
   if (attention.latent && attention.has_input_bias) return "latent attention with biases";
+  if (attention.latent && model.experts.shared_width == 0)
+    return "this model with no shared expert";
+  if (attention.has_sinks && !attention.has_input_bias) return "this model without biases";
   return {};
 }
 

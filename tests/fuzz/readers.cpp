@@ -5,6 +5,7 @@
 #include "io/export/strategy_file.h"
 #include "io/huggingface/config_reader.h"
 #include "io/input.h"
+#include "io/launchers/launcher_reader.h"
 #include "io/limits.h"
 #include "io/report/report_page.h"
 #include "io/runs/recipe_fields.h"
@@ -82,6 +83,12 @@ void read_any_table(InputFile& file) {
   }
 }
 
+void read_any_launcher_file(InputFile& file) {
+  ProblemOptions options;
+  if (file.peek().size() % 2 == 0) options.devices = 512;
+  recipe_text(read_launcher_file(file, options, [](const std::string&) {}).recipe);
+}
+
 FuzzedReader file_reader(const auto& read) {
   return [read](std::string_view bytes) {
     InputFile file(view_bytes(bytes));
@@ -113,6 +120,7 @@ const std::map<std::string, FuzzedReader>& fuzzed_readers() {
          read_stack(JsonField(parse_json(file, kMostSettingsBytes)));
        })},
       {"table", file_reader(read_any_table)},
+      {"launcher", file_reader(read_any_launcher_file)},
       {"options", file_reader([](InputFile& file) { read_options(file); })},
       {"plan", file_reader(read_any_plan)},
       {"strategies", file_reader([](InputFile& file) { mindspore::read_strategy_json(file); })},

@@ -70,6 +70,10 @@ def samples(program):
         "cluster": stored("cluster-*") + encoded([{"base": "a100", "levels": [{"name": "node"}]}]),
         "stack": stored("stack-*") + encoded([{"base": "megatron", "fragmentation": 0.1}]),
         "table": [(REPOSITORY / "examples/runs.csv").read_bytes()],
+        "launcher": [
+            (REPOSITORY / "examples" / name).read_bytes()
+            for name in ("llama-3-70b.args", "zero-3.deepspeed.json")
+        ],
         "options": [*stored("options-*"), "a=1".encode("utf-16"), "{}".encode("utf-32")],
         "plan": stored("*plan-*") + encoded([fresh_plan(program)]),
         "strategies": encoded([{"parallel_strategy_item": {"Default/MatMul-op0": strategy}}]),
@@ -83,7 +87,7 @@ def main(folder, program):
         for index, content in enumerate(contents):
             (folder / reader / f"sample-{index}").write_bytes(content)
     sources = source_text("io/**/*.cpp", "src/model/**/*.cpp", "src/mindspore/options/*.cpp")
-    words = sorted(set(re.findall(r'"(\w{2,40})"', sources)))
+    words = sorted(set(re.findall(r'"([\w-]{2,60})"', sources)))
     lines = [f'"{word}"' for word in words + NUMBERS] + [f'"\\"{word}\\":1,"' for word in words]
     (folder / "dictionary").write_text("\n".join(lines) + "\n")
 
