@@ -9,11 +9,12 @@ namespace shardwright {
 namespace {
 
 boost::json::object deepspeed_settings(const Job& job, const GivenRecipe& recipe) {
-  boost::json::object settings{
-      {"train_batch_size", job.batch},
-      {"train_micro_batch_size_per_gpu", recipe.micro_batch.value()},
-      {"gradient_accumulation_steps", recipe.schedule_for(job.batch).micro_batches},
-      {"zero_optimization", {{"stage", recipe.zero}, {"overlap_comm", recipe.zero > 0}}}};
+  boost::json::object settings;
+  // DeepSpeed checks this number before it makes AutoTP's groups, and so would refuse the true one.
+  if (recipe.tensor == 1) settings["train_batch_size"] = job.batch;
+  settings["train_micro_batch_size_per_gpu"] = recipe.micro_batch.value();
+  settings["gradient_accumulation_steps"] = recipe.schedule_for(job.batch).micro_batches;
+  settings["zero_optimization"] = {{"stage", recipe.zero}, {"overlap_comm", recipe.zero > 0}};
   if (job.precision() != "fp32") {
     settings[job.precision()] = {{"enabled", true}};
     if (keeps_fp32_gradients(job)) settings["data_types"] = {{"grad_accum_dtype", "fp32"}};
@@ -22,6 +23,8 @@ boost::json::object deepspeed_settings(const Job& job, const GivenRecipe& recipe
   if (recipe.expert > 1) {
     settings["expert_parallel"] = {{"enabled", true}, {"autoep_size", recipe.expert}};
   }
+  // This turns nothing on, but tells `predict --from` that the model recomputes.
+  if (recipe.recompute != Recompute::never) settings["activation_checkpointing"].emplace_object();
   if (recipe.zero > 0 && job.deployment.training.optimizer.name != "adam") {
     settings["zero_allow_untested_optimizer"] = true;
   }
@@ -40,7 +43,7 @@ std::string left_to_deepspeed_script(const Job& job, const GivenRecipe& recipe) 
   }
   if (recipe.recompute != Recompute::never) {
     text +=
-        "\nIt must recompute each layer, which the file cannot say: in transformers, call "
+        "\nIt must recompute each layer, which the file cannot turn on: in transformers, call "
         "model.gradient_checkpointing_enable().";
   }
   return text;

@@ -54,11 +54,22 @@ std::int64_t read_zero_stage(const JsonField& settings) {
   return stage;
 }
 
+// Under AutoTP, DeepSpeed counts an example once for each of the devices that share it.
+std::optional<std::int64_t> read_true_batch(const JsonField& settings, std::int64_t tensor,
+                                            const Warn& warn) {
+  const std::optional<std::int64_t> counted = setting_count(settings.find(kBatchKey));
+  if (!counted || tensor == 1) return counted;
+  if (*counted % tensor != 0) settings[kBatchKey].reject("a multiple of autotp_size");
+  warn(fmt::format("{} counts each device of AutoTP as a replica, so a step has {} examples",
+                   kBatchKey, *counted / tensor));
+  return *counted / tensor;
+}
+
 // The batch is the micro-batch x the accumulation steps x the replicas. Any three give the fourth.
 void read_batches(const JsonField& settings, const ProblemOptions& options, StatedLaunch& launch,
                   const Warn& warn) {
   GivenRecipe& recipe = launch.recipe;
-  const auto batch = agreed_number(setting_count(settings.find(kBatchKey)),
+  const auto batch = agreed_number(read_true_batch(settings, recipe.tensor, warn),
                                    given_dimension(options, "batch"), "--dim batch=");
   const auto size = setting_count(settings.find(kMicroBatchKey));
   const auto steps = setting_count(settings.find(kAccumulationKey));
@@ -138,18 +149,17 @@ void warn_of_unpredicted_settings(const JsonField& settings, const Warn& warn) {
   }
 }
 
-// The model's own code recomputes, so only --recompute can tell.
-Recompute recompute_beside(const JsonField& settings, const StepOptions& step, const Warn& warn) {
-  if (step.recompute == Recompute::by_layer) {
-    throw InputError(
-        "a given layout recomputes all layers or none; give --recompute always or never");
-  }
-  if (!step.recompute && settings.find("activation_checkpointing")) {
+// The model's own code recomputes. This section only adjusts that, but is the file's one sign of
+// it.
+Recompute read_checkpointing(const JsonField& settings, const Warn& warn) {
+  const std::optional<JsonField> section = settings.find("activation_checkpointing");
+  if (!section) return Recompute::never;
+  if (!section->members().empty()) {
     warn(
-        "activation_checkpointing does not itself turn recomputation on; if your model does, add "
-        "--recompute always");
+        "it has activation_checkpointing, so every layer is predicted to be recomputed; if your "
+        "model does not do that, remove the section");
   }
-  return step.recompute.value_or(Recompute::never);
+  return Recompute::always;
 }
 
 }  // namespace
@@ -172,7 +182,7 @@ StatedLaunch read_deepspeed_settings(const JsonField& settings, const ProblemOpt
     recipe.expert = setting_count(setting_at(settings, "expert_parallel.autoep_size")).value_or(1);
     recipe.expert_tensor = 1;
   }
-  recipe.recompute = recompute_beside(settings, options.step, warn);
+  recipe.recompute = read_checkpointing(settings, warn);
   read_batches(settings, options, launch, warn);
   set_from_file(&StepOptions::launcher, "for", "deepspeed", launch.step);
   read_deepspeed_precision(settings, launch.step, warn);

@@ -91,6 +91,7 @@ std::string_view broken_maxtext_pipeline(const Job& job, const GivenRecipe& reci
   if (schedule.kind != ScheduleKind::gpipe || schedule.chunks > 1) {
     return "the schedule must be gpipe, with vp=1";
   }
+  if (recipe.recompute == Recompute::never) return "a pipeline needs recompute=selective or full";
   if (schedule.micro_batches % recipe.stages != 0) return "pp must divide the micro-batches";
   if (layers % recipe.stages != 0) return "pp must divide the layers";
   const auto is_uneven = [&](std::int64_t count) { return count != layers / recipe.stages; };
