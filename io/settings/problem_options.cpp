@@ -15,6 +15,24 @@
 
 namespace shardwright {
 
+namespace {
+
+void expect_options_suit_launcher(const ProblemOptions& options) {
+  const StepOptions& step = options.step;
+  for (const auto& [is_given, name] : {std::pair{options.mesh.has_value(), "--mesh"},
+                                       {!step.pins.empty(), "--pin"},
+                                       {step.portable, "--portable"},
+                                       {step.shard_gradients, "--shard-gradients"}}) {
+    if (!is_given) continue;
+    throw InputError(fmt::format(
+        "with --for, the launcher's degrees and ZeRO stage settle all layouts; leave out {}, and "
+        "give --devices",
+        name));
+  }
+}
+
+}  // namespace
+
 void expect_valid(ProblemOptions options) {
   expect_in_range(option_rows(options));
   if (options.cost_model != CostModel::time && options.step != StepOptions()) {
@@ -25,7 +43,7 @@ void expect_valid(ProblemOptions options) {
   }
   // These throw for what they cannot take.
   if (options.step.attention) index_of_choice("attention", "flash eager", *options.step.attention);
-  launcher_of(options);
+  if (launcher_of(options)) expect_options_suit_launcher(options);
   pipeline_choice_from(options);
   mesh_of(options);
   training_from(options.step);

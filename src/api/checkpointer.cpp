@@ -77,7 +77,7 @@ void Checkpointer::claim_for(const std::string& input_name, const SearchIdentity
                      missing.empty() ? "without " + extra : "with " + missing));
 }
 
-void Checkpointer::resume(PlanSearch& search) {
+void Checkpointer::resume(ResumableSearch& search) {
   header_.identity.cost_unit = search.cost_unit();
   if (!store_.found()) return;
   const CheckpointFile& file = store_.found()->file;
@@ -98,7 +98,7 @@ bool Checkpointer::is_due() const {
   return ranks_.any(seconds_since(last_try_) >= options_.every_seconds);
 }
 
-bool Checkpointer::save(PlanSearch& search, double seconds) {
+bool Checkpointer::save(ResumableSearch& search, double seconds) {
   if (is_saved_) return true;
   SearchSummary summary = search.summarise();
   std::vector<Strategy> plan = std::exchange(summary.best.strategies, {});

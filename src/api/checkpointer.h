@@ -11,7 +11,7 @@
 namespace shardwright {
 
 std::string other_input_complaint(const CheckpointHeader& header);
-// What a PlanSearch needs of a checkpoint. The file must outlive the loader.
+// What a ResumableSearch needs of a checkpoint. The file must outlive the loader.
 SearchSummary summary_in(const CheckpointFile& file);
 StateLoader loader_of(const CheckpointFile& file);
 
@@ -28,13 +28,13 @@ class Checkpointer {
 
   // These two throw an InputError if the checkpoint belongs to another search.
   void claim_for(const std::string& input_name, const SearchIdentity& identity, double gap);
-  void resume(PlanSearch& search);
+  void resume(ResumableSearch& search);
 
   bool is_due() const;
   // Call it whenever the search has changed.
   void note_progress() { is_saved_ = false; }
   // A failure is a warning, and gives false. `seconds` are those of all runs.
-  bool save(PlanSearch& search, double seconds);
+  bool save(ResumableSearch& search, double seconds);
 
  private:
   [[noreturn]] void refuse(const std::string& cause) const;

@@ -29,7 +29,7 @@ std::string describe(const CheckpointHeader& header) {
                      progress.substr(progress.find_first_not_of(' ')));
 }
 
-std::unique_ptr<PlanSearch> search_of(const Instance& instance, const CheckpointHeader& header) {
+std::unique_ptr<ResumableSearch> search_of(const Instance& instance, const CheckpointHeader& header) {
   const SearchOptions options{.gap = header.gap,
                               .time_limit_seconds = {},
                               .rounds = {},
@@ -52,7 +52,7 @@ Plan best_plan(const CheckpointFile& file, const InspectRequest& request) {
     throw InputError(
         fmt::format("{}: {}", request.checkpoint.string(), other_input_complaint(header)));
   }
-  const std::unique_ptr<PlanSearch> search = search_of(instance, header);
+  const std::unique_ptr<ResumableSearch> search = search_of(instance, header);
   naming_file(request.checkpoint, [&] { search->restore(summary_in(file), loader_of(file)); });
   Plan plan = search->plan({});
   plan.run = {};

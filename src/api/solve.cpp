@@ -11,6 +11,7 @@
 #include "io/plan/plan_file.h"
 #include "plan/text/summary.h"
 #include "planner/contest_search.h"
+#include "planner/launch/launcher_search.h"
 #include "planner/planner.h"
 
 namespace shardwright {
@@ -86,20 +87,31 @@ class Solver {
       settings.deadline = first_deadline();
     }
     if (const Problem* problem = instance.contest_problem()) {
-      search_ = std::make_unique<ContestSearch>(*problem, instance.options().memory_limit_bytes,
-                                                settings, ranks_, request_.on_warning);
+      take(std::make_unique<ContestSearch>(*problem, instance.options().memory_limit_bytes,
+                                           settings, ranks_, request_.on_warning));
+    } else if (instance.model()->launcher) {
+      search_ = std::make_unique<LauncherSearch>(model_input(), settings, ranks_);
     } else {
-      search_ = make_planner(*instance.model(), settings);
+      take(make_planner(settings));
     }
-    if (checkpointer_) checkpointer_->resume(*search_);
+    if (checkpointer_) checkpointer_->resume(*resumable_);
     first_round_ = search_->rounds();
   }
 
-  std::unique_ptr<Planner> make_planner(PlannerInput input, const SearchSettings& settings) {
+  void take(std::unique_ptr<ResumableSearch> search) {
+    resumable_ = search.get();
+    search_ = std::move(search);
+  }
+
+  PlannerInput model_input() const {
+    PlannerInput input = *memo_.instance->model();
     Bytes& limit = input.deployment.memory_limit;
     limit = memo_.memory_limit.value_or(limit);
-    auto planner =
-        std::make_unique<Planner>(std::move(input), settings, ranks_, request_.on_warning);
+    return input;
+  }
+
+  std::unique_ptr<Planner> make_planner(const SearchSettings& settings) {
+    auto planner = std::make_unique<Planner>(model_input(), settings, ranks_, request_.on_warning);
     if (!memo_.nodes.empty()) planner->learn_from(memo_.nodes);
     planner_ = planner.get();
     return planner;
@@ -111,7 +123,7 @@ class Solver {
     const Deadline end = checkpointer_ ? Deadline(end_of_time()) : first_deadline();
     const Deadline stop = first_deadline();
     while (!search_->is_finished() && !end.has_passed(ranks_)) {
-      const bool must_advance = checkpointer_ && !search_->has_advanced();
+      const bool must_advance = checkpointer_ && !resumable_->has_advanced();
       if (checkpointer_ && !must_advance) {
         if (stop.has_passed(ranks_) && !end.has_passed(ranks_)) return false;
         if (checkpointer_->is_due()) save();
@@ -136,7 +148,7 @@ class Solver {
 
   bool save() {
     const Clock::time_point start = Clock::now();
-    const bool is_saved = checkpointer_->save(*search_, total_seconds());
+    const bool is_saved = checkpointer_->save(*resumable_, total_seconds());
     saving_seconds_ += seconds_since(start);
     return is_saved;
   }
@@ -195,7 +207,9 @@ class Solver {
   SolverMemo& memo_;
   std::optional<Checkpointer> checkpointer_;
   std::unique_ptr<PlanSearch> search_;
-  const Planner* planner_ = nullptr;  // The same as `search_`, if the input is a model.
+  // These two are the same as `search_`, if that is of their kind.
+  ResumableSearch* resumable_ = nullptr;
+  const Planner* planner_ = nullptr;
   Report unfinished_;
   std::vector<Milestone> history_;
   std::int64_t first_round_ = 0;

@@ -38,8 +38,7 @@ Cluster fit_cluster_to(const Cluster& base, std::span<const TimedCollective> mea
 }  // namespace
 
 double predicted_seconds(const TimedCollective& timed, const Cluster& cluster) {
-  const std::int64_t hosts_of_node =
-      cluster.devices_per_node() / cluster.devices_per_host.value_or(cluster.devices_per_node());
+  const std::int64_t hosts_of_node = cluster.devices_per_node() / cluster.host_size();
   const std::int64_t nodes = (timed.hosts - 1) / std::max<std::int64_t>(hosts_of_node, 1) + 1;
   if (!timed.collective) return send_seconds(timed.bytes, nodes > 1 ? 1 : 0, cluster);
   const std::array units{static_cast<double>(nodes), 1.0};

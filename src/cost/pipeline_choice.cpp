@@ -16,7 +16,8 @@ std::optional<std::uint32_t> unless_auto(std::int64_t count) {
 
 // With both a mesh and a number of devices, the number of stages follows.
 std::optional<std::uint32_t> stages_from(const ProblemOptions& options) {
-  const std::optional<std::uint32_t> stages = unless_auto(options.step.stages.value_or(1));
+  const std::optional<std::uint32_t> stages =
+      unless_auto(options.step.stages.value_or(options.step.launcher ? StepOptions::kAuto : 1));
   const std::optional<std::int64_t> devices = options.devices;
   if (!options.mesh) {
     if (!stages || !devices || *devices % *stages == 0) return stages;
@@ -62,14 +63,13 @@ void expect_schedule_exists(const PipelineChoice& choice, const ProblemOptions& 
 
 }  // namespace
 
-std::vector<Schedule> PipelineChoice::schedules_for(const Deployment& deployment,
+std::vector<Schedule> PipelineChoice::schedules_for(Schedule schedule,
                                                     std::size_t block_count) const {
   using enum ScheduleKind;
   // zb_2p is only used when it is named.
   const std::vector<ScheduleKind> kinds =
       kind ? std::vector{*kind} : std::vector{one_f_one_b, gpipe, interleaved, zb_h1, zb_v};
   std::vector<Schedule> schedules;
-  Schedule schedule = deployment.schedule();
   for (schedule.chunks = 1; schedule.part_count() <= block_count; ++schedule.chunks) {
     for (const ScheduleKind one : kinds) {
       schedule.kind = one;

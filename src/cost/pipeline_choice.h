@@ -15,9 +15,9 @@ struct PipelineChoice {
   std::optional<std::uint32_t> chunks = {};
 
   bool allows_stages() const { return stages != 1U; }
-  // The schedules for a deployment with stages, whose model has this many blocks. Those that are
-  // easier to run come first.
-  std::vector<Schedule> schedules_for(const Deployment& deployment, std::size_t block_count) const;
+  // The schedules with the stages and micro-batches of the given one, for a model with this many
+  // blocks. Those that are easier to run come first.
+  std::vector<Schedule> schedules_for(Schedule schedule, std::size_t block_count) const;
 };
 
 // Throws an InputError that names the options that do not go together.

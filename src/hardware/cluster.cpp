@@ -28,7 +28,7 @@ double Cluster::flops_per_second_in(NumberFormat format) const {
 
 // A host with fewer devices keeps each one's port. Where NVLink joins several hosts, it still does.
 void set_devices_per_host(std::int64_t devices, Cluster& cluster) {
-  if (devices == cluster.devices_per_host.value_or(cluster.devices_per_node())) return;
+  if (devices == cluster.host_size()) return;
   expect_network(cluster);
   if (cluster.devices_per_host) {
     cluster.devices_per_host = devices;
@@ -39,7 +39,7 @@ void set_devices_per_host(std::int64_t devices, Cluster& cluster) {
 
 void set_host_network_rate(double bits_per_second, Cluster& cluster) {
   expect_network(cluster);
-  const std::int64_t devices = cluster.devices_per_host.value_or(cluster.devices_per_node());
+  const std::int64_t devices = cluster.host_size();
   cluster.levels.back().bytes_per_second = bits_per_second / 8 / static_cast<double>(devices);
 }
 

@@ -51,6 +51,7 @@ struct Cluster {
   std::optional<std::int64_t> devices_per_host = {};
 
   std::int64_t devices_per_node() const { return levels.at(0).devices; }
+  std::int64_t host_size() const { return devices_per_host.value_or(devices_per_node()); }
   double flops_per_second_in(NumberFormat format) const;
   bool operator==(const Cluster&) const = default;
 };

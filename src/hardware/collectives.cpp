@@ -125,6 +125,21 @@ double collective_seconds(Collective collective, double bytes, const CollectiveG
               : seconds_in_nccl(collective, bytes, group, cluster));
 }
 
+// Whatever the order, the data of all other units must come in through each unit's ports on the
+// outermost level that the group crosses.
+double least_gather_seconds(double bytes, const CollectiveGroup& group, const Cluster& cluster) {
+  for (std::size_t i = group.units.size(); i-- > 0;) {
+    const Cluster::Level& level = cluster.levels[i];
+    const Crossing crossing = crossing_of(group, i);
+    if (crossing.parties() <= 1) continue;
+    const double share = (crossing.inner_units - crossing.units) / group.members *
+                         (level.reduces_in_switch ? kShareLeftBySwitch : 1);
+    return bytes * share /
+           (level.bytes_per_second * cluster.efficiency.value_or(level.sustained_share));
+  }
+  return 0;
+}
+
 double send_seconds(double bytes, std::size_t level, const Cluster& cluster) {
   const Cluster::Level& links = cluster.levels[level];
   const double share = links.sustained_share * (level > 0 ? kNetworkShareOfSend : 1);

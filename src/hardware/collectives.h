@@ -25,6 +25,10 @@ inline double passes_of(Collective collective) {
 double collective_seconds(Collective collective, double bytes, const CollectiveGroup& group,
                           const Cluster& cluster);
 
+// No sequence of collectives gathers or reduce-scatters a buffer over the group in less time, and
+// none all-reduces it in less than twice that.
+double least_gather_seconds(double bytes, const CollectiveGroup& group, const Cluster& cluster);
+
 // From one device to another, where `level` is the innermost that joins them.
 double send_seconds(double bytes, std::size_t level, const Cluster& cluster);
 

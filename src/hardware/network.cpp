@@ -87,6 +87,11 @@ double Network::seconds(const Transfer& transfer, double bucket_bytes) const {
   return share * collective_seconds(transfer.collective, bytes, group, cluster_);
 }
 
+double Network::least_gather_seconds(AxisSet axes, double bytes) const {
+  return shardwright::least_gather_seconds(
+      bytes, {static_cast<double>(mesh_.size_of(axes)), units_spanned_by_level(axes)}, cluster_);
+}
+
 double Network::bytes_sent(const Transfer& transfer) const {
   const auto members = static_cast<double>(mesh_.size_of(transfer.axes));
   return passes_of(transfer.collective) * transfer.bytes * (members - 1) / members;

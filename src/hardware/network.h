@@ -35,6 +35,8 @@ class Network {
   // A transfer smaller than `bucket_bytes` is joined with others like it, and takes its share of
   // the bucket's time.
   double seconds(const Transfer& transfer, double bucket_bytes = 0) const;
+  // As in collectives.h.
+  double least_gather_seconds(AxisSet axes, double bytes) const;
   // The bytes that each device sends.
   double bytes_sent(const Transfer& transfer) const;
 

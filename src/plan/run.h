@@ -30,6 +30,8 @@ struct Run {
   std::vector<std::pair<std::string, double>> phase_seconds;
   EliminationCounts eliminations = {};
   std::int64_t strategies_dominated = 0;
+  std::int64_t layouts_bounded = 0;  // These two count the work of a search for a launcher.
+  std::int64_t layouts_priced = 0;
   std::vector<Milestone> history = {};  // Earlier runs are not included.
 };
 

@@ -1,1 +1,1 @@
-shardwright_component(planner USES plan launchers mindspore search)
+shardwright_component(planner USES plan launchers mindspore search PRIVATE TBB::tbb)

@@ -86,7 +86,7 @@ std::vector<Schedule> ConfigurationSpace::schedules_for(const Configuration& con
   Deployment deployment = input_.deployment;
   deployment.micro_batches = configuration.micro_batches;
   deployment.pipeline.stages = configuration.stages;
-  return input_.pipelines.schedules_for(deployment, block_count_);
+  return input_.pipelines.schedules_for(deployment.schedule(), block_count_);
 }
 
 void ConfigurationSpace::find_stage_counts(std::int64_t batch_size) {

@@ -8,7 +8,7 @@
 namespace shardwright {
 
 // The search of a contest problem, which leaves nothing to choose outside it.
-class ContestSearch final : public PlanSearch {
+class ContestSearch final : public ResumableSearch {
  public:
   // The problem must outlive it. `memory_option` is the limit that the user gave, if any.
   ContestSearch(const Problem& problem, std::optional<Bytes> memory_option,

@@ -20,7 +20,7 @@ struct SearchSummary {
 // Passes an archive of a checkpoint's state to its argument.
 using StateLoader = std::function<void(const std::function<void(Archive&)>&)>;
 
-// The work from an input to its plan, in steps between which it can be stopped and saved. Without a
+// The work from an input to its plan, in steps between which it can be stopped. Without a
 // deadline, the plan depends on the input and the settings alone. The calls that are not const are
 // collective, and throw an InputError on all ranks or on none.
 class PlanSearch {
@@ -37,6 +37,15 @@ class PlanSearch {
   virtual std::string activity() const { return ""; }
   // What one unit of cost stands for. A contest problem's costs have no unit.
   virtual std::optional<double> cost_unit() const { return std::nullopt; }
+
+  // Ends the search. The deadline cuts short what is worked out beside the plan, such as the least
+  // memory that would do. Only rank 0's plan names the layouts.
+  virtual Plan plan(const Deadline& deadline) = 0;
+};
+
+// A search that can be saved between its steps.
+class ResumableSearch : public PlanSearch {
+ public:
   // True once this run has done work that the next one need not repeat.
   virtual bool has_advanced() const = 0;
 
@@ -49,10 +58,6 @@ class PlanSearch {
   virtual void resume(const SearchSummary& saved, const StateLoader& load) = 0;
   // Takes from a checkpoint only what `plan` needs.
   virtual void restore(const SearchSummary& saved, const StateLoader& load) = 0;
-
-  // Ends the search. The deadline cuts short what is worked out beside the plan, such as the least
-  // memory that would do. Only rank 0's plan names the layouts.
-  virtual Plan plan(const Deadline& deadline) = 0;
 };
 
 // Fills in the statistics of a run. Its times and history are left to the caller.

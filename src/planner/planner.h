@@ -15,7 +15,7 @@ namespace shardwright {
 // micro-batches, the mesh, the schedule and the cuts. A round is either a batch of short tasks,
 // which groups of ranks do side by side, or a round of the search of one configuration without
 // stages in depth, on all ranks.
-class Planner final : public PlanSearch {
+class Planner final : public ResumableSearch {
  public:
   // Collective. Throws an InputError on all ranks.
   Planner(PlannerInput input, const SearchSettings& settings, const Communicator& ranks, Warn warn);

@@ -82,6 +82,10 @@ ResolvedRequest resolve(const SolveRequest& request, const Communicator& ranks) 
   if (!search.time_limit_seconds && !search.rounds) search.time_limit_seconds = kDefaultSeconds;
   if (!request.on_progress || ranks.rank() > 0) resolved.on_progress = [](const Progress&) {};
   if (!request.on_warning || ranks.rank() > 0) resolved.on_warning = [](const std::string&) {};
+  if (resolved.checkpoint && request.problem.step.launcher) {
+    resolved.on_warning("--checkpoint has no effect with --for, whose search takes only seconds");
+    resolved.checkpoint.reset();
+  }
   resolved.threads = threads_of_rank(resolved, ranks);
   return resolved;
 }

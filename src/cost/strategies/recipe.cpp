@@ -18,10 +18,6 @@ AxisSet axes_on(Batching::Marks mark, const NodeKind& kind, const Candidate& can
   return axes;
 }
 
-bool has_mark(Batching::Marks mark, const NodeKind& kind) {
-  return std::ranges::any_of(kind.marks, [&](Batching::Marks own) { return (own & mark) != 0; });
-}
-
 AxisSet axes_on_features(const NodeKind& kind, const Candidate& candidate) {
   return ~candidate.loops.axes_of(Layout::kCopies) &
          ~axes_on(Batching::kBatch | Batching::kSequence, kind, candidate);
@@ -132,6 +128,10 @@ class Votes {
 };
 
 }  // namespace
+
+bool has_mark(Batching::Marks mark, const NodeKind& kind) {
+  return std::ranges::any_of(kind.marks, [&](Batching::Marks own) { return (own & mark) != 0; });
+}
 
 StrategyFilter filter_for(const Recipe& recipe, const TimeModel& model) {
   return [recipe, &model](KindId id) {

@@ -27,6 +27,9 @@ struct Recipe {
   bool operator==(const Recipe&) const = default;
 };
 
+// Whether the node has a loop or a dimension over the batch or the sequence, as `mark` says.
+bool has_mark(Batching::Marks mark, const NodeKind& kind);
+
 // For each kind of node, the strategies that depart least from the recipe. What that leaves open,
 // such as which projections are cut by rows and which by columns, is for a search to settle.
 StrategyFilter filter_for(const Recipe& recipe, const TimeModel& model);

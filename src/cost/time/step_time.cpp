@@ -36,6 +36,18 @@ OverlapWindow::OverlapWindow(const Schedule& schedule) {
                    (static_cast<double>(schedule.micro_batches) + (schedule.stages - 1) / chunks);
 }
 
+std::vector<StepEnding> endings_of(const Schedule& schedule, bool limits_overlap) {
+  std::vector<StepEnding> endings{{1, {.update = 1}}};
+  if (!limits_overlap) return endings;
+  const OverlapWindow window(schedule);
+  endings.push_back({1 - window.makespan_share,
+                     {.forward_traffic = window.micro_batches,
+                      .backward_traffic = window.micro_batches,
+                      .update = 1,
+                      .step_traffic = 1}});
+  return endings;
+}
+
 StepTimer::StepTimer(const Schedule& schedule, bool limits_overlap)
     : schedule_(schedule), limits_overlap_(limits_overlap) {
   if (schedule.stages > 1) simulation_.emplace(schedule);
@@ -72,39 +84,25 @@ StepTime StepTimer::time_of(std::span<const Totals> parts) const {
   return time;
 }
 
-// Clipping the gradients is a barrier, so the slowest stage's update adds in full. If a stage's
-// traffic does not fit in the overlap window, that traffic takes the window's place.
 void StepTimer::add_end_of_step(std::span<const Totals> parts, StepTime& time) const {
   std::vector<Totals> stages(schedule_.stages);
   for (std::uint32_t part = 0; part < parts.size(); ++part) {
     stages[schedule_.stage_of(part)].add(parts[part]);
   }
-  const OverlapWindow window(schedule_);
-  struct Ending {
-    double makespan_weight = 1;
-    Totals weights;
-    std::uint32_t stage = 0;
-  };
-  std::vector<Ending> endings{{1, {.update = 1}}};
-  if (limits_overlap_) {
-    endings.push_back({1 - window.makespan_share,
-                       {.forward_traffic = window.micro_batches,
-                        .backward_traffic = window.micro_batches,
-                        .update = 1,
-                        .step_traffic = 1}});
-  }
-  Ending latest = endings[0];
-  for (Ending ending : endings) {
-    for (; ending.stage < stages.size(); ++ending.stage) {
+  StepEnding latest{1, {.update = 1}};
+  std::uint32_t latest_stage = 0;
+  for (const StepEnding& ending : endings_of(schedule_, limits_overlap_)) {
+    for (std::uint32_t stage = 0; stage < stages.size(); ++stage) {
       const double seconds = ending.makespan_weight * time.makespan_seconds +
-                             weighted_sum(ending.weights, stages[ending.stage]);
+                             weighted_sum(ending.weights, stages[stage]);
       if (seconds <= time.seconds) continue;
       time.seconds = seconds;
       latest = ending;
+      latest_stage = stage;
     }
   }
   for (std::uint32_t part = 0; part < parts.size(); ++part) {
-    Totals weights = schedule_.stage_of(part) == latest.stage ? latest.weights : Totals();
+    Totals weights = schedule_.stage_of(part) == latest_stage ? latest.weights : Totals();
     weights.add(time.critical[part], latest.makespan_weight);
     time.critical[part] = weights;
   }

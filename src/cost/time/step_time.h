@@ -26,6 +26,16 @@ struct OverlapWindow {
   double makespan_share;
 };
 
+// A step takes at least this share of the makespan, plus this function of any stage's totals.
+struct StepEnding {
+  double makespan_weight = 1;
+  Totals weights;
+};
+
+// Clipping the gradients is a barrier, so the slowest stage's update adds in full. If a stage's
+// traffic does not fit in the overlap window, that traffic takes the window's place.
+std::vector<StepEnding> endings_of(const Schedule& schedule, bool limits_overlap);
+
 class StepTimer {
  public:
   // Unless it `limits_overlap`, compute hides any amount of traffic.

@@ -39,24 +39,31 @@ std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase) {
   return std::make_shared<const Graph>(std::move(graph));
 }
 
-TimeModel::Uncut::Uncut(std::shared_ptr<const Graph> model, Deployment setting)
+TimeModel::Outline::Outline(std::shared_ptr<const Graph> model, Deployment setting)
     : deployment(std::move(setting)),
-      network(deployment.mesh, deployment.cluster, deployment.pipeline.stages),
       graph(std::move(model)),
       analysis(*graph, deployment),
       step(with_pins_shared(analysis, build_step_graph(analysis))),
-      ties(find_ties(analysis, step, analysis.options)),
-      candidates(step.node_kinds.size()),
-      edge_costs(step.edge_kinds.size()) {}
+      ties(find_ties(analysis, step, analysis.options)) {}
+
+TimeModel::Uncut::Uncut(std::shared_ptr<const Outline> step, const Deployment& deployment)
+    : outline(std::move(step)),
+      network(deployment.mesh, deployment.cluster, deployment.pipeline.stages),
+      candidates(outline->step.node_kinds.size()),
+      edge_costs(outline->step.edge_kinds.size()) {}
 
 TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment)
-    : deployment_(deployment), uncut_(std::make_shared<Uncut>(std::move(graph), deployment)) {
+    : deployment_(deployment),
+      uncut_(std::make_shared<Uncut>(std::make_shared<Outline>(std::move(graph), deployment),
+                                     deployment)) {
   expect_countable_memory();
-  for (KindId kind = 0; kind < step().edge_kinds.size(); ++kind) {
-    for (const TensorSize& size : sizes_carried_by(step().edge_kinds[kind])) {
-      uncut_->planners.try_emplace(size);
-    }
-  }
+  add_planners();
+  cut();
+}
+
+TimeModel::TimeModel(const TimeModel& model, const Deployment& deployment)
+    : deployment_(deployment), uncut_(std::make_shared<Uncut>(model.uncut_->outline, deployment)) {
+  add_planners();
   cut();
 }
 
@@ -64,6 +71,14 @@ TimeModel::TimeModel(const TimeModel& model, Pipeline pipeline)
     : deployment_(model.deployment_), uncut_(model.uncut_) {
   deployment_.pipeline = std::move(pipeline);
   cut();
+}
+
+void TimeModel::add_planners() {
+  for (KindId kind = 0; kind < step().edge_kinds.size(); ++kind) {
+    for (const TensorSize& size : sizes_carried_by(step().edge_kinds[kind])) {
+      uncut_->planners.try_emplace(size);
+    }
+  }
 }
 
 void TimeModel::cut() {
@@ -76,7 +91,7 @@ void TimeModel::cut() {
       !schedule.is_defined() || !ScheduleSimulation::can_simulate(schedule)) {
     throw InputError("its pipeline does not suit the model");
   }
-  staged_ = cut_into_stages(uncut_->step, analysis().block_starts(), deployment_);
+  staged_ = cut_into_stages(uncut_->outline->step, analysis().block_starts(), deployment_);
 }
 
 Ties TimeModel::ties_with_like_layers() const {
@@ -165,7 +180,7 @@ const ReshardingPlanner& TimeModel::planner_of(const TensorSize& size) const {
 EdgeCosts TimeModel::costs_of_edge(const EdgeKind& kind) const {
   const std::array<TensorSize, 2> sizes = sizes_carried_by(kind);
   return {kind,
-          uncut_->step.node_kinds[kind.reader].operands[kind.reader_operand],
+          uncut_->outline->step.node_kinds[kind.reader].operands[kind.reader_operand],
           deployment_,
           planner_of(sizes[0]),
           planner_of(sizes[1]),

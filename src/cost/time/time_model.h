@@ -27,15 +27,19 @@ class TimeModel {
   // The same model with other cuts or another schedule, but as many stages. It shares all that has
   // been computed, and keeps that alive.
   TimeModel(const TimeModel& model, Pipeline pipeline);
+  // The same step on another mesh, which spares the analysis of the graph. Beside the mesh, the
+  // deployment may differ in how gradients are kept and in a number of stages above 1. It must
+  // have no pins.
+  TimeModel(const TimeModel& model, const Deployment& deployment);
   TimeModel(const TimeModel&) = delete;
   TimeModel& operator=(const TimeModel&) = delete;
 
   const Deployment& deployment() const { return deployment_; }
   const Network& network() const { return uncut_->network; }
-  const Graph& graph() const { return *uncut_->graph; }
-  const Analysis& analysis() const { return uncut_->analysis; }
-  const StepGraph& step() const { return staged_ ? *staged_ : uncut_->step; }
-  const Ties& ties() const { return uncut_->ties; }
+  const Graph& graph() const { return *uncut_->outline->graph; }
+  const Analysis& analysis() const { return uncut_->outline->analysis; }
+  const StepGraph& step() const { return staged_ ? *staged_ : uncut_->outline->step; }
+  const Ties& ties() const { return uncut_->outline->ties; }
   // The ties that the model would have under --tie-layers.
   Ties ties_with_like_layers() const;
   // The name of the node's operator or tensor.
@@ -69,18 +73,26 @@ class TimeModel {
   EdgeCosts costs_of_edge(const EdgeKind& kind) const;
   void expect_countable_memory() const;
 
+  void add_planners();
   void cut();
 
-  // All that does not depend on a pipeline's cuts and schedule.
-  struct Uncut {
-    Uncut(std::shared_ptr<const Graph> model, Deployment setting);
+  // The step without strategies. Only pins make it depend on the mesh.
+  struct Outline {
+    Outline(std::shared_ptr<const Graph> model, Deployment setting);
 
     Deployment deployment;
-    Network network;
     std::shared_ptr<const Graph> graph;
     Analysis analysis;
     StepGraph step;
     Ties ties;
+  };
+
+  // All that does not depend on a pipeline's cuts and schedule.
+  struct Uncut {
+    Uncut(std::shared_ptr<const Outline> step, const Deployment& deployment);
+
+    std::shared_ptr<const Outline> outline;
+    Network network;
     std::vector<Lazy<std::vector<Candidate>>> candidates;
     std::vector<Lazy<EdgeCosts>> edge_costs;
     std::map<TensorSize, Lazy<ReshardingPlanner>> planners;

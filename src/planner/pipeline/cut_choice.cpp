@@ -2,18 +2,11 @@
 
 #include <numeric>
 
-#include "search/random.h"
-
 namespace shardwright {
 namespace {
 
 // The relaxations count only what is saved, and not the buffers of the pass that is running.
 constexpr double kMemoryShareLeft = 0.985;
-constexpr double kOverflowPenalty = 10;
-
-double seconds_with_penalty(double seconds, double overflow) {
-  return seconds * (1 + kOverflowPenalty * overflow);
-}
 
 std::vector<double> falling(std::vector<double> values) {
   std::ranges::sort(values, std::greater{});
@@ -35,7 +28,7 @@ CutChoice::CutChoice(const Schedule& schedule, const CuttingPlanes& planes,
 }
 
 std::uint32_t CutChoice::end_of(const Cuts& cuts, std::uint32_t part) const {
-  return part + std::size_t{1} < cuts.size() ? cuts[part + 1] : floors_.block_count();
+  return end_of_part(cuts, part, floors_.block_count());
 }
 
 // Moving a cut shifts the blocks of many stages, but seldom changes what kinds of blocks they have.
@@ -83,15 +76,6 @@ std::vector<double> CutChoice::seconds_by_stage(const Cuts& cuts) const {
   return seconds;
 }
 
-// The parts in between keep their sizes, and shift by one block.
-std::optional<Cuts> CutChoice::with_block_moved(Cuts cuts, std::uint32_t from_part,
-                                                std::uint32_t to_part) const {
-  if (from_part == to_part || end_of(cuts, from_part) == cuts[from_part] + 1) return std::nullopt;
-  for (std::uint32_t part = from_part + 1; part <= to_part; ++part) --cuts[part];
-  for (std::uint32_t part = to_part + 1; part <= from_part; ++part) ++cuts[part];
-  return cuts;
-}
-
 // Moves a block from the slowest stage's largest part to a quick stage's smallest.
 std::optional<Cuts> CutChoice::better_balanced(const Cuts& cuts) const {
   constexpr std::size_t kMostTargets = 3;
@@ -108,8 +92,9 @@ std::optional<Cuts> CutChoice::better_balanced(const Cuts& cuts) const {
     return parts;
   };
   for (std::size_t i = 0; i < std::min(kMostTargets, stages.size() - 1); ++i) {
-    std::optional<Cuts> moved = with_block_moved(cuts, parts_by_size(stages.back()).back(),
-                                                 parts_by_size(stages[i]).front());
+    std::optional<Cuts> moved =
+        with_block_moved(cuts, floors_.block_count(), parts_by_size(stages.back()).back(),
+                         parts_by_size(stages[i]).front());
     if (moved && falling(seconds_by_stage(*moved)) < falling(seconds)) return moved;
   }
   return std::nullopt;
@@ -134,7 +119,7 @@ Cuts CutChoice::balanced_cuts() const {
   return cuts;
 }
 
-CutChoice::Estimate CutChoice::estimate(Cuts cuts) const {
+CutEstimate CutChoice::estimate(Cuts cuts) const {
   std::vector<Totals> parts(cuts.size());
   Objective objective(cuts.size());
   double overflow = 0;
@@ -153,36 +138,14 @@ CutChoice::Estimate CutChoice::estimate(Cuts cuts) const {
     }
   }
   StepTime time = timer_.get([&] { return StepTimer(schedule_); }).time_of(parts);
-  return {std::move(cuts), seconds_with_penalty(time.seconds, overflow), std::move(objective),
-          std::move(time.critical)};
+  return {std::move(cuts), seconds_with_penalty(time.seconds, overflow), std::move(time.critical),
+          std::move(objective)};
 }
 
-// Each move takes a block from a part on the critical path. Moves that change nothing are taken
-// too, since several paths are often equally long.
-CutChoice::Estimate CutChoice::best_cuts() const {
+CutEstimate CutChoice::best_cuts() const {
   constexpr std::int64_t kMostMoves = 600;
-  constexpr std::int64_t kMostPartRuns = 4'000'000;
-  const std::uint32_t count = schedule_.part_count();
-  const auto spare_blocks = static_cast<std::int64_t>(floors_.block_count() - count);
-  const std::int64_t moves = std::min(
-      {kMostMoves, 4 * spare_blocks * count, kMostPartRuns / (count * schedule_.micro_batches)});
-  Random random(1);
-  Estimate best = estimate(balanced_cuts());
-  for (std::int64_t move = 0; move < moves && !best.critical.empty(); ++move) {
-    std::vector<double> pull{0};
-    for (std::uint32_t part = 0; part < count; ++part) {
-      const Totals& weights = best.critical[part];
-      const double weight = weights.forward + weights.forward_traffic + weights.backward;
-      pull.push_back(pull.back() + (1 + weight) * (end_of(best.cuts, part) - best.cuts[part] - 1));
-    }
-    const double drawn = pull.back() * random.uniform();
-    const auto from = std::ranges::upper_bound(pull, drawn) - pull.begin() - 1;
-    if (std::optional<Cuts> moved = with_block_moved(best.cuts, from, random.below(count))) {
-      Estimate other = estimate(std::move(*moved));
-      if (other.seconds <= best.seconds) best = std::move(other);
-    }
-  }
-  return best;
+  return improved_cuts(estimate(balanced_cuts()), schedule_, floors_.block_count(), kMostMoves,
+                       [&](Cuts cuts) { return estimate(std::move(cuts)); });
 }
 
 }  // namespace shardwright

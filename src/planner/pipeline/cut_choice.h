@@ -12,29 +12,20 @@ namespace shardwright {
 // relaxations' plans, so it needs no search of strategies. Its times are estimates, not bounds.
 class CutChoice {
  public:
-  struct Estimate {
-    Cuts cuts;
-    double seconds = 0;        // Cuts that seem not to fit in memory pay a steep penalty.
-    Objective objective = {};  // For a search of strategies under these cuts.
-    Objective critical = {};
-  };
-
   // The arguments must outlive it.
   CutChoice(const Schedule& schedule, const CuttingPlanes& planes, const ChainFloors& floors);
 
   // Cuts that give the stages about equal work.
   Cuts balanced_cuts() const;
-  Estimate estimate(Cuts cuts) const;
+  CutEstimate estimate(Cuts cuts) const;
   // A local search on the simulated schedule, from the balanced cuts.
-  Estimate best_cuts() const;
+  CutEstimate best_cuts() const;
 
  private:
   const Mixture& mixture_of(const Cuts& cuts, std::uint32_t stage) const;
   Mixture find_mixture(const Cuts& cuts, std::uint32_t stage) const;
   std::vector<double> seconds_by_stage(const Cuts& cuts) const;
   std::uint32_t end_of(const Cuts& cuts, std::uint32_t part) const;
-  std::optional<Cuts> with_block_moved(Cuts cuts, std::uint32_t from_part,
-                                       std::uint32_t to_part) const;
   std::optional<Cuts> better_balanced(const Cuts& cuts) const;
 
   Schedule schedule_;

@@ -5,13 +5,12 @@
 #include <set>
 
 #include "planner/pipeline/chain_floors.h"
+#include "planner/pipeline/cut_moves.h"
 #include "planner/pipeline/schedule_planes.h"
 #include "schedule/long_paths.h"
 #include "schedule/simulation.h"
 
 namespace shardwright {
-
-using Cuts = std::vector<std::uint32_t>;  // The first block of each part.
 
 // Proves that no cuts let one schedule reach a step time, or finds cuts that might.
 //

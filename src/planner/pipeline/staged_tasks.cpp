@@ -31,8 +31,8 @@ class StagedTasks {
         planes_(node.task.kind <= PlannerTask::Kind::bound ? CuttingPlanes(model_)
                                                            : restore_planes(node, model_)),
         floors_(model_, planes_.chain()),
-        schedules_(
-            context.input.pipelines.schedules_for(model_.deployment(), floors_.block_count())) {}
+        schedules_(context.input.pipelines.schedules_for(model_.deployment().schedule(),
+                                                         floors_.block_count())) {}
 
   void glance() {
     const Cost bound = bound_by_work();
@@ -65,7 +65,7 @@ class StagedTasks {
     node_.prospects.clear();
     if (std::ranges::count(schedules_, schedule) == 0) return;
     add_thriftier_plan(planes_);
-    const CutChoice::Estimate cuts = CutChoice(schedule, planes_, floors_).best_cuts();
+    const CutEstimate cuts = CutChoice(schedule, planes_, floors_).best_cuts();
     if (cost_of_seconds(cuts.seconds) >= node_.task.cutoff) return;
     const TimeModel cut(model_, pipeline_of(schedule, cuts.cuts));
     const SearchResult result =
@@ -138,7 +138,7 @@ class StagedTasks {
       if (cutoff_below(prospect.estimate, kMostGainByCuts) >= to_beat || context_.is_out_of_time())
         return;
       const Schedule schedule = schedule_of(prospect);
-      const CutChoice::Estimate cuts = CutChoice(schedule, planes_, floors_).best_cuts();
+      const CutEstimate cuts = CutChoice(schedule, planes_, floors_).best_cuts();
       if (cutoff_below(cost_of_seconds(cuts.seconds), kMostErrorOfEstimate) >= to_beat) continue;
       if (!std::exchange(has_thriftier_plan, true)) add_thriftier_plan(planes_);
       const TimeModel cut(model_, pipeline_of(schedule, cuts.cuts));
@@ -206,18 +206,17 @@ class StagedTasks {
   // under the schedules that seem to suit such cuts best.
   void add_uniform_pipelines(const Recipe& recipe) {
     constexpr std::size_t kMostSchedules = 2;
-    std::multimap<double, Schedule> by_estimate;
+    const LayerCuts layers(model_.analysis());
+    std::multimap<double, Pipeline> by_estimate;
     for (const Schedule& schedule : schedules_) {
       if (!ScheduleSimulation::can_simulate(schedule)) continue;
-      by_estimate.emplace(CutChoice(schedule, planes_, floors_)
-                              .estimate(usual_cuts(model_, schedule.part_count()))
-                              .seconds,
-                          schedule);
+      CutEstimate usual = CutChoice(schedule, planes_, floors_)
+                              .estimate(usual_cuts(model_, layers, schedule.part_count()));
+      by_estimate.emplace(usual.seconds, pipeline_of(schedule, std::move(usual.cuts)));
     }
     while (by_estimate.size() > kMostSchedules) by_estimate.erase(std::prev(by_estimate.end()));
-    for (const auto& [seconds, schedule] : by_estimate) {
-      const TimeModel even(model_,
-                           pipeline_of(schedule, usual_cuts(model_, schedule.part_count())));
+    for (const auto& [seconds, pipeline] : by_estimate) {
+      const TimeModel even(model_, pipeline);
       std::optional<PricedRecipe> priced = price_nearest_recipe(even, recipe);
       if (!priced) return;
       priced->figures.name = "uniform pipeline";

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "cost/time/roofline.h"
-#include "planner/pipeline/layer_cuts.h"
 
 namespace shardwright {
 namespace {
@@ -42,11 +41,11 @@ std::vector<double> flops_by_block(const TimeModel& model) {
 
 // Where the layers do not divide evenly, launchers count the embedding and the head as layers too.
 // The last part then gets no more than the others, since the head is slow.
-Blocks usual_cuts(const TimeModel& model, std::uint32_t part_count) {
+Blocks usual_cuts(const TimeModel& model, const LayerCuts& layers, std::uint32_t part_count) {
   if (model.deployment().stack.balances_stages) {
     return cuts_by_weight(flops_by_block(model), part_count);
   }
-  Blocks units = LayerCuts(model.analysis()).starts();
+  Blocks units = layers.starts();
   if (units.size() < part_count) {
     units.resize(model.analysis().block_starts().size() - 1);
     std::iota(units.begin(), units.end(), 0);

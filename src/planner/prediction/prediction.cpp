@@ -4,10 +4,10 @@
 
 #include "plan/text/text.h"
 #include "plan/time/priced_by_time.h"
-#include "planner/formulation.h"
 #include "planner/model_bounds.h"
 #include "planner/pipeline/layer_cuts.h"
 #include "planner/pipeline/usual_cuts.h"
+#include "planner/prediction/recipe_models.h"
 #include "schedule/simulation.h"
 #include "shardwright/error.h"
 
@@ -49,10 +49,9 @@ std::uint32_t chunks_of(const GivenRecipe& given, ScheduleKind kind, std::int64_
 
 std::vector<std::uint32_t> cuts_of_recipe(const GivenRecipe& given, const TimeModel& model,
                                           std::uint32_t part_count) {
-  if (given.layers.empty()) return usual_cuts(model, part_count);
-  if (given.layers.size() == part_count) {
-    return LayerCuts(model.analysis()).first_blocks_for(given.layers);
-  }
+  const LayerCuts layers(model.analysis());
+  if (given.layers.empty()) return usual_cuts(model, layers, part_count);
+  if (given.layers.size() == part_count) return layers.first_blocks_for(given.layers);
   throw InputError(fmt::format("layers lists {}, but pp x vp is {}; make them agree",
                                plural(std::ssize(given.layers), "part"), part_count));
 }
@@ -99,35 +98,17 @@ GivenRecipe completed(GivenRecipe given, const TimeModel& model) {
   return given;
 }
 
-// A recipe leaves a few choices open, such as which projections are cut by rows.
-std::vector<Strategy> strategies_of(const Recipe& recipe, const TimeModel& model) {
-  constexpr Budget kBudget{.rounds = 3, .gap = 1e-4};
-  const Variation variation{.filter = filter_for(recipe, model), .memory_limit = kNoMemoryLimit};
-  Solution solution = Formulation(model, variation).solve(kBudget, {}, {}).solution;
-  if (!has_plan(solution.status)) {
-    throw InputError("the pins or other options rule this recipe out; leave them out");
-  }
-  return std::move(solution.strategies);
-}
-
 }  // namespace
 
 Prediction predict(const PlannerInput& input, const GivenRecipe& given) {
-  auto [mesh, recipe] = lay_out(given);
-  Deployment deployment = input.deployment;
-  deployment.mesh = std::move(mesh);
-  deployment.micro_batches = micro_batches_of(given, *input.graph);
-  deployment.pipeline.stages = static_cast<std::uint32_t>(given.stages);
-  if (deployment.phase == Phase::training) deployment.recompute = given.recompute;
-  // With stages, frameworks keep whole gradients until the last micro-batch, even under ZeRO-2.
-  deployment.training.shards_gradients = given.zero == 2 && given.stages == 1;
-  const TimeModel uncut(input.graph, deployment);
-  if (const auto reason = uncut.infeasibility_reason()) throw InputError(*reason);
+  const RecipeModels models(input);
+  const RecipeModel recipe = models.model_of(given, micro_batches_of(given, *input.graph));
+  const TimeModel& uncut = *recipe.model;
   expect_degrees_are_used(given, uncut);
   const Pipeline pipeline = given.stages > 1 ? pipeline_of_recipe(given, uncut) : Pipeline();
   auto model = std::make_unique<PricedByTime>(uncut, pipeline);
   GivenRecipe complete = completed(given, *model->timed());
-  return {std::move(model), strategies_of(recipe, uncut), std::move(complete)};
+  return {std::move(model), strategies_of(recipe), std::move(complete)};
 }
 
 Plan plan_of(const Prediction& prediction, const PlannerInput& input, std::string recipe_text) {

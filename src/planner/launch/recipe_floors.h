@@ -1,0 +1,46 @@
+#pragma once
+
+#include "planner/launch/layer_loads.h"
+#include "planner/prediction/recipe_models.h"
+#include "planner/relaxation/block_chain.h"
+
+namespace shardwright {
+
+// Lower bounds on the loads of a recipe, which take far less time than its prediction. The passes
+// of the activations are not told apart; all their time counts as forward. Thread-safe.
+class RecipeFloors {
+ public:
+  // The arguments must outlive it.
+  RecipeFloors(const RecipeModels& models, const LayerCuts& cuts, std::int64_t batch);
+
+  // These two hold for any storage of the weights. The first spreads one device's arithmetic and
+  // activations evenly. The second prices the devices that run a micro-batch together.
+  LayerLoads arithmetic_of(const GivenRecipe& split) const;
+  const LayerLoads& activations_of(const GivenRecipe& split) const;
+
+  // These two leave the activations out. The first shards all state over all devices of a stage.
+  LayerLoads least_state_of(const GivenRecipe& split) const;
+  LayerLoads weights_of(const GivenRecipe& recipe) const;
+
+ private:
+  // A step whose micro-batches have so many examples on all their devices together.
+  struct Step {
+    const TimeModel& model;
+    BlockChain chain;
+  };
+
+  const Step& step_of(std::int64_t examples, Recompute recompute) const;
+  LayerLoads price_replica(const GivenRecipe& replica) const;
+  // Adds up the blocks of each layer.
+  LayerLoads by_layer(const BlockChain& chain, std::span<const LayerLoad> by_pattern) const;
+
+  const RecipeModels& models_;
+  const LayerCuts& cuts_;
+  std::int64_t batch_;
+  LazyMap<std::pair<std::int64_t, Recompute>, Step> steps_;
+  LazyMap<std::array<std::int64_t, 8>, LayerLoads> replicas_;
+  LazyMap<Recompute, LayerLoads> arithmetic_;
+  LayerLoads state_;  // Without any sharding.
+};
+
+}  // namespace shardwright

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <tuple>
+
+#include "planner/launch/layer_pipeline.h"
+#include "planner/launch/recipe_floors.h"
+#include "planner/launch/recipe_space.h"
+
+namespace shardwright {
+
+// What is known of the recipes that share a split, or a split and a storage.
+struct RecipeVerdict {
+  // None of them that fits is faster. Above the cutoff it may be just the cutoff.
+  double least_seconds = std::numeric_limits<double>::infinity();
+  // The fastest found that fits and beats the cutoff, if any.
+  std::optional<Breakdown> breakdown = {};
+  Schedule schedule = {};
+  std::vector<std::int64_t> layers = {};
+
+  static auto fields(auto& self) {
+    return std::tie(self.least_seconds, self.breakdown, self.schedule, self.layers);
+  }
+};
+
+// Bounds and prices a launcher's recipes, with more care at each step. Nothing here communicates,
+// and a result depends on the arguments alone. Thread-safe.
+class RecipePricer {
+ public:
+  // The arguments must outlive it.
+  RecipePricer(const RecipeModels& models, const RecipeSpace& space, std::int64_t batch);
+
+  // From the arithmetic alone, in about a microsecond.
+  double least_seconds_of(const GivenRecipe& split) const;
+  // For any storage of the weights.
+  RecipeVerdict bound_split(const GivenRecipe& split, double cutoff_seconds) const;
+  RecipeVerdict bound_recipe(const GivenRecipe& recipe, double cutoff_seconds) const;
+  // As `predict` does, under each schedule and the most promising cuts.
+  RecipeVerdict price(const GivenRecipe& recipe, double cutoff_seconds) const;
+
+ private:
+  class CutPricer;
+
+  LayerPipeline pipeline_of(LayerLoads loads, const GivenRecipe& recipe) const;
+  const ScheduleFacts& facts_of(const Schedule& schedule) const;
+  // The schedules that the loads do not rule out.
+  std::vector<Schedule> open_schedules(const LayerPipeline& pipeline,
+                                       std::vector<Schedule> schedules,
+                                       double cutoff_seconds) const;
+
+  const RecipeModels& models_;
+  const RecipeSpace& space_;
+  RecipeFloors floors_;
+  LazyMap<Schedule, std::unique_ptr<ScheduleFacts>> facts_;
+  LazyMap<Recompute, double> seconds_by_example_;
+};
+
+}  // namespace shardwright
