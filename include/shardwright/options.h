@@ -51,6 +51,9 @@ struct StepOptions {
 
 // What defines the problem, beside the input file. A contest problem takes only the memory limit.
 struct ProblemOptions {
+  // As `devices`, this asks for the least number on which a plan fits.
+  static constexpr std::int64_t kFewestDevices = 0;
+
   std::optional<std::string> mesh;     // One stage's, such as "data=32,model=8".
   std::optional<std::string> cluster;  // A preset or a file; "h100" if absent.
   // For one device's tensors; if absent, all that the stack leaves.
@@ -64,6 +67,12 @@ struct ProblemOptions {
   // they must agree.
   MindSporeOptions mindspore = {};
   StepOptions step = {};
+};
+
+// A whole run of training, whose days, device-hours and cost are to be predicted.
+struct TrainingRunOptions {
+  std::optional<std::int64_t> tokens;
+  std::optional<double> price;  // Of a device-hour, in any currency.
 };
 
 // How hard to search. The search stops at the first of `gap`, `time_limit_seconds` and `rounds`.

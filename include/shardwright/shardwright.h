@@ -35,6 +35,7 @@ struct SolveRequest {
   const std::atomic<bool>* stop_request = nullptr;
   std::function<void(const Progress&)> on_progress;    // After each round, on rank 0.
   std::function<void(const std::string&)> on_warning;  // On rank 0.
+  TrainingRunOptions training_run = {};
 };
 
 struct InspectRequest {

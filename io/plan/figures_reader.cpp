@@ -118,6 +118,8 @@ Status read_status(const JsonField& field) {
 
 void read_alternatives(const JsonField& document, ModelPlan& plan) {
   if (const auto field = document.find("launch")) plan.launch = read_launch(*field);
+  if (const auto field = document.find("least_devices"))
+    plan.least_devices = field->positive_integer();
   if (const auto field = document.find("shortfall"))
     plan.infeasibility = read_infeasibility(*field);
   if (const auto field = document.find("recipe")) plan.recipe = read_uniform_plan(*field);

@@ -26,11 +26,13 @@ boost::json::object launch_object(const Launch& launch) {
   boost::json::object object;
   if (launch.launcher) object["launcher"] = name_of(*launch.launcher);
   if (launch.recipe) object["recipe"] = recipe_text(*launch.recipe);
+  if (!launch.layout.empty()) object["layout"] = launch.layout;
   object["batch"] = launch.batch;
   object["sequence"] = launch.sequence;
   boost::json::array others;
   for (const RunnerUp& other : launch.runners_up) {
     others.push_back({{"recipe", recipe_text(other.recipe)},
+                      {"layout", other.layout},
                       {"cost", other.breakdown.seconds()},
                       {"peak_memory", other.breakdown.peak_memory()},
                       {"breakdown", breakdown_object(other.breakdown)}});
@@ -50,6 +52,7 @@ Launch read_launch(const JsonField& field) {
     if (!launch.launcher) name->reject("megatron, torchtitan, deepspeed or maxtext");
   }
   if (const auto recipe = field.find("recipe")) launch.recipe = read_launch_recipe(*recipe, launch);
+  if (const auto layout = field.find("layout")) launch.layout = layout->text();
   if (const auto model = field.find("model")) {
     launch.model = std::make_shared<TransformerConfig>(
         naming_file(model->path(), [&] { return read_transformer_config(*model); }));
@@ -57,7 +60,7 @@ Launch read_launch(const JsonField& field) {
   if (const auto others = field.find("runners_up")) {
     launch.runners_up = read_each(*others, [&](const JsonField& other) {
       return RunnerUp{read_launch_recipe(other["recipe"], launch),
-                      read_breakdown(other["breakdown"])};
+                      read_breakdown(other["breakdown"]), other["layout"].text()};
     });
   }
   return launch;

@@ -178,6 +178,17 @@ json::object throughput_object(const Throughput& throughput, const Breakdown& br
   return object;
 }
 
+json::object training_run_object(const TrainingRunOptions& options, const TrainingRun& run) {
+  json::object object{{"tokens", options.tokens.value()},
+                      {"steps", run.steps},
+                      {"days", run.days},
+                      {"device_hours", run.device_hours}};
+  if (!run.cost) return object;
+  object["price"] = options.price.value();
+  object["cost"] = *run.cost;
+  return object;
+}
+
 json::object degrees_object(const AxisUses& uses, const Mesh& mesh) {
   json::object object;
   json::object axes;
@@ -331,6 +342,7 @@ json::object breakdown_object(const Breakdown& breakdown) {
 
 void emit_alternatives(const ModelPlan& plan, FieldSink& sink) {
   if (plan.launch) sink.field("launch", launch_object(*plan.launch));
+  if (plan.least_devices) sink.field("least_devices", *plan.least_devices);
   if (plan.infeasibility) sink.field("shortfall", infeasibility_object(*plan.infeasibility));
   if (plan.recipe) sink.field("recipe", uniform_object(*plan.recipe));
   if (!plan.baselines.empty()) emit_list("baselines", plan.baselines, uniform_object, sink);
@@ -352,6 +364,9 @@ void emit_choices(const ModelPlan& plan, FieldSink& sink) {
   if (plan.throughput) {
     sink.field("pace",
                throughput_object(*plan.throughput, plan.breakdown.value(), plan.deployment));
+  }
+  if (const std::optional<TrainingRun> run = plan.training_run()) {
+    sink.field("training_run", training_run_object(plan.run_options, *run));
   }
   if (plan.pipeline) sink.field("pipeline", pipeline_object(*plan.pipeline, plan.deployment));
   if (plan.profile) emit_profile(*plan.profile, sink);

@@ -54,6 +54,10 @@ void read_model_plan(const JsonField& document, Plan& plan) {
   read_alternatives(document, model);
   if (plan.status != Status::infeasible) plan.lower_bound = document["lower_bound"].number();
   if (const auto recipe = document.find("given_recipe")) model.given_recipe = recipe->text();
+  if (const auto run = document.find("training_run")) {
+    model.run_options.tokens = (*run)["tokens"].positive_integer();
+    if (const auto price = run->find("price")) model.run_options.price = price->number();
+  }
   if (!plan.has_choices()) return;
   plan.peak_memory = document["peak_memory"].integer();
   plan.cost = document["cost"].number();

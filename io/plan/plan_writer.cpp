@@ -44,6 +44,8 @@ json::object run_object(const Run& run) {
           {"nodes_searched_by_rank", json::value_from(run.nodes_searched)},
           {"phase_seconds", phases},
           {"strategies_dominated", run.strategies_dominated},
+          {"layouts_bounded", run.layouts_bounded},
+          {"layouts_priced", run.layouts_priced},
           {"eliminations", eliminations},
           {"history", history}};
 }

@@ -54,9 +54,9 @@ OptionRows option_rows(ProblemOptions& problem) {
        "the size of a symbolic dimension; a config.json has batch and sequence", "",
        {"1 or more", is_positive}},
       {OptionGroup::model, "devices", "N", "devices", &problem.devices,
-       "the number of devices, which leaves the mesh to the solver", "",
-       {fmt::format("from 1 to {}", Mesh::kMostDevices),
-        [](double count) { return count >= 1 && count <= Mesh::kMostDevices; }}},
+       "the number of devices, which leaves the mesh to the solver; or fewest, the least that fit", "fewest",
+       {fmt::format("from 1 to {}, or fewest", Mesh::kMostDevices),
+        [](double count) { return count >= 0 && count <= Mesh::kMostDevices; }}},
       {OptionGroup::pricing, "cluster", "NAME_OR_FILE", "cluster", &problem.cluster,
        "devices and links: a100, h100, h200, b200 and others, or a file (h100)",
        boost::erase_all_copy(cluster_preset_names(), ",")},
@@ -133,6 +133,16 @@ OptionRows option_rows(SearchOptions& search) {
         [](double count) { return count >= 1 && count <= kMostThreads; }}}};
 }
 
+OptionRows option_rows(TrainingRunOptions& run) {
+  return {
+      {OptionGroup::training_run, "tokens", "COUNT", "", &run.tokens,
+       "predict the days and device-hours of a run of so many, such as 15T or 300B", "",
+       {"1 or more", is_positive}, parse_token_count},
+      {OptionGroup::training_run, "price", "PRICE", "", &run.price,
+       "of a device-hour, to predict that run's cost", "",
+       {"from 0 to 1e9", [](double price) { return price >= 0 && price <= 1e9; }}}};
+}
+
 OptionRows option_rows(CheckpointOptions& checkpoint) {
   return {
       {OptionGroup::saving, "checkpoint", "FILE", "", &checkpoint.path,
@@ -158,6 +168,20 @@ std::int64_t parse_network_rate(std::string_view text) {
   throw InputError(fmt::format(
       "--network needs a rate with its unit, such as 400Gb in bits or 50GB in bytes, not '{}'",
       text));
+}
+
+std::int64_t parse_token_count(std::string_view text) {
+  static const std::map<std::string, double> kUnits{{"", 1},    {"k", 1e3}, {"m", 1e6},
+                                                    {"b", 1e9}, {"g", 1e9}, {"t", 1e12}};
+  double count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  const auto unit =
+      kUnits.find(boost::to_lower_copy(boost::trim_copy(std::string(end, text.end()))));
+  if (error == std::errc() && unit != kUnits.end()) {
+    count *= unit->second;
+    if (count >= 1 && count < 0x1p62) return std::llround(count);
+  }
+  throw InputError(fmt::format("--tokens needs a count such as 15T, 300B or 2e9, not '{}'", text));
 }
 
 std::int64_t parse_bytes(std::string_view text) {

@@ -16,7 +16,7 @@
 namespace shardwright {
 
 // A command takes whole groups of options, and --help lists them group by group.
-enum class OptionGroup : std::uint8_t { model, pricing, alias, step, search, saving };
+enum class OptionGroup : std::uint8_t { model, pricing, alias, step, training_run, search, saving };
 
 struct OptionRow {
   // The field's type decides how the option is parsed and stored.
@@ -52,11 +52,14 @@ using OptionRows = std::vector<OptionRow>;
 // The rows point into the given struct, which must outlive them. A problem's include its step's.
 OptionRows option_rows(ProblemOptions& problem);
 OptionRows option_rows(StepOptions& step);
+OptionRows option_rows(TrainingRunOptions& run);
 OptionRows option_rows(SearchOptions& search);
 OptionRows option_rows(CheckpointOptions& checkpoint);
 
 // Reads "80GiB", "80 GB", "1.5g" or a plain number of bytes. A bare letter is a power of 1024.
 std::int64_t parse_bytes(std::string_view text);
+// Reads "15T", "300B", "1.5 t" or "2e9".
+std::int64_t parse_token_count(std::string_view text);
 // Reads "400Gb", "3.2 Tbit/s" or "50GB/s" as bits per second.
 std::int64_t parse_network_rate(std::string_view text);
 

@@ -35,6 +35,12 @@ void expect_options_suit_launcher(const ProblemOptions& options) {
 
 void expect_valid(ProblemOptions options) {
   expect_in_range(option_rows(options));
+  if (options.devices == ProblemOptions::kFewestDevices) {
+    if (options.mesh || options.cost_model != CostModel::time) {
+      throw InputError("--devices fewest needs the time cost model, and no --mesh; leave that out");
+    }
+    options.devices = std::max<std::int64_t>(options.step.stages.value_or(1), 1);
+  }
   if (options.cost_model != CostModel::time && options.step != StepOptions()) {
     throw InputError(
         fmt::format("only the time cost model takes {}; leave that out, and pin a strategy in "

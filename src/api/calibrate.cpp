@@ -54,7 +54,7 @@ Cluster base_for_logs(const CalibrateRequest& request, const NcclLog& log) {
         "with two levels and no efficiency");
   }
   // A test on a part of a host does not show that the host is smaller.
-  if (log.most_devices_on_host > base->devices_per_host.value_or(base->devices_per_node())) {
+  if (log.most_devices_on_host > base->host_size()) {
     set_devices_per_host(log.most_devices_on_host, *base);
   }
   return *base;

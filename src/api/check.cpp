@@ -12,6 +12,7 @@
 #include "plan/check_alternatives.h"
 #include "plan/text/text.h"
 #include "plan/time/describe_pipeline.h"
+#include "planner/prediction/check_launch.h"
 
 namespace shardwright {
 namespace {
@@ -30,7 +31,10 @@ UnconfirmedFields check_against(Input input, const PlanFile& file) {
       deployment.pipeline.first_blocks =
           first_blocks_of(TimeModel(graph, deployment), model->sharding.parts);
     }
-    return file.expect_claims_of(check_plan(*price_model(graph, deployment), plan));
+    const std::unique_ptr<PricedModel> priced = price_model(graph, deployment);
+    const ModelPlan truth = check_plan(*priced, plan);
+    check_launch(*priced, *model);
+    return file.expect_claims_of(truth);
   }
   problem->memory_limit =
       std::get<ContestPlan>(plan.content).memory_option.value_or(problem->memory_limit);
@@ -99,6 +103,8 @@ void write_verified(const Plan& plan, const UnconfirmedFields& fields, TextWrite
       "The plan is valid in its {}, cost and memory: {}; peak memory {} bytes, {}.",
       model != nullptr ? "layouts" : "strategies", cost_text(plan), plan.peak_memory, limit));
   if (model == nullptr) return;
+  if (model->launch)
+    out.line("Its layouts follow the recipe " + recipe_text(*model->launch->recipe));
   if (!has_plan(plan.status)) out.line("As it says, it does not fit.");
   out.line(fmt::format("Verified too: each figure of the file that follows from the layouts{}.",
                        fields.outdated.empty() ? "" : ", but for those in the note"));
@@ -123,7 +129,8 @@ void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWri
   };
   add(has_plan(plan.status) || !plan.has_choices(), claim_of_status(plan));
   if (const auto* model = std::get_if<ModelPlan>(&plan.content)) {
-    add(model->is_given(), "that its layouts are those of the given recipe");
+    add(model->launch && !model->launch->runners_up.empty(), "the figures of the runners-up");
+    add(model->least_devices.has_value(), "that fewer devices would not do");
     add(!model->coverage.empty(), "the coverage: " + printable(model->coverage));
     add(model->configurations.size() > 1,
         "the costs and bounds of the other meshes and micro-batches");

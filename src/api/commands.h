@@ -2,18 +2,29 @@
 
 #include "api/request/instance.h"
 #include "api/request/resolve.h"
+#include "base/clock.h"
 #include "io/plan/plan_file.h"
 #include "planner/planner_node.h"
 #include "shardwright/shardwright.h"
 
 namespace shardwright {
 
-// What one solve leaves for the next one of the same input, under a lower memory limit.
+// What one solve leaves for the next one of the same input, under a lower memory limit or on
+// other devices.
 struct SolverMemo {
   std::optional<Instance> instance;
-  std::vector<PlannerNode> nodes;     // From the latest solve that found a plan.
-  std::optional<Bytes> memory_limit;  // Replaces the request's.
+  std::vector<PlannerNode> nodes;  // From the latest solve that found a plan.
+  // These two replace the request's.
+  std::optional<Bytes> memory_limit;
+  std::optional<std::int64_t> devices;
+
+  // The instance must be a model.
+  PlannerInput model_input() const;
 };
+
+// A share of what is left of a time limit that began at `start`, and never quite nothing.
+std::optional<double> share_of_time_left(std::optional<double> seconds, Clock::time_point start,
+                                         double share);
 
 // These two are collective.
 Report run_solve(const SolveRequest& request, const Communicator& ranks);

@@ -5,12 +5,11 @@
 #include <cmath>
 #include <utility>
 
+#include <numeric>
 #include "api/commands.h"
-#include "api/unwritten_plan_error.h"
+#include "api/plan_folder.h"
 #include "base/clock.h"
 #include "base/printable.h"
-#include "io/plan/plan_file.h"
-#include "io/stream/output_file.h"
 #include "plan/text/summary.h"
 #include "plan/text/text.h"
 
@@ -63,10 +62,7 @@ class Tracer {
  private:
   // `share` is the part of the remaining time that this solve may take.
   Plan solve_with_share(double share) {
-    constexpr double kLeastSeconds = 0.01;
-    if (seconds_)
-      request_.search.time_limit_seconds =
-          std::max(share * (*seconds_ - seconds_since(start_)), kLeastSeconds);
+    request_.search.time_limit_seconds = share_of_time_left(seconds_, start_, share);
     return find_plan(request_, ranks_, memo_);
   }
 
@@ -95,15 +91,10 @@ class Tracer {
   const Communicator& ranks_;
 };
 
-std::filesystem::path path_in(const std::filesystem::path& folder, std::size_t index) {
-  return folder / fmt::format("plan-{}.json", index + 1);
-}
-
-std::string table_of(const std::vector<Plan>& plans,
-                     const std::optional<std::filesystem::path>& folder) {
+std::string table_of(const std::vector<Plan>& plans, const PlanFolder& folder) {
   std::vector<std::vector<std::string>> rows{{"Peak memory", "Predicted step", "Slowdown", "Gap",
                                               "Mesh", "Micro-batches", "Layers recomputed",
-                                              folder ? "Plan" : ""}};
+                                              folder.heading()}};
   for (const Plan& plan : plans) {
     const auto& model = std::get<ModelPlan>(plan.content);
     rows.push_back(
@@ -112,41 +103,25 @@ std::string table_of(const std::vector<Plan>& plans,
          fmt::format("{:.2f}%", 100 * gap_between(plan.cost, plan.lower_bound)),
          printable(meshes_text(model.deployment)), count_text(model.deployment.micro_batches),
          count_text(model.throughput.value().recomputed_layers),
-         folder ? printable(path_in(*folder, rows.size() - 1).string()) : ""});
+         folder.cell_for(std::ssize(rows))});
   }
   TextWriter out;
   out.table(rows);
-  if (!folder) out.line("Add -o FOLDER to write these plans to files.");
-  return out.text();
-}
-
-void prepare(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error)
-    throw InputError(fmt::format("{}: cannot make this folder: {}; give -o another",
-                                 folder.string(), error.message()));
-  expect_writable(path_in(folder, 0));
+  return out.text() + folder.advice();
 }
 
 }  // namespace
 
 Report trace_frontier(const FrontierRequest& request, const Communicator& ranks) {
-  const std::optional<std::filesystem::path>& folder = request.solve.plan_path;
   const ResolvedRequest resolved = resolve(request, ranks);
-  ranks.fail_together([&] {
-    if (folder && ranks.rank() == 0) prepare(*folder);
-  });
+  const PlanFolder folder(request.solve.plan_path, ranks);
   const std::vector<Plan> plans = Tracer(resolved, request.point_count, ranks).run();
   Report report{plans[0].status, {}};
   if (ranks.rank() == 0)
     report.summary = has_plan(report.status) ? table_of(plans, folder) : summarise(plans[0]);
-  keeping_summary(report.summary, [&] {
-    ranks.fail_together([&] {
-      for (std::size_t i = 0; folder && ranks.rank() == 0 && i < plans.size(); ++i)
-        write_plan(plans[i], path_in(*folder, i));
-    });
-  });
+  std::vector<std::int64_t> numbers(plans.size());
+  std::iota(numbers.begin(), numbers.end(), 1);
+  folder.write(plans, numbers, report.summary);
   return report;
 }
 

@@ -4,6 +4,7 @@
 
 #include "api/checkpointer.h"
 #include "api/commands.h"
+#include "api/free_plan.h"
 #include "api/progress.h"
 #include "api/threads.h"
 #include "api/unwritten_plan_error.h"
@@ -11,6 +12,7 @@
 #include "io/plan/plan_file.h"
 #include "plan/text/summary.h"
 #include "planner/contest_search.h"
+#include "planner/fewest_devices.h"
 #include "planner/launch/launcher_search.h"
 #include "planner/planner.h"
 
@@ -27,6 +29,7 @@ class Solver {
   std::optional<Plan> run() {
     return on_threads(request_.threads, [&]() -> std::optional<Plan> {
       read();
+      if (request_.problem.devices == ProblemOptions::kFewestDevices) choose_devices();
       start_search();
       if (search_until_stopped()) return finish();
       leave_unfinished();
@@ -67,12 +70,47 @@ class Solver {
     if (request_.checkpoint)
       checkpointer_.emplace(*request_.checkpoint, ranks_, request_.on_warning);
     if (!memo_.instance) {
+      ProblemOptions problem = request_.problem;
+      if (problem.devices == ProblemOptions::kFewestDevices) {
+        problem.devices = std::max<std::int64_t>(problem.step.stages.value_or(1), 1);
+      }
       memo_.instance.emplace(
-          request_.input, request_.problem, ranks_,
+          request_.input, std::move(problem), ranks_,
           checkpointer_ ? checkpointer_->cost_model_version() : kCostModelVersion);
     }
     for (const std::string& warning : memo_.instance->warnings()) request_.on_warning(warning);
+    if (request_.training_run.tokens && memo_.instance->model() == nullptr) {
+      throw InputError("a contest problem has no step time; leave out --tokens");
+    }
     reading_seconds_ = seconds_since(start_);
+  }
+
+  // Half of the time is left for the best plan on those devices.
+  void choose_devices() {
+    const std::optional<double> limit = request_.search.time_limit_seconds;
+    const auto report_count = [&](std::int64_t count) {
+      const std::string activity = fmt::format("trying {} devices", count);
+      request_.on_progress(
+          {total_seconds(), 0, {}, 0, fmt::format("{:6.1f} s  {}", total_seconds(), activity)});
+    };
+    fewest_ = find_fewest_devices(
+        memo_.model_input(), settings_from(request_.problem, request_.search),
+        {limit ? moment_after(*limit / 2) : std::nullopt, request_.stop_request}, report_count,
+        ranks_);
+    memo_.devices = fewest_->found.value_or(fewest_->most_tried);
+  }
+
+  void add_answers(Plan& plan) const {
+    auto* model = std::get_if<ModelPlan>(&plan.content);
+    if (model == nullptr) return;
+    model->run_options = request_.training_run;
+    if (!fewest_) return;
+    model->least_devices = fewest_->least;
+    if (fewest_->found || has_plan(plan.status)) return;
+    plan.status = Status::unknown;  // Not every number of devices was tried.
+    plan.lower_bound = 0.0;
+    plan.reason = fmt::format("none of the numbers of devices tried, up to {}, has one; there, {}",
+                              fewest_->most_tried, plan.reason);
   }
 
   void start_search() {
@@ -90,7 +128,7 @@ class Solver {
       take(std::make_unique<ContestSearch>(*problem, instance.options().memory_limit_bytes,
                                            settings, ranks_, request_.on_warning));
     } else if (instance.model()->launcher) {
-      search_ = std::make_unique<LauncherSearch>(model_input(), settings, ranks_);
+      search_ = std::make_unique<LauncherSearch>(memo_.model_input(), settings, ranks_);
     } else {
       take(make_planner(settings));
     }
@@ -103,16 +141,10 @@ class Solver {
     search_ = std::move(search);
   }
 
-  PlannerInput model_input() const {
-    PlannerInput input = *memo_.instance->model();
-    Bytes& limit = input.deployment.memory_limit;
-    limit = memo_.memory_limit.value_or(limit);
-    return input;
-  }
-
   std::unique_ptr<Planner> make_planner(const SearchSettings& settings) {
-    auto planner = std::make_unique<Planner>(model_input(), settings, ranks_, request_.on_warning);
-    if (!memo_.nodes.empty()) planner->learn_from(memo_.nodes);
+    auto planner =
+        std::make_unique<Planner>(memo_.model_input(), settings, ranks_, request_.on_warning);
+    if (!memo_.nodes.empty() && !memo_.devices) planner->learn_from(memo_.nodes);
     planner_ = planner.get();
     return planner;
   }
@@ -176,6 +208,7 @@ class Solver {
     const Clock::time_point start = Clock::now();
     Plan plan = search_->plan(Deadline(end_of_time(), request_.stop_request));
     if (planner_ != nullptr && has_plan(plan.status)) memo_.nodes = planner_->nodes();
+    add_answers(plan);
     Run& run = plan.run;
     run.seconds = total_seconds();
     run.first_round = first_round_;
@@ -210,6 +243,7 @@ class Solver {
   // These two are the same as `search_`, if that is of their kind.
   ResumableSearch* resumable_ = nullptr;
   const Planner* planner_ = nullptr;
+  std::optional<FewestDevices> fewest_;
   Report unfinished_;
   std::vector<Milestone> history_;
   std::int64_t first_round_ = 0;
@@ -224,8 +258,26 @@ Report run_solve(const SolveRequest& request, const Communicator& ranks) {
   SolverMemo memo;
   Solver solver(resolved, ranks, memo);
   const std::optional<Plan> plan = solver.run();
-  return plan ? Report{plan->status, ranks.rank() == 0 ? summarise(*plan) : ""}
-              : solver.unfinished();
+  if (!plan) return solver.unfinished();
+  Report report{plan->status, ranks.rank() == 0 ? summarise(*plan) : ""};
+  if (resolved.problem.step.launcher && has_plan(plan->status)) {
+    report.summary += compare_launcher_with_free_plan(*plan, resolved, memo, ranks);
+  }
+  return report;
+}
+
+PlannerInput SolverMemo::model_input() const {
+  PlannerInput input = *instance.value().model();
+  Deployment& deployment = input.deployment;
+  deployment.memory_limit = memory_limit.value_or(deployment.memory_limit);
+  return devices ? on_devices(std::move(input), *devices) : input;
+}
+
+std::optional<double> share_of_time_left(std::optional<double> seconds, Clock::time_point start,
+                                         double share) {
+  constexpr double kLeastSeconds = 0.01;
+  if (!seconds) return std::nullopt;
+  return std::max(share * (*seconds - seconds_since(start)), kLeastSeconds);
 }
 
 Plan find_plan(const ResolvedRequest& request, const Communicator& ranks, SolverMemo& memo) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include <boost/algorithm/string.hpp>
 #include "api/request/aliases.h"
 #include "cli/completion.h"
 #include "cli/parsed_arguments.h"
@@ -65,6 +66,7 @@ SolveRequest solve_request(const Arguments& arguments, const Communicator& ranks
   request.plan_path = arguments.text("output");
   request.problem = problem_options(arguments, ranks);
   parse_into(request.search, arguments);
+  parse_into(request.training_run, arguments);
   if (CheckpointOptions checkpoint; parse_into(checkpoint, arguments))
     request.checkpoint = checkpoint;
   return request;
@@ -76,6 +78,18 @@ FrontierRequest frontier_request(const Arguments& arguments, const Communicator&
     // A count that does not fit in an int stays out of range, which `resolve` reports.
     request.point_count = static_cast<int>(std::clamp<std::int64_t>(
         whole_number_for("points", *points), 0, std::numeric_limits<int>::max()));
+  }
+  return request;
+}
+
+ScalingRequest scaling_request(Arguments arguments, const Communicator& ranks) {
+  std::vector<std::string> counts;
+  boost::split(counts, arguments.required("devices"), boost::is_any_of(",; "),
+               boost::token_compress_on);
+  arguments.remove("devices");
+  ScalingRequest request{solve_request(arguments, ranks), {}};
+  for (const std::string& count : counts) {
+    if (!count.empty()) request.device_counts.push_back(whole_number_for("devices", count));
   }
   return request;
 }
@@ -134,6 +148,7 @@ CalibrateRequest calibrate_request(const Arguments& arguments) {
 Command command_from(std::string_view name, const Arguments& arguments, const Communicator& ranks) {
   if (name == "solve") return solve_request(arguments, ranks);
   if (name == "frontier") return frontier_request(arguments, ranks);
+  if (name == "scaling") return scaling_request(arguments, ranks);
   if (name == "predict") return predict_request(arguments, ranks);
   if (name == "fit") return fit_request(arguments);
   if (name == "calibrate") return calibrate_request(arguments);

@@ -11,6 +11,7 @@
 #include "api/report.h"
 #include "api/reshard.h"
 #include "api/runs/runs.h"
+#include "api/scaling.h"
 #include "shardwright/shardwright.h"
 
 namespace shardwright {
@@ -25,8 +26,8 @@ struct CheckRequest {
 };
 
 using Command = std::variant<PrintText, SolveRequest, CheckRequest, InspectRequest, ReshardRequest,
-                             ExportRequest, FrontierRequest, ReportRequest, CalibrateRequest,
-                             PredictRequest, PredictRunsRequest, FitRequest>;
+                             ExportRequest, FrontierRequest, ScalingRequest, ReportRequest,
+                             CalibrateRequest, PredictRequest, PredictRunsRequest, FitRequest>;
 
 struct Invocation {
   Command command;

@@ -14,6 +14,7 @@
 #include "cli/progress_line.h"
 #include "cli/signals.h"
 #include "io/stream/open_descriptor.h"
+#include "plan/launch.h"
 
 namespace shardwright {
 namespace {
@@ -58,6 +59,17 @@ void complain(const std::string& message) {
 
 std::string note_on_writing(const std::optional<std::filesystem::path>& plan_path) {
   return plan_path ? "Wrote " + printable(plan_path->string()) + "\n" : "";
+}
+
+std::string next_step_after(const SolveRequest& request) {
+  const std::optional<std::string>& launcher = request.problem.step.launcher;
+  if (!request.plan_path) {
+    return launcher ? "Add -o PLAN to write the plan, for export.\n"
+                    : "Add -o PLAN to write the whole plan to a file.\n";
+  }
+  if (!launcher) return "";
+  return fmt::format("Next: shardwright export PLAN --to {} -o FILE\n",
+                     name_of(launcher_named(*launcher).value()));
 }
 
 // Passes progress and warnings on to standard error.
@@ -121,18 +133,15 @@ class Runner {
     line.finish();
     if (report.is_unfinished) return print(report);
     report.summary += note_on_writing(request.plan_path);
-    if (!request.plan_path && has_plan(report.status)) {
-      report.summary += "Add -o PLAN to write the whole plan to a file.\n";
-    }
+    if (has_plan(report.status)) report.summary += next_step_after(request);
     return print(report);
   }
 
-  ExitStatus operator()(FrontierRequest request) const {
-    ProgressLine line(stderr, may_redraw_errors());
-    listen_to(request.solve, line, invocation_.is_quiet);
-    const Report report = trace_frontier(request, ranks_);
-    line.finish();
-    return print(report);
+  ExitStatus operator()(const FrontierRequest& request) const {
+    return print_with_progress(request, trace_frontier);
+  }
+  ExitStatus operator()(const ScalingRequest& request) const {
+    return print_with_progress(request, compare_device_counts);
   }
 
   ExitStatus operator()(PredictRequest request) const {
@@ -150,6 +159,14 @@ class Runner {
   }
 
  private:
+  ExitStatus print_with_progress(auto request, const auto& command) const {
+    ProgressLine line(stderr, may_redraw_errors());
+    listen_to(request.solve, line, invocation_.is_quiet);
+    const Report report = command(request, ranks_);
+    line.finish();
+    return print(report);
+  }
+
   // The text goes to standard error if standard output holds the command's file, or fails. Returns
   // the errno of such a failure, or 0. A reader that has left, as `head` does, is no failure.
   int show_summary(const std::string& text) const {

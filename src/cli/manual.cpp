@@ -27,9 +27,10 @@ Flags joined(std::initializer_list<Flags> groups) {
 Flags flags_in(OptionGroup group, ProblemOptions problem = {}) {
   SearchOptions search;
   CheckpointOptions checkpoint;
+  TrainingRunOptions run;
   Flags flags;
   for (const OptionRows& rows :
-       {option_rows(problem), option_rows(search), option_rows(checkpoint)}) {
+       {option_rows(problem), option_rows(run), option_rows(search), option_rows(checkpoint)}) {
     for (const OptionRow& row : rows) {
       if (row.group != group) continue;
       flags.push_back({std::string(row.name), std::string(row.value_name), row.help, row.choices,
@@ -48,8 +49,9 @@ Flags flags_in(OptionGroup group, ProblemOptions problem = {}) {
 
 // The flags of a command that searches, after its own.
 Flags search_flags(Flags flags) {
-  for (const OptionGroup group : {OptionGroup::model, OptionGroup::pricing, OptionGroup::alias,
-                                  OptionGroup::step, OptionGroup::search}) {
+  for (const OptionGroup group :
+       {OptionGroup::model, OptionGroup::pricing, OptionGroup::alias, OptionGroup::step,
+        OptionGroup::training_run, OptionGroup::search}) {
     for (Flag& flag : flags_in(group)) flags.push_back(std::move(flag));
   }
   return flags;
@@ -62,7 +64,9 @@ CommandPage solve_page() {
           "Find the fastest plan that fits in memory",
           R"(INPUT is an ONNX model, a Hugging Face config.json or its folder, graph JSON or
 a contest problem, plain or gzipped. Under mpirun, the ranks share the work.)",
-          R"(  shardwright solve config.json --mesh data=32,model=8 \
+          R"(  shardwright solve config.json --devices 16 --for megatron \
+      --dim batch=64,sequence=8192 --tokens 100B --price 2.5 -o launch.json
+  shardwright solve config.json --mesh data=32,model=8 \
       --dim batch=256 --dim sequence=8192 -o plan.json
   mpirun -n 2 shardwright solve model.onnx --devices 8 --memory 40GiB
   shardwright solve problem.json.gz --time-limit 600 --checkpoint search.h5)",
@@ -79,6 +83,21 @@ CommandPage frontier_page() {
 for all of them.)",
           "  shardwright frontier model.onnx --mesh data=4,model=2 --points 4 -o plans",
           joined({search_flags(own)})};
+}
+
+CommandPage scaling_page() {
+  Flags flags = search_flags({});
+  std::erase_if(flags,
+                [](const Flag& flag) { return flag.name == "mesh" || flag.name == "devices"; });
+  const Flags own{{"devices", "N,N,...", "the numbers of devices, such as 64,128,256"},
+                  {"output", "FOLDER", "write the plans to this folder"}};
+  return {"scaling",
+          "INPUT --devices N,N,... [-o FOLDER]",
+          "Compare the best plans on several numbers of devices",
+          "The batch stays the same. The time limit is for all of the plans.",
+          R"(  shardwright scaling config.json --devices 8,16,32 --for megatron \
+      --dim batch=64,sequence=8192 --tokens 100B --price 2.5)",
+          joined({own, flags})};
 }
 
 CommandPage predict_page() {
@@ -160,9 +179,11 @@ CommandPage export_page() {
       {"names", "FILE", "for mindspore: operators' strategies that it saved, for its names"}};
   return {"export",
           "PLAN --to NAME -o FILE",
-          "Write a plan as a file that a framework loads",
-          "A plan that was solved with --portable suits PyTorch, JAX and ONNX alike.",
-          R"(  shardwright solve model.onnx --mesh data=4,model=2 --portable -o mlp.json
+          "Write a plan as a file that a launcher or a framework loads",
+          R"(A launcher needs a plan from solve --for, or from predict. A plan that was
+solved with --portable suits PyTorch, JAX and ONNX alike.)",
+          R"(  shardwright export launch.json --to megatron -o megatron.args
+  shardwright solve model.onnx --mesh data=4,model=2 --portable -o mlp.json
   shardwright export mlp.json --to dtensor -o placements.json
   shardwright export mlp.json --to onnx --model model.onnx -o sharded.onnx)",
           joined({own})};
@@ -224,9 +245,10 @@ CommandPage completion_page() {
 
 std::span<const CommandPage> command_pages() {
   static const std::vector<CommandPage> pages{
-      solve_page(),     predict_page(),        fit_page(),    frontier_page(), check_page(),
-      inspect_page(),   report_command_page(), export_page(), reshard_page(),  options_page(),
-      calibrate_page(), completion_page()};
+      solve_page(),     predict_page(), fit_page(),     scaling_page(),
+      frontier_page(),  check_page(),   inspect_page(), report_command_page(),
+      export_page(),    reshard_page(), options_page(), calibrate_page(),
+      completion_page()};
   return pages;
 }
 

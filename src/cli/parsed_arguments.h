@@ -16,6 +16,7 @@ class Arguments {
   Arguments(const CommandPage& command, const std::vector<std::string>& words);
 
   bool has(const std::string& option) const { return values_.contains(option); }
+  void remove(const std::string& option) { values_.erase(option); }
   std::vector<std::string> names() const;
   // One value for each time that the option was given. That of a flag is empty.
   std::vector<std::string> list(const std::string& option) const;

@@ -22,6 +22,23 @@ std::vector<std::int64_t> member_offsets(const Mesh& mesh, AxisSet axes) {
   return offsets;
 }
 
+// The units that each group spans, if the units' size nests with the strides of all axes. Then all
+// groups lie alike.
+std::optional<std::int64_t> units_spanned_if_aligned(const Mesh& mesh, AxisSet axes,
+                                                     std::int64_t devices_per_unit) {
+  std::int64_t units = 1;
+  std::int64_t stride = 1;
+  for (std::size_t axis = mesh.axis_count(); axis-- > 0;) {
+    const std::int64_t end = stride * mesh.axes()[axis].size;
+    if (end % devices_per_unit != 0 && devices_per_unit % end != 0) return std::nullopt;
+    if (contains(axes, axis) && end > devices_per_unit) {
+      units *= end / std::max(stride, devices_per_unit);
+    }
+    stride = end;
+  }
+  return units;
+}
+
 }  // namespace
 
 Network::Network(Mesh mesh, Cluster cluster, std::int64_t stages)
@@ -45,6 +62,10 @@ std::int64_t Network::devices_used_in_unit(std::size_t level) const {
 // Groups that do not line up with the units span different numbers of them. All wait for the
 // slowest.
 double Network::most_units_spanned(AxisSet axes, std::int64_t devices_per_unit) const {
+  if (mesh_.device_count() * stages_ <= devices_per_unit) return 1;
+  if (const auto units = units_spanned_if_aligned(mesh_, axes, devices_per_unit)) {
+    return static_cast<double>(*units);
+  }
   const std::vector<std::int64_t> members = member_offsets(mesh_, axes);
   std::vector<std::int64_t> firsts = member_offsets(mesh_, ~axes);
   // After this many stages, the next lies on the units as the first does.

@@ -80,6 +80,7 @@ ModelPlan check_plan(const PricedModel& model, const Plan& plan) {
   }
   ModelPlan truth{claimed.deployment, claimed.dimensions, model.ties().follower_count()};
   truth.given_recipe = claimed.given_recipe;
+  truth.run_options = claimed.run_options;
   const PricedModel::Totals totals = model.describe(strategies, Communicator(), truth);
   check_memory(plan, totals.peak_memory);
   const double slack = 2 * model.rounding_of(totals.cost);

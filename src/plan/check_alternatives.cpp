@@ -37,6 +37,11 @@ class AlternativesChecker {
       if (i == 0 && has_plan(plan_.status)) check_chosen(model_.configurations[i]);
       check_configuration(model_.configurations[i]);
     }
+    field_ = "launch.runners_up";
+    if (model_.launch) check_runners_up(*model_.launch);
+    field_ = "least_devices";
+    expect(!has_plan(plan_.status) || model_.least_devices <= model_.deployment.device_count(),
+           "is more than the devices of its own plan");
     field_ = "frontier";
     if (!model_.frontier.empty()) check_frontier();
     field_ = "shortfall";
@@ -133,6 +138,16 @@ class AlternativesChecker {
     expect(one.lower_bound >= bound - slack_,
            fmt::format("is only bounded by {}, so the plan's lower bound cannot be {}",
                        one.lower_bound, bound));
+  }
+
+  void check_runners_up(const Launch& launch) const {
+    for (const RunnerUp& other : launch.runners_up) {
+      expect(other.recipe.device_count() == model_.deployment.device_count(),
+             "has a recipe for another number of devices");
+      expect(other.breakdown.peak_memory() <= plan_.memory_limit, "has a recipe that does not fit");
+      expect(has_plan(plan_.status) && other.breakdown.seconds() >= to_double(plan_.cost) - slack_,
+             "has a recipe that beats the plan");
+    }
   }
 
   void check_frontier() const {

@@ -23,6 +23,7 @@ std::optional<Launcher> launcher_named(std::string_view name);
 struct RunnerUp {
   GivenRecipe recipe;
   Breakdown breakdown;
+  std::string layout = {};  // As in a Launch.
 };
 
 // A plan in the terms that launchers take: what `export` needs, beside the plan's options.
@@ -35,6 +36,8 @@ struct Launch {
   std::int64_t batch = 1;
   std::int64_t sequence = 1;
   std::shared_ptr<const TransformerConfig> model = {};  // Null unless the input is a config.json.
+  // Only a search for the launcher fills in these two.
+  std::string layout = {};  // The recipe in the launcher's own words.
   std::vector<RunnerUp> runners_up = {};
 };
 

@@ -16,6 +16,7 @@
 #include "plan/run.h"
 #include "plan/sharding.h"
 #include "plan/traffic.h"
+#include "plan/training_run.h"
 #include "shardwright/status.h"
 
 // The answer, as data. docs/plan-format.md describes each field.
@@ -53,6 +54,7 @@ struct ModelPlan {
   // The recipe that `predict` was given. Such a plan has its choices even if it does not fit.
   std::string given_recipe = {};
   std::optional<Launch> launch = {};  // Only from `predict`, and with --for.
+  TrainingRunOptions run_options = {};
 
   // What other searches found.
   std::vector<UniformPlan> baselines = {};
@@ -63,7 +65,12 @@ struct ModelPlan {
   std::string coverage = {};
   std::optional<InfeasibilityReport> infeasibility = {};
   std::vector<FrontierPoint> frontier = {};
+  // With --devices fewest: no plan fits on fewer devices than this.
+  std::optional<std::int64_t> least_devices = {};
 
+  bool is_for_launcher() const { return launch && launch->launcher && !is_given(); }
+  // Absent unless there are choices and a number of tokens.
+  std::optional<TrainingRun> training_run() const;
   bool is_given() const { return !given_recipe.empty(); }
 };
 

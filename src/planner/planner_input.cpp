@@ -17,6 +17,11 @@ std::unique_ptr<PricedModel> PlannerInput::price(const Deployment& configuration
   }
 }
 
+PlannerInput on_devices(PlannerInput input, std::int64_t devices) {
+  input.deployment.mesh = Mesh({{"data", devices}});
+  return input;
+}
+
 bool is_small(const Graph& graph) {
   constexpr std::size_t kMostOperators = 5'000;
   return graph.operators().size() <= kMostOperators;

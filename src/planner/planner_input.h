@@ -34,6 +34,9 @@ struct PlannerInput {
   std::unique_ptr<PricedModel> price(const Deployment& configuration) const;
 };
 
+// The same on another number of devices. The planner must be choosing the mesh.
+PlannerInput on_devices(PlannerInput input, std::int64_t devices);
+
 // True if a rank can hold the problems of several configurations at once.
 bool is_small(const Graph& graph);
 // True if the graph is so large that baselines and recomputation would slow its search notably.

@@ -31,6 +31,9 @@ std::optional<std::string> pipeline_axis_warning(const Mesh& mesh) {
 Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
                    const Communicator& ranks, int cost_model_version)
     : options_(std::move(options)) {
+  if (options_.devices == ProblemOptions::kFewestDevices) {
+    throw InputError("only solve takes --devices fewest; give a number");
+  }
   model_.file_name = input.string();
   model_.dimensions = options_.dimensions;
   const MindSporeOptions as_given = with_aliases(options_);

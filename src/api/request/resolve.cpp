@@ -26,6 +26,9 @@ void expect_apart_from_checkpoint(const fs::path& path, const fs::path& checkpoi
 
 void expect_usable_checkpoint(CheckpointOptions checkpoint, const SolveRequest& request) {
   expect_in_range(option_rows(checkpoint));
+  if (request.problem.devices == ProblemOptions::kFewestDevices) {
+    throw InputError("a checkpoint is for one number of devices; run --devices fewest without one");
+  }
   if (checkpoint.path.empty()) {
     throw InputError("the search has no file to save to; add --checkpoint FILE");
   }
@@ -34,6 +37,16 @@ void expect_usable_checkpoint(CheckpointOptions checkpoint, const SolveRequest& 
   }
   expect_apart_from_checkpoint(request.input, checkpoint.path);
   if (request.plan_path) expect_apart_from_checkpoint(*request.plan_path, checkpoint.path);
+}
+
+void expect_usable_training_run(TrainingRunOptions run, const ProblemOptions& problem) {
+  expect_in_range(option_rows(run));
+  if (run.price && !run.tokens) {
+    throw InputError("--price needs the length of the run; add --tokens, such as 15T");
+  }
+  if (run.tokens && problem.cost_model != CostModel::time) {
+    throw InputError("--tokens needs a step time; leave out --cost-model");
+  }
 }
 
 void expect_usable_plan_path(const fs::path& path, const SolveRequest& request) {
@@ -74,6 +87,7 @@ ResolvedRequest resolve(const SolveRequest& request, const Communicator& ranks) 
     resolved.input = input_file_at(request.input);
     expect_in_range(option_rows(search));
     expect_valid(resolved.problem);
+    expect_usable_training_run(request.training_run, resolved.problem);
     translate_aliases(resolved.problem, search);
     if (request.checkpoint) expect_usable_checkpoint(*request.checkpoint, resolved);
     if (request.plan_path && ranks.rank() == 0)
@@ -90,22 +104,33 @@ ResolvedRequest resolve(const SolveRequest& request, const Communicator& ranks) 
   return resolved;
 }
 
+ResolvedRequest resolve_for_folder(SolveRequest request, std::string_view what,
+                                   const Communicator& ranks) {
+  ranks.fail_together([&] {
+    if (request.problem.cost_model != CostModel::time) {
+      throw InputError(fmt::format("{} is one of step times; leave out --cost-model", what));
+    }
+    if (request.plan_path && descriptor_named(*request.plan_path)) {
+      throw InputError(
+          fmt::format("{} has several plans, which need a file each; give -o a folder", what));
+    }
+  });
+  request.plan_path.reset();
+  return resolve(request, ranks);
+}
+
 ResolvedRequest resolve(const FrontierRequest& request, const Communicator& ranks) {
   constexpr int kMostPoints = 100;
-  SolveRequest solve = request.solve;
   ranks.fail_together([&] {
     if (request.point_count < 2 || request.point_count > kMostPoints) {
       throw InputError(fmt::format("--points must be from 2 to {}", kMostPoints));
     }
-    if (solve.problem.cost_model != CostModel::time) {
-      throw InputError("a frontier is one of step times; leave out --cost-model");
-    }
-    if (solve.plan_path && descriptor_named(*solve.plan_path)) {
-      throw InputError("a frontier has several plans, which need a file each; give -o a folder");
+    if (request.solve.problem.step.launcher) {
+      throw InputError(
+          "a frontier is one of free plans; leave out --for, or solve with each --memory");
     }
   });
-  solve.plan_path.reset();
-  return resolve(solve, ranks);
+  return resolve_for_folder(request.solve, "a frontier", ranks);
 }
 
 InspectRequest resolve(InspectRequest request) {

@@ -22,9 +22,12 @@ struct ResolvedRequest : SolveRequest {
   int threads = 1;  // On this rank.
 };
 
-// These two are collective.
+// These three are collective.
 ResolvedRequest resolve(const SolveRequest& request, const Communicator& ranks);
-// The result is the request for each plan of the frontier, and has no `plan_path`.
+// For a command that writes several plans, which messages call `what`. The result is the request
+// for each plan, and has no `plan_path`.
+ResolvedRequest resolve_for_folder(SolveRequest request, std::string_view what,
+                                   const Communicator& ranks);
 ResolvedRequest resolve(const FrontierRequest& request, const Communicator& ranks);
 
 // In the result, `input` is a file, `plan_path` can be written, and `on_warning` can be called.

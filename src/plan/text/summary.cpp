@@ -10,6 +10,7 @@
 #include "model/tuning/frozen_weights.h"
 #include "plan/entries.h"
 #include "plan/text/folding.h"
+#include "plan/text/launch_summary.h"
 #include "plan/text/overview.h"
 #include "plan/text/text.h"
 #include "plan/text/time_summary.h"
@@ -24,7 +25,11 @@ std::string_view ties_text(const StrategySwitches& options) {
 
 void write_overview(const ModelPlan& model, TextWriter& out) {
   TextWriter::Rows rows;
-  for (const OverviewLine& line : overview_of(model)) rows.push_back({line.label, line.text});
+  if (model.is_for_launcher()) {
+    rows = launch_rows(*model.launch);
+  } else {
+    for (const OverviewLine& line : overview_of(model)) rows.push_back({line.label, line.text});
+  }
   if (rows.empty()) return;
   out.table(rows);
   out.line();
@@ -124,6 +129,7 @@ void write_model_figures(const Plan& plan, const ModelPlan& model, TextWriter& o
   } else {
     write_step(plan, model, out);
   }
+  if (model.is_for_launcher()) return;  // The launcher settles the rest.
   if (model.fusion) write_fusion(*model.fusion, out);
   write_weights(model, out);
 }
@@ -142,10 +148,13 @@ void write_run(const Run& run, TextWriter& out) {
   out.line();
   if (run.first_round > 0)
     out.line(fmt::format("Resumed after round {}", count_text(run.first_round)));
-  out.line(fmt::format("{} in {:.1f} s: {} on {} with {} each", plural(run.rounds, "round"),
-                       run.seconds, plural(run.regions, "region"),
-                       plural(std::ssize(run.nodes_costed), "rank"),
-                       plural(run.threads, "thread")));
+  const bool has_layouts = run.layouts_bounded > 0;
+  out.line(fmt::format(
+      "{} in {:.1f} s: {} on {} with {} each",
+      has_layouts ? plural(run.layouts_bounded, "bound") : plural(run.rounds, "round"), run.seconds,
+      has_layouts ? plural(run.layouts_priced, "layout") + " priced"
+                  : plural(run.regions, "region"),
+      plural(std::ssize(run.nodes_costed), "rank"), plural(run.threads, "thread")));
 }
 
 }  // namespace

@@ -21,6 +21,10 @@ std::string_view coverage_of(const Plan& plan) {
   return model != nullptr ? std::string_view(model->coverage) : "";
 }
 
+bool is_for_launcher(const Plan& plan) {
+  return std::get<ModelPlan>(plan.content).is_for_launcher();
+}
+
 }  // namespace
 
 std::string count_text(std::int64_t count) { return with_commas(std::to_string(count)); }
@@ -109,9 +113,10 @@ void TextWriter::table(const Rows& rows) {
 
 void write_coverage(const Plan& plan, TextWriter& out) {
   if (coverage_of(plan).empty()) return;
-  out.line(fmt::format("  The status {} only for these meshes: {}.",
-                       plan.status == Status::infeasible ? "holds" : "and the bound hold",
-                       printable(coverage_of(plan))));
+  out.line(
+      fmt::format("  The status {} only for {}{}.",
+                  plan.status == Status::infeasible ? "holds" : "and the bound hold",
+                  is_for_launcher(plan) ? "" : "these meshes: ", printable(coverage_of(plan))));
 }
 
 void write_bound(const Plan& plan, CostModel model, TextWriter& out) {
@@ -121,7 +126,9 @@ void write_bound(const Plan& plan, CostModel model, TextWriter& out) {
                                   : fmt::format("gap {:.3g}%: no plan that fits is better by more",
                                                 100 * gap_between(plan.cost, plan.lower_bound));
   out.figure("Lower bound", amount_text(plan.lower_bound, model),
-             verdict + (coverage_of(plan).empty() ? "" : ", on the meshes covered"));
+             verdict + (coverage_of(plan).empty() ? ""
+                        : is_for_launcher(plan)   ? ", of the layouts covered"
+                                                  : ", on the meshes covered"));
   write_coverage(plan, out);
 }
 

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "base/printable.h"
+#include "plan/text/launch_summary.h"
 #include "plan/text/pipeline_summary.h"
 
 namespace shardwright {
@@ -25,8 +26,10 @@ std::string stack_text(const Deployment& deployment) {
   const std::string text = "under the stack " + printable(deployment.stack.name);
   if (deployment.cluster.efficiency) return text + ", at the cluster's flat efficiency";
   if (!error) return text + ", whose error is not measured";
-  return fmt::format("{}, whose median error on {} is {:.1f}%", text,
-                     plural(error->run_count, "measured run"), 100 * error->median);
+  const bool trains_all = deployment.training.frozen.empty() && !deployment.training.lora_rank;
+  return fmt::format("{}, whose median error on {}{} is {:.1f}%", text,
+                     plural(error->run_count, "measured run"),
+                     trains_all ? "" : " of full training", 100 * error->median);
 }
 
 void write_headroom(const Plan& plan, const Deployment& deployment, TextWriter& out) {
@@ -206,7 +209,9 @@ void write_infeasibility(const InfeasibilityReport& infeasibility, TextWriter& o
 
 void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out) {
   const Breakdown& breakdown = model.breakdown.value();
+  write_fewest_devices(model, out);
   write_time(plan, model, breakdown, out);
+  write_training_run(model, out);
   if (model.pipeline) write_stages(*model.pipeline, model.deployment, out);
   out.line();
   write_peak(model.pipeline ? "Fullest stage's memory" : "Peak memory per device", plan, out);
@@ -218,7 +223,7 @@ void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out) {
 }
 
 void write_alternatives(const Plan& plan, const ModelPlan& model, TextWriter& out) {
-  if (model.is_given()) return;
+  if (model.launch) return write_runners_up(model, out);
   if (model.infeasibility) write_infeasibility(*model.infeasibility, out);
   if (has_plan(plan.status)) write_baselines(plan, model, out);
   write_configurations(plan, model, out);

@@ -35,7 +35,7 @@ LauncherSearch::LauncherSearch(PlannerInput input, const SearchSettings& setting
       pricer_.emplace(models_, *space_, model.analysis().batching.batch_size());
       for (GivenRecipe& split : space_->splits()) {
         const double seconds = pricer_->least_seconds_of(split);
-        add({std::move(split), Step::bound_split, seconds});
+        add({std::move(split), Step::bound_work, seconds});
       }
     } catch (const InputError& error) {
       throw InputError(input_.file_name + ": " + error.what());
@@ -49,18 +49,20 @@ LauncherSearch::Family LauncherSearch::family_of(const GivenRecipe& recipe) {
           recipe.stages == 1 ? recipe.zero : 0};
 }
 
-// The bound from arithmetic alone is far too low. By it, every split would come before the first
-// plan, and so be bounded without a cutoff.
+// The early steps give bounds that are far too low. In the order of those, every split would come
+// before the first plan, and so be bounded without a cutoff.
 void LauncherSearch::add(Node node) {
-  constexpr double kUsualTimesArithmetic = 1.2;
-  double likely_seconds = node.least_seconds;
-  if (node.step == Step::bound_split) {
+  constexpr std::array kUsualTimesBound{1.2, 1.05, 1.03, 1.0};  // By step.
+  double likely_seconds =
+      node.least_seconds * kUsualTimesBound[static_cast<std::size_t>(node.step)];
+  if (node.step <= Step::bound_split) {
     const GivenRecipe& split = node.recipe;
-    const auto bubble = static_cast<double>(split.stages * (split.stages - 1)) /
-                        static_cast<double>(space_->micro_batches_of(split) *
-                                            std::ssize(space_->layers().starts()));
-    likely_seconds *= kUsualTimesArithmetic * (1 + bubble);
+    const std::int64_t passes =
+        space_->micro_batches_of(split) * std::ssize(space_->layers().starts());
+    likely_seconds *=
+        1 + static_cast<double>(split.stages * (split.stages - 1)) / static_cast<double>(passes);
   }
+  open_bounds_.insert(node.least_seconds);
   open_.emplace(likely_seconds, std::move(node));
 }
 
@@ -69,16 +71,15 @@ double LauncherSearch::best_seconds() const {
 }
 
 double LauncherSearch::least_seconds() const {
-  double least = std::min(least_closed_seconds_, best_seconds());
-  for (const auto& [likely_seconds, node] : open_) least = std::min(least, node.least_seconds);
-  return least;
+  return std::min({least_closed_seconds_, best_seconds(),
+                   open_.empty() ? kNoPlanSeconds : *open_bounds_.begin()});
 }
 
 // A node whose bound is this high has no runner-up to offer.
 double LauncherSearch::runner_up_cutoff(const Node& node) const {
   double seconds = kMostSlowdown * best_seconds();
   for (std::size_t i = 0; i < std::min(found_.size(), kRunnerUpCount + 1); ++i) {
-    const bool is_own_family = (node.step != Step::bound_split || node.recipe.stages > 1) &&
+    const bool is_own_family = (node.step > Step::bound_split || node.recipe.stages > 1) &&
                                family_of(found_[i].recipe) == family_of(node.recipe);
     if (is_own_family || i == kRunnerUpCount) {
       seconds = std::min(seconds, found_[i].breakdown.seconds());
@@ -89,11 +90,12 @@ double LauncherSearch::runner_up_cutoff(const Node& node) const {
 
 // A batch has a fixed amount of work, so that the plan does not depend on ranks or threads.
 std::vector<LauncherSearch::Node> LauncherSearch::take_batch() {
-  constexpr int kWorkOfBatch = 160;
-  constexpr std::array kWorkOfStep{2, 1, 20};
+  constexpr int kWorkOfBatch = 400;
+  constexpr std::array kWorkOfStep{1, 4, 1, 50};
   std::vector<Node> batch;
   for (int work = 0; work < kWorkOfBatch && !open_.empty();) {
     Node node = std::move(open_.extract(open_.begin()).mapped());
+    open_bounds_.erase(open_bounds_.find(node.least_seconds));
     const double cutoff = std::max((1 - gap_) * best_seconds(), runner_up_cutoff(node));
     if (node.least_seconds >= cutoff) {
       least_closed_seconds_ = std::min(least_closed_seconds_, node.least_seconds);
@@ -105,26 +107,28 @@ std::vector<LauncherSearch::Node> LauncherSearch::take_batch() {
   return batch;
 }
 
-// The cost model refuses a few recipes, such as micro-batches of a graph that cannot be cut so.
-// `predict` has no time for those either.
+// The cost model refuses a few recipes, such as those with too many axes, and the coverage counts
+// them.
 RecipeVerdict LauncherSearch::judge(const Node& node) const {
   const double cutoff = std::max(best_seconds(), runner_up_cutoff(node));
   try {
+    if (node.step == Step::bound_work) return pricer_->bound_work(node.recipe, cutoff);
     if (node.step == Step::bound_split) return pricer_->bound_split(node.recipe, cutoff);
     if (node.step == Step::bound_recipe) return pricer_->bound_recipe(node.recipe, cutoff);
     return pricer_->price(node.recipe, cutoff);
   } catch (const InputError&) {
-    return {};
+    return {.is_refused = true};
   }
 }
 
 void LauncherSearch::learn(Node node, RecipeVerdict verdict) {
   const double least = std::max(node.least_seconds, verdict.least_seconds);
+  if (verdict.is_refused) ++refused_count_;
   ++(node.step == Step::price ? priced_count_ : bounded_count_);
   if (node.step == Step::price || least >= std::max(best_seconds(), runner_up_cutoff(node))) {
     least_closed_seconds_ = std::min(least_closed_seconds_, least);
-  } else if (node.step == Step::bound_recipe) {
-    add({node.recipe, Step::price, least});
+  } else if (node.step != Step::bound_split) {
+    add({node.recipe, node.step == Step::bound_work ? Step::bound_split : Step::price, least});
   } else {
     for (GivenRecipe& recipe : space_->storages_of(node.recipe)) {
       add({std::move(recipe), Step::bound_recipe, least});
@@ -178,7 +182,10 @@ std::string LauncherSearch::coverage() const {
   const LauncherRules& rules = space_->rules();
   std::string text = fmt::format("the layouts that {} can run", rules.title);
   if (!space_->layers().has_layers()) text += " without stages";
-  return rules.unpriced.empty() ? text : fmt::format("{}, except {}", text, rules.unpriced);
+  if (!rules.unpriced.empty()) text += fmt::format("; not {}", rules.unpriced);
+  if (refused_count_ == 0) return text;
+  return fmt::format("{}; and not {} that the cost model refuses", text,
+                     count_text(refused_count_));
 }
 
 Plan LauncherSearch::plan_without_recipe() const {
@@ -221,11 +228,13 @@ Plan LauncherSearch::plan(const Deadline& /*deadline*/) {
   }
   plan.status = standing().status;
   plan.lower_bound = plan.status == Status::optimal ? seconds : least_seconds();
-  for (const RunnerUp& other : std::span(found_).subspan(1)) {
-    if (content.launch->runners_up.size() == kRunnerUpCount) break;
-    if (other.breakdown.seconds() <= kMostSlowdown * seconds) {
-      content.launch->runners_up.push_back(other);
-    }
+  Launch& launch = content.launch.value();
+  launch.layout = space_->rules().words_for(space_->job(), launch.recipe.value());
+  for (RunnerUp other : std::span(found_).subspan(1)) {
+    if (launch.runners_up.size() == kRunnerUpCount) break;
+    if (other.breakdown.seconds() > kMostSlowdown * seconds) break;
+    other.layout = space_->rules().words_for(space_->job(), other.recipe);
+    launch.runners_up.push_back(std::move(other));
   }
   return plan;
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include <set>
 #include "planner/launch/recipe_pricer.h"
 #include "planner/plan_search.h"
 
@@ -28,7 +29,7 @@ class LauncherSearch final : public PlanSearch {
 
  private:
   // What is to be done next with a node.
-  enum class Step : std::uint8_t { bound_split, bound_recipe, price };
+  enum class Step : std::uint8_t { bound_work, bound_split, bound_recipe, price };
 
   struct Node {
     GivenRecipe recipe;
@@ -57,11 +58,13 @@ class LauncherSearch final : public PlanSearch {
   std::optional<RecipeSpace> space_;
   std::optional<RecipePricer> pricer_;
   std::multimap<double, Node> open_;  // By the step time that each is likely to have.
-  std::vector<RunnerUp> found_;       // The best of each family, the fastest first.
+  std::multiset<double> open_bounds_;
+  std::vector<RunnerUp> found_;  // The best of each family, the fastest first.
   // The least bound of the nodes that have been left.
   double least_closed_seconds_ = std::numeric_limits<double>::infinity();
   std::int64_t bounded_count_ = 0;
   std::int64_t priced_count_ = 0;
+  std::int64_t refused_count_ = 0;
 };
 
 }  // namespace shardwright

@@ -138,10 +138,13 @@ CutEstimate LayerCutChoice::balanced_cuts() const {
                           &CutEstimate::seconds);
 }
 
-CutEstimate LayerCutChoice::improved(CutEstimate start) const {
+// Moves leave the parts irregular, which is not worth a gain that nobody could measure.
+CutEstimate LayerCutChoice::improved(const CutEstimate& start) const {
   constexpr std::int64_t kMostMoves = 200;
-  return improved_cuts(std::move(start), facts_.schedule(), count_, kMostMoves,
-                       [&](Cuts cuts) { return estimate(std::move(cuts)); });
+  constexpr double kLeastGain = 5e-4;
+  CutEstimate best = improved_cuts(start, facts_.schedule(), count_, kMostMoves,
+                                   [&](Cuts cuts) { return estimate(std::move(cuts)); });
+  return best.seconds < (1 - kLeastGain) * start.seconds ? best : start;
 }
 
 }  // namespace shardwright

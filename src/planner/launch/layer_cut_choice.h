@@ -22,7 +22,7 @@ class LayerCutChoice {
 
   // These two aim a little below the memory limit, to leave room for the buffers.
   CutEstimate balanced_cuts() const;
-  CutEstimate improved(CutEstimate start) const;
+  CutEstimate improved(const CutEstimate& start) const;
 
  private:
   std::vector<Totals> totals_of(const Cuts& cuts) const;

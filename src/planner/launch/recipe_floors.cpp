@@ -1,74 +1,10 @@
 #include "planner/launch/recipe_floors.h"
 
-#include <numeric>
-
-#include "cost/time/node_totals.h"
 #include "cost/time/roofline.h"
 #include "planner/launch/weight_floor.h"
-#include "planner/relaxation/pattern_problem.h"
 
 namespace shardwright {
 namespace {
-
-// The fewest devices that run a micro-batch together: those of the tensor, context and expert
-// degrees. These are the closest devices, so a job is a row of such replicas. Calling them stages
-// lays them on the network as the job does.
-GivenRecipe replica_of(const GivenRecipe& split) {
-  GivenRecipe replica = split;
-  const bool has_whole_experts = split.has_experts_on_tensor_axis();
-  const std::int64_t own_expert = has_whole_experts ? split.expert / split.tensor : split.expert;
-  replica.data =
-      split.has_closest_experts ? split.expert : own_expert / std::gcd(own_expert, split.context);
-  replica.stages = split.stages * split.data / replica.data;
-  replica.expert_tensor = has_whole_experts ? 1 : split.tensor;
-  replica.zero = 0;
-  return replica;
-}
-
-// More replicas could share the work of an operation that has no batch, such as a lookup of
-// positions. So one replica says nothing about a block that has one.
-bool has_only_batched_operations(const BlockChain::Pattern& pattern, const StepGraph& step) {
-  return std::ranges::all_of(pattern.nodes, [&](const BlockChain::Node& node) {
-    const NodeKind& kind = step.node_kinds[node.kind];
-    return kind.role != NodeRole::operation || node.is_stand_in || has_mark(Batching::kBatch, kind);
-  });
-}
-
-BlockChain::Pattern without_weights(BlockChain::Pattern pattern, const StepGraph& step) {
-  for (BlockChain::Node& node : pattern.nodes) {
-    if (step.node_kinds[node.kind].role == NodeRole::parameter) node = {node.kind, true};
-  }
-  return pattern;
-}
-
-double least_cost_of(const BlockChain::Pattern& pattern, const Prices& prices,
-                     const TimeModel& model, const StrategyFilter& filter) {
-  const PatternProblem problem(model, pattern, prices, filter);
-  double least = std::numeric_limits<double>::infinity();
-  for (std::size_t inlet = 0; inlet < problem.costs().height(); ++inlet) {
-    least = std::min(least, std::ranges::min(problem.costs()[inlet]));
-  }
-  return least;
-}
-
-LayerLoad least_activations_of(const BlockChain::Pattern& whole, const TimeModel& model,
-                               const StrategyFilter& filter) {
-  LayerLoad load;
-  if (!has_only_batched_operations(whole, model.step())) return load;
-  const BlockChain::Pattern pattern = without_weights(whole, model.step());
-  load.totals.forward = least_cost_of(pattern, {.passes = 1}, model, filter);
-  load.saved_bytes = least_cost_of(pattern, {.seconds_per_byte = 1, .in_flight = 1}, model, filter);
-  if (!pattern.inlet) return load;
-  const KindId inlet = pattern.nodes[*pattern.inlet].kind;
-  load.sends_gradient_back =
-      model.step().node_kinds[inlet].operands[pattern.inlet_operand].has_gradient;
-  load.received_bytes = std::numeric_limits<double>::infinity();
-  for (const Strategy strategy : filter(inlet)) {
-    const Port& port = model.candidates(inlet)[strategy].ports[pattern.inlet_operand];
-    load.received_bytes = std::min(load.received_bytes, bytes_to_send(port, model.deployment()));
-  }
-  return load;
-}
 
 LayerLoad arithmetic_of_pattern(const BlockChain::Pattern& pattern, const TimeModel& model) {
   LayerLoad load;
@@ -97,6 +33,7 @@ const RecipeFloors::Step& RecipeFloors::step_of(std::int64_t examples, Recompute
 LayerLoads RecipeFloors::by_layer(const BlockChain& chain,
                                   std::span<const LayerLoad> by_pattern) const {
   LayerLoads loads;
+  loads.layers.reserve(cuts_.starts().size());
   for (std::size_t block = 0; block < chain.blocks.size(); ++block) {
     const LayerLoad& load = by_pattern[chain.blocks[block].pattern];
     const std::size_t next = loads.layers.size();
@@ -109,26 +46,35 @@ LayerLoads RecipeFloors::by_layer(const BlockChain& chain,
   return loads;
 }
 
-LayerLoads RecipeFloors::price_replica(const GivenRecipe& replica) const {
-  const Step& step = step_of(replica.data * replica.micro_batch.value(), replica.recompute);
+std::vector<ReplicaFloor> RecipeFloors::price_replica(const GivenRecipe& replica) const {
+  const Step& step = step_of(replica.micro_batch.value(), replica.recompute);
   auto [mesh, recipe] = lay_out(replica);
   const TimeModel model(step.model, models_.deployment_for(replica, std::move(mesh),
                                                            step.model.deployment().micro_batches));
-  const StrategyFilter filter = filter_for(recipe, model);
-  std::vector<LayerLoad> loads;
+  std::vector<ReplicaFloor> floors;
   for (std::uint32_t id = 0; id < step.chain.patterns.size(); ++id) {
-    loads.push_back(least_activations_of(step.chain.patterns[id], model, filter));
+    floors.emplace_back(step.chain.patterns[id], model, recipe);
   }
-  return by_layer(step.chain, loads);
+  return floors;
 }
 
-const LayerLoads& RecipeFloors::activations_of(const GivenRecipe& split) const {
+LayerLoads RecipeFloors::activations_of(const GivenRecipe& split) const {
   const GivenRecipe replica = replica_of(split);
-  return replicas_.get(
-      {replica.tensor, replica.context, replica.data, replica.expert, replica.expert_tensor.value(),
-       replica.micro_batch.value(), replica.is_sequence_parallel ? 1 : 0,
-       static_cast<std::int64_t>(replica.recompute)},
+  const std::vector<ReplicaFloor>& floors = replicas_.get(
+      {replica.tensor, replica.context, replica.expert, replica.micro_batch.value(),
+       replica.is_sequence_parallel ? 1 : 0, static_cast<std::int64_t>(replica.recompute)},
       [&] { return price_replica(replica); });
+  std::vector<LayerLoad> loads;
+  for (const ReplicaFloor& floor : floors) loads.push_back(floor.load());
+  if (std::ranges::any_of(floors, &ReplicaFloor::has_experts)) {
+    auto [mesh, recipe] = lay_out(split);
+    const Deployment deployment = models_.deployment_for(split, std::move(mesh), 1);
+    const Network network(deployment.mesh, deployment.cluster, split.stages);
+    for (std::size_t i = 0; i < loads.size(); ++i) {
+      loads[i].totals.forward += floors[i].seconds_of_experts(recipe, network, deployment);
+    }
+  }
+  return by_layer(step_of(*split.micro_batch, split.recompute).chain, loads);
 }
 
 LayerLoads RecipeFloors::arithmetic_of(const GivenRecipe& split) const {
@@ -139,7 +85,7 @@ LayerLoads RecipeFloors::arithmetic_of(const GivenRecipe& split) const {
       by_pattern.push_back(arithmetic_of_pattern(step.chain.patterns[id], step.model));
     }
     LayerLoads example = by_layer(step.chain, by_pattern);
-    const LayerLoads alone = price_replica({.micro_batch = 1, .recompute = split.recompute});
+    const LayerLoads alone = activations_of({.micro_batch = 1, .recompute = split.recompute});
     for (std::size_t i = 0; i < example.layers.size(); ++i) {
       example.layers[i].saved_bytes = alone.layers[i].saved_bytes;
     }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "planner/launch/layer_loads.h"
+#include "planner/launch/replica_floor.h"
 #include "planner/prediction/recipe_models.h"
 #include "planner/relaxation/block_chain.h"
 
 namespace shardwright {
 
-// Lower bounds on the loads of a recipe, which take far less time than its prediction. The passes
-// of the activations are not told apart; all their time counts as forward. Thread-safe.
+// Lower bounds on the loads of a recipe, which take far less time than its prediction. Thread-safe.
 class RecipeFloors {
  public:
   // The arguments must outlive it.
@@ -16,7 +15,7 @@ class RecipeFloors {
   // These two hold for any storage of the weights. The first spreads one device's arithmetic and
   // activations evenly. The second prices the devices that run a micro-batch together.
   LayerLoads arithmetic_of(const GivenRecipe& split) const;
-  const LayerLoads& activations_of(const GivenRecipe& split) const;
+  LayerLoads activations_of(const GivenRecipe& split) const;
 
   // These two leave the activations out. The first shards all state over all devices of a stage.
   LayerLoads least_state_of(const GivenRecipe& split) const;
@@ -30,7 +29,8 @@ class RecipeFloors {
   };
 
   const Step& step_of(std::int64_t examples, Recompute recompute) const;
-  LayerLoads price_replica(const GivenRecipe& replica) const;
+  // By pattern.
+  std::vector<ReplicaFloor> price_replica(const GivenRecipe& replica) const;
   // Adds up the blocks of each layer.
   LayerLoads by_layer(const BlockChain& chain, std::span<const LayerLoad> by_pattern) const;
 
@@ -38,7 +38,7 @@ class RecipeFloors {
   const LayerCuts& cuts_;
   std::int64_t batch_;
   LazyMap<std::pair<std::int64_t, Recompute>, Step> steps_;
-  LazyMap<std::array<std::int64_t, 8>, LayerLoads> replicas_;
+  LazyMap<std::array<std::int64_t, 6>, std::vector<ReplicaFloor>> replicas_;
   LazyMap<Recompute, LayerLoads> arithmetic_;
   LayerLoads state_;  // Without any sharding.
 };

@@ -22,11 +22,8 @@ class RecipePricer::CutPricer {
         cutoff_seconds_(cutoff_seconds),
         verdict_{cutoff_seconds} {}
 
-  RecipeVerdict run(std::vector<Schedule> schedules) {
-    for (const Schedule& schedule :
-         pricer_.open_schedules(pipeline_, std::move(schedules), cutoff_seconds_)) {
-      add_schedule(pricer_.facts_of(schedule));
-    }
+  RecipeVerdict run(std::span<const Schedule> schedules) {
+    for (const Schedule& schedule : schedules) add_schedule(pricer_.facts_of(schedule));
     improve_best_starts();
     price_candidates();
     return std::move(verdict_);
@@ -63,6 +60,8 @@ class RecipePricer::CutPricer {
 
   void add_schedule(const ScheduleFacts& facts) {
     const Schedule& schedule = facts.schedule();
+    const LayerCutBound bound(pipeline_, facts);
+    if (bound.rules_out(cutoff_seconds_)) return;
     if (!pricer_.space_.rules().has_uneven_stages) {
       const std::int64_t each = layers_.layer_count() / schedule.part_count();
       Cuts cuts{0};
@@ -70,7 +69,7 @@ class RecipePricer::CutPricer {
       return add_candidate(facts, std::move(cuts));
     }
     const LayerCutChoice choice(pipeline_, facts);
-    const double least = LayerCutBound(pipeline_, facts).least_seconds();
+    const double least = bound.least_seconds();
     if (least >= cutoff_seconds_) return;
     if (std::optional<std::vector<Cuts>> all = choice.all_cuts()) {
       for (Cuts& cuts : *all) add_candidate(facts, std::move(cuts));
@@ -86,10 +85,9 @@ class RecipePricer::CutPricer {
     constexpr double kMostGainByMoves = 0.02;
     std::ranges::stable_sort(starts_, {}, [](const Start& one) { return one.estimate.seconds; });
     double to_beat = cutoff_seconds_;
-    for (Start& start : std::span(starts_).first(std::min(starts_.size(), kMostStarts))) {
+    for (const Start& start : std::span(starts_).first(std::min(starts_.size(), kMostStarts))) {
       if ((1 - kMostGainByMoves) * start.estimate.seconds >= to_beat) return;
-      CutEstimate best =
-          LayerCutChoice(pipeline_, *start.facts).improved(std::move(start.estimate));
+      CutEstimate best = LayerCutChoice(pipeline_, *start.facts).improved(start.estimate);
       to_beat = std::min(to_beat, best.seconds);
       add_candidate(*start.facts, std::move(best.cuts));
     }
@@ -151,15 +149,19 @@ const ScheduleFacts& RecipePricer::facts_of(const Schedule& schedule) const {
   return *facts_.get(schedule, [&] { return std::make_unique<ScheduleFacts>(schedule); });
 }
 
-std::vector<Schedule> RecipePricer::open_schedules(const LayerPipeline& pipeline,
-                                                   std::vector<Schedule> schedules,
-                                                   double cutoff_seconds) const {
-  std::erase_if(schedules, [&](const Schedule& schedule) {
-    return pipeline.least_seconds(schedule.micro_batches) >= cutoff_seconds ||
-           (schedule.stages > 1 &&
-            LayerCutBound(pipeline, facts_of(schedule)).rules_out(cutoff_seconds));
-  });
-  return schedules;
+// Schedules of many chunks come last, and mostly have the least bound.
+double RecipePricer::least_seconds_under(const LayerPipeline& pipeline,
+                                         const std::vector<Schedule>& schedules,
+                                         double cutoff_seconds) const {
+  if (schedules.empty()) return std::numeric_limits<double>::infinity();
+  const double without_bubble = pipeline.least_seconds(schedules.front().micro_batches);
+  if (without_bubble >= cutoff_seconds || schedules.front().stages == 1) return without_bubble;
+  double least = cutoff_seconds;
+  for (auto schedule = schedules.rbegin(); schedule != schedules.rend(); ++schedule) {
+    const LayerCutBound bound(pipeline, facts_of(*schedule));
+    if (!bound.rules_out(least)) least = std::min(least, bound.least_seconds());
+  }
+  return std::max(least, without_bubble);
 }
 
 double RecipePricer::least_seconds_of(const GivenRecipe& split) const {
@@ -173,38 +175,34 @@ double RecipePricer::least_seconds_of(const GivenRecipe& split) const {
   return each * static_cast<double>(examples) / static_cast<double>(split.device_count());
 }
 
+LayerPipeline RecipePricer::with_least_state(LayerLoads activations,
+                                             const GivenRecipe& split) const {
+  activations.add(floors_.least_state_of(split));
+  return pipeline_of(std::move(activations), split);
+}
+
+RecipeVerdict RecipePricer::bound_work(const GivenRecipe& split, double cutoff_seconds) const {
+  const std::int64_t count = space_.micro_batches_of(split);
+  const double least = with_least_state(floors_.arithmetic_of(split), split).least_seconds(count);
+  if (least >= cutoff_seconds) return {least};
+  return {with_least_state(floors_.activations_of(split), split).least_seconds(count)};
+}
+
 RecipeVerdict RecipePricer::bound_split(const GivenRecipe& split, double cutoff_seconds) const {
+  const LayerPipeline pipeline = with_least_state(floors_.activations_of(split), split);
   std::set<Schedule> legal;
   for (const GivenRecipe& recipe : space_.storages_of(split)) {
     for (const Schedule& schedule : space_.schedules_of(recipe)) legal.insert(schedule);
   }
-  if (legal.empty()) return {};
-  const auto with_state = [&](const LayerLoads& activations) {
-    LayerLoads loads = activations;
-    loads.add(floors_.least_state_of(split));
-    return pipeline_of(std::move(loads), split);
-  };
-  std::vector<Schedule> open = open_schedules(with_state(floors_.arithmetic_of(split)),
-                                              {legal.begin(), legal.end()}, cutoff_seconds);
-  if (open.empty()) return {cutoff_seconds};
-  const LayerPipeline pipeline = with_state(floors_.activations_of(split));
-  if (open_schedules(pipeline, std::move(open), cutoff_seconds).empty()) return {cutoff_seconds};
-  return {pipeline.least_seconds(space_.micro_batches_of(split))};
+  return {least_seconds_under(pipeline, {legal.begin(), legal.end()}, cutoff_seconds)};
 }
 
 RecipeVerdict RecipePricer::bound_recipe(const GivenRecipe& recipe, double cutoff_seconds) const {
-  std::vector<Schedule> schedules = space_.schedules_of(recipe);
+  const std::vector<Schedule> schedules = space_.schedules_of(recipe);
   if (schedules.empty()) return {};
   LayerLoads loads = floors_.activations_of(recipe);
   loads.add(floors_.weights_of(recipe));
-  const LayerPipeline pipeline = pipeline_of(std::move(loads), recipe);
-  double least = cutoff_seconds;
-  for (const Schedule& schedule : open_schedules(pipeline, std::move(schedules), cutoff_seconds)) {
-    if (schedule.stages == 1) return {pipeline.least_seconds(schedule.micro_batches)};
-    const LayerCutBound bound(pipeline, facts_of(schedule));
-    if (!bound.rules_out(least)) least = std::min(least, bound.least_seconds());
-  }
-  return {std::max(least, pipeline.least_seconds(space_.micro_batches_of(recipe)))};
+  return {least_seconds_under(pipeline_of(std::move(loads), recipe), schedules, cutoff_seconds)};
 }
 
 RecipeVerdict RecipePricer::price(const GivenRecipe& recipe, double cutoff_seconds) const {

@@ -17,9 +17,11 @@ struct RecipeVerdict {
   std::optional<Breakdown> breakdown = {};
   Schedule schedule = {};
   std::vector<std::int64_t> layers = {};
+  bool is_refused = false;
 
   static auto fields(auto& self) {
-    return std::tie(self.least_seconds, self.breakdown, self.schedule, self.layers);
+    return std::tie(self.least_seconds, self.breakdown, self.schedule, self.layers,
+                    self.is_refused);
   }
 };
 
@@ -32,7 +34,8 @@ class RecipePricer {
 
   // From the arithmetic alone, in about a microsecond.
   double least_seconds_of(const GivenRecipe& split) const;
-  // For any storage of the weights.
+  // These two hold for any storage of the weights. The first counts no bubble.
+  RecipeVerdict bound_work(const GivenRecipe& split, double cutoff_seconds) const;
   RecipeVerdict bound_split(const GivenRecipe& split, double cutoff_seconds) const;
   RecipeVerdict bound_recipe(const GivenRecipe& recipe, double cutoff_seconds) const;
   // As `predict` does, under each schedule and the most promising cuts.
@@ -43,10 +46,9 @@ class RecipePricer {
 
   LayerPipeline pipeline_of(LayerLoads loads, const GivenRecipe& recipe) const;
   const ScheduleFacts& facts_of(const Schedule& schedule) const;
-  // The schedules that the loads do not rule out.
-  std::vector<Schedule> open_schedules(const LayerPipeline& pipeline,
-                                       std::vector<Schedule> schedules,
-                                       double cutoff_seconds) const;
+  LayerPipeline with_least_state(LayerLoads activations, const GivenRecipe& split) const;
+  double least_seconds_under(const LayerPipeline& pipeline, const std::vector<Schedule>& schedules,
+                             double cutoff_seconds) const;
 
   const RecipeModels& models_;
   const RecipeSpace& space_;

@@ -22,7 +22,7 @@ RecipeSpace::RecipeSpace(const PlannerInput& input, const TimeModel& model)
       layers_(model.analysis()),
       expert_count_(model.expert_count()) {
   if (const std::optional<std::string> refusal = rules_.refusal_of(job_)) {
-    throw InputError(fmt::format("{} cannot run this: {}", rules_.title, *refusal));
+    throw InputError(*refusal);
   }
 }
 
@@ -69,6 +69,18 @@ std::vector<Recompute> RecipeSpace::recomputations() const {
   return {Recompute::never, Recompute::selective, Recompute::always};
 }
 
+// A launcher that runs a split under any schedule also runs it under one of the two plain ones.
+bool RecipeSpace::may_run(const GivenRecipe& split) const {
+  const auto is_legal = [&](GivenRecipe recipe) {
+    return std::ranges::any_of(std::array{ScheduleKind::one_f_one_b, ScheduleKind::gpipe},
+                               [&](ScheduleKind kind) {
+                                 recipe = with_schedule(std::move(recipe), {kind});
+                                 return rules_.broken_rule(job_, recipe).empty();
+                               });
+  };
+  return is_legal(split) || std::ranges::any_of(storages_of(split), is_legal);
+}
+
 std::vector<GivenRecipe> RecipeSpace::splits() const {
   const std::vector<Recompute> recomputes = recomputations();
   std::vector<GivenRecipe> all;
@@ -83,7 +95,8 @@ std::vector<GivenRecipe> RecipeSpace::splits() const {
         recipe.recompute = recompute;
         for (const bool is_sequence_parallel : {true, false}) {
           recipe.is_sequence_parallel = is_sequence_parallel;
-          if (recipe.tensor > 1 || !is_sequence_parallel) all.push_back(recipe);
+          if ((recipe.tensor > 1 || !is_sequence_parallel) && may_run(recipe))
+            all.push_back(recipe);
         }
       }
     }

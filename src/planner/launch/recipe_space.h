@@ -18,6 +18,7 @@ class RecipeSpace {
   RecipeSpace(const PlannerInput& input, const TimeModel& model);
 
   const LauncherRules& rules() const { return rules_; }
+  const Job& job() const { return job_; }
   const LayerCuts& layers() const { return layers_; }
   std::int64_t micro_batches_of(const GivenRecipe& recipe) const {
     return job_.batch / recipe.data / recipe.micro_batch.value();
@@ -37,6 +38,7 @@ class RecipeSpace {
   std::vector<GivenRecipe> degrees() const;
   void add_expert_degrees(GivenRecipe recipe, std::vector<GivenRecipe>& all) const;
   std::vector<Recompute> recomputations() const;
+  bool may_run(const GivenRecipe& split) const;
 
   const PlannerInput& input_;
   const LauncherRules& rules_;

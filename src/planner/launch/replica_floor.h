@@ -1,0 +1,45 @@
+#pragma once
+
+#include "cost/strategies/given_recipe.h"
+#include "planner/launch/layer_loads.h"
+#include "planner/relaxation/block_chain.h"
+
+namespace shardwright {
+
+// The devices of the tensor and context degrees, which run a micro-batch together. They are close
+// to each other, so a job is a row of such replicas, and calling those stages lays them on the
+// network as the job does, or closer where the experts lie in between. Many splits have the same
+// replica.
+GivenRecipe replica_of(const GivenRecipe& split);
+
+// What the activations of one pattern of blocks need at least on a replica. Their passes are not
+// told apart, and all time counts as forward.
+class ReplicaFloor {
+ public:
+  // `model` is on the replica's mesh. Its step must outlive this.
+  ReplicaFloor(const BlockChain::Pattern& pattern, const TimeModel& model, const Recipe& recipe);
+
+  // Without the time of the experts, whose degree reaches beyond the replica.
+  const LayerLoad& load() const { return load_; }
+  // That time, for a split with this replica. The arguments are those of the split's mesh.
+  double seconds_of_experts(const Recipe& recipe, const Network& network,
+                            const Deployment& deployment) const;
+  bool has_experts() const { return !mixtures_.empty(); }
+
+ private:
+  // A mixture of experts, and its strategies on the replica.
+  struct Mixture {
+    const NodeKind* kind = nullptr;
+    std::vector<Candidate> candidates;
+  };
+
+  Candidate on_mesh_of_split(Candidate candidate, const NodeKind& kind, const Recipe& recipe,
+                             const Mesh& mesh) const;
+
+  Recipe recipe_;
+  std::int64_t expert_groups_;
+  LayerLoad load_;
+  std::vector<Mixture> mixtures_;
+};
+
+}  // namespace shardwright

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "plan/plan.h"
+#include "plan/priced_model.h"
+
+namespace shardwright {
+
+// Throws an InputError unless the plan's launch describes the plan: its model, its batch, and a
+// recipe that its mesh, its pipeline and all its layouts follow. `model` has the plan's cuts.
+void check_launch(const PricedModel& model, const ModelPlan& plan);
+
+}  // namespace shardwright
