@@ -78,6 +78,20 @@ install_frameworks() {
   cp scripts/framework-requirements.txt "$prefix/installed.txt"
 }
 
+# Into $build_dir/launcher and $build_dir/maxtext. MaxText needs Python 3.12, and torchtitan a newer
+# PyTorch than the frameworks' own, which brings gigabytes of CUDA with it.
+install_launchers() {
+  local name venv
+  for name in launcher maxtext; do
+    venv=$build_dir/$name
+    cmp -s "scripts/$name-requirements.txt" "$venv/installed.txt" && continue
+    install_frameworks
+    "$build_dir/frameworks/bin/python" -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --no-compile --requirement "scripts/$name-requirements.txt" >&2
+    cp "scripts/$name-requirements.txt" "$venv/installed.txt"
+  done
+}
+
 # One compiler for each core, as far as there is 2 GB of memory for each.
 job_count() {
   local cores by_memory

@@ -48,10 +48,14 @@ std::int64_t read_zero_stage(const JsonField& settings) {
   const std::optional<JsonField> zero = settings.find("zero_optimization");
   if (!zero) return 0;
   if (zero->value().is_bool()) return zero->flag() ? 1 : 0;
-  const std::optional<JsonField> field = zero->find("stage");
-  const std::int64_t stage = setting_count(field, 0).value_or(0);
-  if (field && (stage > 3 || is_auto(field))) field->reject("0, 1, 2 or 3");
-  return stage;
+  for (const auto& [key, field] : zero->members()) {
+    if (key != "stage") continue;
+    for (std::int64_t stage = 0; stage <= 3; ++stage) {
+      if (field.value() == stage || field.value() == std::to_string(stage).c_str()) return stage;
+    }
+    field.reject("0, 1, 2 or 3");
+  }
+  return 0;
 }
 
 // Under AutoTP, DeepSpeed counts an example once for each of the devices that share it.

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 
 #include "cost/training.h"
 #include "io/launchers/each_reader.h"
@@ -18,16 +20,35 @@ StepOptions with_canonical_names(StepOptions step) {
   return step;
 }
 
+// A script may hold a JSON file too, and JSON may start with a comment.
+bool is_for_deepspeed(std::string_view text) {
+  if (boost::trim_left_copy(std::string(text)).starts_with('{')) return true;
+  return !boost::contains(text, "--micro-batch-size") &&
+         (boost::contains(text, R"("train_)") || boost::contains(text, R"("zero_optimization")"));
+}
+
+// DeepSpeed allows comments and trailing commas, which our own parser does not.
+boost::json::value parse_deepspeed_json(std::string text) {
+  boost::json::parse_options lenient;
+  lenient.allow_comments = lenient.allow_trailing_commas = true;
+  boost::system::error_code error;
+  boost::json::parse(text, error);
+  if (error) {
+    const boost::json::value value = boost::json::parse(text, error, {}, lenient);
+    if (!error) text = boost::json::serialize(value);
+  }
+  InputFile file(view_bytes(text));
+  return parse_json(file, kMostSettingsBytes);
+}
+
 }  // namespace
 
 StatedLaunch read_launcher_file(InputFile& file, const ProblemOptions& options, const Warn& warn) {
-  const std::string_view head = file.peek();
-  const std::size_t first = head.find_first_not_of(" \t\r\n");
-  const bool is_json = first != std::string_view::npos && head[first] == '{';
+  const std::string text = file.read_rest(kMostSettingsBytes);
   StatedLaunch launch =
-      is_json
-          ? read_deepspeed_settings(JsonField(parse_json(file, kMostSettingsBytes)), options, warn)
-          : read_megatron_arguments(file.read_rest(kMostSettingsBytes), options, warn);
+      is_for_deepspeed(text)
+          ? read_deepspeed_settings(JsonField(parse_deepspeed_json(text)), options, warn)
+          : read_megatron_arguments(text, options, warn);
   const std::int64_t examples = launch.recipe.data * launch.recipe.micro_batch.value();
   if (launch.batch % examples != 0) {
     throw InputError(fmt::format(

@@ -196,6 +196,8 @@ TEST_F(LauncherReader, FindsDeepSpeedsLayout) {
                                      "offload_optimizer": {"device": "none"}})"));
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("offload_param.device changes the time")));
   EXPECT_THAT(error(file(R"("zero_optimization": {"stage": 4})")), HasSubstr("0, 1, 2 or 3"));
+  EXPECT_THAT(error(file(R"("zero_optimization": {"stage": null})")), HasSubstr("0, 1, 2 or 3"));
+  EXPECT_EQ(read("// Ours\n" + file(R"("zero_optimization": {"stage": "2",},)")).recipe.zero, 2);
   EXPECT_THAT(error(file(R"("fp16": {"enabled": true})")), HasSubstr("contradicts"));
   EXPECT_THAT(error(R"({"model_type": "llama"})"), HasSubstr("give DeepSpeed's file"));
   EXPECT_EQ(recipe(file(R"("activation_checkpointing": {"profile": false})")),

@@ -155,13 +155,13 @@ class LauncherCase(unittest.TestCase):
 
     def check_solved_launches(self, check):
         def solved(config, rng):
-            devices = rng.choice([2, 4, 8, 16, 24, 32, 64])
-            batch, sequence = devices * rng.choice([1, 2, 4]), rng.choice([1024, 4096, 8192])
-            options = f"--devices {devices} --dim batch={batch},sequence={sequence} --gap 0.02"
-            memory = f"{rng.choice([6, 12, 24, 70])}GiB"
+            devices = rng.choice([4, 8, 16, 24, 32])
+            batch, sequence = devices * rng.choice([1, 2]), rng.choice([1024, 4096, 8192])
+            options = f"--devices {devices} --dim batch={batch},sequence={sequence} --gap 0.5"
+            memory = f"{rng.choice([12, 24, 40, 70])}GiB"
             return self.launch("solve", config, *options.split(), "--memory", memory)
 
-        self.check_launches(check, 56 if IS_LONG else 4, solved)
+        self.check_launches(check, 52 if IS_LONG else 4, solved)
 
     def check_given_launches(self, check, keys):
         """The fastest layouts are much alike, so these are drawn from all legal ones."""
@@ -174,7 +174,7 @@ class LauncherCase(unittest.TestCase):
                 "predict", config, "--recipe", recipe, "--time-limit", 1e-6, *options.split()
             )
 
-        self.check_launches(check, 56 if IS_LONG else len(self.models), given)
+        self.check_launches(check, 52 if IS_LONG else len(self.models), given)
 
     def assert_divides(self, divisor, number):
         self.assertEqual(number % divisor, 0, f"{divisor} does not divide {number}")

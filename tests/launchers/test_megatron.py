@@ -9,6 +9,7 @@ import sys
 from unittest import mock
 
 import launches
+from megatron.core import parallel_state
 from megatron.core.transformer.transformer_block import get_num_layers_to_build
 from megatron.training import arguments
 from megatron.training.argument_utils import core_transformer_config_from_args
@@ -127,12 +128,12 @@ class MegatronTest(launches.LauncherCase):
         self.assertEqual((args.global_batch_size, args.seq_length), (launch.batch, launch.sequence))
         for part, layers in enumerate(launch.layers_of_parts):
             chunk, stage = divmod(part, launch.pp)
-            chunk = chunk if launch.vp > 1 else None
-            if layout := config.pipeline_model_parallel_layout:
-                built = layout.get_num_layers_to_build(vp_stage=chunk, pp_rank=stage)
-            else:
-                built = get_num_layers_to_build(config, chunk, stage)
-            self.assertEqual(built, layers)
+            with mock.patch.multiple(
+                parallel_state,
+                get_pipeline_model_parallel_rank=mock.Mock(return_value=stage),
+                get_virtual_pipeline_model_parallel_world_size=lambda: launch.vp,
+            ):
+                self.assertEqual(get_num_layers_to_build(config, chunk), layers)
 
     def check_rules_that_only_a_run_would(self, launch, args, config):
         expert_devices = config.expert_tensor_parallel_size * launch.ep * launch.pp
