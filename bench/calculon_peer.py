@@ -6,7 +6,9 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +88,12 @@ def system_of(row: Row, repository: Path) -> dict[str, Any]:
     return system
 
 
+def run_calculon(repository: Path, arguments: list[str | Path]) -> None:
+    command = [sys.executable, "-B", repository / "bin" / "calculon", *arguments]
+    environment = os.environ | {"PYTHONPATH": str(repository)}
+    subprocess.run(list(map(str, command)), env=environment, capture_output=True, check=False)
+
+
 def predicted_row(row: Row, repository: Path) -> Row:
     """The prediction is empty if Calculon refuses the row, as it does if it would not fit."""
     config = json.loads(Path(row["model"]).read_text())
@@ -96,17 +104,33 @@ def predicted_row(row: Row, repository: Path) -> Row:
             contents = application_of(row, config), execution_of(row), system_of(row, repository)
             for path, content in zip(files, contents, strict=False):
                 path.write_text(json.dumps(content))
-            command = [sys.executable, "-B", str(repository / "bin" / "calculon"), "llm"]
-            environment = os.environ | {"PYTHONPATH": str(repository)}
-            subprocess.run([*command, *files], env=environment, capture_output=True, check=False)
+            run_calculon(repository, ["llm", *files])
         if files[-1].exists():
             seconds = str(json.loads(files[-1].read_text())["total_time"])
     return row | {"predicted_seconds": seconds, "predicted_memory_bytes": "", "predicted_fits": ""}
 
 
-def predict_with_calculon(archive: Path, rows: list[Row]) -> list[Row]:
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+@contextmanager
+def unpacked(archive: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
         with tarfile.open(archive) as tar:
             tar.extractall(folder)
         (repository,) = Path(folder).iterdir()
+        yield repository
+
+
+def predict_with_calculon(archive: Path, rows: list[Row]) -> list[Row]:
+    with unpacked(archive) as repository, ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(lambda row: predicted_row(row, repository), rows))
+
+
+def search_with_calculon(archive: Path, row: Row, cores: int) -> dict[str, Any]:
+    """Its best execution for the row's model, devices and batch, by exhaustive search."""
+    config = json.loads(Path(row["model"]).read_text())
+    with unpacked(archive) as repository:
+        model, system, result = (repository / f"{name}.json" for name in ("model", "own", "best"))
+        model.write_text(json.dumps(application_of(row, config)))
+        system.write_text(json.dumps(system_of(row, repository)))
+        sizes = [row["gpus"], row["global_batch"], "float16"]
+        run_calculon(repository, ["loe", model, *sizes, system, result, f"--cpus={cores}"])
+        return dict(json.loads(result.read_text())["0"])

@@ -13,7 +13,7 @@ from shardwright._mindspore_options import (
     set_cost_model_context,
 )
 from shardwright._plan import Layout, Plan
-from shardwright._solve import Options, solve
+from shardwright._solve import Options, predict, scaling, solve
 
 __all__ = [
     "InputError",
@@ -25,8 +25,10 @@ __all__ = [
     "SolverWarning",
     "get_algo_parameters",
     "get_cost_model_context",
+    "predict",
     "reset_algo_parameters",
     "reset_cost_model_context",
+    "scaling",
     "set_algo_parameters",
     "set_cost_model_context",
     "solve",

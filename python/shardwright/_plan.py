@@ -1,12 +1,17 @@
+import math
 import os
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from shardwright._errors import InputError
 from shardwright._json_file import read_json, write_json
+from shardwright._program import run
 
 FORMATS = ("shardwright-plan/1", "shardwright-plan/2")
+
+Launcher = Literal["megatron", "torchtitan", "deepspeed", "maxtext"]
 
 Layout = tuple[tuple[str, ...], ...]
 """For each dimension of a tensor, the mesh axes that split it, major first."""
@@ -24,7 +29,7 @@ def layout_of(entry: dict[str, Any]) -> Layout:
 
 @dataclass(frozen=True)
 class Plan:
-    """A plan that fits. `document` is the whole plan file."""
+    """A plan that fits, or a prediction. `document` is the whole plan file."""
 
     document: dict[str, Any] = field(repr=False)
     summary: str = field(default="", repr=False, compare=False)  # Empty in a loaded plan.
@@ -46,6 +51,18 @@ class Plan:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces an earlier file in one step."""
         write_json(Path(path), self.document)
+
+    def export(
+        self, to: Launcher | Literal["dtensor", "jax", "mindspore"], path: str | os.PathLike[str]
+    ) -> str:
+        """Writes the file that a launcher or a framework loads. Returns how to use it."""
+        with tempfile.TemporaryDirectory() as folder:
+            plan = Path(folder) / "plan.json"
+            self.save(plan)
+            try:
+                return run(["export", str(plan), f"--to={to}", f"--output={os.fspath(path)}"])
+            except InputError as error:
+                raise InputError(str(error).removeprefix(f"{plan}: ")) from None
 
     @property
     def status(self) -> str:
@@ -79,6 +96,22 @@ class Plan:
     @property
     def micro_batches(self) -> int:
         return int(self.document.get("options", {}).get("micro_batches", 1))
+
+    @property
+    def devices(self) -> int:
+        return self.stages * math.prod(self.mesh.values())
+
+    @property
+    def recipe(self) -> dict[str, int | str]:
+        """The layout as `predict` takes it, without its neutral keys. Empty in a free plan."""
+        entries = self.document.get("launch", {}).get("recipe", "").split(",")
+        pairs = [entry.split("=") for entry in entries if entry]
+        return {key: int(value) if value.isdigit() else value for key, value in pairs}
+
+    @property
+    def training_run(self) -> dict[str, float]:
+        """The predicted `steps`, `days`, `device_hours` and `cost`. Empty without `tokens`."""
+        return dict(self.document.get("training_run", {}))
 
     @property
     def parameters(self) -> dict[str, Layout]:

@@ -1,9 +1,11 @@
 """Runs the `shardwright` program."""
 
+import contextlib
 import os
 import shlex
 import subprocess
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +32,17 @@ def messages_in(log: str, kind: str) -> list[str]:
     return [line.partition(prefix)[2] for line in log.splitlines() if prefix in line]
 
 
-def run(arguments: Sequence[str], launcher: str | Sequence[str] = ()) -> str:
+def depth_of_caller() -> int:
+    """The `stacklevel` at which a warning from `run` names the user's own line."""
+    own = (str(Path(__file__).parent), contextlib.__file__)
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
+    users = (i for i, frame in enumerate(frames, 1) if not frame.f_code.co_filename.startswith(own))
+    return next(users, 1)
+
+
+def run(
+    arguments: Sequence[str], launcher: str | Sequence[str] = (), needs_plan: bool = True
+) -> str:
     """Runs the program and returns its output. Its warnings and errors become Python's."""
     words = shlex.split(launcher) if isinstance(launcher, str) else list(launcher)
     command = [*words, str(program_path()), *arguments]
@@ -46,8 +58,8 @@ def run(arguments: Sequence[str], launcher: str | Sequence[str] = ()) -> str:
     except OSError as error:
         raise SolverError(f"cannot start {command[0]}: {error.strerror}") from error
     for warning in messages_in(process.stderr, "warning"):
-        warnings.warn(warning, SolverWarning, stacklevel=3)
-    if process.returncode == 0:
+        warnings.warn(warning, SolverWarning, stacklevel=depth_of_caller())
+    if process.returncode == 0 or (process.returncode == NO_PLAN and not needs_plan):
         return process.stdout
     errors = messages_in(process.stderr, "error")
     if process.returncode == BAD_INPUT and errors:

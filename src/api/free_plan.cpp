@@ -81,7 +81,7 @@ std::string compare_with_free_plan(const Plan& plan, const ResolvedRequest& requ
 
 std::string compare_launcher_with_free_plan(const Plan& plan, const ResolvedRequest& request,
                                             const SolverMemo& memo, const Communicator& ranks) {
-  constexpr double kLeastSeconds = 0.7;
+  constexpr double kLeastSeconds = 0.5;
   constexpr double kShareOfOwnSearch = 0.4;
   constexpr double kGap = 0.01;
   const Deployment& chosen = std::get<ModelPlan>(plan.content).deployment;

@@ -1,6 +1,7 @@
 #include "layout/resharding.h"
 
 #include <array>
+#include <boost/container/small_vector.hpp>
 
 namespace shardwright {
 namespace {
@@ -23,18 +24,21 @@ std::string_view name_of(Collective collective) {
 
 std::vector<ReshardingStep> steps_from(const Layout& layout, std::span<const std::int64_t> shape,
                                        const Mesh& mesh) {
+  boost::container::small_vector<AxisSet, 8> axes_by_dimension;
+  for (Layout::Role dimension = 0; dimension < std::ssize(shape); ++dimension) {
+    axes_by_dimension.push_back(layout.axes_of(dimension));
+  }
   std::vector<ReshardingStep> steps;
+  steps.reserve(2 * mesh.axis_count() * (shape.size() + 1));
   for (Layout::Role from = Layout::kPartial; from < std::ssize(shape); ++from) {
     const AxisSet holders = layout.axes_of(from) & mesh.axes_above_one();
     for (AxisSet axes = holders; axes != 0; axes = (axes - 1) & holders) {
       // Pieces are contiguous, so a dimension gains and loses axes only at its minor end.
       if (from >= 0 && !are_minor_to(axes, holders & ~axes)) continue;
       for (Layout::Role to = Layout::kPartial; to < std::ssize(shape); ++to) {
-        if (to == from || (to >= 0 && !are_minor_to(axes, layout.axes_of(to)))) continue;
-        const Layout result = layout.with(axes, to);
-        if (can_split(shape, result, mesh)) {
-          steps.push_back({collective_between(from, to), axes, result});
-        }
+        if (to == from || (to >= 0 && !are_minor_to(axes, axes_by_dimension[to]))) continue;
+        if (to >= 0 && mesh.size_of(axes | axes_by_dimension[to]) > shape[to]) continue;
+        steps.push_back({collective_between(from, to), axes, layout.with(axes, to)});
       }
     }
   }

@@ -15,19 +15,30 @@ ReshardingPlanner::ReshardingPlanner(const Shape& shape, int element_bytes, cons
   const Mesh& mesh = network.mesh();
   layouts_ = all_layouts(shape, mesh, true, kMostCandidates);
   expect_few_candidates(layouts_.size(), shape, mesh);
+  ids_.reserve(layouts_.size());
   for (const Layout& layout : layouts_) {
     ids_.emplace(layout, piece_bytes_.size());
     piece_bytes_.push_back(piece_elements(shape, layout, mesh) * element_bytes);
   }
+  // Pieces have only a few sizes, so most steps repeat an earlier one's transfer.
+  boost::unordered_flat_map<std::tuple<Collective, AxisSet, Bytes>, double> seconds;
   for (const Layout& layout : layouts_) {
     const Bytes before = piece_bytes_[steps_.size()];
+    const std::vector<ReshardingStep> unpriced = steps_from(layout, shape, mesh);
     std::vector<PricedStep>& steps = steps_.emplace_back();
-    for (const ReshardingStep& step : steps_from(layout, shape, mesh)) {
-      const LayoutId result = id_of(step.result);
+    steps.reserve(unpriced.size());
+    for (const ReshardingStep& step : unpriced) {
       if (stays_even && !is_even(shape, step.result, mesh)) continue;
-      const Transfer transfer{step.collective, step.axes,
-                              static_cast<double>(std::max(before, piece_bytes_[result]))};
-      steps.push_back({transfer, result, network.seconds(transfer, bucket_bytes)});
+      const LayoutId result = id_of(step.result);
+      const Bytes bytes = std::max(before, piece_bytes_[result]);
+      const Transfer transfer{step.collective, step.axes, static_cast<double>(bytes)};
+      if (step.collective == Collective::local) {
+        steps.push_back({transfer, result});
+        continue;
+      }
+      const auto [known, is_new] = seconds.try_emplace({step.collective, step.axes, bytes});
+      if (is_new) known->second = network.seconds(transfer, bucket_bytes);
+      steps.push_back({transfer, result, known->second});
     }
   }
   fastest_ = std::vector<Lazy<std::vector<Resharding>>>(layouts_.size());

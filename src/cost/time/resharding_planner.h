@@ -1,8 +1,7 @@
 #pragma once
 
-#include <boost/container_hash/hash.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "base/lazy.h"
@@ -57,7 +56,7 @@ class ReshardingPlanner {
   std::vector<Resharding> shortest_paths(LayoutId start, Bytes peak_limit,
                                          const auto& length_of) const;
 
-  std::unordered_map<Layout, LayoutId, boost::hash<Layout>> ids_;
+  boost::unordered_flat_map<Layout, LayoutId> ids_;
   std::vector<Layout> layouts_;
   std::vector<Bytes> piece_bytes_;
   std::vector<std::vector<PricedStep>> steps_;

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include <atomic>
 #include "plan/text/text.h"
 #include "planner/model_bounds.h"
 #include "planner/prediction/prediction.h"
@@ -63,7 +64,7 @@ void LauncherSearch::add(Node node) {
         1 + static_cast<double>(split.stages * (split.stages - 1)) / static_cast<double>(passes);
   }
   open_bounds_.insert(node.least_seconds);
-  open_.emplace(likely_seconds, std::move(node));
+  open_[static_cast<std::size_t>(node.step)].emplace(likely_seconds, std::move(node));
 }
 
 double LauncherSearch::best_seconds() const {
@@ -72,7 +73,7 @@ double LauncherSearch::best_seconds() const {
 
 double LauncherSearch::least_seconds() const {
   return std::min({least_closed_seconds_, best_seconds(),
-                   open_.empty() ? kNoPlanSeconds : *open_bounds_.begin()});
+                   open_bounds_.empty() ? kNoPlanSeconds : *open_bounds_.begin()});
 }
 
 // A node whose bound is this high has no runner-up to offer.
@@ -88,22 +89,38 @@ double LauncherSearch::runner_up_cutoff(const Node& node) const {
   return (1 - std::max(kRunnerUpGap, gap_)) * seconds;
 }
 
-// A batch has a fixed amount of work, so that the plan does not depend on ranks or threads.
+// Returns the work that the node adds to the batch, which is none if the node is ruled out by now.
+int LauncherSearch::take_first(std::multimap<double, Node>& nodes, std::vector<Node>& batch) {
+  constexpr std::array kWorkOfStep{1, 2, 1, 50};
+  Node node = std::move(nodes.extract(nodes.begin()).mapped());
+  open_bounds_.erase(open_bounds_.find(node.least_seconds));
+  if (node.least_seconds >= std::max((1 - gap_) * best_seconds(), runner_up_cutoff(node))) {
+    least_closed_seconds_ = std::min(least_closed_seconds_, node.least_seconds);
+    return 0;
+  }
+  return kWorkOfStep[static_cast<std::size_t>(batch.emplace_back(std::move(node)).step)];
+}
+
+// A batch has a fixed amount of work, so that the plan does not depend on ranks or threads. It
+// starts with a dive: a few nodes of each step that promise a far better plan.
 std::vector<LauncherSearch::Node> LauncherSearch::take_batch() {
   constexpr int kWorkOfBatch = 400;
-  constexpr std::array kWorkOfStep{1, 4, 1, 50};
+  constexpr int kWorkOfDive = 30;
+  constexpr double kFarBetter = 0.8;
+  const auto likely_seconds_of = [](const std::multimap<double, Node>& nodes) {
+    return nodes.empty() ? kNoPlanSeconds : nodes.begin()->first;
+  };
   std::vector<Node> batch;
-  for (int work = 0; work < kWorkOfBatch && !open_.empty();) {
-    Node node = std::move(open_.extract(open_.begin()).mapped());
-    open_bounds_.erase(open_bounds_.find(node.least_seconds));
-    const double cutoff = std::max((1 - gap_) * best_seconds(), runner_up_cutoff(node));
-    if (node.least_seconds >= cutoff) {
-      least_closed_seconds_ = std::min(least_closed_seconds_, node.least_seconds);
-      continue;
+  for (std::multimap<double, Node>& nodes : open_) {
+    for (int work = 0;
+         work < kWorkOfDive && likely_seconds_of(nodes) < kFarBetter * best_seconds();) {
+      work += take_first(nodes, batch);
     }
-    work += kWorkOfStep[static_cast<std::size_t>(node.step)];
-    batch.push_back(std::move(node));
   }
+  for (int work = 0; work < kWorkOfBatch && !is_finished();) {
+    work += take_first(*std::ranges::min_element(open_, {}, likely_seconds_of), batch);
+  }
+  std::ranges::stable_sort(batch, std::greater{}, &Node::step);  // The long ones start first.
   return batch;
 }
 
@@ -148,17 +165,24 @@ void LauncherSearch::learn(Node node, RecipeVerdict verdict) {
   std::ranges::stable_sort(found_, {}, seconds_of);
 }
 
+// The ranks take the nodes in turn, so that each gets its share of the long ones.
 void LauncherSearch::run_round(const Interruption& /*interruption*/) {
   std::vector<Node> batch = take_batch();
-  const Communicator::Share share = ranks_.share_of(batch.size());
-  std::vector<RecipeVerdict> verdicts(share.last - share.first);
+  std::vector<std::size_t> own;
+  for (std::size_t i = ranks_.rank(); i < batch.size(); i += ranks_.size()) own.push_back(i);
+  std::vector<RecipeVerdict> verdicts(own.size());
+  std::atomic<std::size_t> next = 0;
   // Isolation keeps a thread that waits within one node from starting on another.
-  const auto judge_isolated = [&](std::size_t i) {
-    tbb::this_task_arena::isolate([&] { verdicts[i - share.first] = judge(batch[i]); });
-  };
-  tbb::parallel_for(share.first, share.last, judge_isolated, tbb::simple_partitioner());
+  tbb::parallel_for(0, tbb::this_task_arena::max_concurrency(), [&](int /*thread*/) {
+    for (std::size_t i = next++; i < own.size(); i = next++) {
+      tbb::this_task_arena::isolate([&] { verdicts[i] = judge(batch[own[i]]); });
+    }
+  });
+  const std::vector<std::size_t> indices = ranks_.all_gather(std::move(own));
+  std::vector<RecipeVerdict> in_order(batch.size());
   verdicts = ranks_.all_gather(std::move(verdicts));
-  for (std::size_t i = 0; i < batch.size(); ++i) learn(std::move(batch[i]), std::move(verdicts[i]));
+  for (std::size_t i = 0; i < indices.size(); ++i) in_order[indices[i]] = std::move(verdicts[i]);
+  for (std::size_t i = 0; i < batch.size(); ++i) learn(std::move(batch[i]), std::move(in_order[i]));
 }
 
 Solution LauncherSearch::standing() const {
@@ -182,7 +206,7 @@ std::string LauncherSearch::coverage() const {
   const LauncherRules& rules = space_->rules();
   std::string text = fmt::format("the layouts that {} can run", rules.title);
   if (!space_->layers().has_layers()) text += " without stages";
-  if (!rules.unpriced.empty()) text += fmt::format("; not {}", rules.unpriced);
+  if (!rules.unpriced.empty()) text += fmt::format(", except those with {}", rules.unpriced);
   if (refused_count_ == 0) return text;
   return fmt::format("{}; and not {} that the cost model refuses", text,
                      count_text(refused_count_));
@@ -201,8 +225,9 @@ Plan LauncherSearch::plan_without_recipe() const {
   plan.memory_limit = input_.deployment.memory_limit;
   plan.content = std::move(content);
   const std::string finding = plan.status == Status::infeasible ? "none of its layouts fits"
-                              : open_.empty()                   ? "no cuts were found that fit"
-                                              : "time ran out before a layout was found that fits";
+                              : open_bounds_.empty()
+                                  ? "no cuts were found that fit"
+                                  : "time ran out before a layout was found that fits";
   plan.reason = space_->reason_for_emptiness().value_or(fmt::format(
       "for {}, {} in {}. Weights, gradients and optimizer state alone take {} on each device if "
       "spread evenly; try --devices fewest",

@@ -19,10 +19,10 @@ class LauncherSearch final : public PlanSearch {
   LauncherSearch(const LauncherSearch&) = delete;
   LauncherSearch& operator=(const LauncherSearch&) = delete;
 
-  bool is_finished() override { return open_.empty(); }
+  bool is_finished() override { return open_bounds_.empty(); }
   void run_round(const Interruption& interruption) override;
   Solution standing() const override;
-  std::int64_t rounds() const override { return 1; }
+  std::int64_t rounds() const override { return bounded_count_ > 0 ? 1 : 0; }
   std::string activity() const override;
   std::optional<double> cost_unit() const override { return kSecondsPerCost; }
   Plan plan(const Deadline& deadline) override;
@@ -45,6 +45,7 @@ class LauncherSearch final : public PlanSearch {
   double best_seconds() const;
   double least_seconds() const;
   double runner_up_cutoff(const Node& node) const;
+  int take_first(std::multimap<double, Node>& nodes, std::vector<Node>& batch);
   std::vector<Node> take_batch();
   RecipeVerdict judge(const Node& node) const;
   void learn(Node node, RecipeVerdict verdict);
@@ -57,7 +58,8 @@ class LauncherSearch final : public PlanSearch {
   RecipeModels models_{input_};
   std::optional<RecipeSpace> space_;
   std::optional<RecipePricer> pricer_;
-  std::multimap<double, Node> open_;  // By the step time that each is likely to have.
+  // By step, and then by the time that each node's best recipe is likely to take.
+  std::array<std::multimap<double, Node>, 4> open_;
   std::multiset<double> open_bounds_;
   std::vector<RunnerUp> found_;  // The best of each family, the fastest first.
   // The least bound of the nodes that have been left.

@@ -51,9 +51,11 @@ std::vector<ReplicaFloor> RecipeFloors::price_replica(const GivenRecipe& replica
   auto [mesh, recipe] = lay_out(replica);
   const TimeModel model(step.model, models_.deployment_for(replica, std::move(mesh),
                                                            step.model.deployment().micro_batches));
+  const ModelSource source(model, {.filter = filter_for(recipe, model)});
+  const StrategyFilter filter = [&](KindId kind) { return source.offered(kind); };
   std::vector<ReplicaFloor> floors;
   for (std::uint32_t id = 0; id < step.chain.patterns.size(); ++id) {
-    floors.emplace_back(step.chain.patterns[id], model, recipe);
+    floors.emplace_back(step.chain.patterns[id], model, recipe, filter);
   }
   return floors;
 }

@@ -54,10 +54,9 @@ GivenRecipe replica_of(const GivenRecipe& split) {
 }
 
 ReplicaFloor::ReplicaFloor(const BlockChain::Pattern& pattern, const TimeModel& model,
-                           const Recipe& recipe)
+                           const Recipe& recipe, const StrategyFilter& filter)
     : recipe_(recipe), expert_groups_(model.deployment().mesh.size_of(recipe.expert)) {
   if (!has_only_batched_operations(pattern, model.step())) return;
-  const StrategyFilter filter = filter_for(recipe, model);
   // A stand-in takes no time.
   BlockChain::Pattern own = pattern;
   for (BlockChain::Node& node : own.nodes) {
@@ -69,6 +68,9 @@ ReplicaFloor::ReplicaFloor(const BlockChain::Pattern& pattern, const TimeModel& 
       mixture.candidates.push_back(model.candidates(node.kind)[strategy]);
     }
   }
+  std::erase_if(own.edges, [&](const BlockChain::Edge& edge) {
+    return model.step().node_kinds[own.nodes[edge.source].kind].role == NodeRole::parameter;
+  });
   load_.totals.forward = least_cost_of(own, {.passes = 1}, model, filter);
   load_.saved_bytes = least_cost_of(own, {.seconds_per_byte = 1, .in_flight = 1}, model, filter);
   if (own.inlet) add_least_input(own, model, filter, load_);

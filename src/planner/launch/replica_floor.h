@@ -16,8 +16,10 @@ GivenRecipe replica_of(const GivenRecipe& split);
 // told apart, and all time counts as forward.
 class ReplicaFloor {
  public:
-  // `model` is on the replica's mesh. Its step must outlive this.
-  ReplicaFloor(const BlockChain::Pattern& pattern, const TimeModel& model, const Recipe& recipe);
+  // `model` is on the replica's mesh, and `filter` is its recipe's. The model's step must outlive
+  // this.
+  ReplicaFloor(const BlockChain::Pattern& pattern, const TimeModel& model, const Recipe& recipe,
+               const StrategyFilter& filter);
 
   // Without the time of the experts, whose degree reaches beyond the replica.
   const LayerLoad& load() const { return load_; }
