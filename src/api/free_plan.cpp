@@ -94,6 +94,8 @@ std::string compare_launcher_with_free_plan(const Plan& plan, const ResolvedRequ
   brief.search.time_limit_seconds =
       std::min(std::max(kLeastSeconds, kShareOfOwnSearch * plan.run.seconds),
                request.search.time_limit_seconds.value_or(kDefaultSeconds) - plan.run.seconds);
+  if (ranks.any(*brief.search.time_limit_seconds <= 0))
+    return "No time was left for an unrestricted search.\n";
   return compare(plan, std::move(input), brief, ranks);
 }
 

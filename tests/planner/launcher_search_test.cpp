@@ -87,7 +87,9 @@ class AllRecipes {
     for (recipe_.zero = 0; recipe_.zero <= 3; ++recipe_.zero) {
       for (const std::int64_t group : divisors_of(recipe_.data * recipe_.context)) {
         recipe_.shard_group = group;
-        if ((recipe_.zero == 0) == (group == 1) && has_nested_groups(recipe_)) add_passes();
+        const bool is_listed =
+            recipe_.zero == 0 ? group == 1 : group > 1 && group % recipe_.context == 0;
+        if (is_listed && has_nested_groups(recipe_)) add_passes();
       }
     }
   }

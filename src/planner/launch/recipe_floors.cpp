@@ -62,10 +62,11 @@ std::vector<ReplicaFloor> RecipeFloors::price_replica(const GivenRecipe& replica
 
 LayerLoads RecipeFloors::activations_of(const GivenRecipe& split) const {
   const GivenRecipe replica = replica_of(split);
-  const std::vector<ReplicaFloor>& floors = replicas_.get(
-      {replica.tensor, replica.context, replica.expert, replica.micro_batch.value(),
-       replica.is_sequence_parallel ? 1 : 0, static_cast<std::int64_t>(replica.recompute)},
-      [&] { return price_replica(replica); });
+  const std::vector<ReplicaFloor>& floors =
+      replicas_.get({replica.tensor, replica.context, replica.expert, replica.expert_tensor.value(),
+                     replica.micro_batch.value(), replica.is_sequence_parallel ? 1 : 0,
+                     static_cast<std::int64_t>(replica.recompute)},
+                    [&] { return price_replica(replica); });
   std::vector<LayerLoad> loads;
   for (const ReplicaFloor& floor : floors) loads.push_back(floor.load());
   if (std::ranges::any_of(floors, &ReplicaFloor::has_experts)) {

@@ -38,7 +38,7 @@ class RecipeFloors {
   const LayerCuts& cuts_;
   std::int64_t batch_;
   LazyMap<std::pair<std::int64_t, Recompute>, Step> steps_;
-  LazyMap<std::array<std::int64_t, 6>, std::vector<ReplicaFloor>> replicas_;
+  LazyMap<std::array<std::int64_t, 7>, std::vector<ReplicaFloor>> replicas_;
   LazyMap<Recompute, LayerLoads> arithmetic_;
   LayerLoads state_;  // Without any sharding.
 };

@@ -112,7 +112,7 @@ std::vector<GivenRecipe> RecipeSpace::storages_of(const GivenRecipe& split) cons
   for (recipe.zero = 1; recipe.zero <= kLastZeroStage; ++recipe.zero) {
     for (auto group = groups.rbegin(); *group > 1; ++group) {
       recipe.shard_group = *group;
-      if (has_nested_groups(recipe)) all.push_back(recipe);
+      if (*group % split.context == 0 && has_nested_groups(recipe)) all.push_back(recipe);
     }
   }
   return all;

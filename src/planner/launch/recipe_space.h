@@ -27,7 +27,7 @@ class RecipeSpace {
   // The degrees, with the micro-batch, sequence parallelism and recomputation. The plainest come
   // first, here and in the other lists.
   std::vector<GivenRecipe> splits() const;
-  // The split with each ZeRO stage and shard group.
+  // The split with each ZeRO stage and shard group. A shard group has whole context groups.
   std::vector<GivenRecipe> storages_of(const GivenRecipe& split) const;
   // Without stages there is at most one.
   std::vector<Schedule> schedules_of(GivenRecipe recipe) const;

@@ -49,7 +49,14 @@ GivenRecipe replica_of(const GivenRecipe& split) {
                       .micro_batch = split.micro_batch,
                       .is_sequence_parallel = split.is_sequence_parallel,
                       .recompute = split.recompute};
-  if (split.has_experts_on_tensor_axis()) replica.expert = split.tensor;
+  const bool has_whole_experts = split.has_experts_on_tensor_axis();
+  replica.expert_tensor = has_whole_experts ? 1 : split.tensor;
+  replica.expert = has_whole_experts ? split.tensor : 1;
+  // An expert group that ends within the context degree cuts its axis in two, and a collective in
+  // two steps can be faster than in one.
+  if (!split.has_closest_experts && split.expert < replica.expert * split.context) {
+    replica.expert = split.expert;
+  }
   return replica;
 }
 
