@@ -53,7 +53,7 @@ def layout_text(keys: Row) -> str:
     words.append(f"mb {keys.get('micro_batch') or 1}")
     if keys.get("zero", "") not in ("", "0"):
         words.append(f"zero {keys['zero']}")
-    if keys.get("sequence_parallel") == "1" and keys.get("tp", "1") != "1":
+    if keys.get("sequence_parallel", "0") != "0" and keys.get("tp", "1") != "1":
         words.append("sp")
     if keys.get("recompute") in ("selective", "full"):
         words.append(keys["recompute"])

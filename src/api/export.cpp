@@ -68,6 +68,10 @@ void warn_of_what_is_left(const ModelPlan& model, const Warn& warn) {
 
 std::string annotated_model(const ExportRequest& request, const PlanFile& file,
                             const ModelPlan& plan) {
+  if (plan.deployment.training.lora_rank) {
+    throw InputError(
+        "the model lacks the adapters of --lora; add them to it, and plan it with --frozen");
+  }
   const std::filesystem::path& path = *request.model;
   const std::string bytes =
       naming_file(path, [&] { return InputFile(path).read_rest(kLargestMessageBytes); });

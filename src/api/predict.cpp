@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "api/commands.h"
+#include "api/free_plan.h"
 #include "api/threads.h"
 #include "api/unwritten_plan_error.h"
 #include "base/clock.h"
-#include "base/printable.h"
 #include "io/input.h"
 #include "io/launchers/launcher_reader.h"
 #include "io/runs/recipe_fields.h"
@@ -14,7 +13,6 @@
 #include "io/stream/output_file.h"
 #include "launchers/rules.h"
 #include "plan/text/summary.h"
-#include "plan/text/text.h"
 #include "planner/prediction/prediction.h"
 
 namespace shardwright {
@@ -97,14 +95,12 @@ void warn_of_broken_rule(const ModelPlan& plan, const Warn& warn) {
 // The search is only a glance, unless the user gives it limits.
 SolveRequest with_search_for_best(SolveRequest request, const GivenRecipe& recipe) {
   constexpr double kSeconds = 5;
-  constexpr double kGap = 0.02;
   if (request.problem.cost_model != CostModel::time) {
     throw InputError("a prediction is one of step times; leave out --cost-model");
   }
   request.problem.devices = recipe.device_count();
   SearchOptions& search = request.search;
   if (!search.time_limit_seconds && !search.rounds) search.time_limit_seconds = kSeconds;
-  if (search.gap == SearchOptions().gap) search.gap = kGap;
   return request;
 }
 
@@ -125,69 +121,33 @@ Plan plan_of_layout(const PlannerInput& input, const GivenLayout& layout,
   });
 }
 
-Plan predicted_plan(const ResolvedRequest& request, const GivenLayout& layout,
+Plan predicted_plan(const ResolvedRequest& request, const GivenLayout& layout, SolverMemo& memo,
                     const Communicator& ranks) {
   const Clock::time_point start = Clock::now();
-  const Instance instance(request.input, request.problem, ranks);
+  const Instance& instance = memo.instance.emplace(request.input, request.problem, ranks);
   for (const std::string& warning : instance.warnings()) request.on_warning(warning);
   Plan plan;
   ranks.fail_together([&] { plan = plan_of_layout(*instance.model(), layout, request); });
+  std::get<ModelPlan>(plan.content).run_options = request.training_run;
   plan.run.seconds = seconds_since(start);
   plan.run.threads = request.threads;
   return plan;
-}
-
-std::string gain_text(const Plan& given, const Plan& best) {
-  const std::string search = fmt::format("A search of {:.1f} s", best.run.seconds);
-  if (best.status == Status::infeasible) return search + " proved that no plan fits on its meshes.";
-  if (!has_plan(best.status))
-    return search + " found no plan that fits; give it a longer --time-limit.";
-  const double seconds = to_double(best.cost);
-  const double gain = 1 - seconds / to_double(given.cost);
-  if (has_plan(given.status) && gain < 1e-4) return search + " found no faster plan.";
-  const Deployment& deployment = std::get<ModelPlan>(best.content).deployment;
-  return printable(
-      fmt::format("{} found a plan that fits: {} predicted, {:.1f}% {}, on {} with {}.", search,
-                  seconds_text(seconds), 100 * std::abs(gain), gain > 0 ? "less" : "more",
-                  meshes_text(deployment), micro_batches_text(deployment.micro_batches)));
-}
-
-// Keeps the stack and the precision that the launcher stands for.
-void free_from_launcher(ProblemOptions& problem) {
-  const std::optional<Launcher> launcher = launcher_of(problem);
-  if (!launcher) return;
-  StepOptions& step = problem.step;
-  if (!step.stack) step.stack = name_of(*launcher);
-  if (!step.precision) step.precision = "bf16";
-  step.launcher.reset();
-}
-
-std::string compare_with_best(const Plan& given, ResolvedRequest request,
-                              const Communicator& ranks) {
-  request.plan_path.reset();
-  request.on_warning = [](const std::string&) {};  // They have been given once.
-  free_from_launcher(request.problem);
-  request.problem.step.stages = StepOptions::kAuto;
-  SolverMemo memo;
-  try {
-    const std::string gain = gain_text(given, find_plan(request, ranks, memo));
-    return fmt::format("{}\nTo plan freely: solve --devices {} --stages auto\n", gain,
-                       request.problem.devices.value());
-  } catch (const InputError& error) {
-    return printable(fmt::format("No best plan could be searched for: {}", error.what())) + "\n";
-  }
 }
 
 }  // namespace
 
 Report predict_recipe(const PredictRequest& request, const Communicator& ranks) {
   SolveRequest solve = request.solve;
+  if (solve.problem.devices == ProblemOptions::kFewestDevices) {
+    throw InputError("a recipe has its own number of devices; leave out --devices fewest");
+  }
   const GivenLayout layout = request.launcher_file
                                  ? layout_of_file(*request.launcher_file, solve, ranks)
                                  : layout_of_text(request.recipe.value(), solve.problem);
   const ResolvedRequest resolved = resolve(with_search_for_best(solve, layout.recipe), ranks);
+  SolverMemo memo;
   const Plan plan =
-      on_threads(resolved.threads, [&] { return predicted_plan(resolved, layout, ranks); });
+      on_threads(resolved.threads, [&] { return predicted_plan(resolved, layout, memo, ranks); });
   std::string summary = summarise(plan) + "\n";
   if (!has_plan(plan.status)) summary += fmt::format("It does not fit: {}.\n", plan.reason);
   keeping_summary(summary, [&] {
@@ -195,7 +155,7 @@ Report predict_recipe(const PredictRequest& request, const Communicator& ranks) 
       if (ranks.rank() == 0 && resolved.plan_path) write_plan(plan, *resolved.plan_path);
     });
   });
-  return {plan.status, summary + compare_with_best(plan, resolved, ranks)};
+  return {plan.status, summary + compare_with_free_plan(plan, resolved, memo, ranks)};
 }
 
 }  // namespace shardwright

@@ -120,8 +120,11 @@ Command predict_request(const Arguments& arguments, const Communicator& ranks) {
     if (arguments.has("from") && arguments.has("recipe")) {
       throw InputError("--from and --recipe both give the layout; leave one out");
     }
-    return PredictRequest{solve_request(arguments, ranks), arguments.text("recipe"),
-                          arguments.text("from")};
+    PredictRequest request{solve_request(arguments, ranks), arguments.text("recipe"),
+                           arguments.text("from")};
+    constexpr double kGapOfComparison = 0.02;
+    if (!arguments.has("gap")) request.solve.search.gap = kGapOfComparison;
+    return request;
   }
   arguments.files(0, 0);
   constexpr std::array kWithTable{"runs", "output", "stack", "cluster", "threads", "quiet"};

@@ -106,6 +106,13 @@ TEST_F(SolveFor, TheFewestDevicesAreTheFirstThatFit) {
   }
 }
 
+TEST(PredictOptions, AGivenGapIsKept) {
+  for (const auto& [option, gap] : {std::pair{"", 0.02}, {"--gap 0.001", 0.001}}) {
+    const Command command = command_from(fmt::format("predict m.json --recipe dp=2 {}", option));
+    EXPECT_EQ(std::get<PredictRequest>(command).solve.search.gap, gap);
+  }
+}
+
 TEST_F(SolveFor, CountsTheDaysAndTheCostOfARun) {
   const json::object found =
       predict(llama, step + " --recipe dp=8,zero=3 --tokens 1.5B --price 2.5");
