@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("folder", type=Path, help="with runs.csv and models/")
     parser.add_argument("--sources", nargs="*", default=TUNED_SOURCES)
-    parser.add_argument("--gap", type=float, default=0.01)
+    parser.add_argument("--gap", type=float, default=0.02)
     options = parser.parse_args()
     runs = published_runs(options.folder)
     header = ["Run", "Model", "GPUs", "Their layout", "Ours", "Theirs is slower by", "Theirs fits"]

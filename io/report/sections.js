@@ -15,6 +15,7 @@ function settingText() {
       (isTimed ? `${cluster.name} devices (${stagedText(stageCount(plan), meshText(plan.mesh))})` : "devices, by MindSpore's cost model"),
     Object.entries(dimensions).map(([name, size]) => `${name}=${size}`),
     stack ? `under the stack ${stack.name}` : [], plan.given_recipe ? `recipe ${plan.given_recipe}` : [],
+    plan.launch?.layout ? `for ${plan.launch.launcher}: ${plan.launch.layout}` : [],
     (pins ?? []).map((pin) => `pinned ${pin}`), plan.tied ? "with ties" : [], portable ? "portable layouts" : [],
   ].flat().join(", ");
 }

@@ -82,6 +82,7 @@ std::string compare_with_free_plan(const Plan& plan, const ResolvedRequest& requ
 std::string compare_launcher_with_free_plan(const Plan& plan, const ResolvedRequest& request,
                                             const SolverMemo& memo, const Communicator& ranks) {
   constexpr double kLeastSeconds = 0.5;
+  constexpr double kMostSeconds = 5;
   constexpr double kShareOfOwnSearch = 0.4;
   constexpr double kGap = 0.01;
   const Deployment& chosen = std::get<ModelPlan>(plan.content).deployment;
@@ -92,7 +93,7 @@ std::string compare_launcher_with_free_plan(const Plan& plan, const ResolvedRequ
   ResolvedRequest brief = request;
   brief.search.gap = kGap;
   brief.search.time_limit_seconds =
-      std::min(std::max(kLeastSeconds, kShareOfOwnSearch * plan.run.seconds),
+      std::min(std::clamp(kShareOfOwnSearch * plan.run.seconds, kLeastSeconds, kMostSeconds),
                request.search.time_limit_seconds.value_or(kDefaultSeconds) - plan.run.seconds);
   if (ranks.any(*brief.search.time_limit_seconds <= 0))
     return "No time was left for an unrestricted search.\n";

@@ -60,15 +60,39 @@ std::vector<ReplicaFloor> RecipeFloors::price_replica(const GivenRecipe& replica
   return floors;
 }
 
+const std::vector<ReplicaFloor>& RecipeFloors::floors_of(const GivenRecipe& replica) const {
+  return replicas_.get(
+      {replica.tensor, replica.context, replica.expert, replica.expert_tensor.value(),
+       replica.micro_batch.value(), replica.is_sequence_parallel ? 1 : 0,
+       static_cast<std::int64_t>(replica.recompute)},
+      [&] { return price_replica(replica); });
+}
+
 LayerLoads RecipeFloors::activations_of(const GivenRecipe& split) const {
-  const GivenRecipe replica = replica_of(split);
-  const std::vector<ReplicaFloor>& floors =
-      replicas_.get({replica.tensor, replica.context, replica.expert, replica.expert_tensor.value(),
-                     replica.micro_batch.value(), replica.is_sequence_parallel ? 1 : 0,
-                     static_cast<std::int64_t>(replica.recompute)},
-                    [&] { return price_replica(replica); });
+  return with_experts(split, floors_of(replica_of(split)), !cuts_context_axis(split));
+}
+
+LayerLoads RecipeFloors::activations_on_own_axes(const GivenRecipe& split) const {
+  GivenRecipe replica = replica_of(split);
+  if (cuts_context_axis(split)) replica.expert = split.expert;
+  return with_experts(split, floors_of(replica), true);
+}
+
+double RecipeFloors::seconds_without_experts(const GivenRecipe& split) const {
+  const std::vector<ReplicaFloor>& floors = floors_of(replica_of(split));
+  const bool counts_resharding = !cuts_context_axis(split);
+  double seconds = 0;
+  for (const BlockChain::Block& block : step_of(*split.micro_batch, split.recompute).chain.blocks) {
+    seconds += floors[block.pattern].load(counts_resharding).seconds();
+  }
+  return seconds;
+}
+
+LayerLoads RecipeFloors::with_experts(const GivenRecipe& split,
+                                      std::span<const ReplicaFloor> floors,
+                                      bool counts_resharding) const {
   std::vector<LayerLoad> loads;
-  for (const ReplicaFloor& floor : floors) loads.push_back(floor.load());
+  for (const ReplicaFloor& floor : floors) loads.push_back(floor.load(counts_resharding));
   if (std::ranges::any_of(floors, &ReplicaFloor::has_experts)) {
     auto [mesh, recipe] = lay_out(split);
     const Deployment deployment = models_.deployment_for(split, std::move(mesh), 1);
@@ -80,27 +104,19 @@ LayerLoads RecipeFloors::activations_of(const GivenRecipe& split) const {
   return by_layer(step_of(*split.micro_batch, split.recompute).chain, loads);
 }
 
-LayerLoads RecipeFloors::arithmetic_of(const GivenRecipe& split) const {
-  LayerLoads loads = arithmetic_.get(split.recompute, [&] {
-    const Step& step = step_of(1, split.recompute);
-    std::vector<LayerLoad> by_pattern;
-    for (std::uint32_t id = 0; id < step.chain.patterns.size(); ++id) {
-      by_pattern.push_back(arithmetic_of_pattern(step.chain.patterns[id], step.model));
+const LayerLoad& RecipeFloors::load_of_example(Recompute recompute) const {
+  return examples_.get(recompute, [&] {
+    const Step& step = step_of(1, recompute);
+    const std::vector<ReplicaFloor>& alone =
+        floors_of(replica_of({.micro_batch = 1, .recompute = recompute}));
+    LayerLoad total;
+    for (const BlockChain::Block& block : step.chain.blocks) {
+      total.add(arithmetic_of_pattern(step.chain.patterns[block.pattern], step.model));
+      total.saved_bytes += alone[block.pattern].load(true).saved_bytes;
     }
-    LayerLoads example = by_layer(step.chain, by_pattern);
-    const LayerLoads alone = activations_of({.micro_batch = 1, .recompute = split.recompute});
-    for (std::size_t i = 0; i < example.layers.size(); ++i) {
-      example.layers[i].saved_bytes = alone.layers[i].saved_bytes;
-    }
-    return example;
+    for (const LayerLoad& layer : state_.layers) total.state_bytes += layer.state_bytes;
+    return total;
   });
-  const double examples = static_cast<double>(split.micro_batch.value()) /
-                          static_cast<double>(split.tensor * split.context);
-  for (LayerLoad& load : loads.layers) {
-    load.totals.forward *= examples;
-    load.saved_bytes *= examples;
-  }
-  return loads;
 }
 
 LayerLoads RecipeFloors::least_state_of(const GivenRecipe& split) const {

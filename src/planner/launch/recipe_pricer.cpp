@@ -164,13 +164,17 @@ double RecipePricer::least_seconds_under(const LayerPipeline& pipeline,
   return std::max(least, without_bubble);
 }
 
+// With the state and one micro-batch's activations spread evenly.
+bool RecipePricer::might_fit(const GivenRecipe& split) const {
+  const LayerLoad& example = floors_.load_of_example(split.recompute);
+  const auto examples = static_cast<double>(split.data * split.micro_batch.value());
+  return (example.state_bytes + examples * example.saved_bytes) /
+             static_cast<double>(split.device_count()) <=
+         static_cast<double>(models_.input().deployment.memory_limit);
+}
+
 double RecipePricer::least_seconds_of(const GivenRecipe& split) const {
-  const double each = seconds_by_example_.get(split.recompute, [&] {
-    const GivenRecipe alone{.micro_batch = 1, .recompute = split.recompute};
-    double seconds = 0;
-    for (const LayerLoad& layer : floors_.arithmetic_of(alone).layers) seconds += layer.seconds();
-    return seconds;
-  });
+  const double each = floors_.load_of_example(split.recompute).seconds();
   const std::int64_t examples = space_.micro_batches_of(split) * *split.micro_batch * split.data;
   return each * static_cast<double>(examples) / static_cast<double>(split.device_count());
 }
@@ -183,7 +187,9 @@ LayerPipeline RecipePricer::with_least_state(LayerLoads activations,
 
 RecipeVerdict RecipePricer::bound_work(const GivenRecipe& split, double cutoff_seconds) const {
   const std::int64_t count = space_.micro_batches_of(split);
-  const double least = with_least_state(floors_.arithmetic_of(split), split).least_seconds(count);
+  if (!might_fit(split)) return {};
+  const double least = floors_.seconds_without_experts(split) * static_cast<double>(count) /
+                       static_cast<double>(split.stages);
   if (least >= cutoff_seconds) return {least};
   return {with_least_state(floors_.activations_of(split), split).least_seconds(count)};
 }
@@ -200,9 +206,15 @@ RecipeVerdict RecipePricer::bound_split(const GivenRecipe& split, double cutoff_
 RecipeVerdict RecipePricer::bound_recipe(const GivenRecipe& recipe, double cutoff_seconds) const {
   const std::vector<Schedule> schedules = space_.schedules_of(recipe);
   if (schedules.empty()) return {};
-  LayerLoads loads = floors_.activations_of(recipe);
-  loads.add(floors_.weights_of(recipe));
-  return {least_seconds_under(pipeline_of(std::move(loads), recipe), schedules, cutoff_seconds)};
+  const LayerLoads weights = floors_.weights_of(recipe);
+  const auto least_with = [&](LayerLoads activations) {
+    activations.add(weights);
+    return least_seconds_under(pipeline_of(std::move(activations), recipe), schedules,
+                               cutoff_seconds);
+  };
+  const double least = least_with(floors_.activations_of(recipe));
+  if (least >= cutoff_seconds || !cuts_context_axis(recipe)) return {least};
+  return {least_with(floors_.activations_on_own_axes(recipe))};
 }
 
 RecipeVerdict RecipePricer::price(const GivenRecipe& recipe, double cutoff_seconds) const {

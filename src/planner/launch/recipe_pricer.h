@@ -44,6 +44,7 @@ class RecipePricer {
  private:
   class CutPricer;
 
+  bool might_fit(const GivenRecipe& split) const;
   LayerPipeline pipeline_of(LayerLoads loads, const GivenRecipe& recipe) const;
   const ScheduleFacts& facts_of(const Schedule& schedule) const;
   LayerPipeline with_least_state(LayerLoads activations, const GivenRecipe& split) const;
@@ -54,7 +55,6 @@ class RecipePricer {
   const RecipeSpace& space_;
   RecipeFloors floors_;
   LazyMap<Schedule, std::unique_ptr<ScheduleFacts>> facts_;
-  LazyMap<Recompute, double> seconds_by_example_;
 };
 
 }  // namespace shardwright

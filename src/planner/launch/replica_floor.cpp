@@ -52,12 +52,12 @@ GivenRecipe replica_of(const GivenRecipe& split) {
   const bool has_whole_experts = split.has_experts_on_tensor_axis();
   replica.expert_tensor = has_whole_experts ? 1 : split.tensor;
   replica.expert = has_whole_experts ? split.tensor : 1;
-  // An expert group that ends within the context degree cuts its axis in two, and a collective in
-  // two steps can be faster than in one.
-  if (!split.has_closest_experts && split.expert < replica.expert * split.context) {
-    replica.expert = split.expert;
-  }
   return replica;
+}
+
+bool cuts_context_axis(const GivenRecipe& split) {
+  return !split.has_closest_experts && split.expert > replica_of(split).expert &&
+         split.expert < replica_of(split).expert * split.context;
 }
 
 ReplicaFloor::ReplicaFloor(const BlockChain::Pattern& pattern, const TimeModel& model,
@@ -81,6 +81,10 @@ ReplicaFloor::ReplicaFloor(const BlockChain::Pattern& pattern, const TimeModel& 
   load_.totals.forward = least_cost_of(own, {.passes = 1}, model, filter);
   load_.saved_bytes = least_cost_of(own, {.seconds_per_byte = 1, .in_flight = 1}, model, filter);
   if (own.inlet) add_least_input(own, model, filter, load_);
+  own.edges.clear();
+  kernels_ = load_;
+  kernels_.totals.forward = least_cost_of(own, {.passes = 1}, model, filter);
+  kernels_.saved_bytes = least_cost_of(own, {.seconds_per_byte = 1, .in_flight = 1}, model, filter);
 }
 
 // The data axes are left to hold copies, since the kind has only the replica's own examples.

@@ -11,6 +11,9 @@ namespace shardwright {
 // network as the job does, or closer where the experts lie in between. Many splits have the same
 // replica.
 GivenRecipe replica_of(const GivenRecipe& split);
+// Whether the expert groups end within the context degree. They then cut its axis in two, and a
+// collective in two steps can be faster than the replica's in one.
+bool cuts_context_axis(const GivenRecipe& split);
 
 // What the activations of one pattern of blocks need at least on a replica. Their passes are not
 // told apart, and all time counts as forward.
@@ -22,8 +25,10 @@ class ReplicaFloor {
                const StrategyFilter& filter);
 
   // Without the time of the experts, whose degree reaches beyond the replica.
-  const LayerLoad& load() const { return load_; }
-  // That time, for a split with this replica. The arguments are those of the split's mesh.
+  const LayerLoad& load(bool counts_resharding) const {
+    return counts_resharding ? load_ : kernels_;
+  }
+  // The experts' time, for a split with this replica. The arguments are those of the split's mesh.
   double seconds_of_experts(const Recipe& recipe, const Network& network,
                             const Deployment& deployment) const;
   bool has_experts() const { return !mixtures_.empty(); }
@@ -41,6 +46,7 @@ class ReplicaFloor {
   Recipe recipe_;
   std::int64_t expert_groups_;
   LayerLoad load_;
+  LayerLoad kernels_;
   std::vector<Mixture> mixtures_;
 };
 
