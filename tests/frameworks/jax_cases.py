@@ -21,6 +21,9 @@ CLUSTER = {
     "levels": [{"bytes_per_second": 1e10, "latency_seconds": 1e-8}],
 }
 
+# Compute is so slow on this cluster that every operator is split if it can be.
+SLOW = json.dumps(CLUSTER | {"flops_per_second": 1e7, "memory_bytes_per_second": 1e7})
+
 
 def solve(function, *arguments, **options):
     """A fixed number of rounds gives the same plan on every run."""

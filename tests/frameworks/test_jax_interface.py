@@ -205,14 +205,14 @@ class RefusalTest(JaxCase):
 
     def test_functions_that_cannot_be_planned(self):
         def scanned(w, x):
-            return jax.lax.scan(lambda y, row: (y * row, None), x, w)[0]
+            return jax.lax.scan(lambda y, _: (y @ w, None), x, length=1000)[0]
 
         def printing(w, x):
             jax.debug.print("{}", x)
             return x @ w
 
         refused = {
-            "'scan' .* Python loop": scanned,
+            "scanned .* 'scan' .* Python loop": scanned,
             "side effect": printing,
             "'device_put'": lambda w, x: jax.device_put(x, jax.devices()[0]) @ w,
             "returns no array": lambda w, x: None,

@@ -1,16 +1,11 @@
 """Each translation gives the unsharded loss and gradients, however it is split."""
 
-import json
-
 import jax
 import jax.numpy as jnp
 import shardwright
-from jax_cases import CLUSTER, JaxCase, solve
+from jax_cases import SLOW, JaxCase, solve
 from jax_functions import CASES, lookups, tied_layers, total
 from jax_models import integer, real
-
-# Compute is so slow on this cluster that every operator is split if it can be.
-SLOW = json.dumps(CLUSTER | {"flops_per_second": 1e7, "memory_bytes_per_second": 1e7})
 
 
 @jax.custom_vjp

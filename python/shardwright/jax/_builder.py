@@ -1,6 +1,7 @@
 """Collects operators while a jaxpr is translated."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -39,16 +40,24 @@ def tensor_like(array: Any) -> Tensor:  # noqa: ANN401
 
 
 def bind(equation: JaxprEqn, *operands: jax.Array, **changes: object) -> Any:  # noqa: ANN401
-    """Runs the equation's primitive on other operands."""
+    """Runs the equation's primitive on other operands. A shard has no sharding of its own."""
     primitive: Any = equation.primitive
+    changes |= {name: None for name in ("out_sharding", "sharding") if name in equation.params}
     return primitive.bind(*operands, **primitive.get_bind_params(equation.params | changes))
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, whole: Collection[str] = ()) -> None:
+        self.whole = whole  # Primitives that run whole even though they have a translation.
         self.operators: list[Operator] = []
         self.label = ""  # The stem of the next operators' names.
         self.scope = ""  # The named scopes around the next operators.
+        self.layer = ""  # The step of a scan that the next operators are in.
+        self._layer_counts: Counter[str] = Counter()
+
+    def start_layer(self, stem: str) -> None:
+        self.layer = f"{stem}.{self._layer_counts[stem]}"
+        self._layer_counts[stem] += 1
 
     def add_many(
         self,
@@ -59,7 +68,7 @@ class Builder:
         **attributes: object,
     ) -> list[Tensor]:
         operator = Operator(type_name, list(inputs), run, attributes, self.label, self.scope)
-        operator.outputs = list(outputs)
+        operator.outputs, operator.layer = list(outputs), self.layer
         for output in outputs:
             output.producer = operator
             output.is_constant = all(tensor.is_constant for tensor in inputs)

@@ -1,23 +1,42 @@
 """Traces a function, and translates its jaxpr equation by equation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import jax
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
-from shardwright import InputError
-from shardwright.jax import _lookups, _products, _reductions, _shapes
+from shardwright import InputError, Plan
+from shardwright.jax import _lookups, _products, _random, _reductions, _shapes
 from shardwright.jax._builder import Builder, Value, bind, results_of, tensor_like, value_of
+from shardwright.jax._checks import expect_plan_of
+from shardwright.jax._constraints import constrained
 from shardwright.jax._custom_derivatives import custom_call, has_plain_derivative
 from shardwright.jax._graph import Graph, Operator, Run, Tensor
-from shardwright.jax._jaxprs import PLAIN_CALLS, body_of, name_of
+from shardwright.jax._jaxprs import (
+    CONSTRAINTS,
+    CUSTOM_CALLS,
+    PLAIN_CALLS,
+    body_of,
+    consts_of,
+    name_of,
+)
+from shardwright.jax._meshes import trace
 from shardwright.jax._names import argument_names, assign_layers, assign_names
 from shardwright.jax._pointwise import broadcast, is_pointwise, pointwise
+from shardwright.jax._scan import MOST_STEPS, can_unroll, comes_from_weights, unroll
+from shardwright.jax._stacks import with_restacking
 
 TRANSLATIONS = (
-    _lookups.TRANSLATIONS | _products.TRANSLATIONS | _reductions.TRANSLATIONS | _shapes.TRANSLATIONS
+    _lookups.TRANSLATIONS
+    | _products.TRANSLATIONS
+    | _random.TRANSLATIONS
+    | _reductions.TRANSLATIONS
+    | _shapes.TRANSLATIONS
 )
+
+# Release 0.1.0 ran these primitives whole, and so do the plans that it saved.
+ONCE_WHOLE = ("scan", *_random.TRANSLATIONS)
 
 
 def constant(value: object, aval: object) -> Value:
@@ -26,24 +45,30 @@ def constant(value: object, aval: object) -> Value:
     return value_of(tensor)
 
 
-def comes_from_weights(tensor: Tensor) -> bool:
-    """Whether the tensor is a weight, possibly after casts and reshapes."""
-    while tensor.producer is not None and len(tensor.producer.inputs) == 1:
-        tensor = tensor.producer.inputs[0]
-    return tensor.is_weight
-
-
 def expect_plannable(equation: JaxprEqn, inputs: list[Value]) -> None:
     name = equation.primitive.name
-    if name in ("scan", "while") and any(comes_from_weights(value.tensor) for value in inputs):
+    is_loop = name in ("scan", "while") and not can_unroll(equation, inputs)
+    if is_loop and any(comes_from_weights(value.tensor) for value in inputs):
         raise InputError(
-            f"a '{name}' that reads weights cannot be planned; write it as a Python loop, over a "
-            "list that has each layer's weights"
+            f"this '{name}' reads weights, and cannot be unrolled; write it as a scan of 1 to "
+            f"{MOST_STEPS} steps, or as a Python loop"
         )
-    if name in ("device_put", "reshard", "shard_map", "sharding_constraint"):
-        raise InputError(f"the function shards itself with '{name}'; remove that, and use pins")
+    if name in ("device_put", "shard_map"):
+        raise InputError(f"it shards itself with '{name}'; use with_sharding_constraint or pins")
     if equation.effects and body_of(equation) is None:
         raise InputError(f"'{name}' has a side effect, which cannot be planned; remove it")
+
+
+def expect_no_mesh_inside(equation: JaxprEqn, inputs: list[Tensor]) -> None:
+    """A body that was traced under a mesh keeps it in its types, and cannot run on one device."""
+    has_body = equation.primitive.name in ("cond", "scan", "while", *CUSTOM_CALLS)
+    avals: list[Any] = [variable.aval for variable in equation.outvars]
+    has_mesh = any(not aval.sharding.mesh.empty for aval in avals)
+    if has_body and has_mesh and not all(tensor.is_constant for tensor in inputs):
+        raise InputError(
+            f"'{name_of(equation)}' runs whole, which it cannot under a mesh; write it with "
+            "jnp.where or other plain operations, or drop the mesh and use pins"
+        )
 
 
 def add_replicated(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tensor]:
@@ -51,6 +76,7 @@ def add_replicated(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -
 
     Graph JSON gives such an operator one result, so it is added once for each. XLA merges them.
     """
+    expect_no_mesh_inside(equation, inputs)
 
     def run_for(index: int) -> Run:
         if equation.primitive.multiple_results:
@@ -66,6 +92,13 @@ def add_replicated(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -
 def translate_equation(builder: Builder, equation: JaxprEqn, inputs: list[Value]) -> list[Value]:
     expect_plannable(equation, inputs)
     name = equation.primitive.name
+    if name in builder.whole:
+        tensors = [builder.expanded(value) for value in inputs]
+        return [value_of(tensor) for tensor in add_replicated(builder, equation, tensors)]
+    if name in CONSTRAINTS:
+        return inputs
+    if can_unroll(equation, inputs):
+        return unroll(builder, equation, inputs, translate)
     if name == "broadcast_in_dim":
         return [broadcast(builder, equation, inputs[0])]
     if is_pointwise(equation):
@@ -82,7 +115,7 @@ def translate_equation(builder: Builder, equation: JaxprEqn, inputs: list[Value]
 
 def translate(builder: Builder, jaxpr: Jaxpr, inputs: list[Value]) -> list[Value]:
     known = dict(zip(jaxpr.invars, inputs, strict=True))
-    for variable, value in zip(jaxpr.constvars, jaxpr.consts, strict=True):
+    for variable, value in zip(jaxpr.constvars, consts_of(jaxpr), strict=True):
         known[variable] = constant(value, variable.aval)
 
     def read(atom: Any) -> Value:  # noqa: ANN401
@@ -93,6 +126,7 @@ def translate(builder: Builder, jaxpr: Jaxpr, inputs: list[Value]) -> list[Value
         builder.label = name_of(equation)
         builder.scope = f"{outer_scope}/{equation.source_info.name_stack}".strip("/")
         results = translate_equation(builder, equation, [read(atom) for atom in equation.invars])
+        results = [constrained(builder, equation, value) for value in results]
         known.update(zip(equation.outvars, results, strict=True))
     builder.scope = outer_scope
     return [read(atom) for atom in jaxpr.outvars]
@@ -122,7 +156,7 @@ def needed_for(outputs: list[Tensor], operators: list[Operator]) -> list[Operato
 
 
 def shapes_of(arguments: Sequence[Any]) -> Any:  # noqa: ANN401
-    """The arguments' shapes and types. Their shardings are dropped, since the plan chooses them."""
+    """The arguments' shapes and types. A sharding is kept only where it is part of the type."""
 
     def shape_of(path: tuple[Any, ...], leaf: object) -> jax.ShapeDtypeStruct:
         try:
@@ -132,18 +166,24 @@ def shapes_of(arguments: Sequence[Any]) -> Any:  # noqa: ANN401
                 f"argument {jax.tree_util.keystr(path)} is {leaf!r}, which is no array; bind it "
                 "with functools.partial"
             ) from error
+        sharding = aval.sharding if aval.sharding.mesh.explicit_axes else None
         return jax.ShapeDtypeStruct(  # type: ignore[no-untyped-call]
-            aval.shape, aval.dtype, weak_type=aval.weak_type
+            aval.shape, aval.dtype, sharding=sharding, weak_type=aval.weak_type
         )
 
     return jax.tree.map_with_path(shape_of, tuple(arguments))
 
 
-def capture_graph(function: Callable[..., Any], arguments: Sequence[Any]) -> Graph:
+def capture_graph(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    mesh: Mapping[str, int],
+    whole: Collection[str] = (),
+) -> Graph:
     if not arguments:
         raise InputError("the function has no arguments; give its weights, and then its inputs")
     shapes = shapes_of(arguments)
-    jaxpr, result_shapes = jax.make_jaxpr(function, return_shape=True)(*shapes)
+    jaxpr, result_shapes = trace(function, shapes, mesh)
     if not jaxpr.outvars:
         raise InputError("the function returns no array; there is nothing to plan")
     tensors = [tensor_like(leaf) for leaf in jax.tree.leaves(shapes)]
@@ -151,11 +191,29 @@ def capture_graph(function: Callable[..., Any], arguments: Sequence[Any]) -> Gra
         tensor.name = name
     for tensor in tensors[: len(jax.tree.leaves(shapes[0]))]:
         tensor.is_weight = True
-    builder = Builder()
-    outputs = add_outputs(builder, translate(builder, jaxpr, [value_of(one) for one in tensors]))
-    operators = needed_for(outputs, builder.operators)
+    builder = Builder(whole)
+    try:
+        results = translate(builder, jaxpr, [value_of(one) for one in tensors])
+    except InputError as error:
+        raise InputError(f"{jaxpr.debug_info.func_src_info}: {error}") from None
+    outputs = add_outputs(builder, results)
+    operators = with_restacking(needed_for(outputs, builder.operators))
     trees = jax.tree.structure(shapes), jax.tree.structure(result_shapes)
     graph = Graph(tensors, operators, outputs, *trees)
     assign_layers(graph)
     assign_names(graph)
+    return graph
+
+
+def capture_graph_of(plan: Plan, function: Callable[..., Any], arguments: Sequence[Any]) -> Graph:
+    """The function's graph as it was when the plan was made."""
+    graph = capture_graph(function, arguments, plan.mesh)
+    try:
+        expect_plan_of(graph, plan)
+    except InputError:
+        types = {entry["type"] for entry in plan.document.get("operators", [])}
+        if types.isdisjoint(f"jax.{name}" for name in ONCE_WHOLE):
+            raise
+        graph = capture_graph(function, arguments, plan.mesh, ONCE_WHOLE)
+        expect_plan_of(graph, plan)
     return graph

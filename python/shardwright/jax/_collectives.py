@@ -52,6 +52,10 @@ def take_step(shard: jax.Array, step: Step) -> jax.Array:
 def run_path(path: ReshardingPath, shard: jax.Array) -> jax.Array:
     if shard.dtype == bool:  # A path may add up zeros, and truth values cannot be added.
         return run_path(path, shard.astype(jnp.uint8)).astype(bool)
+    if jnp.issubdtype(shard.dtype, jax.dtypes.prng_key):  # Nor can random keys.
+        words = jax.vmap(partial(run_path, path), -1, -1)(jax.random.key_data(shard))
+        keys: jax.Array = jax.random.wrap_key_data(words, impl=jax.random.key_impl(shard))
+        return keys
     shard = shard.reshape(path.start)
     for step in path.steps:
         shard = take_step(shard, step)

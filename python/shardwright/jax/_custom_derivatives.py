@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
 from shardwright.jax._builder import Builder, Value, bind, results_of, value_of
-from shardwright.jax._jaxprs import CUSTOM_CALLS, body_of, is_from_jax, name_of
+from shardwright.jax._jaxprs import CONSTRAINTS, CUSTOM_CALLS, body_of, is_from_jax, name_of
 from shardwright.jax._pointwise import add_pointwise, is_pointwise
 
 SOFTMAX = ["reduce_max", "max", "broadcast_in_dim", "sub", "exp", "reduce_sum", "broadcast_in_dim"]
@@ -35,9 +35,14 @@ def fills_with_scalar(equation: JaxprEqn) -> bool:
     )
 
 
+def passes_input_on(equation: JaxprEqn) -> bool:
+    """Whether, on a shard, the result is just the input broadcast to the shard's shape."""
+    return fills_with_scalar(equation) or equation.primitive.name in CONSTRAINTS
+
+
 def is_elementwise(jaxpr: Jaxpr) -> bool:
-    return not jaxpr.consts and all(
-        (is_pointwise(equation) or fills_with_scalar(equation))
+    return not jaxpr.constvars and all(
+        (is_pointwise(equation) or passes_input_on(equation))
         and not any(isinstance(atom, Literal) and jnp.ndim(atom.val) for atom in equation.invars)
         for equation in all_equations(jaxpr)
     )
@@ -56,7 +61,7 @@ def run_elementwise(jaxpr: Jaxpr, arrays: Sequence[Any], shape: tuple[int, ...])
         if (body := body_of(equation)) is not None:
             results = run_elementwise(body, inputs, shape)
         else:
-            results = inputs if fills_with_scalar(equation) else [bind(equation, *inputs)]
+            results = inputs if passes_input_on(equation) else [bind(equation, *inputs)]
         known.update(zip(equation.outvars, results, strict=True))
     return [read(atom) for atom in jaxpr.outvars]
 

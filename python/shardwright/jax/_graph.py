@@ -30,6 +30,15 @@ class Tensor:
     is_weight: bool = False
     is_constant: bool = False  # True if the tensor depends on no argument.
     value: Any = None  # Set only for a constant without a producer.
+    is_random: bool = False  # True for random bits, and for what pointwise operators make of them.
+    pin: Layout | None = None  # The layout that the function asks for.
+    slices: "list[Tensor]" = field(default_factory=list, repr=False)  # Of a weight that is scanned.
+    stack_axis: int = 0
+
+    @property
+    def parts(self) -> "list[Tensor]":
+        """The tensors that stand for this argument in a plan: itself, or each layer's slice."""
+        return [part for one in self.slices for part in one.parts] or [self]
 
 
 @dataclass(eq=False)
@@ -41,6 +50,7 @@ class Operator:
     name: str
     scope: str
     outputs: list[Tensor] = field(default_factory=list)
+    layer: str = ""  # Set only inside a scan.
 
     def apply(self, info: ShardInfo, shards: Sequence[jax.Array]) -> dict[Tensor, jax.Array]:
         results = self.run(info, *shards)
@@ -55,6 +65,11 @@ class Graph:
     outputs: list[Tensor]
     argument_tree: Any
     output_tree: Any
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        """The arguments as the solver sees them."""
+        return [part for tensor in self.arguments for part in tensor.parts]
 
 
 def replicated(shape: Shape) -> Layout:

@@ -41,7 +41,7 @@ def constant_json(tensor: Tensor) -> dict[str, Any]:
 
 
 def arguments_json(graph: Graph) -> list[dict[str, Any]]:
-    return [tensor_json(tensor, parameter=tensor.is_weight) for tensor in graph.arguments]
+    return [tensor_json(tensor, parameter=tensor.is_weight) for tensor in graph.inputs]
 
 
 def operators_json(graph: Graph) -> list[dict[str, Any]]:

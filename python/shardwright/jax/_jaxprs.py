@@ -1,17 +1,24 @@
 """What lies inside an equation that calls a function."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
-from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
+from jax.extend.core import Jaxpr, JaxprEqn
 
+CONSTRAINTS = ("reshard", "sharding_constraint")
 CUSTOM_CALLS = ("custom_jvp_call", "custom_vjp_call")
 PLAIN_CALLS = ("closed_call", "eval_jaxpr", "jit", "remat2")
 
 
 def body_of(equation: JaxprEqn) -> Jaxpr | None:
     is_call = equation.primitive.name in PLAIN_CALLS + CUSTOM_CALLS
-    return next(iter(jaxprs_in_params(equation.params))) if is_call else None
+    return equation.params.get("jaxpr", equation.params.get("call_jaxpr")) if is_call else None
+
+
+def consts_of(jaxpr: Jaxpr) -> Sequence[object]:
+    """In JAX 0.10, only a ClosedJaxpr has them, and the body of `jax.checkpoint` is none."""
+    return jaxpr.consts if jaxpr.constvars else ()
 
 
 def name_of(equation: JaxprEqn) -> str:

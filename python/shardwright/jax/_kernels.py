@@ -93,6 +93,7 @@ class KernelReader:
                     zip(operator.inputs, wanted, strict=True)
                 )
             ]
+            reads = [self.drawn_in(kernel, read) for read in reads]
             info = ShardInfo(Placement.of(entry["outputs"][0], self.sizes).shard, wanted[0].layout)
             kernel.members.append(Member(operator, reads, info))
         for tensor, result in zip(last.outputs, last_entry["outputs"], strict=True):
@@ -104,6 +105,28 @@ class KernelReader:
             )
             kernel.results[tensor] = resharding
         return kernel
+
+    def drawn_in(self, kernel: Kernel, read: Read) -> Read:
+        """Has attention draw its own shard of a dropout mask, to which the plan gives no memory."""
+        source, wanted = read.source, read.slice_to
+        if not isinstance(source, Source) or wanted is None or not source.tensor.is_random:
+            return read
+        mask, operator = source.tensor, source.tensor.producer
+        if operator is None or read.order != tuple(sorted(read.order)):
+            return read
+        reads = [
+            self.drawn_in(kernel, self.read_whole(one, wanted.of_operand(one.shape, mask.shape)))
+            for one in operator.inputs
+        ]
+        kernel.members.append(Member(operator, reads, ShardInfo(wanted.shard, wanted.layout)))
+        return Read(mask, read.order)
+
+    def read_whole(self, tensor: Tensor, wanted: Placement) -> Read:
+        """Without an edge, all of the tensor is at hand, and the operator takes its shard."""
+        root, order = untransposed(tensor)
+        if root.is_constant:
+            return Read(root, order, wanted)
+        return Read(Source(root, gathered_from=self.layouts[root.name]), order, wanted)
 
     def wanted_by(self, entry: Entry, is_alone: bool) -> list[Placement]:
         """The placements in which an operator reads its inputs.
@@ -127,10 +150,8 @@ class KernelReader:
         root, order = untransposed(tensor)
         if root in inner:
             return Read(root, order)
-        if root.is_constant:
-            return Read(root, order, wanted)
-        held = self.layouts[root.name]
-        if wanted.view == tensor.shape:
+        if not root.is_constant and wanted.view == tensor.shape:
+            held = self.layouts[root.name]
             layout = in_order(wanted.layout, np.argsort(order).tolist())
             # Where a kernel reads the same shard again, only its first read has the edge.
             if edge := self.edges_in.get(reader):
@@ -138,7 +159,7 @@ class KernelReader:
                 sources[root, layout] = Source(root, resharding)
             if (root, layout) in sources or layout == held:
                 return Read(sources.get((root, layout), Source(root)), order)
-        return Read(Source(root, gathered_from=held), order, wanted)
+        return self.read_whole(tensor, wanted)
 
 
 def read_kernels(graph: Graph, plan: Plan, overlap: bool) -> list[Kernel]:

@@ -1,6 +1,7 @@
 """Names for tensors and operators, and the layer that each operator is in."""
 
 import inspect
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -33,6 +34,20 @@ def argument_names(function: Callable[..., Any], arguments: Sequence[Any]) -> li
     return names
 
 
+def stack_name(weights: Sequence[Tensor]) -> list[str]:
+    """The parts of the path that a scan's weights share, such as `decoder`, `blocks`."""
+    return list(os.path.commonprefix([weight.name.split(".")[:-1] for weight in weights]))
+
+
+def name_slices(weights: Sequence[Tensor]) -> None:
+    """Names a scan's layers as if they were a list: `blocks.mlp.up` gives `blocks.3.mlp.up`."""
+    shared = stack_name(weights)
+    for weight in weights:
+        rest = weight.name.split(".")[len(shared) :]
+        for index, one in enumerate(weight.slices):
+            one.name = ".".join([*(shared or ["layers"]), str(index), *rest])
+
+
 def layer_in(path: str) -> str:
     """The layer that a path lies in, such as `layers.3`, or "" if the path has no number."""
     match = LAYER.match(path)
@@ -41,22 +56,38 @@ def layer_in(path: str) -> str:
     return f"{re.sub(r'[./]', '_', match[1]) or 'layers'}.{match[2]}"
 
 
+def number_steps(graph: Graph) -> dict[str, str]:
+    """Numbers the scans' steps anew, since one that only holds an inner scan leaves a gap."""
+    counts: Counter[str] = Counter()
+    layers = {}
+    for step in dict.fromkeys(operator.layer for operator in graph.operators if operator.layer):
+        stem = step.rpartition(".")[0]
+        layers[step] = f"{stem}.{counts[stem]}"
+        counts[stem] += 1
+    return layers
+
+
 def assign_layers(graph: Graph) -> None:
     """Replaces each operator's scope with its layer."""
-    has_scopes = any(layer_in(operator.scope + "/") for operator in graph.operators)
-    weights = {tensor: layer_in(tensor.name) for tensor in graph.arguments if tensor.is_weight}
+    has_scopes = any(layer_in(one.scope + "/") for one in graph.operators if not one.layer)
+    weights = {tensor: layer_in(tensor.name) for tensor in graph.inputs if tensor.is_weight}
     made: dict[Tensor, tuple[int, str]] = {}  # Each tensor's producer: its index and its layer.
+    scanned = number_steps(graph)
     for step, operator in enumerate(graph.operators):
         inputs = [tensor for tensor in operator.inputs if not tensor.is_constant]
         own = [weights[tensor] for tensor in inputs if tensor in weights]
-        if has_scopes:
+        if operator.layer:
+            operator.scope = scanned[operator.layer]
+        elif has_scopes:
             operator.scope = layer_in(operator.scope + "/")
         elif own:
             operator.scope = own[0]
         else:
             # The latest input, so that a residual sum goes with the branch that it ends.
             operator.scope = max((made[one] for one in inputs if one in made), default=(0, ""))[1]
-        made.update(dict.fromkeys(operator.outputs, (step, operator.scope)))
+        made.update(
+            dict.fromkeys(operator.outputs, (step, "" if operator.layer else operator.scope))
+        )
         if own and len(own) == len(inputs):
             weights.update(dict.fromkeys(operator.outputs, own[0]))
 
@@ -73,7 +104,7 @@ def assign_names(graph: Graph) -> None:
         taken.add(name)
         return name
 
-    for tensor in (*graph.outputs, *graph.arguments):
+    for tensor in (*graph.outputs, *graph.inputs):
         tensor.name = unique(tensor.name)
     for operator in graph.operators:
         for tensor in operator.inputs:

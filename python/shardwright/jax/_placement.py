@@ -28,3 +28,11 @@ class Placement:
         shard = shard_shape(entry["tensor"], view, layout, sizes)
         merged = tuple(prod(shard[i] for i in parts) for parts in view_dimensions(shape, view))
         return cls(view, layout, merged)
+
+    def of_operand(self, shape: Shape, result: Shape) -> "Placement":
+        """The placement of an operand that is broadcast to a `result` with this placement."""
+        skipped = len(result) - len(shape)
+        groups = view_dimensions(result, self.view)[skipped:]
+        kept = [i for size, group in zip(shape, groups, strict=True) if size > 1 for i in group]
+        shard = tuple(map(min, shape, self.shard[skipped:]))
+        return Placement(tuple(self.view[i] for i in kept), in_order(self.layout, kept), shard)

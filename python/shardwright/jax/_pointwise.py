@@ -65,6 +65,7 @@ def add_pointwise(
 
     tensors = [value.tensor for value in inputs]
     output = Tensor(jnp.broadcast_shapes(*(tensor.shape for tensor in tensors)), result.dtype)
+    output.is_random = any(tensor.is_random for tensor in tensors)
     return Value(builder.add(type_name, tensors, output, run), result.shape)
 
 

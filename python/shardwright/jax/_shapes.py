@@ -114,10 +114,14 @@ def concatenate(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> l
     return [add_concat(builder, inputs, results_of(equation)[0], int(equation.params["dimension"]))]
 
 
+def add_stack(builder: Builder, tensors: Sequence[Tensor], axis: int) -> Tensor:
+    before, after = tensors[0].shape[:axis], tensors[0].shape[axis:]
+    parts = [builder.reshaped(tensor, (*before, 1, *after)) for tensor in tensors]
+    return add_concat(builder, parts, Tensor((*before, len(parts), *after), parts[0].dtype), axis)
+
+
 def stack(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tensor]:
-    axis, shape = int(equation.params["axis"]), inputs[0].shape
-    parts = [builder.reshaped(tensor, (*shape[:axis], 1, *shape[axis:])) for tensor in inputs]
-    return [add_concat(builder, parts, results_of(equation)[0], axis)]
+    return [add_stack(builder, inputs, int(equation.params["axis"]))]
 
 
 def add_split(builder: Builder, tensor: Tensor, parts: list[Tensor], axis: int) -> list[Tensor]:
@@ -135,11 +139,15 @@ def split(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Te
     return add_split(builder, inputs[0], results_of(equation), int(equation.params["axis"]))
 
 
+def add_unstack(builder: Builder, tensor: Tensor, axis: int) -> list[Tensor]:
+    before, after = tensor.shape[:axis], tensor.shape[axis + 1 :]
+    parts = [Tensor((*before, 1, *after), tensor.dtype) for _ in range(tensor.shape[axis])]
+    add_split(builder, tensor, parts, axis)
+    return [builder.reshaped(part, before + after) for part in parts]
+
+
 def unstack(builder: Builder, equation: JaxprEqn, inputs: list[Tensor]) -> list[Tensor]:
-    axis, results = int(equation.params["axis"]), results_of(equation)
-    shape = results[0].shape
-    parts = [Tensor((*shape[:axis], 1, *shape[axis:]), result.dtype) for result in results]
-    return [builder.reshaped(part, shape) for part in add_split(builder, inputs[0], parts, axis)]
+    return add_unstack(builder, inputs[0], int(equation.params["axis"]))
 
 
 TRANSLATIONS: dict[str, Translation] = {

@@ -1,31 +1,19 @@
 """Joins the devices' programs into one function of whole arrays."""
 
-from collections.abc import Callable, Sequence
-from math import prod
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from shardwright import InputError, Layout, Plan
 from shardwright.jax._device_program import run_program
 from shardwright.jax._graph import Graph, Tensor
 from shardwright.jax._kernels import held_layouts, read_kernels
+from shardwright.jax._stacks import argument_layout, shards_of_parts
 
 Arrays = list[Any]  # None stands for an array that `partition` left out.
-
-
-def mesh_of(plan: Plan, devices: Sequence[jax.Device]) -> Mesh:
-    """Avoids `jax.make_mesh`, which may reorder the devices: the plan counts them row-major."""
-    count = prod(plan.mesh.values())
-    if len(devices) != count:
-        raise InputError(
-            f"the plan is for {count} devices, and there are {len(devices)}; give that many as "
-            "`devices`, or solve for another mesh"
-        )
-    return Mesh(np.array(devices).reshape(tuple(plan.mesh.values())), tuple(plan.mesh))
 
 
 def spec_of(layout: Layout) -> PartitionSpec:
@@ -69,17 +57,15 @@ class ShardedFunction:
     each leaf of the result. The gradients of the weights are sharded like the weights.
     """
 
-    def __init__(
-        self, graph: Graph, plan: Plan, devices: Sequence[jax.Device], overlap: bool
-    ) -> None:
-        self.mesh = mesh_of(plan, devices)
+    def __init__(self, graph: Graph, plan: Plan, mesh: Mesh, overlap: bool) -> None:
+        self.mesh = mesh
         layouts = held_layouts(plan)
         self._graph = graph
         self._kernels = read_kernels(graph, plan, overlap)
         self._is_training = plan.document["options"]["phase"] == "training"
         self._is_trained = [one.is_weight and is_floating(one) for one in graph.arguments]
         self._has_gradient = [is_floating(tensor) for tensor in graph.outputs]
-        self._in_specs = [spec_of(layouts[tensor.name]) for tensor in graph.arguments]
+        self._in_specs = [spec_of(argument_layout(tensor, layouts)) for tensor in graph.arguments]
         self._out_specs = [spec_of(layouts[tensor.name]) for tensor in graph.outputs]
         self._run = jax.jit(self._differentiable())
         self.in_shardings: tuple[Any, ...] = graph.argument_tree.unflatten(
@@ -94,6 +80,8 @@ class ShardedFunction:
         if tree != self._graph.argument_tree:
             raise InputError(f"the plan is for arguments {self._graph.argument_tree}, not {tree}")
         arrays = [self._checked(*pair) for pair in zip(self._graph.arguments, leaves, strict=True)]
+        if self.mesh.explicit_axes:  # JAX then reshards nothing unasked.
+            arrays = jax.reshard(arrays, jax.tree.leaves(self.in_shardings))
         return self._graph.output_tree.unflatten(self._run(arrays))
 
     def _checked(self, tensor: Tensor, array: jax.Array) -> jax.Array:
@@ -109,7 +97,9 @@ class ShardedFunction:
         return without_derivative(array, f"the plan has no gradient for '{tensor.name}'; {advice}")
 
     def _forward(self, arrays: Arrays) -> Arrays:
-        shards = dict(zip(self._graph.arguments, arrays, strict=True))
+        shards: dict[Tensor, jax.Array] = {}
+        for tensor, array in zip(self._graph.arguments, arrays, strict=True):
+            shards |= shards_of_parts(tensor, array)
         run_program(self._kernels, shards)
         return [shards[tensor] for tensor in self._graph.outputs]
 
