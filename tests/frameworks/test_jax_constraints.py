@@ -77,9 +77,11 @@ class ConstraintTest(JaxCase):
         with self.assertRaisesRegex(InputError, "give `mesh`"):
             solve(constrained_to(P("data")), *SHAPES, mesh=None, devices=8)
 
-    def test_an_unconstrained_dimension_is_refused(self):
+    def test_specs_that_no_pin_can_express_are_refused(self):
         with self.assertRaisesRegex(InputError, "lambda.* in place of UNCONSTRAINED"):
             solve(constrained_to(P("data", P.UNCONSTRAINED)), *SHAPES)
+        with self.assertRaisesRegex(InputError, "lambda.* in the mesh's order"):
+            solve(constrained_to(P(("model", "data"))), *SHAPES)
 
 
 class ExplicitAxesTest(JaxCase):

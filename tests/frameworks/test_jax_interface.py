@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -139,6 +140,16 @@ class ShardedFunctionTest(JaxCase):
     def test_a_plan_that_release_0_1_0_saved_still_runs(self):
         loss, *shapes = transformer(batch=8, length=16, width=64, depth=1, words=32)
         self.assert_same_step(loss, Plan.load(RELEASED_PLAN), *shapes, integer_limit=32)
+
+    def test_the_code_in_the_manual_runs(self):
+        manual = (Path(__file__).parents[2] / "docs/jax.md").read_text()
+        usage, model = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+        weights, batch = filled(({"blocks": real(2, 16, 16)}, real(8, 16)))
+        names = {"jax": jax, "jnp": jnp, "weights": weights, "batch": batch}
+        names["block"] = lambda x, matrix: (jnp.tanh(x @ matrix), None)
+        exec(model + usage, names)
+        expected = quick_jit(jax.value_and_grad(names["loss"]))(weights, batch)
+        self.assert_close(names["step"](weights, batch), expected)
 
     def test_the_example_runs(self):
         script = Path(__file__).parents[2] / "examples/jax_transformer.py"

@@ -12,7 +12,7 @@ import jax
 import shardwright
 from shardwright import Layout, Options, Plan
 from shardwright.jax._capture import capture_graph, capture_graph_of
-from shardwright.jax._checks import expect_runnable
+from shardwright.jax._checks import expect_runnable, warn_of_old_jax
 from shardwright.jax._constraints import constraints_in
 from shardwright.jax._graph_json import graph_json
 from shardwright.jax._meshes import axis_sizes, mesh_of
@@ -77,5 +77,6 @@ def apply(
     those collectives behind compute, but takes memory that the plan does not count.
     """
     expect_runnable(plan.document.get("options", {}))
+    warn_of_old_jax()
     graph = capture_graph_of(plan, function, arguments)
     return ShardedFunction(graph, plan, mesh_of(plan, arguments, devices), overlap)

@@ -11,7 +11,7 @@ from shardwright.jax import _lookups, _products, _random, _reductions, _shapes
 from shardwright.jax._builder import Builder, Value, bind, results_of, tensor_like, value_of
 from shardwright.jax._checks import expect_plan_of
 from shardwright.jax._constraints import constrained
-from shardwright.jax._custom_derivatives import custom_call, has_plain_derivative
+from shardwright.jax._custom_derivatives import custom_call, has_plain_derivative, softmax_as_call
 from shardwright.jax._graph import Graph, Operator, Run, Tensor
 from shardwright.jax._jaxprs import (
     CONSTRAINTS,
@@ -183,7 +183,8 @@ def capture_graph(
     if not arguments:
         raise InputError("the function has no arguments; give its weights, and then its inputs")
     shapes = shapes_of(arguments)
-    jaxpr, result_shapes = trace(function, shapes, mesh)
+    with softmax_as_call():
+        jaxpr, result_shapes = trace(function, shapes, mesh)
     if not jaxpr.outvars:
         raise InputError("the function returns no array; there is nothing to plan")
     tensors = [tensor_like(leaf) for leaf in jax.tree.leaves(shapes)]

@@ -1,8 +1,11 @@
 """Refuses what cannot be run as it was planned."""
 
+import warnings
 from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any
+
+import jax
 
 from shardwright import InputError, Plan
 from shardwright.jax._graph import Graph
@@ -40,6 +43,16 @@ def expect_runnable(options: Mapping[str, Any]) -> None:
                 f"{name} would plan other element types than the function has; leave it out, "
                 "and give the arguments the types that you want"
             )
+
+
+def warn_of_old_jax() -> None:
+    """Its compiler for the CPU drops the barriers that make a step gather and compute again."""
+    if jax.__version_info__ < (0, 12):
+        warnings.warn(
+            f"under JAX {jax.__version__}, a step may take about three times the planned memory; "
+            "check its memory_analysis(), or use JAX 0.12, which needs Python 3.12",
+            stacklevel=3,
+        )
 
 
 def expect_plan_of(graph: Graph, plan: Plan) -> None:

@@ -31,7 +31,13 @@ def layout_of(sharding: object, rank: int) -> Layout:
             "place of UNCONSTRAINED, or remove the constraint"
         )
     named = [(entry,) if isinstance(entry, str) else entry or () for entry in entries]
-    return tuple(tuple(axis for axis in axes if sharding.mesh.shape[axis] > 1) for axes in named)
+    layout = tuple(tuple(axis for axis in axes if sharding.mesh.shape[axis] > 1) for axes in named)
+    if any(list(axes) != sorted(axes, key=sharding.mesh.axis_names.index) for axes in layout):
+        raise InputError(
+            f"{sharding.spec} cannot be a pin; write a dimension's axes in the mesh's order, which "
+            f"is {sharding.mesh.axis_names}"
+        )
+    return layout
 
 
 def constrained(builder: Builder, equation: JaxprEqn, value: Value) -> Value:

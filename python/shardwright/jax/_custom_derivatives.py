@@ -5,6 +5,7 @@ arrays, so it can run on a shard only if it works element by element.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import jax
@@ -16,6 +17,11 @@ from shardwright.jax._jaxprs import CONSTRAINTS, CUSTOM_CALLS, body_of, is_from_
 from shardwright.jax._pointwise import add_pointwise, is_pointwise
 
 SOFTMAX = ["reduce_max", "max", "broadcast_in_dim", "sub", "exp", "reduce_sum", "broadcast_in_dim"]
+
+
+def softmax_as_call() -> AbstractContextManager[object]:
+    """JAX 0.10 spells out a softmax unless it is told not to, and attention would go unnoticed."""
+    return jax.softmax_custom_jvp(True) if jax.__version_info__ < (0, 12) else nullcontext()
 
 
 def has_plain_derivative(equation: JaxprEqn) -> bool:
@@ -108,7 +114,8 @@ def relu_jvp(inputs: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.
 
 def softmax(builder: Builder, equation: JaxprEqn, body: Jaxpr, x: Value) -> Value | None:
     """Translates `jax.nn.softmax` to one Softmax, by which the solver recognises attention."""
-    if [inner.primitive.name for inner in body.eqns] != [*SOFTMAX, "div"]:
+    names = (inner.primitive.name for inner in body.eqns)
+    if [name for name in names if name != "convert_element_type"] != [*SOFTMAX, "div"]:
         return None
     axes = body.eqns[0].params["axes"]
     if len(axes) != 1:
@@ -124,7 +131,7 @@ def custom_call(builder: Builder, equation: JaxprEqn, inputs: list[Value]) -> Va
     body, results = body_of(equation), results_of(equation)
     if equation.primitive.name not in CUSTOM_CALLS or body is None or len(results) != 1:
         return None
-    if is_from_jax(equation) and name_of(equation) == "_softmax" and len(inputs) == 1:
+    if is_from_jax(equation) and name_of(equation) == "_softmax":
         return softmax(builder, equation, body, inputs[0])
     if is_from_jax(equation) and name_of(equation) == "relu":
         return add_pointwise(builder, "Relu", inputs, results[0], relu)

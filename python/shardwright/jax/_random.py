@@ -26,11 +26,18 @@ def add_positions(builder: Builder, shape: Shape, axis: int) -> Tensor:
     return builder.add("Range", [], result, lambda _: jax.lax.broadcasted_iota("uint32", spread, 0))
 
 
+def high_word_of_product(words: jax.Array, factor: np.uint32) -> jax.Array:
+    """Long multiplication in halves of 16 bits. JAX 0.10 cannot compile `lax.mulhi` here."""
+    (a, b), (c, d) = (words >> 16, words & 0xFFFF), (factor >> 16, factor & 0xFFFF)
+    middle = a * d + (b * d >> 16)
+    return a * c + (middle >> 16) + ((b * c + (middle & 0xFFFF)) >> 16)
+
+
 def flat_index(positions: Sequence[jax.Array], shape: Shape) -> tuple[jax.Array, jax.Array]:
     """The high and low words of each element's row-major index. JAX may have no 64-bit integers."""
     high = low = jnp.zeros_like(positions[0])
     for position, size in zip(positions, map(np.uint32, shape), strict=True):
-        high = high * size + jax.lax.mulhi(low, size)
+        high = high * size + high_word_of_product(low, size)
         low = low * size + position
         high += low < position
     return high, low
