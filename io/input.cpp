@@ -15,9 +15,7 @@ Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions) 
   const TransformerConfig config = read_transformer_config(document);
   const std::int64_t batch = dimensions.size_of("batch", "the input");
   Graph graph = build_transformer(config, batch, dimensions.size_of("sequence", "the input"));
-  if (document.find("quantization_config")) {
-    graph.add_warning("quantization_config is not used: the model is planned unquantised");
-  }
+  for (std::string& warning : warnings_of_config(document)) graph.add_warning(std::move(warning));
   return graph;
 }
 
@@ -56,7 +54,7 @@ Input read_json(InputFile& file, DimensionBindings& dimensions) {
   // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
   // early enough what it is.
   if (starts_contest_problem(file.peek())) return read_contest_problem(file);
-  const boost::json::value value = parse_json(file, kMostDocumentBytes);
+  const boost::json::value value = parse_json(file, kMostDocumentBytes, JsonDialect::python);
   const JsonField document(value);
   const JsonKind kind = kind_by_structure(value);
   switch (kind != JsonKind::unknown ? kind : kind_by_keys(document)) {

@@ -3,18 +3,18 @@
 #include <fmt/format.h>
 
 namespace shardwright {
-namespace {
 
-// Sizes are limited so that no product of two overflows.
-constexpr std::int64_t kLargestSize = std::int64_t{1} << 30;
-
-}  // namespace
-
-ConfigFields::ConfigFields(const JsonField& document, std::string_view defaults)
-    : merged_(parse_json(defaults)) {
+ConfigFields::ConfigFields(const JsonField& document, std::string_view defaults, std::string path)
+    : merged_(parse_json(defaults)), path_(std::move(path)) {
   for (const auto& member : document.members()) {
     merged_.as_object()[member.first] = member.second.value();
   }
+}
+
+ConfigFields ConfigFields::group(std::string_view key, std::string_view defaults) const {
+  const boost::json::value empty = boost::json::object();
+  return {find(key).value_or(JsonField(empty)), defaults,
+          path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key)};
 }
 
 std::optional<JsonField> ConfigFields::find_in(std::string_view group, std::string_view key) const {

@@ -8,13 +8,21 @@ namespace shardwright {
 // null does not get its default: it switches something off.
 class ConfigFields {
  public:
-  // `defaults` is a JSON object.
-  ConfigFields(const JsonField& document, std::string_view defaults);
+  // Sizes are limited so that no product of two overflows.
+  static constexpr std::int64_t kLargestSize = std::int64_t{1} << 30;
 
-  std::optional<JsonField> find(std::string_view key) const { return JsonField(merged_).find(key); }
+  // `defaults` is a JSON object. Errors put `path` before a key.
+  ConfigFields(const JsonField& document, std::string_view defaults, std::string path = "");
+
+  // The keys of the object `key`, which may be absent, with defaults of their own.
+  ConfigFields group(std::string_view key, std::string_view defaults) const;
+
+  std::optional<JsonField> find(std::string_view key) const {
+    return JsonField(merged_, path_).find(key);
+  }
   // A key of the object `group`, which may itself be absent.
   std::optional<JsonField> find_in(std::string_view group, std::string_view key) const;
-  JsonField operator[](std::string_view key) const { return JsonField(merged_)[key]; }
+  JsonField operator[](std::string_view key) const { return JsonField(merged_, path_)[key]; }
   // The name under which to read a key. Transformers accepts an alias for some, which wins if
   // present.
   std::string_view spelling(std::string_view key, std::string_view alias) const {
@@ -29,6 +37,7 @@ class ConfigFields {
 
  private:
   boost::json::value merged_;
+  std::string path_;
 };
 
 }  // namespace shardwright

@@ -3,45 +3,99 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/json/serialize.hpp>
+
 #include "io/huggingface/config_families.h"
 
 namespace shardwright {
 namespace {
 
-const ConfigFamily& family_named(std::string_view model_type) {
+const ConfigFamily& family_named(std::string_view model_type, std::string_view key) {
   std::vector<std::string_view> known;
-  for (const ConfigFamily& family : config_families()) {
-    if (family.model_type == model_type) return family;
-    known.push_back(family.model_type);
+  for (const auto families : {deepseek_families(), gemma_families(), gpt_families(),
+                              llama_families(), mamba_families(), qwen_families()}) {
+    for (const ConfigFamily& family : families) {
+      if (family.model_type == model_type) return family;
+      known.push_back(family.model_type);
+    }
   }
-  // A plan without the vision tower would look like one for the whole model.
-  if (model_type == "gemma3") {
-    throw InputError(
-        "model_type 'gemma3' has a vision tower, which is not supported; to plan its text model "
-        "alone, give its text_config as a file (jq .text_config config.json > text.json), or "
-        "export the whole model to ONNX and give that");
+  std::ranges::sort(known);
+  throw InputError(
+      fmt::format("{} '{}' is not supported, only {} are; export the model to ONNX and give that",
+                  key, model_type, fmt::join(known, ", ")));
+}
+
+// The family of a wrapper's text model, for files that do not name it.
+std::optional<std::string_view> usual_text_family(std::string_view wrapper) {
+  constexpr auto kWrappers = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"gemma3", "gemma3_text"},
+       {"gemma4", "gemma4_text"},
+       {"llama4", "llama4_text"},
+       {"mistral3", "mistral"},
+       {"qwen2_5_vl", "qwen2_5_vl_text"},
+       {"qwen3_5", "qwen3_5_text"},
+       {"qwen3_5_moe", "qwen3_5_moe_text"},
+       {"qwen3_vl", "qwen3_vl_text"}});
+  for (const auto& [name, text_family] : kWrappers) {
+    if (name == wrapper) return text_family;
   }
-  throw InputError(fmt::format(
-      "model_type '{}' is not supported, only {} are; export the model to ONNX and give that",
-      model_type, fmt::join(known, ", ")));
+  return std::nullopt;
+}
+
+bool is_wrapper(const JsonField& document) {
+  return document.find("text_config") || usual_text_family(document["model_type"].text());
+}
+
+// Older wrappers have no "text_config", and hold its keys themselves.
+JsonField text_model_of(const JsonField& document) {
+  return document.find("text_config").value_or(document);
+}
+
+const ConfigFamily& text_family_of(const JsonField& document) {
+  const auto inner = document.find("text_config");
+  const auto inner_type = inner ? inner->find("model_type") : std::nullopt;
+  const std::string model_type = document["model_type"].text();
+  if (inner_type && inner_type->text() != model_type) {
+    return family_named(inner_type->text(), "text_config.model_type");
+  }
+  return family_named(usual_text_family(model_type).value_or(model_type), "model_type");
 }
 
 }  // namespace
 
 TransformerConfig read_transformer_config(const JsonField& document) {
-  const std::string model_type = document["model_type"].text();
-  const ConfigFamily& family = family_named(model_type);
-  TransformerConfig config = family.read(ConfigFields(document, family.defaults));
-  config.family = model_type;
+  const ConfigFamily& family = text_family_of(document);
+  const JsonField text = text_model_of(document);
+  const std::string path = document.find("text_config") ? "text_config" : "";
+  TransformerConfig config = family.read(ConfigFields(text, family.defaults, path));
+  config.family = document["model_type"].text();
   config.json = boost::json::serialize(document.value());
-  for (const std::string_view key : {"torch_dtype", "dtype"}) {
-    const auto field = document.find(key);
-    if (!field) continue;
-    config.type = element_type_named(field->text());
-    if (!config.type.is_float) field->reject("a floating-point type");
+  // These keys may stand in a wrapper or in its text model, which has the last word.
+  for (const JsonField& object : {document, text}) {
+    if (const auto ties = object.find("tie_word_embeddings")) config.ties_embeddings = ties->flag();
+    for (const std::string_view key : {"torch_dtype", "dtype"}) {
+      const auto field = object.find(key);
+      if (!field) continue;
+      config.type = element_type_named(field->text());
+      if (!config.type.is_float) field->reject("a floating-point type");
+    }
   }
   return config;
+}
+
+std::vector<std::string> warnings_of_config(const JsonField& document) {
+  std::vector<std::string> warnings;
+  if (is_wrapper(document)) {
+    warnings.push_back(fmt::format(
+        "only the text model of '{}' is planned, without its towers for images or sound",
+        document["model_type"].text()));
+  }
+  if (document.find("quantization_config") || text_model_of(document).find("quantization_config")) {
+    warnings.emplace_back("quantization_config is not used: the model is planned unquantised");
+  }
+  return warnings;
 }
 
 }  // namespace shardwright

@@ -15,9 +15,12 @@ namespace shardwright {
 
 bool is_utf8(std::string_view text);
 
+enum class JsonDialect : std::uint8_t { strict, python };  // Python's also has a bare Infinity.
+
 // A whole number becomes an integer however it is written. A key may be repeated only with the
 // same value.
-boost::json::value parse_json(InputFile& file, std::uint64_t most_bytes);
+boost::json::value parse_json(InputFile& file, std::uint64_t most_bytes,
+                              JsonDialect dialect = JsonDialect::strict);
 // Here strings may hold any bytes, since the text may come from a command line.
 boost::json::value parse_json(std::string_view text);
 

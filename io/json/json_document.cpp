@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "io/json/json.h"
 #include "io/json/json_events.h"
+#include "io/json/python_infinity.h"
 
 // Builds a document from the parser's events. Boost's own builder can misread a number's last
 // digit, and its value_stack drops the first of two equal keys before their values can be compared.
@@ -70,17 +71,20 @@ class DocumentBuilder : public JsonHandler {
   std::vector<std::string> keys_;
 };
 
+template <class Translate = std::identity>
 json::value build_document(InputFile& file, std::uint64_t most_bytes, bool allows_any_bytes) {
   const auto watch = [&](const DocumentBuilder&) {
     file.expect_room_for(file.bytes_read(), most_bytes);
   };
-  return parse_events<DocumentBuilder>(file, watch, allows_any_bytes).release();
+  return parse_events<DocumentBuilder, Translate>(file, watch, allows_any_bytes).release();
 }
 
 }  // namespace
 
-json::value parse_json(InputFile& file, std::uint64_t most_bytes) {
+json::value parse_json(InputFile& file, std::uint64_t most_bytes, JsonDialect dialect) {
   if (file.peek().empty()) throw InputError("the file is empty; copy or export it again");
+  if (dialect == JsonDialect::python)
+    return build_document<PythonInfinity>(file, most_bytes, false);
   return build_document(file, most_bytes, false);
 }
 

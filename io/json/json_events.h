@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/json/basic_parser_impl.hpp>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -69,16 +70,18 @@ struct TextPosition {
 InputError syntax_error(const JsonHandler::Error& error, const std::string& complaint,
                         const TextPosition& position);
 
-// Parses the rest of the file. After each piece, it calls `watch(parser.handler())`.
-template <class Handler>
-Handler parse_events(InputFile& file, const auto& watch, bool allows_any_bytes = false) {
+// Parses the rest of the file. After each piece, it calls `watch(parser.handler())`. The parser
+// sees what `translate` makes of each piece.
+template <class Handler, class Translate = std::identity>
+Handler parse_events(InputFile& file, const auto& watch, bool allows_any_bytes = false,
+                     Translate translate = {}) {
   boost::json::parse_options options;
   options.max_depth = kMostNesting;
   options.allow_invalid_utf8 = allows_any_bytes;
   boost::json::basic_parser<Handler> parser(options);
   TextPosition position;
   for (bool more = true; more;) {
-    const std::string_view text = file.next();
+    const std::string_view text = translate(file.next());
     more = !text.empty();
     JsonHandler::Error error;
     std::size_t used = 0;

@@ -96,7 +96,7 @@ void set_blocks(const TransformerConfig& model, const ModelSettings& settings, Y
   yaml.add("normalize_embedding_logits", false);
   yaml.add("normalization_layer_epsilon", settings.norm_epsilon);
   yaml.add("enable_dropout", false);
-  if (model.normalises_branch_outputs) {
+  if (!model.names.norm_after_mlp.empty()) {
     yaml.add("use_post_attn_norm", true);
     yaml.add("use_post_ffw_norm", true);
   }

@@ -30,10 +30,12 @@ std::string_view broken_autoep_rule(const TransformerConfig& model, const GivenR
 }
 
 std::string_view broken_autotp_rule(const TransformerConfig& model, std::int64_t tp) {
+  constexpr auto kFamilies = std::to_array<std::string_view>(
+      {"llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "deepseek_v2",
+       "deepseek_v3", "gemma", "gemma2", "gemma3_text", "nemotron"});
   if (tp == 1) return {};
-  if (model.style != BlockStyle::llama || model.attention.has_sinks) {
-    return "AutoTP does not know this model, so tp must be 1";
-  }
+  if (!is_among(model.family, kFamilies))
+    return "AutoTP is not planned for this family, so tp must be 1";
   if (model.attention.key_value_head_count % tp != 0) {
     return "tp must divide the KV heads to split them evenly";
   }

@@ -24,8 +24,12 @@ bool has_megatron_activation(const TransformerConfig& model) {
   return activation.type == "Gelu" || activation.is_squared;
 }
 
-std::string_view feature_that_megatron_lacks(const TransformerConfig& model) {
-  if (model.scales_embeddings) return "Gemma's scaled embeddings from its arguments";
+std::string feature_that_megatron_lacks(const TransformerConfig& model) {
+  constexpr auto kFamilies = std::to_array<std::string_view>(
+      {"llama", "mistral", "mixtral", "qwen2", "qwen2_moe", "qwen3", "qwen3_moe", "deepseek_v2",
+       "deepseek_v3", "gpt_oss", "gpt2", "mpt", "nemotron"});
+  if (model.scales_embeddings) return "scaled embeddings from its arguments";
+  if (!is_among(model.family, kFamilies)) return fmt::format("a {} model", model.family);
   if (model.style == BlockStyle::mpt && !model.learned_positions) return "ALiBi";
   if (model.norm == NormKind::layer_without_bias) return "a LayerNorm without a bias";
   if (!has_megatron_activation(model)) return "an MLP with this activation from its arguments";
@@ -38,7 +42,7 @@ std::optional<std::string> megatron_refusal(const Job& job) {
   constexpr auto kOptimizers = std::to_array<std::string_view>({"adam", "adam-bf16"});
   if (auto refusal = refusal_of_whole_job(job, kMegatron, kOptimizers)) return refusal;
   if (auto refusal = refusal_of_step(job, kMegatron, kPrecisions)) return refusal;
-  const std::string_view feature = feature_that_megatron_lacks(*job.model);
+  const std::string feature = feature_that_megatron_lacks(*job.model);
   return feature.empty() ? std::nullopt : std::optional(cannot_build(kMegatron, feature));
 }
 

@@ -74,6 +74,31 @@ class ExampleJob {
   std::int64_t sequence_ = 8192;
 };
 
+TEST(LauncherRules, NoLauncherIsGivenTheShapeOfAFamilyThatItDoesNotKnow) {
+  // Mixtral's sizes, with the keys that some of the families need besides.
+  constexpr std::string_view kChanges = R"({{"model_type": "{}", "hybrid_override_pattern": "M*E",
+    "hidden_size_per_layer_input": 0, "sliding_window": 4096, "head_dim": 64}})";
+  for (const std::string_view family :
+       {"bloom",      "cohere",      "cohere2",     "dbrx",        "deepseek_v32", "falcon",
+        "gemma3",     "gemma4_text", "glm4_moe",    "glm_moe_dsa", "gpt_neox",     "granite",
+        "jamba",      "kimi_k2",     "llama4_text", "mamba2",      "minimax_m2",   "mistral3",
+        "nemotron_h", "olmo2",       "olmo3",       "olmoe",       "opt",          "phi3",
+        "qwen2_5_vl", "qwen3_5",     "qwen3_5_moe", "qwen3_next",  "qwen3_vl",     "smollm3",
+        "starcoder2"}) {
+    const auto job = [&](Launcher launcher) {
+      return ExampleJob(launcher, "mixtral-8x7b", fmt::format(kChanges, family));
+    };
+    for (const Launcher launcher : {Launcher::megatron, Launcher::torchtitan, Launcher::maxtext}) {
+      EXPECT_THAT(job(launcher).refusal(), HasSubstr("cannot build")) << family;
+    }
+    const ExampleJob deepspeed = job(Launcher::deepspeed);
+    EXPECT_EQ(deepspeed.rule("dp=2"), "") << family;
+    for (const std::string recipe : {"tp=2", "dp=2,ep=2", "tp=2,dp=2,ep=2,etp=1"}) {
+      EXPECT_NE(deepspeed.rule(recipe), "") << family << " " << recipe;
+    }
+  }
+}
+
 TEST(MegatronRules, ShapesLimitTheDegrees) {
   const auto llama = [](std::string_view changes = "{}") {
     return ExampleJob(Launcher::megatron, "llama-3-8b", changes);
@@ -158,7 +183,7 @@ TEST(DeepSpeedRules, AreThoseOfItsFile) {
   llama.expect_rule("recompute=full", "recompute=selective", "none or full");
   llama.expect_rule("dp=4,zero=3", "dp=4,zero=3,shard_group=2", "shard_group");
   llama.expect_rule("tp=8,zero=3", "tp=16", "KV heads");
-  job("gpt2").expect_rule("dp=2", "tp=2", "AutoTP does not know");
+  job("gpt2").expect_rule("dp=2", "tp=2", "AutoTP is not planned");
   job("gpt-oss-120b").expect_rule("dp=2", "dp=2,ep=2", "AutoEP does not know");
   job("mixtral-8x7b").expect_rule("tp=2,ep=2", "tp=2", "ep above 1");
   job("mixtral-8x7b").expect_rule("dp=6,ep=2", "dp=6,ep=3", "divide the experts");

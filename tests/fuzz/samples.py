@@ -39,9 +39,7 @@ def graphs():
 def configs():
     config = json.loads((REPOSITORY / "examples/llama-3-8b.json").read_text())
     config |= {"num_hidden_layers": 1, "n_layer": 1, "num_local_experts": 2, "sliding_window": 4}
-    for name in set(
-        re.findall(r'\{"([a-z]\w+)",', source_text("io/huggingface/config_families.cpp"))
-    ):
+    for name in set(re.findall(r'\{"([a-z]\w+)",', source_text("io/huggingface/*_families.cpp"))):
         yield config | {"model_type": name}
 
 

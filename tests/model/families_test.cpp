@@ -268,8 +268,7 @@ TEST_F(FamiliesTest, ReadsTheNameUnderWhichTransformersSavesQwensExperts) {
 
 TEST_F(FamiliesTest, RefusalsNameTheFileAndTheKey) {
   const std::vector<std::array<std::string, 3>> cases{
-      {"gpt2", R"("model_type": "phi3")", "'phi3' is not supported"},
-      {"gpt2", R"("model_type": "gemma3")", "give its text_config as a file"},
+      {"gpt2", R"("model_type": "bert")", "'bert' is not supported"},
       {"gpt2", R"("n_positions": 9)", "a sequence of 10 is too long"},
       {"gpt2", R"("n_head": 7)", "n_embd must be a multiple of n_head (7)"},
       {"gpt2", R"("add_cross_attention": true)", "add_cross_attention is true"},

@@ -1,6 +1,7 @@
 #include "cost/step/attended_keys.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace shardwright {
@@ -16,12 +17,17 @@ struct ScoreBand {
   double keys = 1;
   double lowest = -std::numeric_limits<double>::infinity();
   double highest = std::numeric_limits<double>::infinity();
+  double chunk = 0;  // If not 0, each piece of this length is causal and reads no other piece.
 
-  double pair_count() const { return pairs_up_to(highest) - pairs_up_to(lowest - 1); }
+  static double triangle(double side) { return side > 0 ? side * (side + 1) / 2 : 0; }
+
+  double pair_count() const {
+    if (chunk == 0) return pairs_up_to(highest) - pairs_up_to(lowest - 1);
+    return std::floor(queries / chunk) * triangle(chunk) + triangle(std::fmod(queries, chunk));
+  }
 
   // The pairs with j - i <= diagonal: a triangle, less its corners that lie outside the scores.
   double pairs_up_to(double diagonal) const {
-    const auto triangle = [](double side) { return side > 0 ? side * (side + 1) / 2 : 0; };
     diagonal = std::clamp(diagonal, -queries, keys);
     return triangle(queries + diagonal) - triangle(diagonal) - triangle(queries + diagonal - keys);
   }
@@ -57,6 +63,7 @@ ScoreBand band_of_attention(const Graph& graph, const Operator& op) {
   // The "window" of a config.json includes the query's own position.
   if (graph.attribute_of(op, "is_causal", 0) != 0) {
     band.narrow(offset, graph.attribute_of(op, "window", 0) - 1, 0);
+    band.chunk = static_cast<double>(graph.attribute_of(op, "chunk", 0));
   }
   return band;
 }
@@ -106,13 +113,16 @@ double share_of_square(const Analysis& analysis, const Kernel& kernel) {
   const Graph& graph = analysis.graph;
   bool is_causal = !causal_masks_of(graph, kernel).empty();
   double window = 0;
+  double chunk = 0;
   for (const OperatorId member : kernel.members) {
     const Operator& op = graph.operators()[member];
     is_causal = is_causal || graph.attribute_of(op, "is_causal", 0) != 0;
     window = std::max(window, static_cast<double>(graph.attribute_of(op, "window", 0)));
+    chunk = std::max(chunk, static_cast<double>(graph.attribute_of(op, "chunk", 0)));
   }
   if (!is_causal) return 1;
   const auto length = static_cast<double>(analysis.batching.sequence_length());
+  if (chunk > 0) return std::min(chunk / length, 1.0) / 2;
   const double reach = window > 0 && window < length ? window / length : 1;
   return reach - reach * reach / 2;
 }

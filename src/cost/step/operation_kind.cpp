@@ -143,6 +143,13 @@ class KindBuilder {
     } else if (op.type->work == Work::contraction && op.inputs.size() > 1) {
       arithmetic.products.push_back(
           loops_over(member.inputs[op.known_type() == kExpertMatMul ? 0 : 1], member.outputs[0]));
+    } else if (op.known_type() == kLinearScan) {
+      const bool corrects = graph_.attribute_of(op, "delta_rule", 0) != 0;
+      arithmetic.products.assign(corrects ? 3 : 2, loops_over(member.inputs[1], member.inputs[2]));
+    } else if (op.known_type() == kTopKeys) {
+      arithmetic.products = {loops_over(member.inputs[0], member.inputs[1])};
+      const auto keys = static_cast<double>(graph_.tensors()[op.inputs[1]].shape[2]);
+      arithmetic.unmasked_share = (keys + 1) / (2 * keys);
     } else {
       return;
     }

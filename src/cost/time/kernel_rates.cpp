@@ -39,7 +39,7 @@ KernelRates::KernelRates(const Deployment& deployment) : deployment_(deployment)
 // Attention and the products outside the layers, such as the head, keep their precision.
 bool KernelRates::casts_to_fp8(const NodeKind& kind) const {
   return deployment_.training.product_format == NumberFormat::fp8 && kind.is_in_layer &&
-         kind.work != Work::attention && !kind.arithmetic.products.empty() &&
+         kind.work == Work::contraction && !kind.arithmetic.products.empty() &&
          std::ranges::any_of(kind.operands, &Operand::is_weight);
 }
 

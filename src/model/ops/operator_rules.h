@@ -25,6 +25,8 @@ Rule einsum(const Call& call);
 
 // sequence_rules.cpp
 Rule attention(const Call& call);
+Rule top_keys(const Call& call);
+Rule linear_scan(const Call& call);
 Rule rotary_embedding(const Call& call);
 Rule recurrence(const Call& call, std::int64_t gate_count);
 Rule reverse_sequence(const Call& call);

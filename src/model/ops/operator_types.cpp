@@ -40,6 +40,8 @@ const std::vector<OperatorType>& operator_types() {
       {"ConvTranspose", rules::transposed_convolution, contraction, Keeps::factors},
       {kExpertMatMul, rules::expert_matmul, contraction, Keeps::inputs},
       {"Attention", rules::attention, attention, Keeps::everything, nullptr, first_input},
+      {kTopKeys, rules::top_keys, compound, Keeps::nothing, nullptr, int32},
+      {kLinearScan, rules::linear_scan, compound, Keeps::inputs},
 
       // Arithmetic, element by element.
       {"Add TensorAdd", binary, streaming, Keeps::nothing, pairs<folds::plus>},

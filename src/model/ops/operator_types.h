@@ -17,6 +17,7 @@ enum class Work : std::uint8_t {
   contraction,  // One multiply-add for each combination of the factors of input 1 and the result.
   attention,    // Two contractions, whose scores never reach memory.
   opaque,       // Heavy or unknown. Priced as streaming, but a kernel of its own: never fused.
+  compound,     // Several products in one kernel, whose inner results never reach memory.
 };
 
 // What the backward pass needs of the forward pass.
@@ -59,5 +60,19 @@ inline constexpr std::size_t kBiasesOfExperts = 3;
 
 // The input of an Attention, after all of ONNX's, that holds a sink for each query head.
 inline constexpr std::size_t kSinksOfAttention = 7;
+// The input after that: the keys that each query reads, from a kTopKeys.
+inline constexpr std::size_t kChosenKeysOfAttention = 8;
+
+// The indexer of sparse attention. Its inputs are queries [batch, heads, sequence, width], keys
+// [batch, 1, sequence, width] and the heads' weights [batch, sequence, heads]. Its result is the
+// positions of each query's "k" best keys among the earlier ones.
+inline constexpr std::string_view kTopKeys = "shardwright.TopKeys";
+
+// The recurrence of linear attention and of state-space layers. At each token, a head's state
+// decays, gains the product of a key and a value, and is multiplied by a query. With "delta_rule"
+// it is first multiplied by the key too. The inputs are queries and keys [batch, sequence, groups,
+// n], values [batch, sequence, heads, p], and any number of gates [batch, sequence, heads] and of
+// weights [heads] or [heads, n]. The result has the shape of the values.
+inline constexpr std::string_view kLinearScan = "shardwright.LinearScan";
 
 }  // namespace shardwright

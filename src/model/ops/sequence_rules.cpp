@@ -56,8 +56,8 @@ std::int64_t bin_count(std::int64_t length, bool is_one_sided) {
 }  // namespace
 
 // A device that has some of the queries needs all keys and values, and each of their heads serves g
-// query heads. The further inputs are a mask, past keys and values, each sample's length, and
-// sinks. The further outputs are all keys and values so far, and the scores.
+// query heads. The further inputs are a mask, past keys and values, each sample's length, sinks,
+// and each query's chosen keys. The further outputs are all keys and values so far, and the scores.
 Rule attention(const Call& call) {
   // Marks them as used: the time model reads them.
   for (const char* name : {"is_causal", "left_window_size", "right_window_size"})
@@ -82,6 +82,12 @@ Rule attention(const Call& call) {
   rule.inputs.push_back(exactly(call, 5, rule, cache_like(values, past)));
   rule.inputs.push_back(exactly(call, 6, rule, {keys[0]}));
   rule.inputs.push_back(exactly(call, kSinksOfAttention, rule, {scores[1]}));
+  if (call.has_input(kChosenKeysOfAttention)) {
+    const Shape& chosen = call.shape(kChosenKeysOfAttention);
+    const Rule::Dimension count = rule.whole(chosen.empty() ? 1 : chosen.back());
+    rule.inputs.push_back(
+        exactly(call, kChosenKeysOfAttention, rule, {scores[0], scores[2], count}));
+  }
   rule.outputs.insert(rule.outputs.end(),
                       {cache_like(keys, scores[3]), cache_like(values, scores[3]), scores});
   if (call.output_count > 1) {
@@ -93,6 +99,31 @@ Rule attention(const Call& call) {
   if (call.shape(0).size() == 3) {
     for (std::size_t i = 0; i < 3; ++i) merge_heads(rule, rule.inputs[i]);
     merge_heads(rule, rule.outputs[0]);
+  }
+  return rule;
+}
+
+// A key's score sums over the heads before the best are chosen, so the heads stay whole.
+Rule top_keys(const Call& call) {
+  Rule rule = rule_from_signature("bHqD,bOKD,bqH->bq", call.shapes(3));
+  const std::int64_t count = call.integer("k", 0);
+  expect_shapes(call.shape(1)[1] == 1 && count > 0 && count <= call.shape(1)[2],
+                "the keys must have one head, and 'k' must be from 1 to their number");
+  rule.outputs[0].push_back(rule.whole(count));
+  return rule;
+}
+
+// Each token needs the state that the one before left, so the sequence stays whole. The state's
+// columns, one for each element of a value, never meet.
+Rule linear_scan(const Call& call) {
+  call.integer("delta_rule", 0);  // Marks it as used: the time model reads it.
+  Rule rule = rule_from_signature("bSgN,bSgN,bS(gh)p->bS(gh)p", call.shapes(3));
+  const Rule::Operand values = rule.inputs[2];
+  for (std::size_t i = 3; i < call.inputs.size(); ++i) {
+    Rule::Operand operand{values[2]};
+    if (call.shape(i).size() == 2) operand.push_back(rule.inputs[1][3]);
+    if (call.shape(i).size() == 3) operand = {values[0], values[1], values[2]};
+    rule.inputs.push_back(exactly(call, i, rule, operand));
   }
   return rule;
 }

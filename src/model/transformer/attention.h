@@ -4,16 +4,17 @@
 
 namespace shardwright::decoder {
 
-// The angles of each position, which all layers share.
+// The angles of each position, which layers share.
 struct RotaryTables {
   TensorId cosines = kNoTensor;
   TensorId sines = kNoTensor;
 };
 
-RotaryTables rotary_tables(Builder& net);
+RotaryTables rotary_tables(Builder& net, const std::string& name, const AttentionConfig& config);
 
 // Grouped-query or latent attention, with its projections.
 TensorId self_attention(Builder& net, const std::string& name, TensorId x,
-                        const RotaryTables& rotary, std::optional<std::int64_t> window);
+                        const AttentionConfig& config, const LayerConfig& layer,
+                        const RotaryTables& rotary);
 
 }  // namespace shardwright::decoder

@@ -4,6 +4,10 @@
 
 namespace shardwright::decoder {
 
+std::string inside(const std::string& outer, std::string_view inner) {
+  return inner.empty() ? outer : fmt::format("{}.{}", outer, inner);
+}
+
 TensorId Builder::tokens() {
   return graph_.add_tensor({"input_ids", {batch_, sequence_}, kInt64, TensorKind::input});
 }
@@ -64,24 +68,64 @@ TensorId Builder::activate(const std::string& name, TensorId x) {
   return config_.activation.is_squared ? apply(name + ".square", "Square", {x}) : x;
 }
 
+TensorId Builder::scale(const std::string& name, TensorId x) {
+  return apply(name, "Mul", {x, constant(name + ".factor", {}, config_.type)});
+}
+
+TensorId Builder::unweighted_norm(const std::string& name, TensorId x) {
+  return apply(name, "RMSNormalization", {x});
+}
+
+TensorId Builder::add_positions(const std::string& body, std::string_view module, TensorId x,
+                                std::int64_t row_count) {
+  const std::string name = inside(body, module);
+  const TensorId table = weight(name + ".weight", {row_count, config_.width});
+  const TensorId positions = constant("position_ids", {1, sequence_}, kInt64);
+  return apply(body + ".add_positions", "Add", {x, apply(name, "Gather", {table, positions})});
+}
+
+std::int64_t Builder::features_of(TensorId x) const {
+  return element_count(graph_.tensors()[x].shape) / batch_ / sequence_;
+}
+
+TensorId Builder::reshape(const std::string& name, TensorId x, const Shape& features) {
+  Shape shape{batch_, sequence_};
+  for (const std::int64_t size : features) shape.push_back(size);
+  return apply(name, "Reshape", {x}, {{"shape", shape}});
+}
+
+std::vector<TensorId> Builder::split_by_groups(const std::string& name, TensorId x,
+                                               std::int64_t group_count,
+                                               const std::vector<std::string>& parts,
+                                               Integers widths) {
+  for (std::int64_t& width : widths) width /= group_count;
+  x = reshape(name + ".groups", x, {group_count, features_of(x) / group_count});
+  return split(name, x, parts, widths);
+}
+
 TensorId Builder::swap_sequence_and_heads(const std::string& name, TensorId x) {
   return apply(name + ".transpose", "Transpose", {x}, {{"perm", {0, 2, 1, 3}}});
 }
 
 TensorId Builder::to_heads(const std::string& name, TensorId x, std::int64_t head_count) {
-  x = apply(name + ".heads", "Reshape", {x},
-            {{"shape", {batch_, sequence_, head_count, width_of(x) / head_count}}});
+  x = reshape(name + ".heads", x, {head_count, features_of(x) / head_count});
   return swap_sequence_and_heads(name, x);
 }
 
 TensorId Builder::attend(const std::string& name, TensorId queries, TensorId keys, TensorId values,
-                         std::optional<std::int64_t> window) {
+                         const LayerConfig& layer, TensorId chosen_keys) {
   Attributes attributes{{"is_causal", {1}}};
-  if (window) attributes.set("window", {*window});
+  if (layer.window) attributes.set("window", {*layer.window});
+  if (layer.chunk) attributes.set("chunk", {*layer.chunk});
   std::vector inputs{queries, keys, values};
   if (config_.attention.has_sinks) {
     inputs.resize(kSinksOfAttention, kNoTensor);
     inputs.push_back(weight(name + ".sinks", {config_.attention.head_count}));
+  }
+  if (chosen_keys != kNoTensor) {
+    inputs.resize(kChosenKeysOfAttention, kNoTensor);
+    inputs.push_back(chosen_keys);
+    attributes.set("window", {width_of(chosen_keys)});  // A query reads as many keys in either.
   }
   const TensorId heads = apply(name, "Attention", std::move(inputs), attributes);
   return apply(name + ".merge_heads", "Reshape", {swap_sequence_and_heads(name, heads)},
@@ -91,14 +135,17 @@ TensorId Builder::attend(const std::string& name, TensorId queries, TensorId key
 Graph Builder::finish_with_logits(TensorId x, TensorId embedding_table) {
   const TensorId head = config_.ties_embeddings
                             ? embedding_table
-                            : weight("lm_head.weight", {config_.vocabulary_size, config_.width});
-  const std::string product = config_.caps_logits ? "lm_head" : "logits";
+                            : weight("lm_head.weight", {config_.vocabulary_size, width_of(x)});
+  const std::string product = config_.caps_logits || config_.scales_logits ? "lm_head" : "logits";
   x = graph_.add_operator("lm_head", "MatMul", {x, head}, {product}, {{"transpose_b", {1}}})
           .outputs.front();
   if (config_.caps_logits) {
     const TensorId cap = constant("soft_cap.limit", {}, config_.type);
     x = apply("soft_cap.tanh", "Tanh", {apply("soft_cap.shrink", "Div", {x, cap})});
     x = graph_.add_operator("soft_cap.stretch", "Mul", {x, cap}, {"logits"}).outputs.front();
+  } else if (config_.scales_logits) {
+    const TensorId factor = constant("logit_scale.factor", {}, config_.type);
+    x = graph_.add_operator("logit_scale", "Mul", {x, factor}, {"logits"}).outputs.front();
   }
   graph_.add_output(x);
   graph_.set_config(std::make_shared<TransformerConfig>(config_));

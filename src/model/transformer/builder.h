@@ -7,6 +7,9 @@
 
 namespace shardwright::decoder {
 
+// The name of a module inside another, or the outer one's if `inner` is empty.
+std::string inside(const std::string& outer, std::string_view inner);
+
 // A decoder's graph while it is built, with the small steps that all families share.
 // A result is named after its operator.
 class Builder {
@@ -15,6 +18,7 @@ class Builder {
       : config_(config), batch_(batch), sequence_(sequence) {}
 
   const TransformerConfig& config() const { return config_; }
+  const DecoderNames& names() const { return config_.names; }
   std::int64_t batch() const { return batch_; }
   std::int64_t sequence() const { return sequence_; }
   std::int64_t width_of(TensorId x) const { return graph_.tensors()[x].shape.back(); }
@@ -39,18 +43,33 @@ class Builder {
   TensorId linear(const std::string& name, TensorId x, std::int64_t width, bool has_bias);
 
   TensorId activate(const std::string& name, TensorId x);
+  TensorId scale(const std::string& name, TensorId x);  // By a constant.
+  TensorId unweighted_norm(const std::string& name, TensorId x);
+  // Adds each position's row of the table `module` of `body`.
+  TensorId add_positions(const std::string& body, std::string_view module, TensorId x,
+                         std::int64_t row_count);
 
-  // Reshapes [batch, sequence, heads * width] to [batch, heads, sequence, width].
+  // Reshapes all that follows the batch and the sequence.
+  TensorId reshape(const std::string& name, TensorId x, const Shape& features);
+  // Divides a fused projection's result into parts of these widths. It is taken to lie group by
+  // group, each with its share of every part, so that devices can split it by groups. Each part is
+  // [batch, sequence, groups, share].
+  std::vector<TensorId> split_by_groups(const std::string& name, TensorId x,
+                                        std::int64_t group_count,
+                                        const std::vector<std::string>& parts, Integers widths);
+
+  // Reshapes [batch, sequence, ...] to [batch, heads, sequence, width].
   TensorId to_heads(const std::string& name, TensorId x, std::int64_t head_count);
   // Causal attention on tensors from to_heads(). The result has its heads merged again.
   TensorId attend(const std::string& name, TensorId queries, TensorId keys, TensorId values,
-                  std::optional<std::int64_t> window);
+                  const LayerConfig& layer = {}, TensorId chosen_keys = kNoTensor);
 
   // Adds the language-model head and returns the graph. The builder cannot be used afterwards.
   Graph finish_with_logits(TensorId x, TensorId embedding_table);
 
  private:
   TensorId swap_sequence_and_heads(const std::string& name, TensorId x);
+  std::int64_t features_of(TensorId x) const;  // The elements for each token.
 
   const TransformerConfig& config_;
   std::int64_t batch_;

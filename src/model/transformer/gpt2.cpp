@@ -49,7 +49,7 @@ TensorId attention(Builder& net, const std::string& name, TensorId x) {
   for (std::size_t i = 0; i < parts.size(); ++i) {
     parts[i] = net.to_heads(fmt::format("{}.{}", name, part_names[i]), parts[i], config.head_count);
   }
-  x = net.attend(name, parts[0], parts[1], parts[2], std::nullopt);
+  x = net.attend(name, parts[0], parts[1], parts[2]);
   return project(net, name + module_names(net).attention_output, x, width, config.has_output_bias);
 }
 
@@ -77,10 +77,7 @@ TensorId add_positions(Builder& net, TensorId x, std::int64_t count) {
                     "raise n_positions",
                     count, net.sequence()));
   }
-  const TensorId table = net.weight("transformer.wpe.weight", {count, net.config().width});
-  const TensorId positions = net.constant("position_ids", {1, net.sequence()}, kInt64);
-  return net.apply("transformer.add_positions", "Add",
-                   {x, net.apply("transformer.wpe", "Gather", {table, positions})});
+  return net.add_positions("transformer", "wpe", x, count);
 }
 
 }  // namespace

@@ -2,48 +2,139 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "model/transformer/attention.h"
 #include "model/transformer/gpt2.h"
 #include "model/transformer/mlp.h"
+#include "model/transformer/recurrence.h"
+#include "shardwright/error.h"
 
 namespace shardwright {
 namespace {
 
 using decoder::Builder;
+using decoder::inside;
 
-TensorId layer(Builder& net, const std::string& name, const LayerConfig& config,
-               const decoder::RotaryTables& rotary, TensorId x) {
-  // With four norms to a layer, "post_attention_layernorm" is no longer the one before the MLP.
-  const bool has_four_norms = net.config().normalises_branch_outputs;
-  TensorId branch = net.norm(name + ".input_layernorm", x);
-  branch = decoder::self_attention(net, name + ".self_attn", branch, rotary, config.window);
-  if (has_four_norms) branch = net.norm(name + ".post_attention_layernorm", branch);
-  x = net.apply(name + ".attention_residual", "Add", {x, branch});
+struct AllRotaryTables {
+  decoder::RotaryTables usual;
+  decoder::RotaryTables global;  // For the configuration's `global_attention`.
+};
 
-  branch = net.norm(
-      name + (has_four_norms ? ".pre_feedforward_layernorm" : ".post_attention_layernorm"), x);
-  branch = config.has_experts
-               ? decoder::mixture_of_experts(net, name + ".mlp", branch)
-               : decoder::dense_mlp(net, name + ".mlp", branch, net.config().mlp_width);
-  if (has_four_norms) branch = net.norm(name + ".post_feedforward_layernorm", branch);
-  return net.apply(name + ".mlp_residual", "Add", {x, branch});
+AllRotaryTables all_rotary_tables(Builder& net) {
+  const TransformerConfig& config = net.config();
+  if (std::ranges::none_of(config.layers, &LayerConfig::rotates)) return {};
+  const std::string name = net.names().body + ".rotary_emb";
+  AllRotaryTables tables{decoder::rotary_tables(net, name, config.attention), {}};
+  if (config.global_attention) {
+    tables.global = decoder::rotary_tables(net, name + ".global", *config.global_attention);
+  }
+  return tables;
+}
+
+TensorId norm_if_named(Builder& net, const std::string& outer, const std::string& name,
+                       TensorId x) {
+  return name.empty() ? x : net.norm(inside(outer, name), x);
+}
+
+TensorId mix_tokens(Builder& net, const std::string& name, const LayerConfig& layer,
+                    const AllRotaryTables& rotary, TensorId x) {
+  const TransformerConfig& config = net.config();
+  if (layer.mixer == Mixer::recurrence) {
+    return decoder::recurrent_mixer(net, inside(name, config.names.recurrence), x);
+  }
+  const std::string module = inside(name, config.names.attention);
+  if (config.global_attention && !layer.window) {
+    return decoder::self_attention(net, module, x, *config.global_attention, layer, rotary.global);
+  }
+  return decoder::self_attention(net, module, x, config.attention, layer, rotary.usual);
+}
+
+TensorId feed_forward(Builder& net, const std::string& name, const LayerConfig& layer,
+                      TensorId stream, TensorId x) {
+  const TransformerConfig& config = net.config();
+  const std::string module = inside(name, config.names.mlp);
+  if (layer.has_experts && !config.experts.is_beside_mlp) {
+    return decoder::mixture_of_experts(net, module, x);
+  }
+  x = decoder::dense_mlp(net, module, x, config.mlp_width);
+  return layer.has_experts ? decoder::add_experts_beside_mlp(net, name, stream, x) : x;
+}
+
+TensorId join_stream(Builder& net, const std::string& layer_name, const char* sum_name,
+                     const std::string& norm_name, TensorId stream, TensorId branch) {
+  const std::string name = inside(layer_name, sum_name);
+  const bool normalises_sum = net.config().residuals == Residuals::normalised;
+  if (!normalises_sum) branch = norm_if_named(net, layer_name, norm_name, branch);
+  if (net.config().scales_branches) branch = net.scale(name + ".scale", branch);
+  stream = net.apply(name, "Add", {stream, branch});
+  return normalises_sum ? norm_if_named(net, layer_name, norm_name, stream) : stream;
+}
+
+TensorId decoder_layer(Builder& net, const std::string& name, const LayerConfig& layer,
+                       const AllRotaryTables& rotary, TensorId input) {
+  const DecoderNames& names = net.names();
+  TensorId stream = input;
+  TensorId x = input;
+  if (layer.mixer != Mixer::none) {
+    x = norm_if_named(net, name, names.norm_before_mixer, input);
+    stream = join_stream(net, name, "attention_residual", names.norm_after_mixer, stream,
+                         mix_tokens(net, name, layer, rotary, x));
+  }
+  if (!layer.has_mlp) return stream;
+  if (net.config().residuals != Residuals::parallel) {
+    x = norm_if_named(net, name, names.norm_before_mlp, stream);
+  } else if (!names.norm_before_mlp.empty()) {
+    x = net.norm(inside(name, names.norm_before_mlp), input);
+  }
+  return join_stream(net, name, "mlp_residual", names.norm_after_mlp, stream,
+                     feed_forward(net, name, layer, stream, x));
+}
+
+// OPT's table starts with two rows that no position uses.
+TensorId add_offset_positions(Builder& net, TensorId x, std::int64_t count) {
+  constexpr std::int64_t kUnusedRows = 2;
+  if (net.sequence() > count) {
+    throw InputError(
+        fmt::format("max_position_embeddings is {}, so a sequence of {} is too long; lower --dim "
+                    "sequence, or raise max_position_embeddings",
+                    count, net.sequence()));
+  }
+  return net.add_positions(net.names().body, "embed_positions", x, count + kUnusedRows);
+}
+
+TensorId embed(Builder& net, const std::string& name, TensorId table, TensorId tokens) {
+  const TransformerConfig& config = net.config();
+  const std::string& body = config.names.body;
+  TensorId x = net.apply(name, "Gather", {table, tokens});
+  if (config.scales_embeddings) {
+    x = net.apply(name + ".scale", "Mul",
+                  {x, net.constant(name + ".embed_scale", {}, config.type)});
+  }
+  if (config.embedding_width) x = net.linear(body + ".project_in", x, config.width, false);
+  if (config.learned_positions) x = add_offset_positions(net, x, *config.learned_positions);
+  return norm_if_named(net, body, config.names.embedding_norm, x);
 }
 
 Graph build_like_llama(Builder& net) {
   const TransformerConfig& config = net.config();
+  const DecoderNames& names = config.names;
   const TensorId tokens = net.tokens();
-  const decoder::RotaryTables rotary = decoder::rotary_tables(net);
+  const AllRotaryTables rotary = all_rotary_tables(net);
+  const std::string embedding = inside(names.body, names.embedding);
   const TensorId table =
-      net.weight("model.embed_tokens.weight", {config.vocabulary_size, config.width});
-  TensorId x = net.apply("model.embed_tokens", "Gather", {table, tokens});
-  if (config.scales_embeddings) {
-    x = net.apply("model.embed_tokens.scale", "Mul",
-                  {x, net.constant("model.embed_tokens.embed_scale", {}, config.type)});
-  }
+      net.weight(embedding + ".weight",
+                 {config.vocabulary_size, config.embedding_width.value_or(config.width)});
+  TensorId x = embed(net, embedding, table, tokens);
   for (std::size_t i = 0; i < config.layers.size(); ++i) {
-    x = layer(net, fmt::format("model.layers.{}", i), config.layers[i], rotary, x);
+    const std::string name = fmt::format("{}.{}.{}", names.body, names.layers, i);
+    x = decoder_layer(net, name, config.layers[i], rotary, x);
   }
-  return net.finish_with_logits(net.norm("model.norm", x), table);
+  x = norm_if_named(net, names.body, names.last_norm, x);
+  if (config.embedding_width) {
+    x = net.linear(names.body + ".project_out", x, *config.embedding_width, false);
+  }
+  return net.finish_with_logits(x, table);
 }
 
 }  // namespace
