@@ -71,7 +71,8 @@ std::vector<std::vector<Strategy>> all_assignments(const TimeModel& model, std::
 std::vector<Pipeline> all_pipelines(const TimeModel& model, const PipelineChoice& choice) {
   const std::size_t block_count = model.analysis().block_starts().size() - 1;
   std::vector<Pipeline> pipelines;
-  for (const Schedule& schedule : choice.schedules_for(model.deployment(), block_count)) {
+  for (const Schedule& schedule :
+       choice.schedules_for(model.deployment().schedule(), block_count)) {
     for (std::uint32_t firsts = 1; firsts < 1U << block_count; firsts += 2) {
       Pipeline pipeline{schedule.stages, schedule.kind, schedule.chunks};
       for (std::uint32_t block = 0; block < block_count; ++block) {
@@ -183,7 +184,7 @@ TEST(PipelineChoice, HasZb2pOnlyByName) {
   Deployment deployment = deployment_on("x=1");
   deployment.pipeline.stages = 2;
   const auto count = [&](const PipelineChoice& choice) {
-    return std::ranges::count(choice.schedules_for(deployment, 8), ScheduleKind::zb_2p,
+    return std::ranges::count(choice.schedules_for(deployment.schedule(), 8), ScheduleKind::zb_2p,
                               &Schedule::kind);
   };
   EXPECT_EQ(count({.stages = 2}), 0);

@@ -18,8 +18,8 @@ namespace {
 
 constexpr double kNoPlanSeconds = std::numeric_limits<double>::infinity();
 constexpr std::size_t kRunnerUpCount = 4;
-// A runner-up is within this gap of the best of its family, and at most so much slower than the
-// plan.
+// The search does not improve a runner-up by less than this gap, nor look for one that is so much
+// slower than the plan.
 constexpr double kRunnerUpGap = 0.02;
 constexpr double kMostSlowdown = 1.5;
 constexpr double kSameSeconds = 1e-6;  // As a share. Sums in different orders differ by less.
@@ -63,6 +63,7 @@ void LauncherSearch::add(Node node) {
     likely_seconds *=
         1 + static_cast<double>(split.stages * (split.stages - 1)) / static_cast<double>(passes);
   }
+  likely_seconds = std::max(likely_seconds, node.likely_seconds);
   open_bounds_.insert(node.least_seconds);
   open_[static_cast<std::size_t>(node.step)].emplace(likely_seconds, std::move(node));
 }
@@ -91,10 +92,15 @@ double LauncherSearch::runner_up_cutoff(const Node& node) const {
 
 // Returns the work that the node adds to the batch, which is none if the node is ruled out by now.
 int LauncherSearch::take_first(std::multimap<double, Node>& nodes, std::vector<Node>& batch) {
+  // A node that is left because of its estimate keeps its bound, and so may widen the gap.
+  constexpr double kMostGainOverBalancedCuts = 0.04;
   constexpr std::array kWorkOfStep{1, 2, 1, 50};
   Node node = std::move(nodes.extract(nodes.begin()).mapped());
   open_bounds_.erase(open_bounds_.find(node.least_seconds));
-  if (node.least_seconds >= std::max((1 - gap_) * best_seconds(), runner_up_cutoff(node))) {
+  const double hoped_seconds =
+      std::max(node.least_seconds, (1 - kMostGainOverBalancedCuts) * node.likely_seconds);
+  if (hoped_seconds >= std::max((1 - gap_) * best_seconds(), runner_up_cutoff(node)) &&
+      !found_.empty()) {
     least_closed_seconds_ = std::min(least_closed_seconds_, node.least_seconds);
     return 0;
   }
@@ -145,7 +151,8 @@ void LauncherSearch::learn(Node node, RecipeVerdict verdict) {
   if (node.step == Step::price || least >= std::max(best_seconds(), runner_up_cutoff(node))) {
     least_closed_seconds_ = std::min(least_closed_seconds_, least);
   } else if (node.step != Step::bound_split) {
-    add({node.recipe, node.step == Step::bound_work ? Step::bound_split : Step::price, least});
+    add({node.recipe, node.step == Step::bound_work ? Step::bound_split : Step::price, least,
+         std::min(verdict.likely_seconds, kLongestSeconds)});
   } else {
     for (GivenRecipe& recipe : space_->storages_of(node.recipe)) {
       add({std::move(recipe), Step::bound_recipe, least});

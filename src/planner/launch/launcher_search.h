@@ -9,9 +9,10 @@
 
 namespace shardwright {
 
-// A best-first branch and bound over the recipes that a launcher can run. Each recipe that is not
-// ruled out by a bound is priced as `predict` would. A round takes the most promising few, and
-// shares them out among the ranks and their threads. It takes seconds, and has no state to save.
+// A best-first branch and bound over the recipes that a launcher can run. Each recipe that neither
+// a bound nor an estimate rules out is priced as `predict` would. A round takes the most promising
+// few, and shares them out among the ranks and their threads. It takes seconds, and has no state to
+// save.
 class LauncherSearch final : public PlanSearch {
  public:
   // Collective. Throws an InputError on all ranks.
@@ -35,6 +36,7 @@ class LauncherSearch final : public PlanSearch {
     GivenRecipe recipe;
     Step step = Step::bound_split;
     double least_seconds = 0;
+    double likely_seconds = 0;  // As in a RecipeVerdict.
   };
 
   // Recipes of one family differ only in details, and the summary lists the best of a few families.

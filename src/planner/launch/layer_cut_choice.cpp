@@ -91,16 +91,19 @@ CutEstimate LayerCutChoice::estimate(Cuts cuts) const {
   return {std::move(cuts), seconds, std::move(time.critical)};
 }
 
-std::optional<std::vector<Cuts>> LayerCutChoice::all_cuts() const {
+bool LayerCutChoice::has_few_cuts() const {
   constexpr double kMostPartRuns = 100'000;
   const Schedule& schedule = facts_.schedule();
   const std::uint32_t parts = schedule.part_count();
   double count = 1;
   for (std::uint32_t i = 1; i < parts; ++i) count = count * (count_ - parts + i) / i;
   const auto work = static_cast<double>(parts * (schedule.micro_batches + schedule.chunks));
-  if (count > 1 && count * work > kMostPartRuns) return std::nullopt;
+  return count * work <= kMostPartRuns;
+}
+
+std::vector<Cuts> LayerCutChoice::all_cuts() const {
   std::vector<bool> is_first(count_ - 1);
-  std::fill_n(is_first.begin(), parts - 1, true);
+  std::fill_n(is_first.begin(), facts_.schedule().part_count() - 1, true);
   std::vector<Cuts> all;
   do {
     Cuts& cuts = all.emplace_back(1);

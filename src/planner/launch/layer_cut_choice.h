@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "planner/launch/layer_cut_bound.h"
 
 namespace shardwright {
@@ -17,8 +15,9 @@ class LayerCutChoice {
 
   // Infinite if the cuts cannot fit.
   double least_seconds_of(const Cuts& cuts) const;
-  // Returns nothing if there are too many to simulate.
-  std::optional<std::vector<Cuts>> all_cuts() const;
+  // Whether all cuts can be simulated in a few milliseconds.
+  bool has_few_cuts() const;
+  std::vector<Cuts> all_cuts() const;
 
   // These two aim a little below the memory limit, to leave room for the buffers.
   CutEstimate balanced_cuts() const;

@@ -71,8 +71,8 @@ class RecipePricer::CutPricer {
     const LayerCutChoice choice(pipeline_, facts);
     const double least = bound.least_seconds();
     if (least >= cutoff_seconds_) return;
-    if (std::optional<std::vector<Cuts>> all = choice.all_cuts()) {
-      for (Cuts& cuts : *all) add_candidate(facts, std::move(cuts));
+    if (choice.has_few_cuts() || schedule.part_count() == pipeline_.layers().size()) {
+      for (Cuts& cuts : choice.all_cuts()) add_candidate(facts, std::move(cuts));
       return;
     }
     verdict_.least_seconds = std::min(verdict_.least_seconds, least);
@@ -207,14 +207,40 @@ RecipeVerdict RecipePricer::bound_recipe(const GivenRecipe& recipe, double cutof
   const std::vector<Schedule> schedules = space_.schedules_of(recipe);
   if (schedules.empty()) return {};
   const LayerLoads weights = floors_.weights_of(recipe);
+  LayerLoads loads;
   const auto least_with = [&](LayerLoads activations) {
-    activations.add(weights);
-    return least_seconds_under(pipeline_of(std::move(activations), recipe), schedules,
-                               cutoff_seconds);
+    loads = std::move(activations);
+    loads.add(weights);
+    return least_seconds_under(pipeline_of(loads, recipe), schedules, cutoff_seconds);
   };
-  const double least = least_with(floors_.activations_of(recipe));
-  if (least >= cutoff_seconds || !cuts_context_axis(recipe)) return {least};
-  return {least_with(floors_.activations_on_own_axes(recipe))};
+  RecipeVerdict verdict{least_with(floors_.activations_of(recipe))};
+  if (verdict.least_seconds < cutoff_seconds && cuts_context_axis(recipe)) {
+    verdict.least_seconds = least_with(floors_.activations_on_own_axes(recipe));
+  }
+  if (verdict.least_seconds < cutoff_seconds && recipe.stages > 1) {
+    verdict.likely_seconds =
+        likely_seconds_under(std::move(loads), recipe, schedules, cutoff_seconds);
+  }
+  return verdict;
+}
+
+// The floors do not tell the passes apart, so each gets a third, as in a product with a weight.
+double RecipePricer::likely_seconds_under(LayerLoads floors, const GivenRecipe& recipe,
+                                          const std::vector<Schedule>& schedules,
+                                          double cutoff_seconds) const {
+  for (LayerLoad& layer : floors.layers) {
+    Totals& totals = layer.totals;
+    totals.forward = totals.backward = totals.weight_gradient = layer.seconds() / 3;
+  }
+  const LayerPipeline pipeline = pipeline_of(std::move(floors), recipe);
+  double likely = std::numeric_limits<double>::infinity();
+  for (auto schedule = schedules.rbegin(); schedule != schedules.rend(); ++schedule) {
+    const ScheduleFacts& facts = facts_of(*schedule);
+    if (LayerCutBound(pipeline, facts).rules_out(std::min(likely, cutoff_seconds))) continue;
+    const LayerCutChoice choice(pipeline, facts);
+    likely = std::min(likely, choice.has_few_cuts() ? 0 : choice.balanced_cuts().seconds);
+  }
+  return likely;
 }
 
 RecipeVerdict RecipePricer::price(const GivenRecipe& recipe, double cutoff_seconds) const {

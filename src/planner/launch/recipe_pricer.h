@@ -18,10 +18,12 @@ struct RecipeVerdict {
   Schedule schedule = {};
   std::vector<std::int64_t> layers = {};
   bool is_refused = false;
+  // From `bound_recipe`: the time under balanced cuts, where there are too many cuts to try all.
+  double likely_seconds = 0;
 
   static auto fields(auto& self) {
-    return std::tie(self.least_seconds, self.breakdown, self.schedule, self.layers,
-                    self.is_refused);
+    return std::tie(self.least_seconds, self.breakdown, self.schedule, self.layers, self.is_refused,
+                    self.likely_seconds);
   }
 };
 
@@ -50,6 +52,9 @@ class RecipePricer {
   LayerPipeline with_least_state(LayerLoads activations, const GivenRecipe& split) const;
   double least_seconds_under(const LayerPipeline& pipeline, const std::vector<Schedule>& schedules,
                              double cutoff_seconds) const;
+
+  double likely_seconds_under(LayerLoads floors, const GivenRecipe& recipe,
+                              const std::vector<Schedule>& schedules, double cutoff_seconds) const;
 
   const RecipeModels& models_;
   const RecipeSpace& space_;
