@@ -130,7 +130,9 @@ def search_with_calculon(archive: Path, row: Row, cores: int) -> dict[str, Any]:
     with unpacked(archive) as repository:
         model, system, result = (repository / f"{name}.json" for name in ("model", "own", "best"))
         model.write_text(json.dumps(application_of(row, config)))
-        system.write_text(json.dumps(system_of(row, repository)))
+        hardware = system_of(row, repository)
+        hardware["mem2"]["GiB"] = 0  # It then skips offloading, as we do.
+        system.write_text(json.dumps(hardware))
         sizes = [row["gpus"], row["global_batch"], "float16"]
         run_calculon(repository, ["loe", model, *sizes, system, result, f"--cpus={cores}"])
         return dict(json.loads(result.read_text())["0"])

@@ -76,7 +76,7 @@ def compared(options: argparse.Namespace, row: Row, plans: dict[str, Row]) -> li
         f"{int(row['gpus']):,} {row['gpu']}, {row['precision']}",
         layout_text(theirs),
         layout_text(plans[key]),
-        f"{seconds / float(plans[key]['cost']) - 1:+.1%}",
+        f"{seconds / float(plans[key]['cost']) - 1:+z.1%}",
         "yes" if theirs["predicted_fits"] == "1" else f"no: {gibibytes:.0f} GiB",
     ]
 

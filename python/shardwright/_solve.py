@@ -129,4 +129,8 @@ def scaling(
     arguments = [f"--devices={','.join(map(str, counts))}"]
     with output_of("scaling", model, options, arguments) as (folder, _):
         documents = {count: read_json(folder / f"plan-{count}.json") for count in counts}
-    return {count: Plan(document) for count, document in documents.items() if "cost" in document}
+    return {
+        count: Plan(document)
+        for count, document in documents.items()
+        if isinstance(document, dict) and "cost" in document
+    }

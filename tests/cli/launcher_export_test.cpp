@@ -9,10 +9,11 @@ using testing::Not;
 class LauncherExport : public PredictingTest {
  protected:
   static constexpr std::string_view kSizes = "--dim batch=16,sequence=2048 ";
+  static constexpr std::string_view kRopeBase = R"("rope_theta": 500000.0)";
 
   json::object plan_for(std::string_view launcher, std::string_view recipe,
-                        std::string_view settings = R"("rope_theta": 500000)") const {
-    write("llama.json", replaced(bytes_of(llama(6)), "{", fmt::format("{{{},", settings)));
+                        std::string_view settings = kRopeBase) const {
+    write("llama.json", replaced(bytes_of(llama(6)), kRopeBase, settings));
     return predict("llama.json", fmt::format("{} --for {} --recipe {}", kSizes, launcher, recipe));
   }
 

@@ -91,12 +91,11 @@ class Manual(unittest.TestCase):
         )
         self.assertIn("cost", json.loads((self.folder / "plan.json").read_text()))
 
-    def test_the_readme_shows_what_the_demo_prints(self):
+    def test_the_readme_shows_what_its_first_command_prints(self):
         self.enter_new_folder()
-        printed = self.shell(
-            f"'{PROGRAM}' solve config.json --mesh data=32,model=8 --dim batch=256,sequence=8192"
-        )
-        shown = (REPOSITORY / "README.md").read_text().split("```text\n")[1].split("```")[0]
+        readme = (REPOSITORY / "README.md").read_text()
+        printed = self.shell(commands_in(readme)[0])
+        shown = readme.split("```text\n")[1].split("```")[0]
         lines = [line.split() for line in printed.splitlines()]
         for line in shown.splitlines():
             self.assertIn(line.split(), lines)

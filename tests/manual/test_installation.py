@@ -60,7 +60,7 @@ class Installation(unittest.TestCase):
         for words, expected in (
             (["c"], ["check", "calibrate", "completion"]),
             (["solve", "m.onnx", "--me"], ["--mesh", "--memory"]),
-            (["export", "--to", ""], ["dtensor", "jax", "onnx", "mindspore"]),
+            (["export", "--to", "m"], ["megatron", "maxtext", "mindspore"]),
             (["solve", "--phase", "inference", "m"], []),
         ):
             self.assertEqual(

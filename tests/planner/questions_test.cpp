@@ -1,4 +1,4 @@
-// The worked examples of docs/examples.md, and the closed forms that experts work with.
+// Questions like those of docs/examples.md, and the closed forms that experts work with.
 #include "cli/planning.h"
 
 namespace shardwright {

@@ -16,14 +16,15 @@ class Launching(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def test_an_export_is_predicted_as_it_was_planned(self):
-        plan = shardwright.solve(LLAMA, dims=DIMS, devices=8, for_="megatron", memory="30GiB")
+        options = {"devices": 8, "for_": "megatron", "memory": "30GiB"}
+        plan = shardwright.solve(LLAMA, dims=DIMS, **options)
         path = self.folder / "megatron.args"
         self.assertIn("pretrain_gpt.py", plan.export("megatron", path))
         words = shlex.split(path.read_text())
         stages = words[words.index("--pipeline-model-parallel-size") + 1]
         self.assertEqual(int(stages), plan.recipe.get("pp", 1))
         for given in ({"from_file": path}, {"recipe": plan.recipe, "dims": DIMS}):
-            again = shardwright.predict(LLAMA, **given, devices=8, memory="30GiB", time_limit=0.01)
+            again = shardwright.predict(LLAMA, **given, **options, time_limit=0.01)
             self.assertEqual(again.cost, plan.cost)
 
     def test_a_free_plan_is_not_exported_to_a_launcher(self):
