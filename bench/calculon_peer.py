@@ -134,5 +134,7 @@ def search_with_calculon(archive: Path, row: Row, cores: int) -> dict[str, Any]:
         hardware["mem2"]["GiB"] = 0  # It then skips offloading, as we do.
         system.write_text(json.dumps(hardware))
         sizes = [row["gpus"], row["global_batch"], "float16"]
-        run_calculon(repository, ["loe", model, *sizes, system, result, f"--cpus={cores}"])
+        # The stack that it is compared under has neither overlap.
+        flags = [f"--cpus={cores}", "--no-tp-overlap", "--no-dp-overlap"]
+        run_calculon(repository, ["loe", model, *sizes, system, result, *flags])
         return dict(json.loads(result.read_text())["0"])

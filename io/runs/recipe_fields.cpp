@@ -93,7 +93,7 @@ Sheet table_of_recipe(const std::string& text) {
 }  // namespace
 
 GivenRecipe read_recipe(const Cells& cells, std::optional<std::int64_t> devices,
-                        GivenRecipe usual) {
+                        const GivenRecipe& usual) {
   GivenRecipe recipe = usual;
   recipe.tensor = cells.whole_number("tp", 1).value_or(1);
   recipe.stages = cells.whole_number("pp", 1).value_or(1);

@@ -19,7 +19,8 @@ class UnsupportedValue : public InputError {
 // A key that is left out keeps its value in `usual`, but `dp` follows from `devices` if that is
 // given. Throws an InputError for a bad cell. If the cells are good but cannot be priced or
 // contradict each other, that error is an UnsupportedValue.
-GivenRecipe read_recipe(const Cells& cells, std::optional<std::int64_t> devices, GivenRecipe usual);
+GivenRecipe read_recipe(const Cells& cells, std::optional<std::int64_t> devices,
+                        const GivenRecipe& usual);
 
 // Reads text such as "tp=8,pp=4,dp=16". The devices are in the launcher's order, or in Megatron's.
 GivenRecipe read_recipe_text(const std::string& text, std::optional<std::int64_t> devices,
