@@ -23,7 +23,8 @@ const ConfigFamily& family_named(std::string_view model_type, std::string_view k
   }
   std::ranges::sort(known);
   throw InputError(
-      fmt::format("{} '{}' is not supported, only {} are; export the model to ONNX and give that",
+      fmt::format("{} '{}' is not supported, only {} are; call shardwright.torch.solve_config in "
+                  "Python, or export the model to ONNX and give that",
                   key, model_type, fmt::join(known, ", ")));
 }
 

@@ -40,15 +40,28 @@ def depth_of_caller() -> int:
     return next(users, 1)
 
 
+def environment_of_lone_process() -> dict[str, str]:
+    """If this script is an MPI rank, the program must not take itself for that rank."""
+    of_a_rank = ("OMPI_COMM_WORLD_", "PMIX_", "PMI_")
+    return {name: value for name, value in os.environ.items() if not name.startswith(of_a_rank)}
+
+
 def run(
-    arguments: Sequence[str], launcher: str | Sequence[str] = (), needs_plan: bool = True
+    arguments: Sequence[str],
+    launcher: str | Sequence[str] = (),
+    needs_plan: bool = True,
+    temporary_input: Path | None = None,
 ) -> str:
-    """Runs the program and returns its output. Its warnings and errors become Python's."""
+    """Runs the program and returns its output. Its warnings and errors become Python's.
+
+    They do not name the temporary input, which the user never saw.
+    """
     words = shlex.split(launcher) if isinstance(launcher, str) else list(launcher)
     command = [*words, str(program_path()), *arguments]
     try:
         process = subprocess.run(
             command,
+            env=None if words else environment_of_lone_process(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -57,11 +70,14 @@ def run(
         )
     except OSError as error:
         raise SolverError(f"cannot start {command[0]}: {error.strerror}") from error
-    for warning in messages_in(process.stderr, "warning"):
+    log = process.stderr
+    if temporary_input:
+        log = log.replace(str(temporary_input), "the model")
+    for warning in messages_in(log, "warning"):
         warnings.warn(warning, SolverWarning, stacklevel=depth_of_caller())
     if process.returncode == 0 or (process.returncode == NO_PLAN and not needs_plan):
         return process.stdout
-    errors = messages_in(process.stderr, "error")
+    errors = messages_in(log, "error")
     if process.returncode == BAD_INPUT and errors:
         raise InputError(errors[0])
     if process.returncode == NO_PLAN and process.stdout:

@@ -81,17 +81,17 @@ def output_of(
     launcher = options.pop("launcher", None) or ()
     with tempfile.TemporaryDirectory(dir=options.pop("scratch", None)) as name:
         folder = Path(name).absolute()
+        written = folder / "model.json"
         if isinstance(model, Mapping):
-            (folder / "model.json").write_text(json.dumps(dict(model)))
-            model = folder / "model.json"
+            written.write_text(json.dumps(dict(model)))
+            model = written
         path = folder / "output"
         arguments = [word for pair in options.items() for word in arguments_of(*pair)]
         arguments += [*own_arguments, *arguments_for(given_values())]
         # A recipe that does not fit still has its prediction.
         needs_plan = command != "predict"
-        output = run(
-            [command, os.path.abspath(model), "-o", str(path), *arguments], launcher, needs_plan
-        )
+        arguments = [command, os.path.abspath(model), "-o", str(path), *arguments]
+        output = run(arguments, launcher, needs_plan, temporary_input=written)
         lines = output.splitlines(True)
         yield path, "".join(line for line in lines if not line.startswith(("Wrote ", "Next: ")))
 

@@ -29,7 +29,8 @@ std::string describe(const CheckpointHeader& header) {
                      progress.substr(progress.find_first_not_of(' ')));
 }
 
-std::unique_ptr<ResumableSearch> search_of(const Instance& instance, const CheckpointHeader& header) {
+std::unique_ptr<ResumableSearch> search_of(const Instance& instance,
+                                           const CheckpointHeader& header) {
   const SearchOptions options{.gap = header.gap,
                               .time_limit_seconds = {},
                               .rounds = {},

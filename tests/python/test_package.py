@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -28,6 +29,18 @@ def without_run(document):
 
 
 class Solving(unittest.TestCase):
+    def test_each_rank_of_a_script_under_mpirun_solves_alone(self):
+        script = (
+            f"import shardwright, sys; plan = shardwright.solve({MLP!a}, mesh='x=2', rounds=1);"
+            "sys.exit(plan.document['run']['ranks'] != 1)"
+        )
+        command = ["mpirun", "-n", "2", "--bind-to", "none", sys.executable, "-B", "-c", script]
+        subprocess.run(command, check=True, timeout=120)
+
+    def test_an_error_does_not_name_a_temporary_file(self):
+        with self.assertRaisesRegex(shardwright.InputError, "^the model: [^/]*$"):
+            shardwright.solve({"model_type": "none"}, mesh="x=2")
+
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 

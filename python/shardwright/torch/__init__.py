@@ -29,10 +29,11 @@ from shardwright.torch._loss import cross_entropy
 from shardwright.torch._micro_batches import micro_batch_graph
 from shardwright.torch._stages import Stages
 from shardwright.torch._step import TrainingStep
+from shardwright.torch._transformers import inputs_for, module_of
 from shardwright.torch._translate import translate
 from shardwright.torch._weights import shard_weights
 
-__all__ = ["TrainingStep", "apply", "cross_entropy", "solve"]
+__all__ = ["TrainingStep", "apply", "cross_entropy", "solve", "solve_config"]
 
 _Module = TypeVar("_Module", bound=nn.Module)
 
@@ -69,6 +70,13 @@ def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Op
     if graph.flops_outside_windows:
         _warn_of_windows(graph, plan)
     return plan
+
+
+def solve_config(model: _solve.Model, **options: Unpack[_solve.Options]) -> Plan:
+    """Plans the module that transformers builds from a config.json, for the sizes in `dims`."""
+    module = module_of(model, options.pop("precision", None))
+    module.train(options.get("phase") != "inference")
+    return solve(module, inputs_for(module, options.pop("dims", {})), **options)
 
 
 def apply(

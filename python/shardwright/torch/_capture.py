@@ -146,10 +146,22 @@ def capture(module: nn.Module, inputs: Inputs) -> Capture:
     return capture_call(module, call_of(inspect.signature(module.forward), inputs))
 
 
-def capture_call(module: nn.Module, example: Call) -> Capture:
+def _exported(module: nn.Module, example: Call) -> torch.export.ExportedProgram:
     device = next((parameter.device for parameter in module.parameters()), torch.device("cpu"))
+    try:
+        return torch.export.export(module, *_without_data(example, device))
+    except RuntimeError as error:
+        if "transformers.cache_utils" not in str(error):
+            raise
+        raise InputError(
+            f"{type(module).__name__} returns a cache of keys and values, which cannot be "
+            "captured; set use_cache=False in its config"
+        ) from error
+
+
+def capture_call(module: nn.Module, example: Call) -> Capture:
     with torch.enable_grad():
-        program = _functional(torch.export.export(module, *_without_data(example, device)))
+        program = _functional(_exported(module, example))
     nodes = program.graph.find_nodes(op="placeholder")
     specs = dict(zip(nodes, program.graph_signature.input_specs, strict=True))
 
