@@ -131,6 +131,7 @@ double LayerCutBound::least_makespan_by_parts(Cuts& cuts) const {
   for (std::uint32_t part = 0; part < parts; ++part) {
     const std::vector<LongPath> paths = long_paths_through(facts_.schedule(), part);
     const auto in_flight = static_cast<double>(facts_.stages()[part].in_flight[0]);
+    const double own_receiving = part > 0 ? exposed : 0;
     const double limit = kRoundingRoom * pipeline_.memory_limit() -
                          (part + 1 == parts ? pipeline_.copies_for(facts_).state_bytes : 0);
     for (std::uint32_t end = count; end > part; --end) {
@@ -139,13 +140,12 @@ double LayerCutBound::least_makespan_by_parts(Cuts& cuts) const {
       for (std::uint32_t first = end; first-- > part;) {
         const LayerLoad& layer = pipeline_.layers()[first];
         bytes += layer.state_bytes + in_flight * layer.saved_bytes;
-        const double own = pipeline_.seconds_of(first, end) + (part > 0 ? exposed : 0);
+        const double own = pipeline_.seconds_of(first, end) + own_receiving;
         if (bytes > limit || facts_.stages()[part].own_runs * own > longest[end]) break;
+        const double before = pipeline_.seconds_of(0, first) + (part * hop - own_receiving);
+        const double after = pipeline_.seconds_of(end, count) + (parts - 1 - part) * hop;
         double seconds = longest[first];
         for (const LongPath& path : paths) {
-          const double before =
-              pipeline_.seconds_of(0, first) + (part > 0 ? part * hop - exposed : 0);
-          const double after = pipeline_.seconds_of(end, count) + (parts - 1 - part) * hop;
           seconds = std::max(seconds, least_of(path.before) * before + least_of(path.own) * own +
                                           least_of(path.after) * after);
         }

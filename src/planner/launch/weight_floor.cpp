@@ -17,8 +17,9 @@ AxisSet WeightFloor::replicating_axes(const Operand& weight) const {
 
 double WeightFloor::bytes_as_read(const Operand& weight) const {
   const Mesh& mesh = deployment_.mesh;
+  const std::int64_t pieces = mesh.device_count() / mesh.size_of(replicating_axes(weight));
   return static_cast<double>(element_count(weight.view)) * weight.element_bytes /
-         static_cast<double>(mesh.device_count() / mesh.size_of(replicating_axes(weight)));
+         static_cast<double>(pieces);
 }
 
 // A vector need not be split by the tensor axes, and a small matrix cannot be cut as often as the
