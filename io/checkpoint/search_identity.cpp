@@ -35,6 +35,9 @@ void read_saved_options(const std::string& text, SearchIdentity& identity) {
   ProblemOptions& problem = identity.problem;
   read_options_object(options, option_rows(problem));
   if (const auto step = options.find("step")) read_options_object(*step, option_rows(problem.step));
+  if (problem.devices == ProblemOptions::kFewestDevices) {
+    options["devices"].reject("from 1 up, since a saved search has its number of devices");
+  }
   if (problem.cluster && names_cluster_file(*problem.cluster)) {
     options["cluster"].reject("a preset or a cluster's JSON");
   }
