@@ -200,7 +200,7 @@ class ScriptReader {
         std::ranges::mismatch(old, words, {}, &ShellWord::text, &ShellWord::text);
     const auto kept = first_old - old.begin();
     old.insert(old.end(), first_new, words.end());
-    mark_conditional(std::ranges::subrange(old.begin() + kept, old.end()));
+    mark_conditional(std::span(old).subspan(static_cast<std::size_t>(kept)));
   }
 
   bool read_assignment(bool is_conditional) {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/range/adaptor/reversed.hpp>
 #include <map>
-#include <ranges>
 
 #include "model/analysis/repetition.h"
 #include "shardwright/error.h"
@@ -34,7 +34,7 @@ bool is_projection(const Graph& graph, const Operator& op) {
 // Finds the tensors that reach a TopK without passing through a product, as a router's scores do.
 std::vector<bool> find_routing_scores(const Graph& graph) {
   std::vector<bool> is_score(graph.tensors().size());
-  for (const Operator& op : std::views::reverse(graph.operators())) {
+  for (const Operator& op : boost::adaptors::reverse(graph.operators())) {
     const bool makes_scores =
         std::ranges::any_of(op.outputs, [&](TensorId id) -> bool { return is_score[id]; });
     if (op.known_type() == "TopK" || (makes_scores && op.type->work != Work::contraction)) {
