@@ -6,6 +6,7 @@
 #include <boost/algorithm/string.hpp>
 #include <map>
 #include <optional>
+#include <span>
 
 #include "io/limits.h"
 #include "shardwright/error.h"

@@ -137,7 +137,7 @@ CutEstimate LayerCutChoice::balanced_cuts() const {
   const std::vector<std::uint32_t> layers = deal_layers(pipeline_, facts_, bound);
   Cuts other = cuts_for(layers, false);
   if (facts_.schedule().chunks == 1) bound.least_seconds(&other);
-  return std::ranges::min({estimate(cuts_for(layers, true)), estimate(std::move(other))}, {},
+  return std::ranges::min(estimate(cuts_for(layers, true)), estimate(std::move(other)), {},
                           &CutEstimate::seconds);
 }
 
