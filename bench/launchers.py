@@ -12,8 +12,8 @@ from pipelines import CASES, CORES, EXAMPLES, median_run
 from tables import format_table
 
 LAUNCHERS = ("megatron", "torchtitan", "deepspeed", "maxtext")
-# GPTs of 22B and 175B: the layers, the width, the heads, the devices and the batch.
-GPT_CASES = ((48, 6144, 64, 8, 4), (96, 12288, 96, 64, 64))
+# The layers, the width, the heads, the devices and the batch. Larger cases take Calculon very long.
+GPT_CASES = ((48, 6144, 64, 8, 4),)
 
 
 def launcher_rows(options: argparse.Namespace) -> list[list[str]]:

@@ -189,7 +189,7 @@ TEST_P(LauncherBruteForce, FindsWhatPredictFindsOverAllRecipes) {
   for (const GivenRecipe& recipe : AllRecipes(input, batch).recipes) {
     all.push_back({recipe, predicted_breakdown(input, recipe)});
   }
-  ASSERT_GT(all.size(), 10);
+  ASSERT_GE(all.size(), 8);  // The fewest: four stages of ZeRO, with and without recomputation.
   std::ranges::sort(all, {}, [](const RunnerUp& one) { return one.breakdown.peak_memory(); });
   const Bytes least = all.front().breakdown.peak_memory();
   std::ranges::sort(all, {}, [](const RunnerUp& one) { return one.breakdown.seconds(); });
