@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include "io/onnx/onnx_quantised.h"
+
 namespace shardwright {
 namespace {
 
@@ -73,6 +75,7 @@ void settle_parameters(NamedGraph& graph) {
   std::unordered_set<std::string> untrained;
   find_untrained(graph, untrained);
   settle(graph, untrained);
+  settle_quantised_weights(graph);
 }
 
 }  // namespace shardwright

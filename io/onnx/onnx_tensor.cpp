@@ -49,9 +49,7 @@ double real_from(std::uint64_t bits, const ElementType& type) {
 
 // Whether values of this type are decoded. Quantised types are not, since no shape or mask is
 // computed from them.
-bool is_decoded(const ElementType& type) {
-  return type.is_float ? type.bytes > 1 : !type.name.ends_with("int4");
-}
+bool is_decoded(const ElementType& type) { return type.is_float ? type.bytes > 1 : type.bits >= 8; }
 
 // The bits of each element, from whichever field holds them.
 std::vector<std::uint64_t> elements_of(const TensorProto& proto, const ElementType& type) {

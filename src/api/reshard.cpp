@@ -78,7 +78,8 @@ std::string timed_steps_text(const std::vector<PlannedStep>& steps, std::size_t 
   return out.text();
 }
 
-std::string reshard_by_time(const ReshardRequest& request, const Shape& shape, int element_bytes) {
+std::string reshard_by_time(const ReshardRequest& request, const Shape& shape,
+                            double element_bytes) {
   if (!request.problem.mesh) throw InputError("give a mesh, as in --mesh data=32,model=8");
   if (request.new_shape) throw InputError("--to-shape needs --cost-model mindspore");
   const Network network(Mesh::parse(*request.problem.mesh),
@@ -147,7 +148,7 @@ std::string describe_resharding(const ReshardRequest& request, const Warn& warn)
   for (const std::string& warning : idle_option_warnings(problem.mindspore, problem.cost_model)) {
     warn(warning);
   }
-  return problem.cost_model == CostModel::time ? reshard_by_time(request, shape, type.bytes)
+  return problem.cost_model == CostModel::time ? reshard_by_time(request, shape, type.bits / 8.0)
                                                : reshard_as_mindspore(request, shape, type);
 }
 

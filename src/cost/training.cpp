@@ -36,7 +36,7 @@ std::optional<ElementType> precision_named(std::string_view option,
 
 }  // namespace
 
-int Training::state_bytes(int weight_bytes) const {
+double Training::state_bytes(double weight_bytes) const {
   constexpr int kFull = kFloat32.bytes;
   const bool is_wide = optimizer.moment_bytes == kFull && weight_bytes > kFull;
   return optimizer.moment_count * (is_wide ? weight_bytes : optimizer.moment_bytes) +

@@ -28,16 +28,21 @@ struct Training {
   std::vector<std::string> frozen = {};  // As in StepOptions, like the next.
   std::optional<std::int64_t> lora_rank = {};
 
-  int bytes_of(const ElementType& type) const {
-    return type.is_float && precision ? precision->bytes : type.bytes;
+  double bytes_of(const ElementType& type) const {
+    return type.is_float && precision ? precision->bytes : type.bits / 8.0;
   }
-  int gradient_bytes(int weight_bytes) const {
+  // A quantised weight that is not trained keeps its width under any precision.
+  double bytes_of(const Tensor& tensor) const {
+    const bool is_quantised = tensor.is_frozen && tensor.type.bytes == 1;
+    return is_quantised ? tensor.type.bits / 8.0 : bytes_of(tensor.type);
+  }
+  double gradient_bytes(double weight_bytes) const {
     return gradient_precision ? gradient_precision->bytes
-                              : std::max(weight_bytes, least_gradient_bytes);
+                              : std::max<double>(weight_bytes, least_gradient_bytes);
   }
   // The optimizer's bytes for each element of a weight. They include a 32-bit master copy if the
   // weight is narrower than that.
-  int state_bytes(int weight_bytes) const;
+  double state_bytes(double weight_bytes) const;
 };
 
 // Throws an InputError that names the option.

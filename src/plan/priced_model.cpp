@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "cost/time/time_model.h"
+#include "model/graph/version_1.h"
 #include "model/tuning/adapters.h"
 #include "model/tuning/frozen_weights.h"
 #include "shardwright/error.h"
@@ -37,6 +38,9 @@ double PricedModel::rounding_of(double cost) const {
 }
 
 std::shared_ptr<const Graph> as_priced(Graph graph, const Deployment& deployment) {
+  if (deployment.cost_model != CostModel::time || !deployment.rules().has_later_operator_rules) {
+    graph = as_in_version_1(graph);
+  }
   if (deployment.cost_model == CostModel::time)
     return with_losses(fine_tuned(std::move(graph), deployment), deployment.phase);
   if (has_frozen_weights(graph)) {

@@ -55,11 +55,11 @@ Bytes state_bytes(const TimeModel& model) {
   for (NodeId node = model.step().kernel_count; node < model.step().nodes.size(); ++node) {
     const NodeKind& kind = model.step().kind_of(node);
     if (kind.role != NodeRole::parameter) continue;
-    const int bytes = kind.operands[0].element_bytes;
-    const int trained = kind.operands[0].has_gradient
-                            ? training.gradient_bytes(bytes) + training.state_bytes(bytes)
-                            : 0;
-    total += element_count(kind.operands[0].view) * (bytes + trained);
+    const double bytes = kind.operands[0].element_bytes;
+    const double trained = kind.operands[0].has_gradient
+                               ? training.gradient_bytes(bytes) + training.state_bytes(bytes)
+                               : 0;
+    total += whole_bytes(element_count(kind.operands[0].view), bytes + trained);
   }
   return total;
 }
@@ -102,8 +102,7 @@ TimePoint peak_of_activations(const TimeModel& model) {
     for (const auto& live_range : node.live_ranges) {
       if (live_range.what >= operands.size() || !applies(live_range.when, false)) continue;
       const Operand& operand = operands[live_range.what];
-      const Bytes bytes =
-          operand.is_weight ? 0 : element_count(operand.view) * operand.element_bytes;
+      const Bytes bytes = operand.is_weight ? 0 : operand.bytes_of(element_count(operand.view));
       profile[live_range.begin] += bytes;
       profile[live_range.end] -= bytes;
     }

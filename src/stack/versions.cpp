@@ -14,7 +14,8 @@ const CostModelRules& rules_of_version(int version) {
        .allows_slower_paths = true,
        .limits_overlap = true,
        .has_stacks = true,
-       .counts_attended_pairs = true},
+       .counts_attended_pairs = true,
+       .has_later_operator_rules = true},
   }};
   return kVersions.at(version);
 }

@@ -59,10 +59,11 @@ std::string describe_operator(const Graph& graph, const Operator& op) {
     return fmt::format("[{},{}]", factor.size, factor.is_splittable);
   };
   return fmt::format(R"({{"name":{},"type":{},"inputs":{},"outputs":{},"factors":{},)"
-                     R"("input_factors":{},"output_factors":{}}})",
+                     R"("input_factors":{},"output_factors":{},"combines":{}}})",
                      quoted_text(op.name), quoted_text(op.type_name), list_of(op.inputs, name_of),
                      list_of(op.outputs, name_of), list_of(rule.factors, describe_factor),
-                     describe_operands(rule.inputs), describe_operands(rule.outputs));
+                     describe_operands(rule.inputs), describe_operands(rule.outputs),
+                     op.type->combines_results);
 }
 
 std::string describe_model(const std::string& request) {

@@ -62,17 +62,17 @@ def own_range(shard):
     return shard.run()
 
 
-def bias_once(shard):
+def bias_once(shard, bias=2):
     is_first = all(shard.ranges[factor].start == 0 for factor in shard.summed_factors())
-    if shard.input(2) is not None and not is_first:
-        shard.inputs[2] = np.zeros_like(shard.inputs[2])
+    if shard.input(bias) is not None and not is_first:
+        shard.inputs[bias] = np.zeros_like(shard.inputs[bias])
     return shard.run()
 
 
 def with_local_groups(shard):
     if shard.attribute("group", 1) > 1:
         shard.set_attribute("group", shard.size(shard.rule.inputs[0][1][:1]))
-    return shard.run() if shard.node.op_type == "ConvInteger" else bias_once(shard)
+    return shard.run() if shard.node.op_type in ("ConvInteger", "QLinearConv") else bias_once(shard)
 
 
 def group_norm(shard):
@@ -164,8 +164,72 @@ def attention(shard):
     return [evaluate(shard.node, inputs, shard.opset)[0].take(own, -2)]
 
 
+def combined_by(combine):
+    """`combine` makes one result of the devices' own, which are stacked."""
+
+    def local_form(shard):
+        with np.errstate(all="ignore"):
+            own = np.stack([other.run()[0] for other in shard.group()])
+            return [np.asarray(combine(own, shard), own.dtype)]
+
+    return local_form
+
+
+def norm_of_norms(own, shard):
+    power = shard.attribute("p", 2)
+    return (own.astype(float) ** power).sum(0) ** (1 / power)
+
+
+def log_of_sum(shard):
+    """A device's own sum may be negative, so the logarithm comes last."""
+    shard.node.op_type = "ReduceSum"
+    return [np.log(sum(other.run()[0] for other in shard.group()))]
+
+
+def global_mean(shard):
+    summed = shard.summed_factors()
+    sums = [other.run()[0] * other.size(summed) for other in shard.group()]
+    return [sum(sums) / shard.whole_size(summed)]
+
+
+def index_of_extreme(shard):
+    """Each device offers its extreme with that one's index, and the best offer wins."""
+    axis = shard.attribute("axis", 0)
+    keeps = shard.attribute("keepdims", 1)
+    shard.set_attribute("keepdims", 1)
+    values, indices = [], []
+    for other in shard.group():
+        own = other.run()[0]
+        values.append(np.take_along_axis(other.inputs[0], own, axis))
+        indices.append(other.positions(shard.rule.inputs[0][axis])[own])
+    winner = evaluate(shard.node, [np.concatenate(values, axis)], shard.opset)[0]
+    index = np.take_along_axis(np.concatenate(indices, axis), winner, axis)
+    return [index if keeps else index.squeeze(axis)]
+
+
+def dynamic_quantisation(shard):
+    extremes = [f(other.inputs[0]) for other in shard.group(1) for f in (np.min, np.max)]
+    own = shard.inputs[0]
+    octets, *settings = evaluate(shard.node, [np.append(own, extremes)], shard.opset)
+    return [octets[: own.size].reshape(own.shape), *settings]
+
+
+def linear_attention(shard):
+    share = shard.inputs[1].shape[2] / shard.whole_inputs[1].shape[2]
+    for name in ("q_num_heads", "kv_num_heads", "v_num_heads"):
+        if shard.attribute(name):
+            shard.set_attribute(name, round(shard.attribute(name) * share))
+    return shard.run()
+
+
+def grouped_matmul(shard):
+    return bias_once(shard, 3)
+
+
 LOCAL_FORMS = {
     "AffineGrid": affine_grid,
+    "ArgMax": index_of_extreme,
+    "ArgMin": index_of_extreme,
     "Attention": attention,
     "BatchNormalization": batch_norm,
     "CenterCropPad": with_local_sizes(1),
@@ -173,16 +237,29 @@ LOCAL_FORMS = {
     "Conv": with_local_groups,
     "ConvInteger": with_local_groups,
     "ConvTranspose": with_local_groups,
+    "DynamicQuantizeLinear": dynamic_quantisation,
     "Expand": with_local_shape(1),
     "Gather": gather,
     "Gemm": bias_once,
+    "GlobalAveragePool": global_mean,
+    "GlobalLpPool": combined_by(norm_of_norms),
+    "GlobalMaxPool": combined_by(lambda own, _: own.max(0)),
     "GroupNormalization": group_norm,
+    "GroupedMatMul": grouped_matmul,
+    "LinearAttention": linear_attention,
     "MaxPool": max_pool,
     "NegativeLogLikelihoodLoss": loss,
+    "QLinearConv": with_local_groups,
     "RandomNormal": random_filling,
     "RandomUniform": random_filling,
     "Range": own_range,
+    "ReduceL2": combined_by(norm_of_norms),
+    "ReduceLogSum": log_of_sum,
+    "ReduceLogSumExp": combined_by(lambda own, _: np.logaddexp.reduce(own)),
+    "ReduceMax": combined_by(lambda own, _: own.max(0)),
     "ReduceMean": mean,
+    "ReduceMin": combined_by(lambda own, _: own.min(0)),
+    "ReduceProd": combined_by(lambda own, _: own.prod(0)),
     "Reshape": with_local_shape(1),
     "Resize": with_local_sizes(3),
     "RotaryEmbedding": rotary_embedding,

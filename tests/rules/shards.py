@@ -39,6 +39,7 @@ class Rule:
         by_name = iter(operator["input_factors"])
         self.inputs = [next(by_name, None) if name else None for name in node.input]
         self.outputs = operator["output_factors"]
+        self.combines = operator["combines"]
 
     def shape(self, operand):
         return [math.prod(self.sizes[factor] for factor in dimension) for dimension in operand]
@@ -65,6 +66,7 @@ class Shard:
         self.rule, self.opset, self.whole_inputs = rule, opset, inputs
         self.node = NodeProto()
         self.node.CopyFrom(node)
+        self.strategy = strategy
         self.ranges = [range(size) for size in rule.sizes]
         for factor, half in zip(strategy, position, strict=True):
             middle = (len(self.ranges[factor]) + 1) // 2
@@ -115,9 +117,20 @@ class Shard:
     def run(self):
         return evaluate(self.node, self.inputs, self.opset)
 
+    def group(self, output=0):
+        """The devices that have the same part of an output, this one included."""
+        positions = itertools.product((0, 1), repeat=len(self.strategy))
+        shards = [
+            Shard(self.node, self.whole_inputs, self.opset, self.rule, self.strategy, position)
+            for position in positions
+        ]
+        kept = list(itertools.chain(*self.rule.outputs[output]))
+        return [shard for shard in shards if all(shard.ranges[f] == self.ranges[f] for f in kept)]
+
 
 def run_sharded(node, inputs, opset, rule, strategy, local_form):
-    """Devices that hold the same part of an output hold terms of a sum."""
+    """Devices that hold the same part of an output hold terms of a sum, unless they have
+    combined them."""
     totals = None
     for position in itertools.product((0, 1), repeat=len(strategy)):
         shard = Shard(node, inputs, opset, rule, strategy, position)
@@ -128,5 +141,8 @@ def run_sharded(node, inputs, opset, rule, strategy, local_form):
         ]
         for total, operand, piece in zip(totals, rule.outputs, pieces, strict=True):
             np.testing.assert_array_equal(piece.shape, shard.shape(operand), "a shard's shape")
-            total[shard.index(operand)] += piece
+            if rule.combines:
+                total[shard.index(operand)] = piece
+            else:
+                total[shard.index(operand)] += piece
     return totals

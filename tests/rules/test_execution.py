@@ -14,7 +14,6 @@ from shards import Rule, evaluate, run_sharded
 # These have nothing to split.
 ALWAYS_WHOLE = {
     "BlackmanWindow",
-    "DynamicQuantizeLinear",
     "EyeLike",
     "HammingWindow",
     "HannWindow",
@@ -82,7 +81,7 @@ class ExecutionTest(unittest.TestCase):
         print(f"{strategies.total()} strategies in {cases.total()} cases of {len(cases)} types")
 
     def test_a_wrong_rule_is_noticed(self):
-        for name in ("test_softmax_axis_1", "test_reduce_max_keepdims_random", "test_cumsum_1d"):
+        for name in ("test_softmax_axis_1", "test_hardmax_axis_1", "test_cumsum_1d"):
             case = next(case for case in package_cases() if case.name == name)
             rule = rule_of(case)
             rule.splittable = range(len(rule.sizes))

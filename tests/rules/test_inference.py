@@ -8,8 +8,8 @@ from cases import DEBIAN_FOLDER, debian_cases, package_cases
 from onnx import helper
 from reading import Refused, read, types_with_rules
 
-# Element types of fewer than 4 bits, or of 6.
-ODD_TYPES = {"int2", "uint2", "float6_e2m3fn", "float6_e3m2fn"}
+# Element types of 6 bits.
+ODD_TYPES = {"float6_e2m3fn", "float6_e3m2fn"}
 # The first version whose operators are defined by bodies with data-dependent branches and loops.
 BRANCHING_OPSET = 27
 

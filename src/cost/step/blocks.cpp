@@ -70,7 +70,7 @@ class BlockFinder {
         for (const auto& [place, sign] : {std::pair{kernel + 1, 1}, {last_reader + 1, -1}}) {
           places_[place].activations += is_weight_free(kernel) ? 0 : sign;
           places_[place].bytes +=
-              sign * tensor.type.bytes * static_cast<double>(element_count(tensor.shape));
+              sign * (tensor.type.bits / 8.0) * static_cast<double>(element_count(tensor.shape));
         }
       }
     }

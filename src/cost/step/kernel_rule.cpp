@@ -86,7 +86,8 @@ class Composer {
   KernelRule run(const KernelList& kernels) {
     if (kernel_.members.size() == 1) {
       const Rule& rule = views_.rule_of(kernel_.members[0]);
-      result_.rule.factors = rule.factors;
+      result_.rule = rule;
+      result_.rule.inputs.clear();
       result_.members = {{rule.inputs, rule.outputs, {}}};
     } else {
       for (const OperatorId id : kernel_.members) add_member(id);
@@ -137,6 +138,9 @@ class Composer {
       std::ranges::set_difference(factors_of(member.inputs), factors_of(member.outputs),
                                   std::back_inserter(summed));
       forest_.forbid_splitting(summed);
+      if (graph_.operators()[id].type->combines_results) {
+        forest_.forbid_splitting(reduced_factors(member.inputs, member.outputs));
+      }
     }
     const std::vector<TensorId>& outputs = graph_.operators()[id].outputs;
     for (std::size_t i = 0; i < outputs.size(); ++i) made_inside_[outputs[i]] = member.outputs[i];
@@ -204,17 +208,6 @@ class Composer {
 KernelRule compose(const Kernel& kernel, const Graph& graph, const Views& views,
                    const Dataflow& dataflow, const KernelList& kernels) {
   return Composer(kernel, graph, views, dataflow).run(kernels);
-}
-
-Rule::Dimension factors_of(std::span<const Rule::Operand> operands) {
-  Rule::Dimension factors;
-  for (const Rule::Operand& operand : operands) {
-    for (const Rule::Dimension& dimension : operand)
-      factors.insert(factors.end(), dimension.begin(), dimension.end());
-  }
-  std::ranges::sort(factors);
-  factors.erase(std::unique(factors.begin(), factors.end()), factors.end());
-  return factors;
 }
 
 }  // namespace shardwright

@@ -24,7 +24,4 @@ struct KernelRule {
 KernelRule compose(const Kernel& kernel, const Graph& graph, const Views& views,
                    const Dataflow& dataflow, const KernelList& kernels);
 
-// The distinct factors of these operands, in rising order.
-Rule::Dimension factors_of(std::span<const Rule::Operand> operands);
-
 }  // namespace shardwright

@@ -31,6 +31,15 @@ bool reduces_batch(const Graph& graph, const Operator& op) {
   return first != rule.inputs[0].end() && std::ranges::count(rule.outputs[0], *first) == 0;
 }
 
+// Whether the operator reduces more elements to one than a fused kernel can keep on the chip. It
+// ends its chain, and so can split them.
+bool reduces_long_rows(const Graph& graph, const Operator& op) {
+  constexpr std::int64_t kLongestFusedRow = 1 << 16;
+  const Rule& rule = graph.rule_of(op);
+  return (op.known_type().starts_with("Reduce") || op.type->combines_results) &&
+         rule.size_of(reduced_factors({rule.inputs.data(), 1}, rule.outputs)) > kLongestFusedRow;
+}
+
 // Whether the operator sums over the batch or the sequence, or needs all of either to prepare
 // labels or a mask. Fused into a later operator, it would keep the whole kernel from splitting that
 // dimension. One that needs all of an activation is no loss to fuse, since that is gathered in any
@@ -278,7 +287,7 @@ class KernelFinder {
 
   // Exporters write an expert's product as a lookup of each token's matrix, and a MatMul with that.
   bool is_expert_product(OperatorId id) const {
-    if (stacked_weights_of(graph_, op(id))) return op(id).known_type() == kExpertMatMul;
+    if (stacked_weights_of(graph_, op(id))) return is_expert_matmul(op(id).known_type());
     return is_product(op(id)) && std::ranges::any_of(op(id).inputs, [&](TensorId input) {
              const Tensor& matrices = root_of(input);
              return matrices.kind == TensorKind::result &&
@@ -314,7 +323,8 @@ class KernelFinder {
     std::vector<TensorId> postponed;
     const Judge judge = [&](OperatorId id) {
       if (!is_light(op(id)) || is_junction_[id] || reduces_batch(graph_, op(id)) ||
-          (keeps_tokens_splittable_ && needs_all_tokens(analysis_, id))) {
+          (keeps_tokens_splittable_ &&
+           (needs_all_tokens(analysis_, id) || reduces_long_rows(graph_, op(id))))) {
         return Verdict::leave;
       }
       if (!would_divide_tokens(id)) return Verdict::take;
@@ -376,7 +386,7 @@ bool KernelList::absorbs(Dataflow::Read read) const {
 }
 
 std::optional<std::uint32_t> stacked_weights_of(const Graph& graph, const Operator& op) {
-  if (op.known_type() == kExpertMatMul) return 1;
+  if (is_expert_matmul(op.known_type())) return 1;
   const bool picks_matrices = op.known_type() == "Gather"
                                   ? graph.attribute_of(op, "axis", 0) == 0
                                   : op.known_type() == "GatherND" &&

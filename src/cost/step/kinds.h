@@ -17,7 +17,7 @@ using KindId = std::uint32_t;
 
 struct Operand {
   Shape view;
-  int element_bytes = 0;
+  double element_bytes = 0;
   bool has_gradient = false;
   bool is_kept = false;  // The backward pass needs it.
   bool is_weight = false;
@@ -28,6 +28,12 @@ struct Operand {
   // needs is not contiguous, it holds a larger piece that is, and the kernel picks from that.
   bool may_be_coarser = false;
 
+  std::int64_t bytes_of(std::int64_t elements) const {
+    return whole_bytes(elements, element_bytes);
+  }
+  std::int64_t elements_in(std::int64_t bytes) const {
+    return static_cast<std::int64_t>(static_cast<double>(bytes) / element_bytes);
+  }
   auto operator<=>(const Operand&) const = default;
 };
 
@@ -35,10 +41,11 @@ struct Operand {
 struct Arithmetic {
   std::vector<Rule::Dimension> products;  // The loops around each multiply-add.
   double unmasked_share = 1;              // The share of the products that a mask leaves.
-  int element_bytes = 0;
+  double element_bytes = 0;
   double backward_passes = 0;  // The backward pass's work, as a multiple of the forward's.
   // The mean number of keys that a query of attention reads, if the cost model counts them.
   double keys_per_query = 0;
+  double serial_steps = 1;  // As in Rule. Each takes at least a kernel's least time.
 
   auto operator<=>(const Arithmetic&) const = default;
 };
@@ -83,6 +90,7 @@ struct NodeKind {
   std::optional<Experts> experts = {};
   bool is_fused = false;
   bool is_matmul = false;
+  bool combines_results = false;  // As in OperatorType.
   // The last two dimensions of both inputs of a MatMul, if its slices must be aligned.
   std::vector<Rule::Dimension> aligned = {};
   std::vector<InnerPin> inner_pins = {};

@@ -13,10 +13,6 @@ namespace {
 
 using Member = KernelRule::Member;
 
-Rule::Dimension loops_over(const Rule::Operand& one, const Rule::Operand& other) {
-  return factors_of(std::array{one, other});
-}
-
 // The factors of a shape's last two dimensions, which a view may have taken apart.
 std::vector<Rule::Dimension> matrix_dimensions(const Shape& shape, const Rule& rule,
                                                const Rule::Operand& view) {
@@ -46,6 +42,7 @@ class KindBuilder {
     kind_.is_fused = kernel_.members.size() > 1;
     kind_.work = kernel_.sort == Kernel::Sort::chain ? Work::streaming : last_.type->work;
     kind_.is_loss = analysis_.deployment.rules().has_stacks && last_.known_type() == kCrossEntropy;
+    kind_.combines_results = last_.type->combines_results;
     add_operands();
     mark_what_is_kept();
     for_each_member([&](const Operator& op, const Member& member) {
@@ -131,6 +128,7 @@ class KindBuilder {
   // A convolution's loops are taken from its weight and result, since its input's spatial loops
   // would count the same positions twice.
   void add_arithmetic(const Operator& op, const Member& member) {
+    if (!kind_.rule.products.empty()) return add_products_of_rule(op);
     Arithmetic& arithmetic = kind_.arithmetic;
     if (op.type->work == Work::attention) {
       arithmetic.products = {loops_over(member.inputs[0], member.inputs[1]),
@@ -142,14 +140,7 @@ class KindBuilder {
       }
     } else if (op.type->work == Work::contraction && op.inputs.size() > 1) {
       arithmetic.products.push_back(
-          loops_over(member.inputs[op.known_type() == kExpertMatMul ? 0 : 1], member.outputs[0]));
-    } else if (op.known_type() == kLinearScan) {
-      const bool corrects = graph_.attribute_of(op, "delta_rule", 0) != 0;
-      arithmetic.products.assign(corrects ? 3 : 2, loops_over(member.inputs[1], member.inputs[2]));
-    } else if (op.known_type() == kTopKeys) {
-      arithmetic.products = {loops_over(member.inputs[0], member.inputs[1])};
-      const auto keys = static_cast<double>(graph_.tensors()[op.inputs[1]].shape[2]);
-      arithmetic.unmasked_share = (keys + 1) / (2 * keys);
+          loops_over(member.inputs[is_expert_matmul(op.known_type()) ? 0 : 1], member.outputs[0]));
     } else {
       return;
     }
@@ -158,6 +149,36 @@ class KindBuilder {
     if (!dataflow_.has_backward(op)) return;
     arithmetic.backward_passes = (dataflow_.has_gradient(op.inputs[0]) ? 1 : 0) +
                                  (dataflow_.has_gradient(op.inputs[1]) ? 1 : 0);
+  }
+
+  // An operator whose rule lists products is never fused. The shares of its products, and their
+  // backward passes, are averaged by their sizes.
+  void add_products_of_rule(const Operator& op) {
+    Arithmetic& arithmetic = kind_.arithmetic;
+    const auto has_gradient = [&](int input) {
+      return dataflow_.has_backward(op) &&
+             (input == Rule::Product::kInner || dataflow_.has_gradient(op.inputs[input]));
+    };
+    double all = 0;
+    double forward = 0;
+    double backward = 0;
+    for (const Rule::Product& product : std::exchange(kind_.rule.products, {})) {
+      double size = 1;
+      for (const FactorId factor : product.loops) {
+        size *= static_cast<double>(kind_.rule.factors[factor].size);
+      }
+      all += size;
+      forward += product.share * size;
+      backward += product.share * size *
+                  static_cast<double>(std::ranges::count_if(product.inputs, has_gradient));
+      arithmetic.products.push_back(product.loops);
+    }
+    arithmetic.element_bytes =
+        analysis_.deployment.training.bytes_of(graph_.tensors()[op.inputs[0]].type);
+    arithmetic.serial_steps = static_cast<double>(kind_.rule.serial_steps);
+    if (forward == 0) return;
+    arithmetic.unmasked_share = forward / all;
+    arithmetic.backward_passes = backward / forward;
   }
 
   // Attention's backward pass recomputes the scores. A split sequence is assumed to give every
@@ -202,7 +223,7 @@ class KindBuilder {
       if (op.type->work != Work::contraction) return;
       const Rule::Dimension first = factors_of({member.inputs.data(), 1});
       const Rule::Dimension second = factors_of({&member.inputs[1], 1});
-      const bool is_first = op.known_type() == kExpertMatMul || first.size() < second.size();
+      const bool is_first = is_expert_matmul(op.known_type()) || first.size() < second.size();
       const Rule::Dimension read = loops_over({is_first ? first : second}, {experts.tokens});
       if (rows.insert(read).second) experts.activations.push_back(read);
       if (&op != &last_) experts.activations.push_back(factors_of(member.outputs));
@@ -277,7 +298,7 @@ NodeKind kind_of_operation(const Analysis& analysis, const Kernel& kernel,
 Operand held_operand(const Analysis& analysis, TensorId root) {
   const Tensor& tensor = analysis.graph.tensors()[root];
   Operand operand{analysis.batching.micro_view(root, analysis.deployment.micro_batches),
-                  analysis.deployment.training.bytes_of(tensor.type),
+                  analysis.deployment.training.bytes_of(tensor),
                   analysis.dataflow.has_gradient(root)};
   operand.is_weight = tensor.kind == TensorKind::parameter;
   if (operand.is_weight && operand.view != analysis.views.of(root)) {

@@ -65,9 +65,10 @@ std::optional<std::vector<Port>> operation_ports(const NodeKind& kind, const Fac
     if (!layout) return std::nullopt;
     const AxisSet lacking =
         (is_input ? output_axes : all_axes) & ~axes_within(loops, {&factors, 1});
-    const Layout partial = layout->with(lacking, Layout::kPartial);
+    const bool is_combined = !is_input && kind.combines_results;
+    const Layout partial = layout->with(is_combined ? 0 : lacking, Layout::kPartial);
     ports.push_back({is_input ? *layout : partial, is_input ? partial : *layout,
-                     piece_elements(operand.view, *layout, mesh) * operand.element_bytes});
+                     operand.bytes_of(piece_elements(operand.view, *layout, mesh))});
   }
   return ports;
 }
@@ -130,7 +131,7 @@ class OperationLister {
       Port& port = candidate.ports[input];
       const Operand& weights = kind_.operands[input];
       port = {port.value.with(axes, 0), port.gradient.with(axes, 0)};
-      port.bytes = piece_elements(weights.view, port.value, mesh_) * weights.element_bytes;
+      port.bytes = weights.bytes_of(piece_elements(weights.view, port.value, mesh_));
     }
     candidates_.push_back(std::move(candidate));
   }
@@ -177,7 +178,7 @@ std::vector<Candidate> holder_candidates(const NodeKind& kind, const Mesh& mesh)
   for (const Layout& gradient : gradients) {
     if (!operand.pinned.empty() && std::ranges::count(operand.pinned, gradient.reduced()) == 0)
       continue;
-    const Bytes bytes = piece_elements(operand.view, gradient, mesh) * operand.element_bytes;
+    const Bytes bytes = operand.bytes_of(piece_elements(operand.view, gradient, mesh));
     candidates.push_back({{{gradient.reduced(), gradient, bytes}}});
   }
   return candidates;

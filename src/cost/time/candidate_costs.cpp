@@ -39,6 +39,7 @@ class CandidatePricer {
     const double load = kind_.experts ? load_of_experts() : load_of_attention();
     candidate_.inner_bytes = inner_bytes(extents, load);
     if (candidate_.expert_axes != 0) add_all_to_alls(extents, load);
+    if (kind_.combines_results) add_all_reduce_of_results();
     PassSeconds& pass = candidate_.pass;
     pass = operation_seconds(kind_, extents, load, candidate_, rates_);
     // A recomputed layer's activations are gone after its backward pass, so nothing can be put off.
@@ -99,7 +100,7 @@ class CandidatePricer {
     // The scores after the softmax, a mask for dropout of half their size, and the scores after it.
     constexpr double kCopiesOfScores = 2.5;
     if (kind_.is_loss) {
-      const auto logits = candidate_.ports[0].bytes / kind_.operands[0].element_bytes;
+      const std::int64_t logits = kind_.operands[0].elements_in(candidate_.ports[0].bytes);
       return std::llround(stack_.loss_bytes_per_logit * static_cast<double>(logits));
     }
     if (rates_.is_eager_attention(kind_)) {
@@ -120,6 +121,21 @@ class CandidatePricer {
     };
     candidate_.transfers = {all_to_all(kind_.experts->activations.front()),
                             all_to_all(factors_of(kind_.rule.outputs))};
+  }
+
+  // The devices that split what is reduced combine the results that lack it.
+  void add_all_reduce_of_results() {
+    const Rule& rule = kind_.rule;
+    Transfer transfer{Collective::all_reduce, 0, 0};
+    for (std::size_t i = rule.inputs.size(); i < candidate_.ports.size(); ++i) {
+      const Port& result = candidate_.ports[i];
+      const AxisSet axes = network_.mesh().axes_above_one() &
+                           result.value.axes_of(Layout::kCopies) &
+                           ~candidate_.loops.axes_of(Layout::kCopies);
+      transfer.axes |= axes;
+      if (axes != 0) transfer.bytes += static_cast<double>(result.bytes);
+    }
+    if (transfer.axes != 0) candidate_.transfers = {transfer};
   }
 
   // A holder adds up its readers' gradients. A weight's transfers run beside compute.
@@ -151,16 +167,16 @@ class CandidatePricer {
   // Returns the seconds of the update.
   double add_optimizer() {
     const Training& training = deployment_.training;
-    const int weight_bytes = kind_.operands[0].element_bytes;
-    const int gradient_bytes = training.gradient_bytes(weight_bytes);
+    const double weight_bytes = kind_.operands[0].element_bytes;
+    const double gradient_bytes = training.gradient_bytes(weight_bytes);
     const Port& port = candidate_.ports[0];
     const AxisSet state_axes = port.gradient.axes_of(Layout::kPartial);
     const std::int64_t shards = network_.mesh().size_of(state_axes);
-    const std::int64_t elements = port.bytes / weight_bytes;
+    const std::int64_t elements = kind_.operands[0].elements_in(port.bytes);
     const std::int64_t own_elements = (elements + shards - 1) / shards;
-    const Bytes state_bytes = own_elements * training.state_bytes(weight_bytes);
+    const Bytes state_bytes = whole_bytes(own_elements, training.state_bytes(weight_bytes));
     candidate_.gradient_bytes =
-        (training.shards_gradients ? own_elements : elements) * gradient_bytes;
+        whole_bytes(training.shards_gradients ? own_elements : elements, gradient_bytes);
     candidate_.optimizer_bytes =
         state_bytes + std::llround(stack_.extra_bytes_per_weight * static_cast<double>(elements));
     if (deployment_.micro_batches > 1) {
@@ -169,12 +185,13 @@ class CandidatePricer {
     }
     if (state_axes != 0) {
       candidate_.transfers = {
-          {Collective::reduce_scatter, state_axes, static_cast<double>(elements * gradient_bytes)},
+          {Collective::reduce_scatter, state_axes, static_cast<double>(elements) * gradient_bytes},
           {Collective::all_gather, state_axes, static_cast<double>(port.bytes)}};
       if (training.shards_gradients) candidate_.reduction_count = deployment_.micro_batches;
     }
     // The update reads and writes the state, reads the gradient and writes the weight.
-    const Bytes touched = 2 * state_bytes + own_elements * (weight_bytes + gradient_bytes);
+    const Bytes touched =
+        2 * state_bytes + whole_bytes(own_elements, weight_bytes + gradient_bytes);
     return static_cast<double>(touched) / rates_.optimizer_bytes_per_second;
   }
 

@@ -15,8 +15,8 @@ constexpr double kKeysForHalfRate = 270;
 // std::hypot does not round alike on all platforms.
 double root_of_squares(double one, double other) { return std::sqrt(one * one + other * other); }
 
-NumberFormat format_of(int element_bytes, const Training& training) {
-  if (element_bytes <= 2) return element_bytes == 1 ? NumberFormat::fp8 : NumberFormat::half;
+NumberFormat format_of(double element_bytes, const Training& training) {
+  if (element_bytes <= 2) return element_bytes <= 1 ? NumberFormat::fp8 : NumberFormat::half;
   if (element_bytes > kFloat32.bytes) return NumberFormat::fp64;
   return training.product_format == NumberFormat::tf32 ? NumberFormat::tf32 : NumberFormat::fp32;
 }
@@ -77,7 +77,7 @@ double KernelRates::overlapped(double one_seconds, double other_seconds) const {
 double KernelRates::with_launches(double device_seconds, const NodeKind& kind) const {
   if (deployment_.cluster.efficiency || device_seconds == 0) return device_seconds;
   const Stack& stack = deployment_.stack;
-  const double device = device_seconds + stack.kernel_seconds;
+  const double device = device_seconds + stack.kernel_seconds * kind.arithmetic.serial_steps;
   const double host = stack.launch_seconds * kind.launch_count;
   return std::sqrt(root_of_squares(device * device, host * host)) +
          (kind.experts ? stack.routing_seconds : 0);

@@ -10,15 +10,15 @@
 
 namespace shardwright {
 
-ReshardingPlanner::ReshardingPlanner(const Shape& shape, int element_bytes, const Network& network,
-                                     bool stays_even, double bucket_bytes) {
+ReshardingPlanner::ReshardingPlanner(const Shape& shape, double element_bytes,
+                                     const Network& network, bool stays_even, double bucket_bytes) {
   const Mesh& mesh = network.mesh();
   layouts_ = all_layouts(shape, mesh, true, kMostCandidates);
   expect_few_candidates(layouts_.size(), shape, mesh);
   ids_.reserve(layouts_.size());
   for (const Layout& layout : layouts_) {
     ids_.emplace(layout, piece_bytes_.size());
-    piece_bytes_.push_back(piece_elements(shape, layout, mesh) * element_bytes);
+    piece_bytes_.push_back(whole_bytes(piece_elements(shape, layout, mesh), element_bytes));
   }
   // Pieces have only a few sizes, so most steps repeat an earlier one's transfer.
   boost::unordered_flat_map<std::tuple<Collective, AxisSet, Bytes>, double> seconds;

@@ -27,7 +27,7 @@ class ReshardingPlanner {
  public:
   // Throws an InputError if the tensor has too many layouts on this mesh. With `stays_even`, no
   // step leads to an uneven layout. `bucket_bytes` is as in Network::seconds.
-  ReshardingPlanner(const Shape& shape, int element_bytes, const Network& network,
+  ReshardingPlanner(const Shape& shape, double element_bytes, const Network& network,
                     bool stays_even = false, double bucket_bytes = 0);
 
   LayoutId id_of(const Layout& layout) const { return ids_.at(layout); }

@@ -12,14 +12,6 @@ double forward_flops(const Arithmetic& arithmetic, std::span<const double> exten
   return 2 * arithmetic.unmasked_share * multiplications;
 }
 
-std::vector<double> whole_extents(const NodeKind& kind) {
-  std::vector<double> extents;
-  for (const Rule::Factor& factor : kind.rule.factors) {
-    extents.push_back(static_cast<double>(factor.size));
-  }
-  return extents;
-}
-
 // Eager attention has kept its scores, so its backward pass need not compute them again.
 PassSeconds arithmetic_seconds(double flops, const NodeKind& kind, const KernelRates& rates) {
   if (flops == 0) return {};
@@ -67,6 +59,14 @@ PassSeconds cast_seconds(const NodeKind& kind, std::span<const Port> ports,
 }
 
 }  // namespace
+
+std::vector<double> whole_extents(const NodeKind& kind) {
+  std::vector<double> extents;
+  for (const Rule::Factor& factor : kind.rule.factors) {
+    extents.push_back(static_cast<double>(factor.size));
+  }
+  return extents;
+}
 
 double iterations_of(const Rule::Dimension& loops, std::span<const double> extents) {
   double product = 1;
@@ -116,7 +116,8 @@ double weight_gradient_share(const NodeKind& kind) {
     return operand.is_weight && !operand.has_gradient && operand.view.size() > 1;
   });
   if (has_frozen_matrix) return 0;
-  return kind.arithmetic.backward_passes > 0 ? 1 / kind.arithmetic.backward_passes : 0;
+  const double passes = kind.arithmetic.backward_passes;
+  return passes > 0 ? 1 / std::max(passes, 1.0) : 0;
 }
 
 Totals least_totals(const NodeKind& kind, const Deployment& deployment) {

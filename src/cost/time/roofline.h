@@ -7,6 +7,8 @@
 
 namespace shardwright {
 
+// The length of each loop if none is split.
+std::vector<double> whole_extents(const NodeKind& kind);
 // The iterations of a nest of loops. `extents` has the length of each of a rule's loops on one
 // device.
 double iterations_of(const Rule::Dimension& loops, std::span<const double> extents);

@@ -15,10 +15,8 @@ namespace {
 // The scores of eager attention can be far larger than any operand.
 Bytes most_bytes_of_scores(const NodeKind& kind, const Deployment& deployment) {
   if (!KernelRates(deployment).is_eager_attention(kind)) return 0;
-  double bytes = kind.arithmetic.element_bytes;
-  for (const FactorId factor : loops_of_scores(kind)) {
-    bytes *= static_cast<double>(kind.rule.factors[factor].size);
-  }
+  const double bytes =
+      kind.arithmetic.element_bytes * iterations_of(loops_of_scores(kind), whole_extents(kind));
   return static_cast<Bytes>(std::min(bytes, static_cast<double>(kLargestMemory)));
 }
 
@@ -141,7 +139,7 @@ void TimeModel::expect_countable_memory() const {
   WideCost total = 0;
   for (NodeId node = 0; node < step().nodes.size(); ++node) {
     for (const Operand& operand : step().kind_of(node).operands) {
-      total += WideCost{element_count(operand.view)} * operand.element_bytes * kMostCopies;
+      total += WideCost{operand.bytes_of(element_count(operand.view))} * kMostCopies;
     }
     total += WideCost{most_bytes_of_scores(step().kind_of(node), deployment_)} * kMostCopies;
   }
@@ -163,7 +161,7 @@ const EdgeCosts& TimeModel::edge_costs(KindId edge_kind) const {
 
 std::array<TimeModel::TensorSize, 2> TimeModel::sizes_carried_by(const EdgeKind& kind) const {
   const Operand& operand = step().node_kinds[kind.source].operands[kind.source_operand];
-  const int bytes = operand.element_bytes;
+  const double bytes = operand.element_bytes;
   if (!operand.is_weight) return {{{operand.view, bytes}, {operand.view, bytes}}};
   const double bucket_bytes = deployment_.stack.bucket_bytes;
   return {{{operand.view, bytes, bucket_bytes},

@@ -61,7 +61,7 @@ class TimeModel {
   // What the price of resharding a tensor depends on.
   struct TensorSize {
     Shape view;
-    int element_bytes = 0;
+    double element_bytes = 0;
     double bucket_bytes = 0;
 
     auto operator<=>(const TensorSize&) const = default;

@@ -76,7 +76,7 @@ Fusion regroup_by_depth(const TimeModel& model, std::span<const Strategy> strate
     const shardwright::NodeKind& kind = step.kind_of(node);
     const std::vector<Port>& ports = model.candidates_of(node)[strategies[node]].ports;
     if (kind.role == NodeRole::parameter) {
-      weights.push_back({step.nodes[node].subject, ports[0].bytes / kind.operands[0].element_bytes,
+      weights.push_back({step.nodes[node].subject, kind.operands[0].elements_in(ports[0].bytes),
                          fusion.groups[weights.size()] != 0});
     }
     for (std::size_t i = 0; i < kind.rule.inputs.size(); ++i) {

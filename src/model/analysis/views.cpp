@@ -220,6 +220,13 @@ Rule Views::cut_rule_of(const Operator& op) const {
   };
   std::ranges::transform(op.inputs, rule.inputs, std::back_inserter(result.inputs), convert);
   std::ranges::transform(op.outputs, rule.outputs, std::back_inserter(result.outputs), convert);
+  result.serial_steps = rule.serial_steps;
+  for (Rule::Product product : rule.products) {
+    for (const FactorId factor : std::exchange(product.loops, {})) {
+      std::ranges::copy(new_factors[factor], std::back_inserter(product.loops));
+    }
+    result.products.push_back(std::move(product));
+  }
   return result;
 }
 

@@ -51,6 +51,14 @@ std::int64_t padding_code(std::string_view word) {
   throw InputError(fmt::format("'{}' is no kind of padding; use same, valid or pad", word));
 }
 
+Call Call::with_inputs(std::initializer_list<std::size_t> indices) const {
+  Call call{{}, attributes, output_count, output};
+  for (const std::size_t index : indices) {
+    call.inputs.push_back(has_input(index) ? inputs[index] : nullptr);
+  }
+  return call;
+}
+
 const Tensor& Call::input(std::size_t index) const {
   if (!has_input(index)) throw InputError(fmt::format("input {} is missing; add it", index));
   return *inputs[index];

@@ -70,6 +70,8 @@ struct Call {
   bool has_input(std::size_t index) const {
     return index < inputs.size() && inputs[index] != nullptr;
   }
+  // The same call with only these of its inputs, in this order.
+  Call with_inputs(std::initializer_list<std::size_t> indices) const;
   const Tensor& input(std::size_t index) const;
   const Shape& shape(std::size_t index) const { return input(index).shape; }
   // The shapes of the first `count` inputs.

@@ -87,11 +87,11 @@ const Operator& Graph::add_unknown_operator(std::string name, std::string type_n
 }
 
 const Operator& Graph::copy_operator(const Graph& source, Operator op, std::vector<TensorId> inputs,
-                                     std::vector<Tensor> results) {
+                                     std::vector<Tensor> results, std::optional<Rule> other_rule) {
   op.inputs = std::move(inputs);
   op.outputs.clear();
   op.attributes = attributes_.intern(source.attributes_[op.attributes]);
-  attach(op, source.rule_of(op), std::move(results));
+  attach(op, std::move(other_rule).value_or(source.rule_of(op)), std::move(results));
   return operators_.emplace_back(std::move(op));
 }
 
@@ -177,8 +177,9 @@ std::vector<std::string> Graph::warnings() const {
     types.push_back(fmt::format("{} ({})", entry.first, entry.second));
   std::vector<std::string> all = warnings_;
   all.push_back(fmt::format(
-      "no rule applies to these operators, so every device runs them whole: {}; to have them "
-      "sharded, export them as standard operators with static shapes",
+      "no rule applies to these operators, so every device runs them whole: {}; only their bytes "
+      "are priced, and none of their arithmetic; to have them counted and sharded, export them as "
+      "standard operators with static shapes",
       fmt::join(types, ", ")));
   return all;
 }

@@ -58,7 +58,7 @@ class Graph {
 
   // Adds an operator of another graph, on inputs and with results of the shapes that it has there.
   const Operator& copy_operator(const Graph& source, Operator op, std::vector<TensorId> inputs,
-                                std::vector<Tensor> results);
+                                std::vector<Tensor> results, std::optional<Rule> other_rule = {});
   // A graph without tensors or operators, but with this one's config and warnings.
   Graph empty_copy() const;
 

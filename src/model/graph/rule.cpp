@@ -188,6 +188,28 @@ Shape Rule::shape_of(const Operand& operand) const {
   return shape;
 }
 
+Rule::Dimension factors_of(std::span<const Rule::Operand> operands) {
+  Rule::Dimension factors;
+  for (const Rule::Operand& operand : operands) {
+    for (const Rule::Dimension& dimension : operand)
+      factors.insert(factors.end(), dimension.begin(), dimension.end());
+  }
+  std::ranges::sort(factors);
+  factors.erase(std::unique(factors.begin(), factors.end()), factors.end());
+  return factors;
+}
+
+Rule::Dimension reduced_factors(std::span<const Rule::Operand> operands,
+                                std::span<const Rule::Operand> outputs) {
+  Rule::Dimension reduced = factors_of(operands);
+  std::erase_if(reduced, [&](FactorId factor) {
+    return std::ranges::all_of(outputs, [&](const Rule::Operand& output) {
+      return std::ranges::binary_search(factors_of({&output, 1}), factor);
+    });
+  });
+  return reduced;
+}
+
 Shape broadcast_shape(std::span<const Shape> shapes) {
   Shape result;
   for (const Shape& shape : shapes) {

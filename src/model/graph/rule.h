@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <span>
@@ -29,9 +30,23 @@ struct Rule {
   using Dimension = std::vector<FactorId>;
   using Operand = std::vector<Dimension>;
 
+  // A product of two tensors, with one multiply-add for each combination of its loops.
+  struct Product {
+    static constexpr int kInner = -1;  // A tensor that the operator has made itself.
+
+    Dimension loops;
+    std::array<int, 2> inputs = {kInner, kInner};
+    double share = 1;  // Of the multiply-adds, those that a mask or a router leaves.
+
+    auto operator<=>(const Product&) const = default;
+  };
+
   std::vector<Factor> factors;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
+  // What the operator multiplies, unless that follows from its type's Work.
+  std::vector<Product> products;
+  std::int64_t serial_steps = 1;  // A recurrence runs its products in so many steps, one by one.
 
   // These two make a dimension with a new factor, which may be split or must stay whole.
   Dimension splittable(std::int64_t size);
@@ -46,6 +61,15 @@ struct Rule {
 
   auto operator<=>(const Rule&) const = default;
 };
+
+// The factors that any of the operands has, rising.
+Rule::Dimension factors_of(std::span<const Rule::Operand> operands);
+inline Rule::Dimension loops_over(const Rule::Operand& one, const Rule::Operand& other) {
+  return factors_of(std::array{one, other});
+}
+// The factors of `operands` that one of `outputs` lacks.
+Rule::Dimension reduced_factors(std::span<const Rule::Operand> operands,
+                                std::span<const Rule::Operand> outputs);
 
 // The shape to which NumPy would broadcast all of `shapes`.
 Shape broadcast_shape(std::span<const Shape> shapes);

@@ -30,10 +30,11 @@ constexpr std::array kElementTypes{
     ElementType{"float8e5m2", 19, 1, true},
     ElementType{"float8e5m2fnuz", 20, 1, true},
     ElementType{"float8e8m0", 24, 1, true},
-    // Half a byte counts as a whole one, so that memory is never under-counted.
-    ElementType{"uint4", 21, 1, false},
-    ElementType{"int4", 22, 1, false},
-    ElementType{"float4e2m1", 23, 1, true},
+    ElementType{"uint4", 21, 1, false, 4},
+    ElementType{"int4", 22, 1, false, 4},
+    ElementType{"float4e2m1", 23, 1, true, 4},
+    ElementType{"uint2", 25, 1, false, 2},
+    ElementType{"int2", 26, 1, false, 2},
 };
 
 [[noreturn]] void reject_type(std::string_view type) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -24,8 +25,9 @@ inline constexpr std::int64_t kMostKnownValues = 1024;
 struct ElementType {
   std::string_view name;
   int onnx_code = 0;
-  int bytes = 0;
+  int bytes = 0;  // Rounded up.
   bool is_float = false;
+  int bits = 8 * bytes;  // Elements of fewer than 8 are packed.
 
   bool operator==(const ElementType&) const = default;
 };
@@ -82,10 +84,18 @@ struct Tensor {
   // For a causal mask: at most how many of the latest keys a query sees, or 0 if that is not known.
   std::int64_t window = 0;
   bool is_frozen = false;  // A parameter that is not trained.
+  // The file declares it as uint8, with several of its elements in each byte of the last dimension.
+  bool is_declared_as_bytes = false;
+  // What version 1 of the cost model takes it for, if not for `kind` (model/graph/version_1.h).
+  std::optional<TensorKind> kind_in_version_1 = std::nullopt;
 };
 
 // Throws an InputError for a negative size, or for a shape past the limits above.
 std::int64_t element_count(std::span<const std::int64_t> shape);
+// The size of so many elements, which may be packed several to a byte.
+inline std::int64_t whole_bytes(std::int64_t elements, double element_bytes) {
+  return static_cast<std::int64_t>(std::ceil(static_cast<double>(elements) * element_bytes));
+}
 std::string to_string(std::span<const std::int64_t> shape);
 
 }  // namespace shardwright

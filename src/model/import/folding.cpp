@@ -66,7 +66,7 @@ double round_to(const ElementType& type, Number value) {
 bool fits(const ElementType& type, Number value) {
   if (type == kBool) return true;
   const bool is_signed = type.name.starts_with("int");
-  const int bits = type.name.ends_with("int4") ? 4 : 8 * type.bytes;
+  const int bits = type.bits;
   const Number limit = std::ldexp(Number{1}, std::min(bits - (is_signed ? 1 : 0), 63));
   return value < limit && value >= (is_signed ? -limit : 0);
 }

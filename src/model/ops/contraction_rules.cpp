@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "model/ops/operator_rules.h"
 #include "model/ops/operator_types.h"
@@ -11,15 +12,15 @@
 namespace shardwright::rules {
 namespace {
 
-Rule product_of(const Call& call, std::size_t input_count) {
+Rule product_of(const Call& call, bool transposes_left, bool transposes_right) {
   const bool has_rows = call.shape(0).size() != 1;
   const bool has_columns = call.shape(1).size() != 1;
-  const std::string_view left = call.integer("transpose_a", 0) != 0 ? "*km" : "*mk";
-  const std::string_view right = call.integer("transpose_b", 0) != 0 ? "*nk" : "*kn";
+  const std::string_view left = transposes_left ? "*km" : "*mk";
+  const std::string_view right = transposes_right ? "*nk" : "*kn";
   return rule_from_signature(
       fmt::format("{},{}->*{}{}", has_rows ? left : "k", has_columns ? right : "k",
                   has_rows ? "m" : "", has_columns ? "n" : ""),
-      call.shapes(input_count));
+      call.shapes(call.inputs.size()));
 }
 
 // An einsum equation with a label for each dimension. The labels of an ellipsis are negative, and
@@ -95,18 +96,51 @@ class Equation {
   int longest_ellipsis_ = 0;
 };
 
+// Multiplies the inputs from left to right, as ONNX Runtime and PyTorch do, and sums over each loop
+// as soon as nothing later has it.
+void multiply_in_order(Rule& rule) {
+  Rule::Dimension so_far = factors_of({rule.inputs.data(), 1});
+  for (int i = 1; i < std::ssize(rule.inputs); ++i) {
+    const Rule::Dimension loops = loops_over({so_far}, rule.inputs[i]);
+    rule.products.push_back({loops, {i == 1 ? 0 : Rule::Product::kInner, i}});
+    const Rule::Dimension later =
+        loops_over({factors_of(std::span(rule.inputs).subspan(i + 1))}, rule.outputs[0]);
+    so_far.clear();
+    std::ranges::set_intersection(loops, later, std::back_inserter(so_far));
+  }
+}
+
 }  // namespace
 
-Rule matmul(const Call& call) { return product_of(call, call.inputs.size()); }
+Rule matmul(const Call& call) {
+  return product_of(call, call.integer("transpose_a", 0) != 0, call.integer("transpose_b", 0) != 0);
+}
 
-// Inputs 2 and 3 are zero points: one for all, or one for each row and column.
-Rule integer_matmul(const Call& call) {
-  Rule rule = product_of(call, 2);
-  for (std::size_t side = 0; side < 2; ++side) {
-    Rule::Operand full = rule.inputs[side];
-    const Shape shape = call.has_input(2 + side) ? call.shape(2 + side) : Shape();
-    if (side == 0 && shape.size() == 1 && full.size() > 1) full.pop_back();
-    rule.inputs.push_back(broadcast_operand(rule, full, shape));
+Rule integer_matmul(const Call& call) { return matmul_with_extras(call, "ABab", true); }
+
+Rule matmul_with_extras(const Call& call, std::string_view roles, bool ends_in_sum) {
+  if (call.integer("transBatchA", 0) != 0 || call.integer("transBatchB", 0) != 0) {
+    throw UnknownValues(
+        "transBatchA and transBatchB are not supported; export a Transpose instead");
+  }
+  const std::size_t right_input = roles.find('B');
+  Rule rule = product_of(call.with_inputs({0, right_input}),
+                         call.integer("transA", call.integer("transpose_a", 0)) != 0,
+                         call.integer("transB", call.integer("transpose_b", 0)) != 0);
+  if (!ends_in_sum) forbid_partial_sums(rule);
+  const std::vector<Rule::Operand> sides = std::exchange(rule.inputs, {});
+  if (right_input != 1) {
+    rule.products = {{factors_of(sides), {0, static_cast<int>(right_input)}}};
+  }
+  for (std::size_t i = 0; i < roles.size(); ++i) {
+    const Shape shape = call.has_input(i) ? call.shape(i) : Shape();
+    Rule::Operand full = rule.outputs[0];
+    if (roles[i] == 'A' || roles[i] == 'a') full = sides[0];
+    if (roles[i] == 'a' && shape.size() == 1 && full.size() > 1) full.pop_back();
+    if (roles[i] == 'B' || (roles[i] == 'b' && (shape.size() > 1 || full.empty()))) full = sides[1];
+    rule.inputs.push_back(
+        broadcast_operand(rule, full, element_count(shape) == 1 && full.empty() ? Shape() : shape));
+    rule.inputs.back().resize(shape.size());
   }
   return rule;
 }
@@ -127,6 +161,12 @@ Rule expert_matmul(const Call& call) {
   const std::string inputs = call.integer("transpose_b", 1) != 0 ? "*k,Enk,*" : "*k,Ekn,*";
   return call.has_input(kBiasesOfExperts) ? rule_from_signature(inputs + ",En->*n", call.shapes(4))
                                           : rule_from_signature(inputs + "->*n", call.shapes(3));
+}
+
+Rule grouped_matmul(const Call& call) {
+  const std::string inputs = call.integer("transB", 0) != 0 ? "mk,Enk,ms" : "mk,Ekn,ms";
+  return call.has_input(kBiasesOfExperts) ? rule_from_signature(inputs + ",En->msn", call.shapes(4))
+                                          : rule_from_signature(inputs + "->msn", call.shapes(3));
 }
 
 Rule einsum(const Call& call) {
@@ -150,6 +190,7 @@ Rule einsum(const Call& call) {
   }
   Rule::Operand& output = rule.outputs.emplace_back();
   for (const int label : equation.output) output.push_back(loops[label]);
+  if (rule.inputs.size() > 2) multiply_in_order(rule);
   return rule;
 }
 

@@ -74,11 +74,10 @@ Rule quantisation(const Call& call) {
   return rule;
 }
 
-// The scale depends on every element, so nothing can be split.
+// The further outputs, a scale and a zero point, follow from the least and the largest element.
 Rule dynamic_quantisation(const Call& call) {
-  Rule rule;
-  rule.inputs = {rule.whole(call.shape(0))};
-  rule.outputs = {rule.inputs[0], {}, {}};
+  Rule rule = like_first_input(call);
+  rule.outputs.resize(3);
   return rule;
 }
 

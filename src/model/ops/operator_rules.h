@@ -19,23 +19,27 @@ Rule dynamic_quantisation(const Call& call);
 // contraction_rules.cpp
 Rule matmul(const Call& call);
 Rule integer_matmul(const Call& call);
+// A product with further inputs. `roles` has a letter for each input: A and B are multiplied, a has
+// a number for each row of A, b one for each column of B, and y is broadcast to the result.
+Rule matmul_with_extras(const Call& call, std::string_view roles, bool ends_in_sum);
 Rule gemm(const Call& call);
 Rule expert_matmul(const Call& call);
+Rule grouped_matmul(const Call& call);
 Rule einsum(const Call& call);
 
 // sequence_rules.cpp
 Rule attention(const Call& call);
 Rule top_keys(const Call& call);
 Rule linear_scan(const Call& call);
+Rule linear_attention(const Call& call);
 Rule rotary_embedding(const Call& call);
-Rule recurrence(const Call& call, std::int64_t gate_count);
+Rule recurrence(const Call& call, std::int64_t gate_count, bool has_gates_last = false);
 Rule reverse_sequence(const Call& call);
 Rule fourier_transform(const Call& call);
 Rule short_time_fourier_transform(const Call& call);
 
 // reduction_rules.cpp
-Rule sum(const Call& call);
-Rule reduction(const Call& call);  // For reductions whose partial results cannot be added.
+Rule reduction(const Call& call);
 Rule top_k(const Call& call);
 Rule index_of_extreme(const Call& call);
 Rule extreme_with_index(const Call& call);
@@ -60,6 +64,10 @@ Rule group_norm(const Call& call);
 
 // window_rules.cpp
 Rule convolution(const Call& call);
+Rule quantised_convolution(const Call& call);
+Rule fused_convolution(const Call& call);
+Rule deformable_convolution(const Call& call);
+Rule causal_convolution(const Call& call);
 Rule transposed_convolution(const Call& call);
 Rule pooling(const Call& call);
 Rule global_pooling(const Call& call);
@@ -104,6 +112,17 @@ Rule filled(const Call& call);
 Rule range(const Call& call);
 Rule window_function(const Call& call);
 Rule mel_weights(const Call& call);
+
+// onnx_runtime_rules.cpp
+Rule block_quantised_matmul(const Call& call);
+Rule flat_quantised_matmul(const Call& call);
+Rule block_quantised_gather(const Call& call);
+Rule mixture_of_experts(const Call& call, std::span<const std::size_t> weight_inputs);
+Rule grouped_query_attention(const Call& call);
+Rule multi_head_attention(const Call& call);
+Rule projecting_attention(const Call& call, std::size_t mask_input, std::size_t past_input);
+Rule rotation_by_positions(const Call& call);
+Rule residual_layer_norm(const Call& call);
 
 // The sizes that a Shape operator returns.
 Integers reported_sizes(const Call& call);

@@ -1,8 +1,11 @@
 #include "model/ops/operator_types.h"
 
+#include <algorithm>
+#include <boost/range/join.hpp>
 #include <unordered_map>
 
 #include "model/import/scalar_operations.h"
+#include "model/ops/later_operator_types.h"
 #include "model/ops/operator_rules.h"
 
 namespace shardwright {
@@ -22,6 +25,11 @@ constexpr auto variadic = elementwise<1, SIZE_MAX>;
 template <std::int64_t kGateCount>
 Rule recurrence(const Call& call) {
   return rules::recurrence(call, kGateCount);
+}
+
+OperatorType combining(OperatorType type) {
+  type.combines_results = true;
+  return type;
 }
 
 using folds::across;
@@ -96,20 +104,25 @@ const std::vector<OperatorType>& operator_types() {
       {"CastLike", rules::cast_like, streaming, Keeps::nothing, folds::same_values, unread_input},
       {"QuantizeLinear", rules::quantisation, streaming, Keeps::nothing, nullptr, quantised},
       {"DequantizeLinear", rules::quantisation, streaming, Keeps::nothing, nullptr, dequantised},
-      {"DynamicQuantizeLinear", rules::dynamic_quantisation, streaming, Keeps::nothing, nullptr,
-       quantised_with_scale},
+      combining({"DynamicQuantizeLinear", rules::dynamic_quantisation, streaming, Keeps::nothing,
+                 nullptr, quantised_with_scale}),
 
       // Along dimensions.
-      {"ReduceMean", rules::sum},
-      {"ReduceSum", rules::sum, streaming, Keeps::nothing, across<folds::plus>},
-      {"ReduceL1 ReduceSumSquare", rules::sum, streaming, Keeps::inputs},
-      {"ReduceMax", rules::reduction, streaming, Keeps::everything, across<folds::greatest>},
-      {"ReduceMin", rules::reduction, streaming, Keeps::everything, across<folds::least>},
-      {"ReduceProd", rules::reduction, streaming, Keeps::everything, across<folds::times>},
-      {"ReduceL2 ReduceLogSum ReduceLogSumExp", rules::reduction, streaming, Keeps::everything},
-      {"ArgMax ArgMin", rules::index_of_extreme, streaming, Keeps::nothing, nullptr, int64},
-      {"ArgMaxWithValue ArgMinWithValue", rules::extreme_with_index, streaming, Keeps::everything,
-       nullptr, index_and_value},
+      {"ReduceMean", rules::reduction},
+      {"ReduceSum", rules::reduction, streaming, Keeps::nothing, across<folds::plus>},
+      {"ReduceL1 ReduceSumSquare", rules::reduction, streaming, Keeps::inputs},
+      combining(
+          {"ReduceMax", rules::reduction, streaming, Keeps::everything, across<folds::greatest>}),
+      combining(
+          {"ReduceMin", rules::reduction, streaming, Keeps::everything, across<folds::least>}),
+      combining(
+          {"ReduceProd", rules::reduction, streaming, Keeps::everything, across<folds::times>}),
+      combining({"ReduceL2 ReduceLogSum ReduceLogSumExp", rules::reduction, streaming,
+                 Keeps::everything}),
+      combining(
+          {"ArgMax ArgMin", rules::index_of_extreme, streaming, Keeps::nothing, nullptr, int64}),
+      combining({"ArgMaxWithValue ArgMinWithValue", rules::extreme_with_index, streaming,
+                 Keeps::everything, nullptr, index_and_value}),
       {"TopK", rules::top_k, streaming, Keeps::output, nullptr, value_and_index},
       {"CumSum", rules::cumulative},
       {"CumProd", rules::cumulative, streaming, Keeps::everything},
@@ -137,8 +150,9 @@ const std::vector<OperatorType>& operator_types() {
       {"MaxPool", rules::pooling, streaming, Keeps::everything, nullptr, value_and_index},
       {"LpPool", rules::pooling, streaming, Keeps::everything},
       {"AveragePool AvgPool", rules::pooling},
-      {"GlobalLpPool GlobalMaxPool", rules::global_pooling, streaming, Keeps::everything},
-      {"GlobalAveragePool", rules::global_pooling},
+      combining(
+          {"GlobalLpPool GlobalMaxPool", rules::global_pooling, streaming, Keeps::everything}),
+      combining({"GlobalAveragePool", rules::global_pooling}),
       {"Col2Im", rules::columns_to_image},
       {"Pad", rules::pad},
       {"CenterCropPad", rules::centre_crop_or_pad},
@@ -151,9 +165,9 @@ const std::vector<OperatorType>& operator_types() {
 
       // Sequences and signals.
       {"RotaryEmbedding", rules::rotary_embedding, streaming, Keeps::fixed_inputs},
-      {"RNN", recurrence<1>, opaque, Keeps::everything},
-      {"GRU", recurrence<3>, opaque, Keeps::everything},
-      {"LSTM", recurrence<4>, opaque, Keeps::everything},
+      {"RNN", recurrence<1>, compound, Keeps::everything},
+      {"GRU", recurrence<3>, compound, Keeps::everything},
+      {"LSTM", recurrence<4>, compound, Keeps::everything},
       {"ReverseSequence", rules::reverse_sequence, streaming, Keeps::fixed_inputs},
       {"DFT", rules::fourier_transform, opaque},
       {"STFT", rules::short_time_fourier_transform, opaque, Keeps::fixed_inputs},
@@ -200,7 +214,7 @@ const std::vector<OperatorType>& operator_types() {
 
 std::unordered_map<std::string_view, const OperatorType*> index_by_name() {
   std::unordered_map<std::string_view, const OperatorType*> index;
-  for (const OperatorType& type : operator_types()) {
+  for (const OperatorType& type : boost::join(operator_types(), later_operator_types())) {
     for (std::size_t start = 0; start < type.names.size();) {
       const std::size_t end = std::min(type.names.find(' ', start), type.names.size());
       index.emplace(type.names.substr(start, end - start), &type);
@@ -218,6 +232,11 @@ std::vector<std::string_view> operator_type_names() {
   return names;
 }
 
+bool is_in_version_1(const OperatorType& type) {
+  return std::ranges::none_of(later_operator_types(),
+                              [&](const OperatorType& later) { return &later == &type; });
+}
+
 const OperatorType& unknown_operator_type() {
   static const OperatorType type{"", nullptr, opaque, Keeps::everything};
   return type;
@@ -232,7 +251,7 @@ const OperatorType* find_operator_type(std::string_view name) {
 // Only an Einsum of exactly two inputs is priced as a contraction.
 const OperatorType* find_operator_type(std::string_view name, std::size_t input_count) {
   static const OperatorType einsum_of_one{"Einsum", rules::einsum};
-  static const OperatorType einsum_of_many{"Einsum", rules::einsum, opaque, Keeps::inputs};
+  static const OperatorType einsum_of_many{"Einsum", rules::einsum, compound, Keeps::inputs};
   if (name != "Einsum" || input_count == 2) return find_operator_type(name);
   return input_count < 2 ? &einsum_of_one : &einsum_of_many;
 }

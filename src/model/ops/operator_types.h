@@ -17,7 +17,7 @@ enum class Work : std::uint8_t {
   contraction,  // One multiply-add for each combination of the factors of input 1 and the result.
   attention,    // Two contractions, whose scores never reach memory.
   opaque,       // Heavy or unknown. Priced as streaming, but a kernel of its own: never fused.
-  compound,     // Several products in one kernel, whose inner results never reach memory.
+  compound,     // The rule's products in one kernel, whose inner results never reach memory.
 };
 
 // What the backward pass needs of the forward pass.
@@ -38,6 +38,9 @@ struct OperatorType {
   Keeps keeps = Keeps::nothing;
   folds::Values (*fold)(const Call&, const Shape&) = nullptr;
   ResultType result_type = ResultType::promoted;
+  // Its results are never partial sums. Devices that split what it reduces combine theirs within
+  // the operator: by the maximum, for example.
+  bool combines_results = false;
 };
 
 // Null for a name without a rule.
@@ -45,6 +48,9 @@ const OperatorType* find_operator_type(std::string_view name);
 // Like the above, but it tells Einsums apart by their number of inputs, which decides their work.
 const OperatorType* find_operator_type(std::string_view name, std::size_t input_count);
 std::vector<std::string_view> operator_type_names();
+
+// False for a type that has had a rule only since version 2 of the cost model.
+bool is_in_version_1(const OperatorType& type);
 
 // Stands in for a type without a rule. Every device runs such an operator whole.
 const OperatorType& unknown_operator_type();
@@ -57,6 +63,10 @@ inline constexpr std::string_view kCrossEntropy = "shardwright.CrossEntropy";
 // [..., n]. If "transpose_b" is 0, the weights are [experts, k, n].
 inline constexpr std::string_view kExpertMatMul = "shardwright.ExpertMatMul";
 inline constexpr std::size_t kBiasesOfExperts = 3;
+// ONNX's own has the same inputs, but one row for all of a token's experts.
+inline bool is_expert_matmul(std::string_view type_name) {
+  return type_name == kExpertMatMul || type_name == "GroupedMatMul";
+}
 
 // The input of an Attention, after all of ONNX's, that holds a sink for each query head.
 inline constexpr std::size_t kSinksOfAttention = 7;

@@ -5,29 +5,19 @@
 namespace shardwright::rules {
 namespace {
 
-Rule without_axes(const Call& call, const std::vector<bool>& is_reduced, bool keeps, bool is_sum) {
+Rule without_axes(const Call& call, const std::vector<bool>& is_reduced, bool keeps) {
   Rule rule = like_first_input(call);
   Rule::Operand output;
   for (std::size_t i = 0; i < is_reduced.size(); ++i) {
     if (!is_reduced[i]) output.push_back(rule.inputs[0][i]);
     if (is_reduced[i] && keeps) output.emplace_back();
-    if (is_reduced[i] && !is_sum) rule.forbid_splitting(rule.inputs[0][i]);
   }
   rule.outputs = {output};
   return rule;
 }
 
-// MindSpore's names are "axis" and "keep_dims", and it drops the dimensions by default.
-Rule reduce(const Call& call, bool is_sum) {
-  call.integer("cross_batch", 0);  // Marks it as used: MindSpore's cost model reads it.
-  const std::int64_t by_default = call.attributes.find("axis") != nullptr ? 0 : 1;
-  const bool keeps = call.integer("keepdims", call.integer("keep_dims", by_default)) != 0;
-  return without_axes(call, reduced_axes(call), keeps, is_sum);
-}
-
 Rule search_along_axis(const Call& call, bool keeps) {
-  return without_axes(call, mark_axes({call.integer("axis", 0)}, call.shape(0).size()), keeps,
-                      false);
+  return without_axes(call, mark_axes({call.integer("axis", 0)}, call.shape(0).size()), keeps);
 }
 
 }  // namespace
@@ -40,9 +30,13 @@ std::vector<bool> reduced_axes(const Call& call) {
   return axes.empty() ? std::vector<bool>(rank, none_means_all) : mark_axes(axes, rank);
 }
 
-Rule sum(const Call& call) { return reduce(call, true); }
-
-Rule reduction(const Call& call) { return reduce(call, false); }
+// MindSpore's names are "axis" and "keep_dims", and it drops the dimensions by default.
+Rule reduction(const Call& call) {
+  call.integer("cross_batch", 0);  // Marks it as used: MindSpore's cost model reads it.
+  const std::int64_t by_default = call.attributes.find("axis") != nullptr ? 0 : 1;
+  const bool keeps = call.integer("keepdims", call.integer("keep_dims", by_default)) != 0;
+  return without_axes(call, reduced_axes(call), keeps);
+}
 
 Rule top_k(const Call& call) {
   const std::size_t axis = call.axis(-1);

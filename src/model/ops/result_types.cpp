@@ -21,6 +21,13 @@ ElementType named_type(const Call& call, const ElementType& fallback) {
   return fallback;
 }
 
+ElementType requantised_type(const Call& call) {
+  for (const std::size_t input : {7U, 8U}) {
+    if (call.has_input(input) && call.input(input).type.bytes == 1) return call.input(input).type;
+  }
+  return kFloat32;
+}
+
 }  // namespace
 
 ElementType result_type(ResultType kind, const Call& call) {
@@ -32,6 +39,8 @@ ElementType result_type(ResultType kind, const Call& call) {
       return promoted_type(call);
     case ResultType::first_input:
       return call.input(0).type;
+    case ResultType::third_input:
+      return call.input(2).type;
     case ResultType::last_input:
       return call.input(call.inputs.size() - 1).type;
     case ResultType::unread_input:
@@ -53,9 +62,11 @@ ElementType result_type(ResultType kind, const Call& call) {
     case ResultType::value_and_mask:
       return value_and(kBool);
     case ResultType::value_and_statistics:
-      return call.output == 0 ? promoted_type(call) : kFloat32;
+      return call.output == 1 || call.output == 2 ? kFloat32 : promoted_type(call);
     case ResultType::quantised:
       return named_type(call, call.has_input(2) ? call.input(2).type : kUint8);
+    case ResultType::requantised:
+      return requantised_type(call);
     case ResultType::dequantised:
       return named_type(call, call.input(1).type);
     case ResultType::quantised_with_scale:

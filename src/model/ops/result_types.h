@@ -12,6 +12,7 @@ enum class ResultType : std::uint8_t {
   // to a wider one in an input with at least as many elements.
   promoted,
   first_input,
+  third_input,
   last_input,
   unread_input,  // The type of input 1, which the operator has for no other purpose.
   boolean,
@@ -25,6 +26,7 @@ enum class ResultType : std::uint8_t {
   value_and_mask,
   value_and_statistics,
   quantised,
+  requantised,  // The type of the result's zero point, which is input 7 or 8, or else float32.
   dequantised,
   quantised_with_scale,
 };

@@ -36,6 +36,22 @@ void broadcast_other_inputs(const Call& call, const Rule::Operand& full, Rule& r
   }
 }
 
+Rule::Operand leading(const Call& call, std::size_t input, const Rule::Operand& dimensions,
+                      Rule& rule) {
+  Rule::Operand operand;
+  if (!call.has_input(input)) return operand;
+  for (const std::int64_t size : call.shape(input)) {
+    const std::size_t i = operand.size();
+    const bool agrees = i < dimensions.size() && rule.size_of(dimensions[i]) == size;
+    operand.push_back(agrees ? dimensions[i] : rule.whole(size));
+  }
+  return operand;
+}
+
+void forbid_partial_sums(Rule& rule) {
+  rule.forbid_splitting(reduced_factors(rule.inputs, {rule.outputs.data(), 1}));
+}
+
 void resize_axis(Rule& rule, std::size_t axis, std::int64_t size) {
   rule.forbid_splitting(rule.inputs[0][axis]);
   rule.outputs[0][axis] = rule.whole(size);

@@ -20,6 +20,12 @@ Rule generated(const Shape& shape);
 // Adds the inputs that the rule has not covered yet, as broadcast to `full`, which must not be one
 // of its inputs.
 void broadcast_other_inputs(const Call& call, const Rule::Operand& full, Rule& rule);
+// The operand for an input that may be absent. Its first dimensions are `dimensions` wherever the
+// sizes agree, and the others are whole.
+Rule::Operand leading(const Call& call, std::size_t input, const Rule::Operand& dimensions,
+                      Rule& rule);
+// For an operator that does not end in a sum: keeps whole all that its first output lacks.
+void forbid_partial_sums(Rule& rule);
 // Makes an axis of input 0 whole, and gives it this size in output 0.
 void resize_axis(Rule& rule, std::size_t axis, std::int64_t size);
 Rule::Operand with_whole_sizes(Rule& rule, Rule::Operand leading, const Shape& sizes);

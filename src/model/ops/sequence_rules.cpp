@@ -109,6 +109,8 @@ Rule top_keys(const Call& call) {
   const std::int64_t count = call.integer("k", 0);
   expect_shapes(call.shape(1)[1] == 1 && count > 0 && count <= call.shape(1)[2],
                 "the keys must have one head, and 'k' must be from 1 to their number");
+  const auto keys = static_cast<double>(call.shape(1)[2]);
+  rule.products = {{loops_over(rule.inputs[0], rule.inputs[1]), {0, 1}, (keys + 1) / (2 * keys)}};
   rule.outputs[0].push_back(rule.whole(count));
   return rule;
 }
@@ -116,14 +118,44 @@ Rule top_keys(const Call& call) {
 // Each token needs the state that the one before left, so the sequence stays whole. The state's
 // columns, one for each element of a value, never meet.
 Rule linear_scan(const Call& call) {
-  call.integer("delta_rule", 0);  // Marks it as used: the time model reads it.
   Rule rule = rule_from_signature("bSgN,bSgN,bS(gh)p->bS(gh)p", call.shapes(3));
   const Rule::Operand values = rule.inputs[2];
+  const bool corrects = call.integer("delta_rule", 0) != 0;
+  rule.products.assign(corrects ? 3 : 2, {loops_over(rule.inputs[1], values)});
   for (std::size_t i = 3; i < call.inputs.size(); ++i) {
     Rule::Operand operand{values[2]};
     if (call.shape(i).size() == 2) operand.push_back(rule.inputs[1][3]);
     if (call.shape(i).size() == 3) operand = {values[0], values[1], values[2]};
     rule.inputs.push_back(exactly(call, i, rule, operand));
+  }
+  return rule;
+}
+
+// ONNX's form of the above. Heads are merged with their widths, and a key head serves several query
+// heads or several value heads. The further inputs are the first state, decays and rates. The
+// further outputs are the last state and all states.
+Rule linear_attention(const Call& call) {
+  const bool repeats_keys = call.integer("v_num_heads", 0) > 0;
+  expect_shapes(call.shape(0).size() == 3, "the queries need three dimensions");
+  Rule rule = rule_from_signature(
+      "b(hG)SN,bhSN,b(hR)SP->b(hGR)SP,b(hR)NP,bS(hR)NP",
+      std::vector{with_heads_apart(call, 0, "q_num_heads"),
+                  with_heads_apart(call, 1, "kv_num_heads"),
+                  with_heads_apart(call, 2, repeats_keys ? "v_num_heads" : "kv_num_heads")});
+  const bool corrects = call.text("update_rule", "gated_delta").ends_with("delta");
+  rule.products.assign(corrects ? 2 : 1, {loops_over(rule.inputs[1], rule.inputs[2])});
+  rule.products.push_back({loops_over(rule.inputs[0], rule.outputs[0])});
+  const Rule::Operand values = rule.inputs[2];
+  for (Rule::Operand& input : rule.inputs) merge_heads(rule, input);
+  merge_heads(rule, rule.outputs[0]);
+  rule.inputs.push_back(exactly(call, 3, rule, rule.outputs[1]));
+  for (std::size_t i = 4; i < call.inputs.size(); ++i) {
+    const std::int64_t gates =
+        call.has_input(i) && !call.shape(i).empty() ? call.shape(i).back() : 0;
+    const Rule::Dimension per_head =
+        gates > rule.size_of(values[1]) ? rule.outputs[1][2] : Rule::Dimension();
+    rule.inputs.push_back(
+        leading(call, i, {values[0], values[2], joined(rule, {values[1], per_head})}, rule));
   }
   return rule;
 }
@@ -151,17 +183,22 @@ Rule rotary_embedding(const Call& call) {
 
 // Each step needs the whole state of the one before, so only the batch is split. The inputs are the
 // data, two weights, biases, lengths and first states; the outputs are all states and the last.
-Rule recurrence(const Call& call, std::int64_t gate_count) {
+Rule recurrence(const Call& call, std::int64_t gate_count, bool has_gates_last) {
   const bool is_batch_first = call.integer("layout", 0) != 0;
   Rule rule = rule_from_signature(
-      is_batch_first ? "bTI,DGI,DGH->bTDH,bDH" : "TbI,DGI,DGH->TDbH,DbH", call.shapes(3));
-  const std::int64_t width = call.shape(2)[2];
+      fmt::format("{},{}->{}", is_batch_first ? "bTI" : "TbI",
+                  has_gates_last ? "DIG,DHG" : "DGI,DGH", is_batch_first ? "bTDH,bDH" : "TDbH,DbH"),
+      call.shapes(3));
+  const std::int64_t width = call.shape(2)[has_gates_last ? 1 : 2];
   const bool is_two_way =
       call.word("direction", {"forward", "reverse", "bidirectional"}) == "bidirectional";
   expect_shapes(call.integer("hidden_size", width) == width &&
-                    call.shape(2)[1] == gate_count * width &&
+                    call.shape(2)[has_gates_last ? 2 : 1] == gate_count * width &&
                     call.shape(2)[0] == (is_two_way ? 2 : 1),
                 "the weights do not suit the hidden size and the direction");
+  rule.products = {{loops_over(rule.inputs[0], rule.inputs[1]), {0, 1}},
+                   {loops_over(rule.outputs[0], rule.inputs[2]), {Rule::Product::kInner, 2}}};
+  rule.serial_steps = call.shape(0)[is_batch_first ? 1 : 0];
   const Rule::Operand state = rule.outputs[1];
   rule.inputs.push_back(call.has_input(3) ? rule.whole(call.shape(3)) : Rule::Operand());
   rule.inputs.push_back(exactly(call, 4, rule, {state[is_batch_first ? 0 : 1]}));

@@ -139,7 +139,7 @@ Rule convolve(const Call& call) {
 }
 
 // In a transposed convolution, an element of the result meets only every stride-th weight. A factor
-// that the kernel and the result share expresses that, and keeps the count of FLOPs right.
+// that the kernel and the result share expresses that. Version 1 of the cost model counts by it.
 void add_transposed_axis(std::int64_t kernel, std::int64_t size, std::int64_t stride, Rule& rule) {
   element_count(Shape{size});
   const std::int64_t shared = std::gcd(std::gcd(kernel, size), stride);
@@ -148,20 +148,61 @@ void add_transposed_axis(std::int64_t kernel, std::int64_t size, std::int64_t st
   rule.outputs[0].push_back(joined(rule, {rule.whole(size / shared), phase}));
 }
 
-Rule pool_to(const Call& call, const Shape& output_sizes) {
-  Rule rule;
-  const Rule::Operand planes = rule.splittable(Shape{call.shape(0)[0], call.shape(0)[1]});
-  rule.inputs = {with_whole_sizes(rule, planes, spatial_part(call.shape(0)))};
-  rule.outputs = {with_whole_sizes(rule, planes, output_sizes)};
-  return rule;
-}
-
 }  // namespace
 
 // The further inputs, a bias or zero points, have one number for all filters or one for each.
 Rule convolution(const Call& call) {
   Rule rule = convolve(call);
   broadcast_other_inputs(call, {rule.outputs[0][1]}, rule);
+  return rule;
+}
+
+// Its result is rounded, so it cannot be a partial sum. The inputs are the data, the weights and
+// the result, each with a scale and a zero point, and then a bias.
+Rule quantised_convolution(const Call& call) {
+  constexpr int kWeights = 3;
+  Rule rule = convolve(call.with_inputs({0, kWeights}));
+  forbid_partial_sums(rule);
+  const Rule::Operand weights = rule.inputs[1];
+  rule.products = {{loops_over(weights, rule.outputs[0]), {0, kWeights}}};
+  rule.inputs.pop_back();
+  while (rule.inputs.size() < call.inputs.size()) {
+    const std::size_t i = rule.inputs.size();
+    rule.inputs.push_back(i == kWeights ? weights : leading(call, i, {weights[0]}, rule));
+  }
+  return rule;
+}
+
+// It ends in an activation. The further inputs are a bias, and a tensor that is added first.
+Rule fused_convolution(const Call& call) {
+  Rule rule = convolution(call.with_inputs({0, 1, 2}));
+  forbid_partial_sums(rule);
+  broadcast_other_inputs(call, rule.outputs[0], rule);
+  return rule;
+}
+
+// The further inputs are offsets, a bias and a mask. The first and the last are by groups of
+// channels, which therefore stay whole.
+Rule deformable_convolution(const Call& call) {
+  Rule rule = convolve(call);
+  const Rule::Operand data = rule.inputs[0];
+  rule.forbid_splitting(data[1]);
+  for (const Rule::Dimension& first : {data[0], rule.outputs[0][1], data[0]}) {
+    rule.inputs.push_back(leading(call, rule.inputs.size(), {first}, rule));
+  }
+  return rule;
+}
+
+// Each channel has a kernel of its own. The further inputs are a bias and the samples before the
+// first, and the second output is those for the next call.
+Rule causal_convolution(const Call& call) {
+  Rule rule = rule_from_signature("bcL,cOK->bcL", call.shapes(2));
+  const Rule::Operand data = rule.inputs[0];
+  const std::int64_t history =
+      element_count(Shape{call.shape(1)[2] - 1, call.integer("dilation", 1)});
+  rule.inputs.push_back(leading(call, 2, {data[1]}, rule));
+  rule.inputs.push_back(leading(call, 3, {data[0], data[1]}, rule));
+  rule.outputs.push_back({data[0], data[1], rule.whole(history)});
   return rule;
 }
 
@@ -184,19 +225,27 @@ Rule transposed_convolution(const Call& call) {
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     add_transposed_axis(weights[kFirstSpatial + i], sizes[i], window.strides()[i], rule);
   }
+  rule.products = {{loops_over(rule.inputs[0], rule.inputs[1]), {0, 1}}};
   broadcast_other_inputs(call, {rule.outputs[0][1]}, rule);
   return rule;
 }
 
 // A MaxPool's second output says where each maximum was.
 Rule pooling(const Call& call) {
-  Rule rule = pool_to(call, Window(call, spatial_part(call.shape(0)), {}).output_sizes());
-  rule.outputs.push_back(Rule::Operand(rule.outputs[0]));
+  const Shape sizes = spatial_part(call.shape(0));
+  const Shape output_sizes = Window(call, sizes, {}).output_sizes();
+  Rule rule;
+  const Rule::Operand planes = rule.splittable(Shape{call.shape(0)[0], call.shape(0)[1]});
+  rule.inputs = {with_whole_sizes(rule, planes, sizes)};
+  rule.outputs.assign(2, with_whole_sizes(rule, planes, output_sizes));
   return rule;
 }
 
 Rule global_pooling(const Call& call) {
-  return pool_to(call, Shape(spatial_part(call.shape(0)).size(), 1));
+  spatial_part(call.shape(0));
+  Rule rule = like_first_input(call);
+  std::fill(rule.outputs[0].begin() + kFirstSpatial, rule.outputs[0].end(), Rule::Dimension());
+  return rule;
 }
 
 Rule columns_to_image(const Call& call) {
