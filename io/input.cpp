@@ -1,5 +1,7 @@
 #include "io/input.h"
 
+#include <fmt/format.h>
+
 #include <boost/json/serialize.hpp>
 
 #include "io/graph/contest_reader.h"
@@ -11,10 +13,16 @@
 namespace shardwright {
 namespace {
 
+std::int64_t size_of_tokens(const std::string& name, DimensionBindings& dimensions) {
+  const std::int64_t size = dimensions.size_of(name, "the input");
+  if (size == 0) throw InputError(fmt::format("--dim {} must be 1 or more", name));
+  return size;
+}
+
 Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions) {
   const TransformerConfig config = read_transformer_config(document);
-  const std::int64_t batch = dimensions.size_of("batch", "the input");
-  Graph graph = build_transformer(config, batch, dimensions.size_of("sequence", "the input"));
+  const std::int64_t batch = size_of_tokens("batch", dimensions);
+  Graph graph = build_transformer(config, batch, size_of_tokens("sequence", dimensions));
   for (std::string& warning : warnings_of_config(document)) graph.add_warning(std::move(warning));
   return graph;
 }

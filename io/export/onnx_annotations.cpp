@@ -78,8 +78,9 @@ class Annotator {
         annotate(op, *maker->second);
       } else if (is_split(op)) {
         throw InputError(
-            fmt::format("operator '{}' lies in a function or a branch, where it cannot be "
-                        "annotated; inline those, as onnx.inliner does, and solve again",
+            fmt::format("operator '{}' lies in a function, a branch, a loop or a sequence, where "
+                        "it cannot be annotated; export to dtensor or jax, or give a model without "
+                        "those (onnx.inliner removes functions) and solve again",
                         op.name));
       }
     }

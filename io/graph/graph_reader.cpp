@@ -11,7 +11,7 @@ Shape read_shape(const JsonField& field, const std::string& tensor, DimensionBin
   for (const JsonField& size : field.elements()) {
     shape.push_back(size.value().is_string()
                         ? dimensions.size_of(size.text(), fmt::format("'{}'", tensor))
-                        : size.positive_integer());
+                        : size.count());
   }
   return shape;
 }

@@ -41,9 +41,7 @@ std::optional<std::int64_t> ConfigFields::find_size(std::string_view key) const 
 
 std::int64_t ConfigFields::count(std::string_view key) const {
   const std::optional<JsonField> field = find(key);
-  if (!field || field->integer() == 0) return 0;
-  if (field->integer() < 0) field->reject("a whole number of 0 or more");
-  return size(key);
+  return field && field->count() > 0 ? size(key) : 0;
 }
 
 }  // namespace shardwright

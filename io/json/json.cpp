@@ -88,6 +88,11 @@ std::int64_t JsonField::positive_integer() const {
   return integer();
 }
 
+std::int64_t JsonField::count() const {
+  if (integer() < 0) reject("a whole number of 0 or more");
+  return integer();
+}
+
 std::vector<std::int64_t> JsonField::integers() const {
   std::vector<std::int64_t> result;
   for (const JsonField& element : elements()) result.push_back(element.integer());

@@ -45,6 +45,7 @@ class JsonField {
   double number() const;
   std::int64_t integer() const;
   std::int64_t positive_integer() const;
+  std::int64_t count() const;  // A whole number of 0 or more.
   std::vector<std::int64_t> integers() const;
   std::vector<std::string> texts() const;
 

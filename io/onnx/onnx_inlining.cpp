@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "io/onnx/onnx_nodes.h"
 #include "io/onnx/onnx_parameters.h"
 #include "io/onnx/onnx_tensor.h"
+#include "model/import/unique_names.h"
 
 namespace shardwright {
 namespace {
@@ -14,31 +16,16 @@ namespace {
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
 constexpr std::size_t kDeepestCall = 64;
-constexpr std::size_t kMostInlinedNodes = 1'000'000;
-
-class UniqueNames {
- public:
-  void reserve(const std::string& name) { uses_.try_emplace(name, 1); }
-
-  std::string like(const std::string& wish) {
-    std::string name = wish;
-    while (!uses_.try_emplace(name, 1).second) name = fmt::format("{}_{}", wish, ++uses_[wish]);
-    return name;
-  }
-
- private:
-  std::unordered_map<std::string, std::size_t> uses_;
-};
 
 // Resolves tensor and attribute names within the model's graph, one call of a function, or a
-// branch.
+// subgraph.
 struct Scope {
   std::int64_t opset = 0;
   std::string prefix = {};  // Empty in the model's graph, whose names stay as they are.
   std::string module_path = {};
   std::unordered_map<std::string, std::string> tensors = {};
   AttributeProtos arguments = {};
-  const Scope* outer = nullptr;  // For a branch: the scope around it.
+  const Scope* outer = nullptr;  // For a subgraph: the scope around it.
 
   std::string tensor(const std::string& name) const {
     if (prefix.empty() || name.empty()) return name;
@@ -75,6 +62,25 @@ AttributeProtos attributes_in(const Scope& scope, const onnx::NodeProto& proto) 
   throw InputError(fmt::format("operator '{}' ({}): {}", node.name, node.type_name, complaint));
 }
 
+// Appends the names that a subgraph reads, but does not define.
+void add_captures(const NamedGraph& body, std::vector<std::string>& captures) {
+  std::unordered_set<std::string_view> known(body.inputs.begin(), body.inputs.end());
+  for (const Tensor& source : body.sources) known.insert(source.name);
+  for (const NamedGraph::Node& node : body.nodes) {
+    known.insert(node.outputs.begin(), node.outputs.end());
+  }
+  const auto note = [&](const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      if (!name.empty() && known.insert(name).second) captures.push_back(name);
+    }
+  };
+  for (const NamedGraph::Node& node : body.nodes) {
+    note(node.inputs);
+    note(node.captures);
+  }
+  note(body.outputs);
+}
+
 class Inliner {
  public:
   explicit Inliner(const OnnxModel& model) : model_(model) {
@@ -84,6 +90,9 @@ class Inliner {
     }
     for (const auto& input : model.graph.input()) tensor_names_.reserve(input.name());
     for (const auto& weight : model.graph.initializer()) tensor_names_.reserve(weight.name());
+    for (const auto& weight : model.graph.sparse_initializer()) {
+      tensor_names_.reserve(weight.values().name());
+    }
     for (const onnx::NodeProto& node : model.graph.node()) {
       node_names_.reserve(name_of(node));
       for (const std::string& output : node.output()) tensor_names_.reserve(output);
@@ -99,12 +108,12 @@ class Inliner {
  private:
   NamedGraph graph_from(const onnx::GraphProto& proto, Scope scope) {
     NamedGraph graph;
-    const bool has_external_weights = std::ranges::any_of(proto.initializer(), is_external);
-    for (const onnx::TensorProto& weight : proto.initializer()) {
-      define(weight.name(), scope);
-      Tensor& tensor =
-          graph.sources.emplace_back(constant_from(weight, scope.tensor(weight.name())));
-      if (may_be_trained(weight, tensor, has_external_weights)) tensor.kind = TensorKind::parameter;
+    add_initializers(proto, scope, graph);
+    for (const onnx::ValueInfoProto& input : proto.input()) {
+      // Old files list their initializers among the inputs.
+      if (scope.outer == nullptr || scope.tensors.contains(input.name())) continue;
+      define(input.name(), scope);
+      graph.inputs.push_back(scope.tensor(input.name()));
     }
     add_nodes(proto.node(), scope, graph);
     for (const onnx::ValueInfoProto& value : proto.value_info()) declare(value, scope);
@@ -115,13 +124,25 @@ class Inliner {
     return graph;
   }
 
+  void add_initializers(const onnx::GraphProto& proto, Scope& scope, NamedGraph& graph) {
+    const auto add = [&](const auto& weight, const onnx::TensorProto& data, bool may_be_folded) {
+      define(data.name(), scope);
+      Tensor& tensor = graph.sources.emplace_back(constant_from(weight, scope.tensor(data.name())));
+      if (may_be_trained(data, tensor, may_be_folded)) tensor.kind = TensorKind::parameter;
+    };
+    const bool has_external_weights = std::ranges::any_of(proto.initializer(), is_external);
+    for (const auto& weight : proto.initializer()) add(weight, weight, has_external_weights);
+    // Writers leave sparse tensors inline, whatever they do with the others.
+    for (const auto& weight : proto.sparse_initializer()) add(weight, weight.values(), false);
+  }
+
   void define(const std::string& name, Scope& scope) {
     if (scope.prefix.empty() || name.empty() || scope.tensors.contains(name)) return;
     scope.tensors[name] = tensor_names_.like(scope.prefix + name);
   }
 
   void declare(const onnx::ValueInfoProto& value, const Scope& scope) {
-    if (auto entry = declaration_from(value)) {
+    if (auto entry = declaration_from(value.type())) {
       declarations_.add(scope.tensor(value.name()), std::move(*entry));
     }
   }
@@ -149,7 +170,7 @@ class Inliner {
         name_of(proto), type_name_of(proto.domain(), proto.op_type()), {}, {}, {}};
     if (!scope.prefix.empty()) {
       node.name = node_names_.like(scope.prefix + node.name);
-      if (++inlined_count_ > kMostInlinedNodes) {
+      if (++inlined_count_ > kMostExpandedNodes) {
         reject(node, "the model's functions expand to over a million operators; plan a part of it");
       }
     }
@@ -180,29 +201,36 @@ class Inliner {
     return node;
   }
 
-  // Only an If's bodies are read. Other control flow gets an empty body, since the node is refused
-  // if it is ever reached.
+  // An unknown operator's subgraphs are not read. It gets an empty one, and is refused if it is
+  // ever reached.
   void add_bodies(const AttributeProtos& attributes, const Scope& scope, NamedGraph::Node& node) {
-    if (node.type_name != "If") {
-      const auto is_body = [](const auto& entry) { return entry.second->has_g(); };
-      if (std::ranges::any_of(attributes, is_body)) node.bodies.emplace_back();
-      return;
+    const std::string& type = node.type_name;
+    if (type == "If") {
+      add_body("then_branch", attributes, scope, node);
+      add_body("else_branch", attributes, scope, node);
+    } else if (type == "Loop" || type == "Scan" || type == "SequenceMap") {
+      add_body("body", attributes, scope, node);
+    } else if (std::ranges::any_of(attributes, [](auto& entry) { return entry.second->has_g(); })) {
+      node.bodies.emplace_back();
     }
+  }
+
+  void add_body(const std::string& name, const AttributeProtos& attributes, const Scope& scope,
+                NamedGraph::Node& node) {
+    if (!attributes.contains(name)) reject(node, fmt::format("'{}' is missing; add it", name));
     descend(node);
-    for (const std::string name : {"then_branch", "else_branch"}) {
-      if (!attributes.contains(name)) reject(node, fmt::format("'{}' is missing; add it", name));
-      node.bodies.push_back(graph_from(
-          attributes.at(name)->g(),
-          {scope.opset, node.name + "/", node.notes.scope, {}, scope.arguments, &scope}));
-    }
+    node.bodies.push_back(
+        graph_from(attributes.at(name)->g(),
+                   {scope.opset, node.name + "/", node.notes.scope, {}, scope.arguments, &scope}));
     --depth_;
+    add_captures(node.bodies.back(), node.captures);
   }
 
   void descend(const NamedGraph::Node& node) {
     if (++depth_ <= kDeepestCall) return;
     // The node's name lists every call that leads to it, so only the outermost is reported.
     reject({node.name.substr(0, node.name.find('/', 1)), node.type_name, {}, {}, {}},
-           fmt::format("calls and branches nest more than {} deep; remove the recursion",
+           fmt::format("calls and subgraphs nest more than {} deep; remove the recursion",
                        kDeepestCall));
   }
 
@@ -252,7 +280,7 @@ class Inliner {
   UniqueNames node_names_;
   Declarations declarations_;
   std::size_t depth_ = 0;
-  std::size_t inlined_count_ = 0;
+  std::int64_t inlined_count_ = 0;
 };
 
 }  // namespace

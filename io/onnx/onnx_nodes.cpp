@@ -13,6 +13,7 @@ Attributes defaults_of_version(const std::string& type_name, std::int64_t opset)
       (type_name == "Softmax" || type_name == "LogSoftmax" || type_name == "Hardmax")) {
     return {{"opset", {opset}}, {"axis", {1}}};
   }
+  if (opset < 9 && type_name == "Scan") return {{"opset", {opset}}};
   return opset < 20 && type_name == "DFT" ? Attributes{{"axis", {1}}} : Attributes();
 }
 
@@ -59,6 +60,7 @@ Attributes attributes_from(const std::string& type_name, const AttributeProtos& 
 Tensor constant_from(const AttributeProtos& protos, const std::string& name) {
   const std::string kind = protos.size() == 1 ? protos.begin()->first : "";
   if (kind == "value") return constant_from(protos.at(kind)->t(), name);
+  if (kind == "sparse_value") return constant_from(protos.at(kind)->sparse_tensor(), name);
   Tensor tensor{name, {}, kind.starts_with("value_int") ? kInt64 : kFloat32, TensorKind::constant};
   if (kind == "value_int") {
     tensor.values = Integers{protos.at(kind)->i()};
@@ -71,13 +73,13 @@ Tensor constant_from(const AttributeProtos& protos, const std::string& name) {
     tensor.reals.emplace(protos.at(kind)->floats().begin(), protos.at(kind)->floats().end());
     tensor.shape = {std::ssize(*tensor.reals)};
   } else {
-    throw InputError("it needs one dense, numeric value; export the model again");
+    throw InputError("it needs one numeric value; export the model again");
   }
   return tensor;
 }
 
-std::optional<Declarations::Entry> declaration_from(const onnx::ValueInfoProto& value) {
-  const onnx::TypeProto::Tensor& type = value.type().tensor_type();
+std::optional<Declarations::Entry> declaration_from(const onnx::TypeProto& value_type) {
+  const onnx::TypeProto::Tensor& type = value_type.tensor_type();
   if (!type.has_shape()) return std::nullopt;
   Declarations::Entry entry{{}, type.elem_type()};
   for (const auto& dimension : type.shape().dim()) {

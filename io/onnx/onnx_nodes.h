@@ -19,6 +19,6 @@ Attributes attributes_from(const std::string& type_name, const AttributeProtos& 
 Tensor constant_from(const AttributeProtos& protos, const std::string& name);
 
 // The declared sizes and type of a value. Nothing if it is no tensor, or if its rank is unknown.
-std::optional<Declarations::Entry> declaration_from(const onnx::ValueInfoProto& value);
+std::optional<Declarations::Entry> declaration_from(const onnx::TypeProto& value_type);
 
 }  // namespace shardwright

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "io/onnx/onnx_quantised.h"
+#include "io/onnx/onnx_rotary.h"
 
 namespace shardwright {
 namespace {
@@ -75,6 +76,7 @@ void settle_parameters(NamedGraph& graph) {
   std::unordered_set<std::string> untrained;
   find_untrained(graph, untrained);
   settle(graph, untrained);
+  settle_rotary_tables(graph);
   settle_quantised_weights(graph);
 }
 

@@ -60,7 +60,7 @@ class QuantisedWeights {
   // Nodes come after their producers, so going backwards traces a use to its initializer.
   void find_uses(const NamedGraph& graph) {
     for (const Node& node : boost::adaptors::reverse(graph.nodes)) {
-      for (const NamedGraph& body : node.bodies) find_uses(body);
+      for (const NamedGraph& body : node.bodies) find_uses(body, node);
       const std::int64_t bits = packed_bits_of(node);
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
         Use& use = uses_.try_emplace(node.inputs[i], Use{.packed_bits = bits}).first->second;
@@ -86,6 +86,16 @@ class QuantisedWeights {
     bool is_setting = false;
     std::int64_t packed_bits = 8;
   };
+
+  // A loop's inputs, such as the stacked weights of a Scan, are used as its body's are.
+  void find_uses(const NamedGraph& body, const Node& owner) {
+    find_uses(body);
+    for (std::size_t i = 0; i < std::min(body.inputs.size(), owner.inputs.size()); ++i) {
+      if (const auto use = uses_.find(body.inputs[i]); use != uses_.end()) {
+        uses_.try_emplace(owner.inputs[i], Use(use->second));
+      }
+    }
+  }
 
   void note_use(const Node& node, std::size_t input, Use& use) const {
     if (const auto* data_inputs = data_inputs_of(node.type_name)) {

@@ -14,16 +14,17 @@
 namespace shardwright {
 namespace {
 
-Tensor input_from(const onnx::ValueInfoProto& input, DimensionBindings& dimensions) {
-  const std::string user = fmt::format("input '{}'", input.name());
-  const std::optional<Declarations::Entry> declared = declaration_from(input);
+Tensor input_from(const std::string& name, const onnx::TypeProto& type,
+                  DimensionBindings& dimensions) {
+  const std::string user = fmt::format("input '{}'", name);
+  const std::optional<Declarations::Entry> declared = declaration_from(type);
   if (!declared || std::ranges::any_of(declared->sizes, &std::string::empty)) {
     throw InputError(
         fmt::format("{} is not a tensor whose every dimension has a size or a name; {}", user,
                     "export the model with example inputs"));
   }
-  Tensor tensor{input.name(), {}, kFloat32, TensorKind::input};
-  for (const auto& dimension : input.type().tensor_type().shape().dim()) {
+  Tensor tensor{name, {}, kFloat32, TensorKind::input};
+  for (const auto& dimension : type.tensor_type().shape().dim()) {
     tensor.shape.push_back(dimension.has_dim_value()
                                ? dimension.dim_value()
                                : dimensions.size_of(dimension.dim_param(), user));
@@ -34,6 +35,37 @@ Tensor input_from(const onnx::ValueInfoProto& input, DimensionBindings& dimensio
     throw InputError(fmt::format("{}: {}", user, error.what()));
   }
   return tensor;
+}
+
+// ONNX's types have no length for a sequence, so that is a dimension with the input's name.
+void add_input_sequence(const std::string& name, const onnx::TypeProto& element_type,
+                        DimensionBindings& dimensions, NamedGraph& graph) {
+  Tensor element = input_from(name, element_type, dimensions);
+  const std::optional<std::int64_t> length =
+      dimensions.sizes().contains(name) ? dimensions.find(name) : std::nullopt;
+  if (!length || *length > kLongestSequence) {
+    throw InputError(
+        fmt::format("input '{0}' is a sequence; give its length, of at most {1}, with --dim {0}=N",
+                    name, kLongestSequence));
+  }
+  NamedGraph::Node node{name, "SequenceConstruct", {}, {name}, {}};
+  for (std::int64_t i = 0; i < *length; ++i) {
+    element.name = fmt::format("{}[{}]", name, i);
+    graph.sources.push_back(element);
+    node.inputs.push_back(element.name);
+  }
+  graph.nodes.push_back(std::move(node));
+}
+
+// An optional input is taken to be given.
+void add_input(const onnx::ValueInfoProto& input, DimensionBindings& dimensions,
+               NamedGraph& graph) {
+  const onnx::TypeProto& type =
+      input.type().has_optional_type() ? input.type().optional_type().elem_type() : input.type();
+  if (type.has_sequence_type()) {
+    return add_input_sequence(input.name(), type.sequence_type().elem_type(), dimensions, graph);
+  }
+  graph.sources.push_back(input_from(input.name(), type, dimensions));
 }
 
 // Exporters are careless with the names of sizes, so only a shape without any is checked.
@@ -67,6 +99,7 @@ void expect_text_names(const NamedGraph& graph) {
     std::ranges::for_each(node.bodies, expect_text_names);
     std::ranges::for_each(node.outputs, expect_text);
   }
+  std::ranges::for_each(graph.inputs, expect_text);
 }
 
 }  // namespace
@@ -79,9 +112,11 @@ NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions) {
   std::unordered_set<std::string> initializers;
   for (const onnx::TensorProto& proto : model.graph.initializer())
     initializers.insert(proto.name());
+  for (const auto& proto : model.graph.sparse_initializer()) {
+    initializers.insert(proto.values().name());
+  }
   for (const onnx::ValueInfoProto& input : model.graph.input()) {
-    if (!initializers.contains(input.name()))
-      graph.sources.push_back(input_from(input, dimensions));
+    if (!initializers.contains(input.name())) add_input(input, dimensions, graph);
   }
   for (const auto& [name, size] : dimensions.sizes()) graph.declarations.bind(name, size);
   for (const auto& value : model.graph.value_info()) note_shape(value, dimensions, graph);

@@ -88,7 +88,7 @@ class ModelParser {
   void read_graph(const Field& message, onnx::GraphProto& graph) {
     if (++depth_ > kMostNesting) {
       throw InputError(
-          fmt::format("its branches are nested more than {} deep; flatten them", kMostNesting));
+          fmt::format("its subgraphs are nested more than {} deep; flatten them", kMostNesting));
     }
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
@@ -96,6 +96,8 @@ class ModelParser {
           return read_node(field, *graph.add_node());
         case onnx::GraphProto::kInitializerFieldNumber:
           return read_tensor(field, *graph.add_initializer());
+        case onnx::GraphProto::kSparseInitializerFieldNumber:
+          return read_sparse_tensor(field, *graph.add_sparse_initializer());
         case onnx::GraphProto::kInputFieldNumber:
           return graph.mutable_input()->Add(read_value_info(field));
         case onnx::GraphProto::kOutputFieldNumber:
@@ -157,13 +159,32 @@ class ModelParser {
           return read_tensor(field, *attribute.mutable_t());
         case onnx::AttributeProto::kGFieldNumber:
           return read_graph(field, *attribute.mutable_g());
+        case onnx::AttributeProto::kSparseTensorFieldNumber:
+          return read_sparse_tensor(field, *attribute.mutable_sparse_tensor());
         case onnx::AttributeProto::kTensorsFieldNumber:
         case onnx::AttributeProto::kGraphsFieldNumber:
-        case onnx::AttributeProto::kSparseTensorFieldNumber:
         case onnx::AttributeProto::kSparseTensorsFieldNumber:
           return wire_.skip(field.length);
         default:
           return keep(field, attribute);
+      }
+    });
+  }
+
+  void read_sparse_tensor(const Field& message, onnx::SparseTensorProto& tensor) {
+    const auto read_part = [&](const Field& part, onnx::TensorProto& proto) {
+      for_each_field(part, [&](const Field& field) {
+        field.length <= kLongestKeptSparseField ? keep(field, proto) : wire_.skip(field.length);
+      });
+    };
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case onnx::SparseTensorProto::kValuesFieldNumber:
+          return read_part(field, *tensor.mutable_values());
+        case onnx::SparseTensorProto::kIndicesFieldNumber:
+          return read_part(field, *tensor.mutable_indices());
+        default:
+          return keep(field, tensor);
       }
     });
   }

@@ -69,8 +69,31 @@ std::vector<std::uint64_t> elements_of(const TensorProto& proto, const ElementTy
   return elements;
 }
 
-void decode_values(const TensorProto& proto, Tensor& tensor) {
-  const std::vector<std::uint64_t> elements = elements_of(proto, tensor.type);
+// The bits of each element of a sparse tensor, zeros included. Nothing if its data is not there.
+std::vector<std::uint64_t> elements_of(const onnx::SparseTensorProto& proto, const Tensor& tensor) {
+  const std::vector<std::uint64_t> values = elements_of(proto.values(), tensor.type);
+  const std::vector<std::uint64_t> indices = elements_of(proto.indices(), kInt64);
+  if (proto.values().dims_size() != 1 || proto.values().dims(0) != std::ssize(values)) return {};
+  std::vector<std::uint64_t> elements(element_count(tensor.shape));
+  // An index is either a row of coordinates or a position in row-major order.
+  const Shape sizes = proto.indices().dims_size() == 2 ? tensor.shape : Shape{std::ssize(elements)};
+  if (indices.size() != values.size() * sizes.size()) return {};
+  auto index = indices.begin();
+  for (const std::uint64_t bits : values) {
+    std::uint64_t position = 0;
+    for (const std::int64_t size : sizes) {
+      if (std::cmp_greater_equal(*index, size)) {
+        throw InputError(fmt::format("index {} is out of range for size {}; correct it",
+                                     static_cast<std::int64_t>(*index), size));
+      }
+      position = position * size + *index++;
+    }
+    elements[position] = bits;
+  }
+  return elements;
+}
+
+void decode_values(const std::vector<std::uint64_t>& elements, Tensor& tensor) {
   if (std::ssize(elements) != element_count(tensor.shape)) return;
   Reals reals;
   for (const std::uint64_t bits : elements) reals.push_back(real_from(bits, tensor.type));
@@ -159,7 +182,7 @@ Tensor constant_from(const TensorProto& proto, const std::string& name) {
                   TensorKind::constant};
     element_count(tensor.shape);
     if (!is_decoded(tensor.type)) return tensor;
-    decode_values(proto, tensor);
+    decode_values(elements_of(proto, tensor.type), tensor);
     if (!proto.doc_string().empty() && is_square(tensor.shape)) {
       tensor.pattern.above_diagonal = real_from(bits_of(proto.doc_string()), tensor.type);
     }
@@ -167,6 +190,20 @@ Tensor constant_from(const TensorProto& proto, const std::string& name) {
   } catch (const InputError& error) {
     throw InputError(fmt::format("tensor '{}': {}", name, error.what()));
   }
+}
+
+Tensor constant_from(const onnx::SparseTensorProto& proto, const std::string& name) {
+  TensorProto header;
+  *header.mutable_dims() = proto.dims();
+  header.set_data_type(proto.values().data_type());
+  Tensor tensor = constant_from(header, name);
+  if (!is_decoded(tensor.type) || element_count(tensor.shape) > kMostKnownValues) return tensor;
+  try {
+    decode_values(elements_of(proto, tensor), tensor);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("tensor '{}': {}", name, error.what()));
+  }
+  return tensor;
 }
 
 }  // namespace shardwright

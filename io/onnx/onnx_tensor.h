@@ -14,6 +14,8 @@
 namespace shardwright {
 
 inline constexpr int kLongestKeptField = kMostKnownValues * 10;  // A varint has up to 10 bytes.
+// The indices of a sparse tensor may have a coordinate for each dimension.
+inline constexpr std::size_t kLongestKeptSparseField = kLongestKeptField * kMostDimensions;
 
 // Whether a longer field may be a vector of positions. Such a field is kept, since masks are built
 // by comparing positions.
@@ -26,5 +28,7 @@ std::string scan_for_triangle(const onnx::TensorProto& header, int field, std::i
                               const std::function<std::string_view(std::int64_t)>& next_bytes);
 
 Tensor constant_from(const onnx::TensorProto& proto, const std::string& name);
+// The dense tensor, which is what runtimes make of a sparse one when they load it.
+Tensor constant_from(const onnx::SparseTensorProto& proto, const std::string& name);
 
 }  // namespace shardwright

@@ -43,7 +43,7 @@ PlacedOperator read_placed_operator(const JsonField& field) {
 void read_model_plan(const JsonField& document, Plan& plan) {
   ModelPlan& model = plan.content.emplace<ModelPlan>(ModelPlan{read_deployment(document), {}});
   for (const auto& entry : document["options"]["dimensions"].members()) {
-    model.dimensions[entry.first] = entry.second.positive_integer();
+    model.dimensions[entry.first] = entry.second.count();
   }
   const bool has_stages = model.deployment.pipeline.stages > 1;
   if (const auto format = has_stages ? kPipelinedPlanFormat : kPlanFormat;

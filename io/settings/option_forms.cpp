@@ -167,7 +167,7 @@ struct FieldReader {
   void read(MindSporeOptions& field) const { field = read_options(stored); }
 
   void read(NamedSizes& field) const {
-    for (const auto& [name, size] : stored.members()) field[name] = size.positive_integer();
+    for (const auto& [name, size] : stored.members()) field[name] = size.count();
   }
 
   template <class Value>

@@ -52,7 +52,7 @@ OptionRows option_rows(ProblemOptions& problem) {
        "training or inference (training)", names_up_to(Phase::inference)},
       {OptionGroup::model, "dim", "NAME=N", "dimensions", &problem.dimensions,
        "the size of a symbolic dimension; a config.json has batch and sequence", "",
-       {"1 or more", is_positive}},
+       {"0 or more", is_not_negative}},
       {OptionGroup::model, "devices", "N", "devices", &problem.devices,
        "the number of devices, which leaves the mesh to the solver; or fewest, the least that fit", "fewest",
        {fmt::format("from 1 to {}, or fewest", Mesh::kMostDevices),

@@ -5,6 +5,7 @@
 
 #include "cost/time/time_model.h"
 #include "model/graph/version_1.h"
+#include "model/import/empty_tensors.h"
 #include "model/tuning/adapters.h"
 #include "model/tuning/frozen_weights.h"
 #include "shardwright/error.h"
@@ -38,9 +39,9 @@ double PricedModel::rounding_of(double cost) const {
 }
 
 std::shared_ptr<const Graph> as_priced(Graph graph, const Deployment& deployment) {
-  if (deployment.cost_model != CostModel::time || !deployment.rules().has_later_operator_rules) {
-    graph = as_in_version_1(graph);
-  }
+  const bool is_version_1 = !deployment.rules().has_later_operator_rules;
+  if (!is_version_1) graph = without_empty_tensors(std::move(graph));
+  if (is_version_1 || deployment.cost_model != CostModel::time) graph = as_in_version_1(graph);
   if (deployment.cost_model == CostModel::time)
     return with_losses(fine_tuned(std::move(graph), deployment), deployment.phase);
   if (has_frozen_weights(graph)) {

@@ -119,7 +119,7 @@ TEST(Resolve, RefusesABadRequestWithoutReadingItsInput) {
         {"--epsilon 2", "--epsilon must be above 0 and at most 1"},
         {"--threads 4294967297", "--threads must be from 1 to 4096"},
         {"--threads 0", "--threads must be from 1 to 4096"},
-        {"--dim batch=0", "--dim batch must be 1 or more"},
+        {"--dim batch=-1", "--dim batch must be 0 or more"},
         {"--devices 0", "--devices must be from 1 to 1048576"},
         {"--devices 4 --mesh a=2", "differ in their number of devices"},
         {"--mesh a", "has no '='"},

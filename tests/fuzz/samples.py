@@ -62,7 +62,7 @@ def samples(program):
     options = {"mesh": "a=2", "cluster": "h100", "dimensions": {"b": 1}, "set": {}, "step": {}}
     return {
         "graph": encoded(graphs()),
-        "onnx": [path.read_bytes() for path in models] + [gzip.decompress(*stored("*.onnx.gz"))],
+        "onnx": [*map(Path.read_bytes, models), *map(gzip.decompress, stored("*.onnx.gz"))],
         "contest": [contest.encode(), contest.encode("utf-16"), gzip.compress(contest.encode())],
         "config": encoded(configs()),
         "cluster": stored("cluster-*") + encoded([{"base": "a100", "levels": [{"name": "node"}]}]),

@@ -71,7 +71,7 @@ TEST_F(InputTest, ReadsGraphJson) {
               HasSubstr("declared as [8, 64], but its inputs make it [4, 64]"));
   EXPECT_THAT(error_in(kGraph, {{"batch", 8}, {"seq", 1}}),
               HasSubstr("no symbolic dimension 'seq'"));
-  EXPECT_THAT(error_in(replaced(kGraph, "32.0", "0"), {{"batch", 8}}),
+  EXPECT_THAT(error_in(replaced(kGraph, "32.0", "-1"), {{"batch", 8}}),
               HasSubstr("tensors[1].shape[1] must be"));
 }
 

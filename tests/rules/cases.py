@@ -53,14 +53,18 @@ def case_of(name, model, inputs, outputs):
 
 
 @functools.cache
-def package_cases():
+def node_tests():
     """The node tests of the onnx package, which has the newest operators."""
     np.random.seed(0)
     with warnings.catch_warnings(action="ignore"):
-        tests = collect_testcases(None)
+        return collect_testcases(None)
+
+
+@functools.cache
+def package_cases():
     return [
         case_of(test.name, test.model, *test.data_sets[0])
-        for test in tests
+        for test in node_tests()
         if is_of_numeric_tensors(test.model)
     ]
 

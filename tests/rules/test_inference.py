@@ -10,17 +10,22 @@ from reading import Refused, read, types_with_rules
 
 # Element types of 6 bits.
 ODD_TYPES = {"float6_e2m3fn", "float6_e3m2fn"}
+# The reader itself works these out.
+WITHOUT_RULES = {"Constant", "If", "Loop", "Scan", "SequenceAt", "SequenceConstruct"}
+WITHOUT_RULES |= {"OptionalGetElement", "OptionalHasElement"}
 # The first version whose operators are defined by bodies with data-dependent branches and loops.
 BRANCHING_OPSET = 27
 
 
 def is_supported(case):
     has_rules = all(
-        not node.domain and node.op_type in types_with_rules() | {"Constant", "If"}
+        not node.domain and node.op_type in types_with_rules() | WITHOUT_RULES
         for node in case.nodes
     )
     arrays = [*case.inputs.values(), *case.outputs.values()]
-    has_work = any(node.op_type != "Constant" for node in case.nodes)
+    has_work = any(node.op_type not in ("Constant", "OptionalHasElement") for node in case.nodes)
+    has_batched_scan = case.opset < 9 and any(node.op_type == "Scan" for node in case.nodes)
+    has_rules &= not has_batched_scan
     return has_rules and has_work and not ODD_TYPES & {array.dtype.name for array in arrays}
 
 

@@ -112,13 +112,10 @@ class ControlFlowTest(unittest.TestCase):
             self.assertEqual(shape_of(other, "y"), [5, 12])
             self.assertNotIn("choice/w", other["tensors"])
 
-    def test_other_control_flow_is_refused_even_with_known_shapes(self):
+    def test_a_condition_from_the_data_is_refused(self):
         inputs = [X, value("flag", [], TensorProto.BOOL)]
         with self.assertRaisesRegex(Refused, r"'choice' \(If\): its condition 'flag'.*by tracing"):
             read(model_of(self.choice("flag"), inputs, {"two": np.int64([2])}))
-        loop = node("Loop", "_ flag x", "y", name="steps", body=graph_of([node("Neg", "x", "r")]))
-        with self.assertRaisesRegex(Refused, r"'steps' \(Loop\).*unrolled"):
-            read(model_of([loop], inputs, declared=[value("y", [2, 3, 4])]))
 
     def test_a_split_by_way_of_a_sequence(self):
         constants = {"three": np.array(3), "last": np.array(-1)}

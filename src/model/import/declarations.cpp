@@ -16,13 +16,13 @@ std::optional<std::int64_t> size_in(const std::map<std::string, std::int64_t>& s
 
 }  // namespace
 
-void Declarations::learn_from(const Tensor& tensor) {
-  const auto entry = entries_.find(tensor.name);
-  if (entry == entries_.end() || entry->second.sizes.size() != tensor.shape.size()) return;
-  for (std::size_t i = 0; i < tensor.shape.size(); ++i) {
+void Declarations::learn_from(const std::string& tensor, const Shape& shape) {
+  const auto entry = entries_.find(tensor);
+  if (entry == entries_.end() || entry->second.sizes.size() != shape.size()) return;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
     const std::string& name = entry->second.sizes[i];
     // Some exporters write a question mark for every size that they do not know.
-    if (name.find_first_not_of("?0123456789") != std::string::npos) bind(name, tensor.shape[i]);
+    if (name.find_first_not_of("?0123456789") != std::string::npos) bind(name, shape[i]);
   }
 }
 

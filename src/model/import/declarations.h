@@ -22,7 +22,7 @@ class Declarations {
   void add(const std::string& tensor, Entry entry) { entries_[tensor] = std::move(entry); }
   void bind(const std::string& name, std::int64_t size) { sizes_.try_emplace(name, size); }
   // Binds the symbolic sizes in a tensor's declaration to the sizes that were inferred for it.
-  void learn_from(const Tensor& tensor);
+  void learn_from(const std::string& tensor, const Shape& shape);
 
   // A tensor's declared shape, or nothing unless all its sizes are known.
   std::optional<Shape> shape_of(const std::string& tensor) const;

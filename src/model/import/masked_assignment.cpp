@@ -53,16 +53,6 @@ class Rewriter {
     scatter.inputs = {mask->outputs[0], copies->inputs[0], scatter.inputs[0]};
   }
 
-  static void note_reads(const NamedGraph& part, std::unordered_set<std::string>& read) {
-    read.insert(part.outputs.begin(), part.outputs.end());
-    for (const Node& node : part.nodes) note_reads(node, read);
-  }
-
-  static void note_reads(const Node& node, std::unordered_set<std::string>& read) {
-    read.insert(node.inputs.begin(), node.inputs.end());
-    for (const NamedGraph& body : node.bodies) note_reads(body, read);
-  }
-
   // Exporters write a node after its inputs, so going backwards meets all its readers first.
   void drop_unread() {
     std::unordered_set<std::string> read(graph_.outputs.begin(), graph_.outputs.end());
@@ -72,7 +62,8 @@ class Rewriter {
           !read.contains(node->outputs[0])) {
         released_.insert(node->inputs.begin(), node->inputs.end());
       } else {
-        note_reads(*node, read);
+        read.insert(node->inputs.begin(), node->inputs.end());
+        read.insert(node->captures.begin(), node->captures.end());
         kept.push_back(std::move(*node));
       }
     }
@@ -88,6 +79,9 @@ class Rewriter {
 
 }  // namespace
 
-void rewrite_masked_assignments(NamedGraph& graph) { Rewriter(graph).run(); }
+void rewrite_masked_assignments(NamedGraph& graph) {
+  for (Node& node : graph.nodes) std::ranges::for_each(node.bodies, rewrite_masked_assignments);
+  Rewriter(graph).run();
+}
 
 }  // namespace shardwright

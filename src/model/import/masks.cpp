@@ -177,6 +177,10 @@ Pattern of_triangle(const Call& call) {
 }
 
 Pattern of_concat(const Call& call, const Shape& shape) {
+  for (const Tensor* part : call.inputs) {
+    // The other parts are empty.
+    if (call.inputs.size() > 1 && part->shape == shape) return part->pattern;
+  }
   Pattern result;
   if (call.axis(0) + 1 != shape.size()) return result;
   for (const Tensor* part : call.inputs) {

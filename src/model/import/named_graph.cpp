@@ -6,22 +6,13 @@
 #include <algorithm>
 #include <deque>
 
-#include "model/import/tensor_lists.h"
+#include "model/import/loops.h"
+#include "model/import/sequences.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
+namespace linking {
 namespace {
-
-using Node = NamedGraph::Node;
-
-auto naming_node(const Node& node, const auto& work) {
-  try {
-    return work();
-  } catch (const InputError& error) {
-    throw InputError(
-        fmt::format("operator '{}' ({}): {}", node.name, node.type_name, error.what()));
-  }
-}
 
 void expect_attributes_used(const Node& node) {
   for (const std::string& attribute : node.deliberate_attributes) {
@@ -32,18 +23,18 @@ void expect_attributes_used(const Node& node) {
   }
 }
 
+// Adds the operators of the model's graph, or of one iteration of a loop.
 class Linker {
  public:
-  explicit Linker(NamedGraph named) : named_(std::move(named)) {}
+  Linker(const NamedGraph& named, Scope& scope)
+      : named_(named),
+        scope_(scope),
+        graph_(scope.target().graph),
+        declarations_(scope.target().declarations) {}
 
-  Graph run() {
-    if (named_.nodes.empty()) {
-      throw InputError("the graph has no operators; there is nothing to plan");
-    }
+  void run() {
     take_in(named_);
     for (std::size_t node = 0; node < nodes_.size(); ++node) add_with_ancestors(node);
-    add_outputs();
-    return std::move(graph_);
   }
 
  private:
@@ -52,28 +43,62 @@ class Linker {
     std::size_t node = 0;
     std::size_t next_input = 0;
   };
+  // A node's name, inputs and results in the graph.
+  struct Placement {
+    std::string name;
+    std::vector<TensorId> inputs = {};
+    std::vector<std::string> results = {};
+  };
+
+  auto naming_node(const Node& node, const auto& work) const {
+    try {
+      return work();
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("operator '{}' ({}): {}", scope_.name_in_graph(node.name),
+                                   node.type_name, error.what()));
+    }
+  }
 
   void expect_new(const std::string& name) const {
-    if (tensors_.contains(name) || producers_.contains(name)) {
+    if (scope_.find(name) != nullptr || producers_.contains(name)) {
       throw InputError(fmt::format("two tensors are named '{}'; rename one", name));
     }
   }
 
-  void take_in(NamedGraph& part) {
-    for (Tensor& source : part.sources) {
+  void take_in(const NamedGraph& part) {
+    Target& target = scope_.target();
+    scope_.count_unrolled(std::ssize(part.sources) + std::ssize(part.nodes));
+    for (const Tensor& source : part.sources) {
       expect_new(source.name);
-      const std::string name = source.name;
-      tensors_[name] = graph_.add_tensor(std::move(source));
-    }
-    for (Node& node : part.nodes) {
-      for (const std::string& output : node.outputs) {
-        if (output.empty()) continue;
-        expect_new(output);
-        producers_[output] = nodes_.size();
+      const auto [entry, is_new] = target.sources.try_emplace(&source);
+      if (is_new) {
+        Tensor copy = source;
+        copy.name = target.tensor_names.like(source.name);
+        entry->second = graph_.add_tensor(std::move(copy));
       }
-      nodes_.push_back(std::move(node));
-      states_.push_back(State::waiting);
+      scope_.bind(source.name, entry->second);
     }
+    for (const Node& node : part.nodes) take_in(node);
+  }
+
+  void take_in(const Node& node) {
+    for (const std::string& output : node.outputs) {
+      if (output.empty()) continue;
+      expect_new(output);
+      producers_[output] = nodes_.size();
+    }
+    nodes_.push_back(&node);
+    states_.push_back(State::waiting);
+  }
+
+  // The next name that a node needs, or null. A loop's iterations are added at once, so it needs
+  // all that its body reads. The nodes of an If's branch ask for themselves.
+  const std::string* next_need(const Visit& visit) const {
+    const Node& node = *nodes_[visit.node];
+    if (visit.next_input < node.inputs.size()) return &node.inputs[visit.next_input];
+    const std::size_t capture = visit.next_input - node.inputs.size();
+    return node.type_name != "If" && capture < node.captures.size() ? &node.captures[capture]
+                                                                    : nullptr;
   }
 
   // Depth first, on a stack of our own: a chain may be a million operators long.
@@ -81,9 +106,10 @@ class Linker {
     if (states_[root] == State::added) return;
     std::vector<Visit> path{{root}};
     while (!path.empty()) {
-      Node& node = nodes_[path.back().node];
+      const Node& node = *nodes_[path.back().node];
       states_[path.back().node] = State::on_path;
-      if (path.back().next_input == node.inputs.size()) {
+      const std::string* input = next_need(path.back());
+      if (input == nullptr) {
         add(node);
         states_[path.back().node] = State::added;
         path.pop_back();
@@ -91,15 +117,14 @@ class Linker {
       }
       // An input is checked again after its producer has been added, since adding an If only makes
       // its branch the new producer.
-      const std::string& input = node.inputs[path.back().next_input];
-      if (input.empty() || tensors_.contains(input) || lists_.contains(input)) {
+      if (input->empty() || scope_.find(*input) != nullptr) {
         ++path.back().next_input;
         continue;
       }
-      const auto producer = producers_.find(input);
+      const auto producer = producers_.find(*input);
       if (producer == producers_.end()) {
         throw InputError(fmt::format("operator '{}' reads '{}', which nothing defines; {}",
-                                     node.name, input, "define it or correct the name"));
+                                     node.name, *input, "define it or correct the name"));
       }
       if (states_[producer->second] == State::on_path) reject_cycle(path, producer->second);
       path.push_back({producer->second});
@@ -110,7 +135,7 @@ class Linker {
     constexpr std::size_t kMostNames = 8;
     std::vector<std::string_view> names;
     for (auto visit = std::ranges::find(path, start, &Visit::node); visit != path.end(); ++visit) {
-      names.push_back(nodes_[visit->node].name);
+      names.push_back(nodes_[visit->node]->name);
     }
     if (names.size() > kMostNames) {
       names.resize(kMostNames);
@@ -121,170 +146,186 @@ class Linker {
                     fmt::join(names, "' reads '"), names.front()));
   }
 
-  void add(Node& node) {
+  void add(const Node& node) {
     if (node.type_name == kCrossEntropy) {
       throw InputError(
           fmt::format("operator '{}': the type {} is that of the loss which training appends; "
                       "remove it, or use SoftmaxCrossEntropyLoss",
                       node.name, node.type_name));
     }
-    if (!node.bodies.empty()) return naming_node(node, [&] { take_branch(node); });
-    if (node.type_name == "SplitToSequence") {
-      node = naming_node(node, [&] { return lists_.as_split(node, call_of(node)); });
-      for (const std::string& part : node.outputs) expect_new(part);
-    } else if (node.type_name == "SequenceAt" && !node.inputs.empty() &&
-               lists_.contains(node.inputs[0])) {
-      node = naming_node(node, [&] { return lists_.as_view(node, call_of(node)); });
+    if (!node.bodies.empty()) {
+      naming_node(node, [&] { add_control_flow(node); });
+    } else if (!naming_node(node, [&] { return add_if_on_sequences(node, scope_); })) {
+      bind_results(node, add_operator(node));
     }
-    for (const TensorId id : add_operator(node).outputs) {
-      const Tensor& result = graph_.tensors()[id];
-      tensors_[result.name] = id;
-      expect_declared_shape(node, result);
-      named_.declarations.learn_from(result);
+    for (const std::string& name : node.outputs) {
+      const TensorId* id = std::get_if<TensorId>(scope_.find(name));
+      if (id == nullptr) continue;
+      expect_declared_shape(node, name, scope_.tensor(*id).shape);
+      declarations_.learn_from(name, scope_.tensor(*id).shape);
     }
   }
 
-  Call call_of(const Node& node) const {
-    Call call{{}, node.attributes, node.outputs.size()};
-    for (const std::string& name : node.inputs) {
-      const auto tensor = tensors_.find(name);
-      call.inputs.push_back(tensor == tensors_.end() ? nullptr : &graph_.tensors()[tensor->second]);
+  void bind_results(const Node& node, const Operator& op) {
+    auto result = op.outputs.begin();
+    for (const std::string& name : node.outputs) {
+      if (!name.empty()) scope_.bind(name, *result++);
     }
-    return call;
   }
 
-  void take_branch(Node& node) {
-    if (node.type_name != "If" || node.bodies.size() != 2) {
-      throw InputError(
-          "control flow cannot be planned; export the model with its loops unrolled, or export the "
-          "body as a model of its own");
-    }
-    const Tensor& condition = call_of(node).input(0);
+  void add_control_flow(const Node& node) {
+    if (node.type_name == "If") return take_branch(node);
+    unroll(node, scope_, [](const NamedGraph& body, Scope& inner) { Linker(body, inner).run(); });
+  }
+
+  void take_branch(const Node& node) {
+    const Tensor& condition = scope_.call_of(node).input(0);
     if (!condition.values || condition.values->size() != 1) {
       throw InputError(fmt::format(
           "its condition '{}' is not known before the model runs; export the model by tracing, "
           "which keeps one branch, or export each branch as a model of its own",
           condition.name));
     }
-    NamedGraph& branch = node.bodies[condition.values->front() != 0 ? 0 : 1];
+    const NamedGraph& branch = node.bodies.at(condition.values->front() != 0 ? 0 : 1);
     if (branch.outputs.size() != node.outputs.size()) {
       throw InputError("it and its branch differ in their number of outputs; correct the graph");
     }
+    take_in(branch);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       producers_.erase(node.outputs[i]);
       const std::string name =
           i == 0 ? node.name : fmt::format("{}/{}", node.name, node.outputs[i]);
-      branch.nodes.push_back(
-          {name, "Identity", {branch.outputs[i]}, {node.outputs[i]}, {}, {}, node.notes});
+      take_in(identities_.emplace_back(
+          Node{name, "Identity", {branch.outputs[i]}, {node.outputs[i]}, {}, {}, node.notes}));
     }
-    take_in(branch);
   }
 
-  std::vector<TensorId> inputs_of(const Node& node) const {
-    std::vector<TensorId> inputs;
+  Placement placement_of(const Node& node) const {
+    Placement placement{scope_.name_in_graph(node.name)};
     for (const std::string& name : node.inputs) {
-      if (lists_.contains(name)) {
-        throw InputError(fmt::format(
-            "operator '{}' ({}) reads the sequence '{}', which only a SequenceAt can; export the "
-            "model with static shapes",
-            node.name, node.type_name, name));
-      }
-      inputs.push_back(name.empty() ? kNoTensor : tensors_.at(name));
+      placement.inputs.push_back(
+          name.empty() ? kNoTensor : naming_node(node, [&] { return scope_.tensor_named(name); }));
     }
-    return inputs;
+    for (const std::string& name : node.outputs) {
+      placement.results.push_back(scope_.new_tensor_name(name));
+    }
+    return placement;
   }
 
   // Adds an operator by its rule if that can infer the shapes, and otherwise with the shapes that
   // the file declares.
-  const Operator& add_operator(Node& node) {
-    const std::vector<TensorId> inputs = inputs_of(node);
+  const Operator& add_operator(const Node& node) {
+    const Placement placement = placement_of(node);
     if (find_operator_type(node.type_name) == nullptr && has_declared_results(node)) {
-      return add_as_declared(node, inputs);
+      return add_as_declared(node, placement);
     }
     try {
-      return add_by_rule(node, inputs);
+      return add_by_rule(node, placement);
     } catch (const UnknownValues&) {
       if (!has_declared_results(node)) throw;
     }
     if (node.type_name != "Reshape" && node.type_name != "Expand") {
-      return add_as_declared(node, inputs);
+      return add_as_declared(node, placement);
     }
-    node.attributes.set("shape", *named_.declarations.shape_of(node.outputs[0]));
-    return add_by_rule(node, inputs);
+    Node with_target = node;
+    with_target.attributes.set("shape", *declarations_.shape_of(node.outputs[0]));
+    return add_by_rule(with_target, placement);
   }
 
-  const Operator& add_by_rule(const Node& node, const std::vector<TensorId>& inputs) {
-    const Operator& op = graph_.add_operator(node.name, node.type_name, inputs, node.outputs,
-                                             node.attributes, node.notes);
+  const Operator& add_by_rule(const Node& node, const Placement& placement) {
+    const Operator& op = graph_.add_operator(placement.name, node.type_name, placement.inputs,
+                                             placement.results, node.attributes, node.notes);
     expect_attributes_used(node);
     return op;
   }
 
   bool has_declared_results(const Node& node) const {
     const auto is_settled = [&](const std::string& name) {
-      return name.empty() || named_.declarations.shape_of(name);
+      return name.empty() || declarations_.shape_of(name);
     };
     return !std::ranges::all_of(node.outputs, &std::string::empty) &&
            std::ranges::all_of(node.outputs, is_settled);
   }
 
-  const Operator& add_as_declared(const Node& node, const std::vector<TensorId>& inputs) {
-    const Call call = call_of(node);
+  const Operator& add_as_declared(const Node& node, const Placement& placement) {
+    const Call call = scope_.call_of(node);
     const ElementType usual_type = call.has_input(0) ? call.input(0).type : kFloat32;
     std::vector<Tensor> results;
-    for (const std::string& name : node.outputs) {
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      const std::string& name = node.outputs[i];
       if (name.empty()) continue;
-      results.push_back({name, *named_.declarations.shape_of(name), naming_node(node, [&] {
-                           return named_.declarations.type_of(name, usual_type);
-                         })});
+      results.push_back(
+          {placement.results[i], *declarations_.shape_of(name),
+           naming_node(node, [&] { return declarations_.type_of(name, usual_type); })});
     }
-    return graph_.add_unknown_operator(node.name, node.type_name, inputs, std::move(results),
-                                       node.notes);
+    return graph_.add_unknown_operator(placement.name, node.type_name, placement.inputs,
+                                       std::move(results), node.notes);
   }
 
-  void expect_declared_shape(const Node& node, const Tensor& result) const {
-    const auto declared = named_.declared_shapes.find(result.name);
-    if (declared == named_.declared_shapes.end() || declared->second == result.shape) return;
+  void expect_declared_shape(const Node& node, const std::string& name, const Shape& shape) const {
+    const auto declared = named_.declared_shapes.find(name);
+    if (declared == named_.declared_shapes.end() || declared->second == shape) return;
     throw InputError(fmt::format(
         "operator '{}' ({}): mismatched shapes: '{}' is declared as {}, but its inputs make it {}; "
         "correct the shapes",
-        node.name, node.type_name, result.name, to_string(declared->second),
-        to_string(result.shape)));
+        node.name, node.type_name, name, to_string(declared->second), to_string(shape)));
   }
 
-  void add_outputs() {
-    for (const std::string& name : named_.outputs) {
-      if (lists_.contains(name)) {
-        throw InputError(fmt::format("the output '{}' is a sequence; return its tensors", name));
-      }
-      if (!tensors_.contains(name)) {
-        throw InputError(fmt::format("nothing defines the output '{}'; correct the name", name));
-      }
-      graph_.add_output(tensors_.at(name));
-    }
-    if (!named_.outputs.empty()) return;
-    std::vector<bool> is_read(graph_.tensors().size());
-    for (const Operator& op : graph_.operators()) {
-      for (const TensorId input : op.inputs) is_read[input] = true;
-    }
-    for (TensorId id = 0; id < is_read.size(); ++id) {
-      if (!is_read[id] && graph_.tensors()[id].kind == TensorKind::result) graph_.add_output(id);
-    }
-  }
-
-  NamedGraph named_;
-  // A deque, since an If appends nodes while references to others are in use.
-  std::deque<Node> nodes_;
+  const NamedGraph& named_;
+  Scope& scope_;
+  Graph& graph_;
+  Declarations& declarations_;
+  std::vector<const Node*> nodes_;
   std::vector<State> states_;
-  TensorLists lists_;
-  std::unordered_map<std::string, TensorId> tensors_;
+  std::deque<Node> identities_;  // They give the results of a branch the names of its If's.
   std::unordered_map<std::string, std::size_t> producers_;
-  Graph graph_;
 };
 
-}  // namespace
+// The tensors of a sequence are returned as "name[0]", "name[1]" and so on.
+void add_output(const std::string& name, const Scope& scope) {
+  Graph& graph = scope.target().graph;
+  const Value* value = scope.find(name);
+  if (value == nullptr) {
+    throw InputError(fmt::format("nothing defines the output '{}'; correct the name", name));
+  }
+  if (const auto* id = std::get_if<TensorId>(value)) graph.add_output(*id);
+  if (!std::holds_alternative<SharedSequence>(*value)) return;
+  const Node origin;
+  std::size_t position = 0;
+  for (const Element& element : scope.sequence_named(name)) {
+    const std::string part = fmt::format("{}[{}]", name, position++);
+    const bool needs_name = !element.dropped_axis && scope.tensor(element.tensor).name != part;
+    graph.add_output(needs_name ? scope.apply(origin, part, "Identity", {element.tensor})
+                                : scope.read(origin, part, element));
+  }
+}
 
-Graph link(NamedGraph named) { return Linker(std::move(named)).run(); }
+void add_unread_results_as_outputs(Graph& graph) {
+  std::vector<bool> is_read(graph.tensors().size());
+  for (const Operator& op : graph.operators()) {
+    for (const TensorId input : op.inputs) is_read[input] = true;
+  }
+  for (TensorId id = 0; id < is_read.size(); ++id) {
+    if (!is_read[id] && graph.tensors()[id].kind == TensorKind::result) graph.add_output(id);
+  }
+}
+
+}  // namespace
+}  // namespace linking
+
+Graph link(NamedGraph named) {
+  linking::Target target{{}, std::move(named.declarations), {}, {}};
+  linking::Scope scope(target);
+  if (!named.nodes.empty()) {
+    linking::Linker(named, scope).run();
+    for (const std::string& name : named.outputs) linking::add_output(name, scope);
+  }
+  if (target.graph.operators().empty()) {
+    throw InputError("the graph has no operators; there is nothing to plan");
+  }
+  if (named.outputs.empty()) linking::add_unread_results_as_outputs(target.graph);
+  return std::move(target.graph);
+}
 
 }  // namespace shardwright

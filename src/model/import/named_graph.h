@@ -9,6 +9,11 @@
 
 namespace shardwright {
 
+// The most iterations of a loop, and the most tensors in a sequence.
+inline constexpr std::int64_t kLongestSequence = 16'384;
+// The most nodes that functions may expand to, and likewise loops.
+inline constexpr std::int64_t kMostExpandedNodes = 1'000'000;
+
 // A graph as files give it: joined by names, in any order, and not yet checked.
 struct NamedGraph {
   struct Node {
@@ -20,21 +25,23 @@ struct NamedGraph {
     // Attributes that a person wrote. One that the rule never reads is reported as an error.
     std::vector<std::string> deliberate_attributes = {};
     OperatorNotes notes = {};
-    // The subgraphs of a control-flow operator. An If has its two branches, "then" first. Their
-    // names are unique in the whole model, and they may read what the graph around them defines.
+    // The subgraphs of a control-flow operator: an If's two branches, "then" first, or a loop's
+    // body. Their names are unique in the whole model, and begin with the node's name and a slash.
     std::vector<NamedGraph> bodies = {};
+    std::vector<std::string> captures = {};  // What they read of the graphs around them.
   };
 
-  std::vector<Tensor> sources;  // Inputs, parameters and constants.
+  std::vector<std::string> inputs;  // Of a loop's body: what each iteration is given.
+  std::vector<Tensor> sources;      // Inputs, parameters and constants.
   std::vector<Node> nodes;
   std::vector<std::string> outputs;  // If empty, the outputs are all results that nothing reads.
   std::unordered_map<std::string, Shape> declared_shapes;  // Checked against those inferred.
   Declarations declarations;
 };
 
-// Orders the operators and infers their shapes. An If is replaced by the branch that it takes.
-// Throws an InputError for an unknown or repeated name, a cycle, other control flow, or shapes that
-// do not match.
+// Orders the operators and infers their shapes. An If is replaced by the branch that it takes, a
+// loop by its iterations, and a sequence by its tensors. Throws an InputError for an unknown or
+// repeated name, a cycle, control flow that depends on the data, or shapes that do not match.
 Graph link(NamedGraph named);
 
 }  // namespace shardwright

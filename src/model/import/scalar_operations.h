@@ -43,4 +43,10 @@ inline Number modulo(const Call& call, Number a, Number b) {
   return call.integer("fmod", 0) == 0 && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+// ONNX's own definition of Range keeps its loop's trip count from being negative with a Relu.
+inline Values clamped_count(const Call& call, const Shape& result) {
+  if (!result.empty()) return std::nullopt;
+  return map(call, [](Number x) { return std::max(x, Number{0}); });
+}
+
 }  // namespace shardwright::folds

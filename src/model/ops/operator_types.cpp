@@ -75,7 +75,8 @@ const std::vector<OperatorType>& operator_types() {
        "LeakyRelu Log Log1p Mish Selu Shrink Sin Sinh Softplus Softsign Swish Tan ThresholdedRelu "
        "ACos Erfc FastGeLU GeLU ReLU6 Square",
        unary, streaming, Keeps::inputs},
-      {"Exp Relu Sigmoid Tanh ReLU Rsqrt", unary, streaming, Keeps::output},
+      {"Relu", unary, streaming, Keeps::output, folds::clamped_count},
+      {"Exp Sigmoid Tanh ReLU Rsqrt", unary, streaming, Keeps::output},
       {"Clip", elementwise<1, 3>, streaming, Keeps::inputs, folds::clip},
       {"Dropout", rules::dropout, streaming, Keeps::output, nullptr, value_and_mask},
       {"Assign AssignAdd AssignSub", binary},

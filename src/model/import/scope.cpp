@@ -1,0 +1,105 @@
+#include "model/import/scope.h"
+
+#include <fmt/format.h>
+
+namespace shardwright::linking {
+
+Scope::Scope(const Scope& outer, const Node& loop, std::int64_t iteration)
+    : target_(outer.target_),
+      outer_(&outer),
+      prefix_in_file_(loop.name + "/"),
+      prefix_in_graph_(fmt::format("{}/{}/", outer.name_in_graph(loop.name), iteration)) {}
+
+std::string Scope::name_in_graph(const std::string& name) const {
+  return prefix_in_graph_ +
+         name.substr(name.starts_with(prefix_in_file_) ? prefix_in_file_.size() : 0);
+}
+
+std::string Scope::new_tensor_name(const std::string& name) const {
+  return name.empty() ? name : target_.tensor_names.like(name_in_graph(name));
+}
+
+void Scope::bind(const std::string& name, Value value) {
+  // Each insertion makes a copy, so a chain of them takes memory by the square of its length.
+  constexpr std::size_t kMostElementsInScope = std::size_t{1} << 25;
+  const auto* sequence = std::get_if<SharedSequence>(&value);
+  if (sequence != nullptr && sequence->use_count() == 1) element_count_ += (*sequence)->size();
+  if (element_count_ > kMostElementsInScope) {
+    throw InputError("the graph's sequences have over 2^25 tensors in all; plan a part of it");
+  }
+  if (!name.empty()) values_.insert_or_assign(name, std::move(value));
+}
+
+const Value* Scope::find(const std::string& name) const {
+  if (const auto entry = values_.find(name); entry != values_.end()) return &entry->second;
+  return outer_ == nullptr ? nullptr : outer_->find(name);
+}
+
+const Value& Scope::value_named(const std::string& name) const {
+  if (const Value* value = find(name)) return *value;
+  if (name.empty()) throw InputError("an input is missing; add it");
+  throw InputError(fmt::format("nothing defines '{}'; correct the name", name));
+}
+
+TensorId Scope::tensor_named(const std::string& name) const {
+  const Value& value = value_named(name);
+  if (const auto* id = std::get_if<TensorId>(&value)) return *id;
+  throw InputError(fmt::format(
+      "it needs a tensor, but '{}' is {}; correct the graph", name,
+      std::holds_alternative<EmptyOptional>(value) ? "an empty optional" : "a sequence"));
+}
+
+const Sequence& Scope::sequence_named(const std::string& name) const {
+  if (const auto* sequence = std::get_if<SharedSequence>(&value_named(name))) return **sequence;
+  throw InputError(fmt::format("it needs a sequence, but '{}' is none; correct the graph", name));
+}
+
+Call Scope::call_of(const Node& node) const {
+  Call call{{}, node.attributes, node.outputs.size()};
+  for (const std::string& name : node.inputs) {
+    const TensorId* id = std::get_if<TensorId>(find(name));
+    call.inputs.push_back(id == nullptr ? nullptr : &tensor(*id));
+  }
+  return call;
+}
+
+TensorId Scope::add_constant(const std::string& name, ElementType type, std::int64_t value) const {
+  return target_.graph.add_tensor(
+      {new_tensor_name(name), {}, type, TensorKind::constant, Integers{value}});
+}
+
+TensorId Scope::apply(const Node& origin, const std::string& name, std::string type_name,
+                      std::vector<TensorId> inputs, const Attributes& attributes) const {
+  const std::string result = new_tensor_name(name);
+  return target_.graph
+      .add_operator(result, std::move(type_name), std::move(inputs), {result}, attributes,
+                    origin.notes)
+      .outputs.front();
+}
+
+Sequence Scope::split(const Node& origin, const std::string& operator_name, const std::string& name,
+                      TensorId whole, std::size_t axis, const Integers& sizes,
+                      bool drops_axis) const {
+  if (sizes.empty() && tensor(whole).shape[axis] == 0) return {};
+  count_unrolled(std::ssize(sizes));
+  std::vector<std::string> names;
+  names.reserve(sizes.size());
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    names.push_back(new_tensor_name(fmt::format("{}[{}]", name, i)));
+  }
+  const Attributes attributes{{"axis", {static_cast<std::int64_t>(axis)}}, {"split", sizes}};
+  const Operator& op = target_.graph.add_operator(name_in_graph(operator_name), "Split", {whole},
+                                                  std::move(names), attributes, origin.notes);
+  Sequence parts;
+  for (const TensorId part : op.outputs) {
+    parts.push_back({part, drops_axis ? std::optional<std::uint8_t>(axis) : std::nullopt});
+  }
+  return parts;
+}
+
+TensorId Scope::read(const Node& origin, const std::string& name, const Element& element) const {
+  if (!element.dropped_axis) return element.tensor;
+  return apply(origin, name, "Squeeze", {element.tensor}, {{"axes", {*element.dropped_axis}}});
+}
+
+}  // namespace shardwright::linking
