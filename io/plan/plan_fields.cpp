@@ -178,6 +178,18 @@ json::object throughput_object(const Throughput& throughput, const Breakdown& br
   return object;
 }
 
+json::array whole_operators_array(std::span<const WholeOperators> types) {
+  json::array array;
+  for (const WholeOperators& whole : types) {
+    array.push_back(json::object{{"type", whole.type},
+                                 {"first", whole.first_name},
+                                 {"count", whole.count},
+                                 {"seconds", whole.seconds},
+                                 {"has_rule", whole.has_rule}});
+  }
+  return array;
+}
+
 json::object training_run_object(const TrainingRunOptions& options, const TrainingRun& run) {
   json::object object{{"tokens", options.tokens.value()},
                       {"steps", run.steps},
@@ -369,6 +381,9 @@ void emit_choices(const ModelPlan& plan, FieldSink& sink) {
     sink.field("training_run", training_run_object(plan.run_options, *run));
   }
   if (plan.pipeline) sink.field("pipeline", pipeline_object(*plan.pipeline, plan.deployment));
+  if (!plan.whole_operators.empty()) {
+    sink.field("whole_operators", whole_operators_array(plan.whole_operators));
+  }
   if (plan.profile) emit_profile(*plan.profile, sink);
   if (plan.fusion) sink.field("fusion", fusion_object(*plan.fusion));
   sink.list("operators", sharding.operators.size(), [&](std::size_t i, const Storage& storage) {

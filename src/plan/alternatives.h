@@ -50,7 +50,9 @@ struct InfeasibilityReport {
   MemoryByKind memory{};
   std::vector<Holder> largest;
   std::vector<std::string> pins = {};  // A plan fits once these pins are left out.
-  bool is_cut_short = false;           // Time ran out, so a lower limit may do.
+  // An operator that runs whole at that peak, and takes more than what is lacking.
+  std::optional<Holder> whole_operator = {};
+  bool is_cut_short = false;  // Time ran out, so a lower limit may do.
 };
 
 // One plan on the frontier of step time against memory.

@@ -38,6 +38,15 @@ struct Holder {
   Bytes bytes = 0;
 };
 
+// The operators of one type that no strategy splits, so that every device runs them whole.
+struct WholeOperators {
+  std::string type;
+  std::string first_name;
+  std::int64_t count = 0;
+  double seconds = 0;  // In a step, with the reshardings to and from them.
+  bool has_rule = false;
+};
+
 // Which gradients are reduced together, in one collective.
 struct Fusion {
   // The predicted seconds for which reductions go on after the backward pass has ended.

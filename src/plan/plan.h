@@ -43,11 +43,12 @@ struct ModelPlan {
   Sharding sharding = {};
   Traffic traffic = {};
   std::optional<Fusion> fusion = {};
-  // The time model fills in these four, and any other cost model fills in `accounts`.
+  // The time model fills in these five, and any other cost model fills in `accounts`.
   std::optional<Parallelism> parallelism = {};
   std::optional<Breakdown> breakdown = {};
   std::optional<Throughput> throughput = {};
   std::optional<StepProfile> profile = {};
+  std::vector<WholeOperators> whole_operators = {};  // The longest first.
   std::shared_ptr<const CostAccounts> accounts = {};
   std::optional<PipelineFigures> pipeline = {};  // Only with stages.
 

@@ -5,6 +5,7 @@
 #include "plan/make_plan.h"
 #include "plan/time/breakdown.h"
 #include "planner/infeasibility.h"
+#include "planner/leaner_plan.h"
 #include "planner/like_layers.h"
 #include "planner/real_cost.h"
 #include "planner/recipes.h"
@@ -130,6 +131,11 @@ Plan conclude(const ConclusionInput& from, Configurations tree) {
       ranked.front().cost = static_cast<double>(like->cost) * kSecondsPerCost;
       ranked.front().status = like->cost <= node.lower_bound() ? Status::optimal : Status::feasible;
     }
+  }
+
+  if (has_one && from.model.timed() != nullptr) {
+    solution.strategies =
+        with_less_memory(*from.model.timed(), std::move(solution.strategies), from.ranks);
   }
 
   Plan plan = make_plan(from.model, from.input.dimensions, solution, from.ranks);

@@ -1,13 +1,13 @@
 #include "planner/infeasibility.h"
 
-#include "plan/time/breakdown.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <cmath>
 
 #include "plan/text/text.h"
+#include "plan/time/breakdown.h"
+#include "plan/time/whole_operators.h"
 #include "planner/recipes.h"
 
 namespace shardwright {
@@ -42,6 +42,12 @@ class LeastMemorySearch {
     InfeasibilityReport infeasibility{enough_, proved_too_little_,
                                       break_down(model_, smallest_, ranks_).memory,
                                       largest_at_peak(model_, smallest_)};
+    // Its gradients may take as much again.
+    const Bytes copies = model_.trains_anything() ? 2 : 1;
+    if (const std::optional<Holder> whole = largest_whole_operator_at_peak(model_, smallest_);
+        whole && copies * whole->bytes >= enough_ - model_.deployment().memory_limit) {
+      infeasibility.whole_operator = whole;
+    }
     infeasibility.is_cut_short = settings_.deadline.has_passed(ranks_);
     return Explanation{std::move(infeasibility), smallest_};
   }
@@ -140,6 +146,11 @@ std::string infeasibility_text(const InfeasibilityReport& infeasibility, const P
       text(plan.memory_limit), text(infeasibility.least_memory), infeasibility.least_memory,
       text(infeasibility.least_memory - plan.memory_limit), text(*fullest),
       name_of(static_cast<MemoryKind>(fullest - infeasibility.memory.begin())));
+  if (const std::optional<Holder>& whole = infeasibility.whole_operator) {
+    reason += fmt::format(
+        "; a cause is the operator '{}', which runs whole on every device with {} of operands",
+        whole->name, text(whole->bytes));
+  }
   if (infeasibility.is_cut_short) reason += "; time ran out, so less may do";
   if (infeasibility.pins.empty()) return reason;
   return fmt::format("{}; there is a plan without --pin '{}'", reason,

@@ -34,6 +34,21 @@ class OperatorTest(JaxCase):
         self.assertEqual([one["strategy"][0] for one in gathers], [[8, 1], [8, 1]])
         self.assert_same_step(loss, plan, *shapes)
 
+    def test_reductions_combine_the_results_of_split_dimensions(self):
+        shapes = real(3, 4), real(4, 4096)
+        for reduce in jnp.max, jnp.min, jnp.prod, jnp.argmax, jnp.argmin:
+
+            def loss(w, x, reduce=reduce):
+                y = 1 + (w @ x) / 1024
+                return total(reduce(y.T, axis=0) * w[:, 0] / 4096)
+
+            with self.subTest(reduce.__name__):
+                plan = solve(loss, *shapes, cluster=SLOW, pins={"x": "_,data+model"})
+                kinds = ("ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "ReduceProd")
+                (entry,) = (one for one in plan.document["operators"] if one["type"] in kinds)
+                self.assertEqual(entry["strategy"], [[8, 1]])
+                self.assert_same_step(loss, plan, *shapes)
+
     def test_recomputed_layers_that_share_a_weight(self):
         plan = solve(tied_layers, *CASES[tied_layers], recompute="always", cluster=SLOW)
         self.assertEqual(plan.document["pace"]["layers_recomputed"], 2)

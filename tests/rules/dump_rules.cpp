@@ -55,15 +55,20 @@ std::string describe_tensor(const Tensor& tensor) {
 std::string describe_operator(const Graph& graph, const Operator& op) {
   const Rule& rule = graph.rule_of(op);
   const auto name_of = [&](TensorId id) { return quoted_text(graph.tensors()[id].name); };
+  const auto describe_product = [](const Rule::Product& product) {
+    return fmt::format("[{},[{}]]", product.share, fmt::join(product.loops, ","));
+  };
   const auto describe_factor = [](const Rule::Factor& factor) {
     return fmt::format("[{},{}]", factor.size, factor.is_splittable);
   };
   return fmt::format(R"({{"name":{},"type":{},"inputs":{},"outputs":{},"factors":{},)"
-                     R"("input_factors":{},"output_factors":{},"combines":{}}})",
+                     R"("input_factors":{},"output_factors":{},"combines":{},)"
+                     R"("is_contraction":{},"products":{}}})",
                      quoted_text(op.name), quoted_text(op.type_name), list_of(op.inputs, name_of),
                      list_of(op.outputs, name_of), list_of(rule.factors, describe_factor),
                      describe_operands(rule.inputs), describe_operands(rule.outputs),
-                     op.type->combines_results);
+                     op.type->combines_results, op.type->work == Work::contraction,
+                     list_of(rule.products, describe_product));
 }
 
 std::string describe_model(const std::string& request) {

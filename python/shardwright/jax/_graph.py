@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 
 from shardwright import Layout
-from shardwright._layouts import Shape
+from shardwright._layouts import Axes, Shape
 
 
 class ShardInfo(NamedTuple):
@@ -15,6 +15,8 @@ class ShardInfo(NamedTuple):
 
     shape: Shape  # The shape of this device's shard of the first result.
     layout: Layout  # The layout of the first input.
+    view: Shape = ()  # The shape to which that layout refers.
+    combined_axes: Axes = ()  # They split what it reduces, and its result is no partial sum.
 
 
 Run = Callable[..., jax.Array | Sequence[jax.Array]]

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from shardwright import Layout, Plan
-from shardwright._layouts import layout_in
+from shardwright._layouts import Axes, layout_in, view_dimensions
 from shardwright._resharding import Resharding, read_resharding
 from shardwright.jax._graph import Graph, Operator, ShardInfo, Tensor, replicated
 from shardwright.jax._placement import Placement, in_order
 
 Entry = dict[str, Any]
+
+COMBINING_TYPES = ("ArgMax", "ArgMin", "ReduceMax", "ReduceMin", "ReduceProd")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,22 @@ def held_layouts(plan: Plan) -> dict[str, Layout]:
     return {entry["name"]: layout_in(entry) for entry in entries}
 
 
+def splitting_axes(operand: Entry) -> list[str]:
+    return [axis for axes in operand["layout"] for axis in axes]
+
+
+def combined_axes(operator: Operator, entry: Entry) -> Axes:
+    """The axes along which a reduction that is no sum combines the devices' results."""
+    if operator.type not in COMBINING_TYPES:
+        return ()
+    read, kept = entry["inputs"][0], splitting_axes(entry["outputs"][0])
+    reduced = operator.attributes.get("axes") or [operator.attributes["axis"]]
+    parts = view_dimensions(read["shape"], read.get("view", read["shape"]))
+    axes = [axis for i in reduced for part in parts[i] for axis in read["layout"][part]]
+    # One that only builds a mask has a whole result, however its input is held.
+    return tuple(axes) if set(splitting_axes(read)) == {*axes, *kept} else ()
+
+
 class KernelReader:
     def __init__(self, plan: Plan, overlap: bool) -> None:
         self.overlap = overlap
@@ -86,7 +104,8 @@ class KernelReader:
         sources: dict[tuple[Tensor, Layout], Source] = {}
         kernel = Kernel([], bool(last_entry.get("recomputed")), self.overlap)
         for operator, entry in members:
-            wanted = self.wanted_by(entry, is_alone=len(members) == 1)
+            combined = combined_axes(operator, entry)
+            wanted = self.wanted_by(entry, may_build_mask=len(members) == 1 and not combined)
             reads = [
                 self.read(tensor, placement, (entry["name"], index), inner, sources)
                 for index, (tensor, placement) in enumerate(
@@ -94,7 +113,8 @@ class KernelReader:
                 )
             ]
             reads = [self.drawn_in(kernel, read) for read in reads]
-            info = ShardInfo(Placement.of(entry["outputs"][0], self.sizes).shard, wanted[0].layout)
+            shape = Placement.of(entry["outputs"][0], self.sizes).shard
+            info = ShardInfo(shape, wanted[0].layout, wanted[0].view, combined)
             kernel.members.append(Member(operator, reads, info))
         for tensor, result in zip(last.outputs, last_entry["outputs"], strict=True):
             made = layout_in(result)
@@ -128,13 +148,13 @@ class KernelReader:
             return Read(root, order, wanted)
         return Read(Source(root, gathered_from=self.layouts[root.name]), order, wanted)
 
-    def wanted_by(self, entry: Entry, is_alone: bool) -> list[Placement]:
+    def wanted_by(self, entry: Entry, may_build_mask: bool) -> list[Placement]:
         """The placements in which an operator reads its inputs.
 
         An operator that only builds a mask needs whole inputs, though the plan lists them as held.
         """
         is_split = any(any(one["layout"]) or one["partial"] for one in entry["outputs"])
-        if is_split or not is_alone:
+        if is_split or not may_build_mask:
             return [Placement.of(one, self.sizes) for one in entry["inputs"]]
         shapes = [tuple(one["shape"]) for one in entry["inputs"]]
         return [Placement(shape, replicated(shape), shape) for shape in shapes]

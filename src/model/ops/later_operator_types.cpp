@@ -46,7 +46,8 @@ const std::vector<OperatorType>& later_operator_types() {
       {"DeformConv", rules::deformable_convolution, contraction, Keeps::inputs},
       {"CausalConvWithState", rules::causal_convolution, contraction, Keeps::inputs},
       {"GroupedMatMul", rules::grouped_matmul, contraction, Keeps::inputs},
-      {"LinearAttention", rules::linear_attention, compound, Keeps::inputs, nullptr, first_input},
+      {"LinearAttention", rules::linear_attention, compound, Keeps::inputs, nullptr,
+       value_and_state},
       {"GeGLU SwiGLU", gated_activation, streaming, Keeps::inputs},
 
       // ONNX Runtime's products.

@@ -63,6 +63,8 @@ ElementType result_type(ResultType kind, const Call& call) {
       return value_and(kBool);
     case ResultType::value_and_statistics:
       return call.output == 1 || call.output == 2 ? kFloat32 : promoted_type(call);
+    case ResultType::value_and_state:
+      return value_and(call.input(call.has_input(3) ? 3 : 0).type);
     case ResultType::quantised:
       return named_type(call, call.has_input(2) ? call.input(2).type : kUint8);
     case ResultType::requantised:

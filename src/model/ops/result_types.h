@@ -25,6 +25,7 @@ enum class ResultType : std::uint8_t {
   value_and_index,
   value_and_mask,
   value_and_statistics,
+  value_and_state,  // The further outputs have the type of input 3, if there is one.
   quantised,
   requantised,  // The type of the result's zero point, which is input 7 or 8, or else float32.
   dequantised,

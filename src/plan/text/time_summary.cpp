@@ -90,6 +90,19 @@ void write_traffic(const Breakdown& breakdown, TextWriter& out) {
   }
 }
 
+void write_whole_operators(const Plan& plan, const ModelPlan& model, TextWriter& out) {
+  if (model.whole_operators.empty()) return;
+  Rows rows{{"Run whole on every device", "Type", "Predicted time", "Of the step", ""}};
+  for (const WholeOperators& whole : model.whole_operators) {
+    const std::string others = whole.count > 1 ? fmt::format(" and {} more", whole.count - 1) : "";
+    rows.push_back({printable(whole.first_name) + others, printable(whole.type),
+                    seconds_text(whole.seconds), share_text(whole.seconds, to_double(plan.cost)),
+                    whole.has_rule ? "" : "no rule: its arithmetic is not counted"});
+  }
+  out.line();
+  out.table(rows);
+}
+
 std::string degrees_text(const UniformPlan& plan) {
   std::vector<std::string> parts;
   for (const auto& [name, degree] : {std::pair{"stages", std::int64_t{plan.pipeline.stages}},
@@ -212,6 +225,7 @@ void write_step(const Plan& plan, const ModelPlan& model, TextWriter& out) {
   write_fewest_devices(model, out);
   write_time(plan, model, breakdown, out);
   write_training_run(model, out);
+  write_whole_operators(plan, model, out);
   if (model.pipeline) write_stages(*model.pipeline, model.deployment, out);
   out.line();
   write_peak(model.pipeline ? "Fullest stage's memory" : "Peak memory per device", plan, out);

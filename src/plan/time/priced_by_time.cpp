@@ -10,6 +10,7 @@
 #include "plan/time/gradient_groups.h"
 #include "plan/time/routing.h"
 #include "plan/time/time_profile.h"
+#include "plan/time/whole_operators.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -79,6 +80,7 @@ PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
       plan.fusion = group_gradients(model_, strategies, routing);
     }
     plan.throughput = describe_throughput(model_, strategies, all_parts.totals);
+    plan.whole_operators = describe_whole_operators(model_, strategies, breakdown.seconds());
     plan.profile = profile_time(model_, strategies, routing, breakdown);
     plan.profile->memory = std::move(memory);
   }
