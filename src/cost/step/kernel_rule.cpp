@@ -138,9 +138,6 @@ class Composer {
       std::ranges::set_difference(factors_of(member.inputs), factors_of(member.outputs),
                                   std::back_inserter(summed));
       forest_.forbid_splitting(summed);
-      if (graph_.operators()[id].type->combines_results) {
-        forest_.forbid_splitting(reduced_factors(member.inputs, member.outputs));
-      }
     }
     const std::vector<TensorId>& outputs = graph_.operators()[id].outputs;
     for (std::size_t i = 0; i < outputs.size(); ++i) made_inside_[outputs[i]] = member.outputs[i];

@@ -31,13 +31,13 @@ bool reduces_batch(const Graph& graph, const Operator& op) {
   return first != rule.inputs[0].end() && std::ranges::count(rule.outputs[0], *first) == 0;
 }
 
-// Whether the operator reduces more elements to one than a fused kernel can keep on the chip. It
-// ends its chain, and so can split them.
-bool reduces_long_rows(const Graph& graph, const Operator& op) {
+// Whether the operator is a reduction that is no part of a norm, or reduces more elements to one
+// than a fused kernel can keep on the chip. It ends its chain, and so can split what it reduces.
+bool reduces_on_its_own(const Graph& graph, const Operator& op) {
   constexpr std::int64_t kLongestFusedRow = 1 << 16;
+  if (!op.known_type().starts_with("Reduce")) return op.type->combines_results;
   const Rule& rule = graph.rule_of(op);
-  return (op.known_type().starts_with("Reduce") || op.type->combines_results) &&
-         rule.size_of(reduced_factors({rule.inputs.data(), 1}, rule.outputs)) > kLongestFusedRow;
+  return rule.size_of(reduced_factors({rule.inputs.data(), 1}, rule.outputs)) > kLongestFusedRow;
 }
 
 // Whether the operator sums over the batch or the sequence, or needs all of either to prepare
@@ -324,7 +324,7 @@ class KernelFinder {
     const Judge judge = [&](OperatorId id) {
       if (!is_light(op(id)) || is_junction_[id] || reduces_batch(graph_, op(id)) ||
           (keeps_tokens_splittable_ &&
-           (needs_all_tokens(analysis_, id) || reduces_long_rows(graph_, op(id))))) {
+           (needs_all_tokens(analysis_, id) || reduces_on_its_own(graph_, op(id))))) {
         return Verdict::leave;
       }
       if (!would_divide_tokens(id)) return Verdict::take;
