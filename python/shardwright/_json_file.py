@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 import zlib
+from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -43,11 +44,11 @@ def object_from(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def read_json(path: Path) -> object:
+def read_json(path: Path, parse_real: Callable[[str], int | float] = number_from) -> object:
     """Reads a JSON file, which may be gzipped. Raises a ValueError that says what is wrong."""
     text = unzipped(path.read_bytes())
     try:
-        return json.loads(text, parse_float=number_from, object_pairs_hook=object_from)
+        return json.loads(text, parse_float=parse_real, object_pairs_hook=object_from)
     except RecursionError as error:
         raise ValueError("it is nested too deep") from error
 

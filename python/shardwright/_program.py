@@ -33,7 +33,7 @@ def messages_in(log: str, kind: str) -> list[str]:
 
 
 def depth_of_caller() -> int:
-    """The `stacklevel` at which a warning from `run` names the user's own line."""
+    """The `stacklevel` at which the caller's warning names the user's own line."""
     own = (str(Path(__file__).parent), contextlib.__file__)
     frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
     users = (i for i, frame in enumerate(frames, 1) if not frame.f_code.co_filename.startswith(own))
@@ -84,9 +84,10 @@ def run(
         raise NoPlanError(process.stdout)
     if process.returncode == UNFINISHED and process.stdout:
         raise SolverError(process.stdout)
-    raise SolverError(
-        f"{shlex.join(command)} ended with status {process.returncode}:\n{process.stderr}"
+    started = shlex.join(
+        command[: len(words) + 2] if temporary_input in map(Path, arguments) else command
     )
+    raise SolverError(f"{started} ended with status {process.returncode}:\n{log}")
 
 
 def main() -> None:

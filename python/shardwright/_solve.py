@@ -73,7 +73,11 @@ def arguments_of(name: str, value: object) -> list[str]:
 
 @contextmanager
 def output_of(
-    command: str, model: Model, options: Options, own_arguments: Sequence[str] = ()
+    command: str,
+    model: Model,
+    options: Options,
+    own_arguments: Sequence[str] = (),
+    needs_plan: bool = True,
 ) -> Iterator[tuple[Path, str]]:
     """Runs a command on a model. Yields the path of its `-o`, and its summary."""
     if unknown := options.keys() - Options.__annotations__.keys():
@@ -88,8 +92,6 @@ def output_of(
         path = folder / "output"
         arguments = [word for pair in options.items() for word in arguments_of(*pair)]
         arguments += [*own_arguments, *arguments_for(given_values())]
-        # A recipe that does not fit still has its prediction.
-        needs_plan = command != "predict"
         arguments = [command, os.path.abspath(model), "-o", str(path), *arguments]
         output = run(arguments, launcher, needs_plan, temporary_input=written)
         lines = output.splitlines(True)
@@ -117,7 +119,7 @@ def predict(
     If it does not fit, the plan's status is "infeasible".
     """
     arguments = [*arguments_of("recipe", recipe), *arguments_of("from", from_file)]
-    with output_of("predict", model, options, arguments) as (path, summary):
+    with output_of("predict", model, options, arguments, needs_plan=False) as (path, summary):
         return Plan(Plan.load(path).document, summary)
 
 
