@@ -2,12 +2,14 @@
 
 import re
 import unittest
+from functools import partial
 
 import shardwright
 import shardwright.torch
 import torch
 from torch import nn
 from torch.nn import functional
+from torch_models import given_labels, plan_for
 
 LENGTH, HEADS, WIDTH = 2048, 8, 1024
 PROJECTION_FLOPS = 2 * LENGTH * WIDTH**2
@@ -43,6 +45,17 @@ def attention_flops(window):
 class AttentionFlopsTest(unittest.TestCase):
     def test_a_shared_tensor_counts_every_pair(self):
         self.assertEqual(planned_flops(None, "inference"), PROJECTION_FLOPS + 4 * WIDTH * LENGTH**2)
+
+    def test_the_kernel_that_is_priced_is_the_modules_own(self):
+        for implementation in ("eager", "sdpa"):
+            factory = partial(
+                given_labels, "llama", num_hidden_layers=1, attn_implementation=implementation
+            )
+            for stack in ("pytorch", "megatron-2021"):
+                priced = plan_for(factory, stack=stack, mesh="data=1").document["options"]["stack"]
+                self.assertEqual(priced["eager_attention"], implementation == "eager")
+        with self.assertWarnsRegex(shardwright.SolverWarning, "priced as attention='eager'"):
+            plan_for(factory, attention="eager", mesh="data=1")
 
     def test_a_causal_mask_counts_its_triangle(self):
         expected = PROJECTION_FLOPS + attention_flops(LENGTH)

@@ -118,6 +118,14 @@ class ExecutionTest(unittest.TestCase):
         self.assertEqual(loss_shard_count(plan), 4)
         on_all_ranks(compare, factory, plan)
 
+    def test_eager_attention_is_priced_with_its_scores(self):
+        sizes = {"hidden_size": 32, "intermediate_size": 64, "head_dim": 8, "vocab_size": 64}
+        factory = partial(given_labels, "gemma2", 4, 256, **sizes)
+        plan = plan_for(factory, cluster=CLUSTER, mesh="data=4")
+        for found in on_all_ranks(compare_and_measure, factory, plan):
+            # The plan counts a mask for dropout too, which is recomputed.
+            self.assertAlmostEqual(found.peak_bytes / plan.peak_memory_bytes, 0.85, delta=0.15)
+
     def test_a_sliding_window_takes_no_memory_for_each_layer_or_for_other_devices(self):
         sizes = {
             "hidden_size": 16,

@@ -52,7 +52,7 @@ def windows_under_a_mask(config, length):
         return [config.sliding_window] * config.num_hidden_layers
     kinds = getattr(config, "layer_types", [])
     windows = [config.sliding_window for kind in kinds if kind == "sliding_attention"]
-    if config.model_type == "gemma2":  # Gemma 2 caps its scores, which takes eager attention.
+    if config.model_type == "gemma2":
         windows += [length] * kinds.count("full_attention")
     return windows
 
@@ -84,7 +84,10 @@ class RealSizeTest(unittest.TestCase):
 
     def compare_with_config(self, path, length):
         config = config_of(path)
-        expected = shardwright.solve(path, dims={"batch": BATCH, "sequence": length}, **OPTIONS)
+        # Gemma 2 caps its scores, which takes eager attention.
+        attention = "eager" if config.model_type == "gemma2" else "flash"
+        dims = {"batch": BATCH, "sequence": length}
+        expected = shardwright.solve(path, dims=dims, attention=attention, **OPTIONS)
         found = plan_of_module(config, length)
         self.rows.append(
             f"| {path.stem} | {length:,} | {expected.cost * 1e3:.1f} | {found.cost * 1e3:.1f} "
@@ -98,7 +101,9 @@ class RealSizeTest(unittest.TestCase):
 
         growth = 1 + masked_flops(config, length) / flops(expected)
         self.assertAlmostEqual(flops(found) / flops(expected), growth, delta=1e-6)
-        more_seconds = (growth - 1) * expected.document["breakdown"]["compute_seconds"]
+        # Eager attention takes the time of the masked scores in both plans.
+        more_work = 0 if attention == "eager" else growth - 1
+        more_seconds = more_work * expected.document["breakdown"]["compute_seconds"]
         # The module returns its logits beside the loss, and the plan counts that copy. Adding its
         # gradient to the loss's reads two tensors of that size and writes one.
         logits_bytes = BATCH * length * config.vocab_size * torch.bfloat16.itemsize / DEVICE_COUNT

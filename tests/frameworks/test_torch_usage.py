@@ -19,7 +19,7 @@ from torch.distributed.tensor import DTensor, Shard, distribute_tensor
 from torch_measure import compare, device_mesh, expect_same_step, shard
 from torch_models import Case, make, mlp, plan_for, whole
 from torch_ranks import on_all_ranks
-from torch_zoo import SLOW_ARITHMETIC, own_loss, spelt_out_attention
+from torch_zoo import SLOW_ARITHMETIC, own_loss, reordered, spelt_out_attention
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RELEASED_PLAN = Path(__file__).with_name("released-0.1.0") / "torch.plan.json"
@@ -109,6 +109,41 @@ def misuse(plan, other_plan):
         module.eval()(rows)
 
 
+def train_in_16_bits(plan, runs_whole_steps):
+    case, expected = make(small_mlp), make(small_mlp)
+    if runs_whole_steps:
+        shardwright.torch.TrainingStep(case.module, case.inputs, plan)(case.inputs, case.labels)
+    else:
+        shard(case, plan).loss().backward()
+    expected.module.bfloat16()
+    expected.inputs["rows"] = expected.inputs["rows"].bfloat16()
+    expected.loss().backward()
+    for weight, other in zip(case.module.parameters(), expected.module.parameters(), strict=True):
+        slack = other.grad.abs().max().item() / 20
+        torch.testing.assert_close(whole(weight.grad), other.grad, rtol=0, atol=slack)
+
+
+class Hollow(nn.Linear):
+    def __init__(self):
+        super().__init__(8, 8)
+        self.prefix = nn.Parameter(torch.ones(0, 8))
+
+    def forward(self, rows, past):
+        rows = super().forward(torch.cat([self.prefix, past, rows]))
+        return {"loss": rows.square().mean(), "rest": rows[8:]}
+
+
+def hollow():
+    return Case(Hollow(), {"rows": torch.randn(8, 8), "past": torch.ones(0, 8)})
+
+
+def run_without_elements(plan):
+    case, expected = shard(make(hollow), plan), make(hollow)
+    check.assertEqual(case.module(**case.inputs)["rest"].shape, (0, 8))
+    check.assertEqual(case.module.state_dict().keys(), expected.module.state_dict().keys())
+    torch.testing.assert_close(case.loss(), expected.loss())
+
+
 class UsageTest(unittest.TestCase):
     def test_a_module_on_the_meta_device_is_loaded_afterwards(self):
         on_all_ranks(load_into_a_module_without_data, plan_for(spelt_out_attention, **SHARDED))
@@ -129,6 +164,51 @@ class UsageTest(unittest.TestCase):
 
     def test_a_plan_that_release_0_1_0_saved_still_runs(self):
         on_all_ranks(compare, own_loss, shardwright.Plan.load(RELEASED_PLAN))
+
+    def test_a_plan_from_before_the_decompositions_still_runs_its_operators_whole(self):
+        plan = shardwright.Plan.load(Path(__file__).with_name("undecomposed.plan.json"))
+        on_all_ranks(compare, reordered, plan)
+
+    def test_the_plans_precision_is_what_runs(self):
+        case = make(small_mlp)
+        before = copy.deepcopy(case.module.state_dict())
+        options = {"mesh": "data=2,model=2", "rounds": 2, **SHARDED}
+        plan = shardwright.torch.solve(case.module, case.inputs, precision="bf16", **options)
+        torch.testing.assert_close(case.module.state_dict(), before, rtol=0, atol=0)
+        wide = shardwright.torch.solve(case.module, case.inputs, **options)
+        sizes = [one.document["breakdown"]["memory"]["weights"] for one in (wide, plan)]
+        self.assertAlmostEqual(sizes[0] / sizes[1], 2, delta=0.1)
+        for runs_whole_steps in (False, True):
+            on_all_ranks(train_in_16_bits, plan, runs_whole_steps)
+
+    def test_weights_inputs_and_outputs_without_elements(self):
+        on_all_ranks(run_without_elements, plan_for(hollow, pins={"weight": "data,model"}))
+
+    def test_each_rank_of_a_launched_script_solves_alone(self):
+        model = EXAMPLES / "mlp.graph.json"
+        script = (
+            f"import shardwright, sys; plan = shardwright.solve({str(model)!a}, mesh='x=2', "
+            "dims={'batch': 8});"
+            "sys.exit(plan.document['run']['ranks'] != 1)"
+        )
+        torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+        torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+        subprocess.run(
+            [*torchrun, "--no-python", sys.executable, "-c", script], check=True, timeout=120
+        )
+        # What srun sets for the second of two tasks, under its PMI-2 and its PMIx plugin.
+        slurm = {
+            "SLURM_JOB_ID": "7",
+            "SLURM_STEP_ID": "0",
+            "SLURM_NTASKS": "2",
+            "SLURM_PROCID": "1",
+        }
+        for plugin in (
+            {"PMI_RANK": "1", "PMI_SIZE": "2"},
+            {"PMIX_RANK": "1", "PMIX_NAMESPACE": "s"},
+        ):
+            environment = os.environ | slurm | plugin
+            subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=120)
 
     def expect_training(self, example):
         environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
@@ -182,6 +262,16 @@ class Rounded(nn.Linear):
         return StraightThrough.apply(super().forward(rows))
 
 
+class Branching(nn.Linear):
+    def forward(self, rows):
+        return super().forward(rows) if rows.sum() > 0 else rows
+
+
+class Spectrum(nn.Linear):
+    def forward(self, rows):
+        return torch.fft.fft(super().forward(rows)).abs()
+
+
 class RefusalTest(unittest.TestCase):
     def expect_refused(self, text, plan, factory=small_mlp):
         case = factory()
@@ -197,7 +287,11 @@ class RefusalTest(unittest.TestCase):
 
     def test_options_that_cannot_be_run(self):
         plan = plan_for(small_mlp)
-        for name, value in [("portable", False), ("precision", "bf16")]:
+        for name, value in [
+            ("portable", False),
+            ("precision", "fp8"),
+            ("gradient_precision", "fp32"),
+        ]:
             with self.assertRaisesRegex(InputError, f"{name}="):
                 plan_for(small_mlp, **{name: value})
             document = copy.deepcopy(plan.document)
@@ -222,6 +316,20 @@ class RefusalTest(unittest.TestCase):
         ]:
             with self.subTest(text), self.assertRaisesRegex(InputError, text):
                 shardwright.torch.solve(module, torch.ones(8, 8), mesh="data=4")
+
+    def test_an_error_names_the_module_and_the_submodule(self):
+        for layer, options, text in [
+            (Branching(8, 8), {}, r"control flow depend on the data in '1' \(Branching\)"),
+            (Spectrum(8, 8), {}, r"aten._?fft.* in '1' \(Spectrum\) has no form for complex"),
+            (nn.Linear(4, 4), {}, r"fails in '1' \(Linear\) with RuntimeError"),
+            (nn.Linear(8, 8), {"pins": {"0.weight": "rows,_"}}, "rows"),
+        ]:
+            module = nn.Sequential(nn.Linear(8, 8), layer)
+            with (
+                self.subTest(text),
+                self.assertRaisesRegex(InputError, f"^Sequential: [^/]*{text}"),
+            ):
+                shardwright.torch.solve(module, torch.ones(8, 8), mesh="data=4", **options)
 
     def test_inputs_that_do_not_suit(self):
         with self.assertRaisesRegex(InputError, "do not suit the module"):

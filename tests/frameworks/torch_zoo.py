@@ -7,6 +7,7 @@ import shardwright
 import torch
 from torch import nn
 from torch.nn import functional
+from torch_functions import ramp_like
 from torch_models import Block, Case, plan_for
 
 # On these clusters, splitting an operator pays however small it is.
@@ -101,7 +102,12 @@ class Unknown(nn.Module):
         self.unused = nn.Parameter(torch.ones(4))
 
     def forward(self, rows):
-        return self.after(self.before(rows).roll(1, 0).sort(0).values)
+        return self.after(self.before(rows).cummax(0).values.logcumsumexp(1))
+
+
+class Reordered(nn.Linear):
+    def forward(self, rows):
+        return super().forward(rows).roll(1, 0).sort(0).values * rows
 
 
 class Skips(nn.Module):
@@ -116,6 +122,29 @@ class Skips(nn.Module):
     def forward(self, tokens):
         rows = self.table(tokens)
         return {"logits": self.head(self.blocks(rows) * rows.tanh())}
+
+
+class Extremes(nn.Module):
+    """Reductions that are no sums, of rows that have ties, zeros, and nothing but zeros."""
+
+    def __init__(self):
+        super().__init__()
+        self.scales = nn.Parameter(torch.ones(8, 8, 8))
+
+    def forward(self, rows):
+        parts = [rows * scale for scale in self.scales]
+        results = [
+            *(parts[0].amax(1), parts[1].amin((0, 1)), parts[2].logsumexp(-1), parts[3].prod(1)),
+            torch.linalg.vector_norm(parts[4], dim=1),
+            parts[5].argmax(1) * parts[6].argmin(0, True) * parts[7].amax(1, True),
+        ]
+        return {"loss": sum((one * ramp_like(one)).mean() for one in results)}
+
+
+def extremes():
+    rows = torch.randint(1, 4, (8, 8)) * torch.randn(8, 1).sign() / 2
+    rows[0], rows[1, 5], rows[2, 1], rows[2, 6] = 0, 0, 0, 0
+    return Case(Extremes(), {"rows": rows})
 
 
 def skips(batch=24):
@@ -141,6 +170,10 @@ def spelt_out_attention():
 def own_loss():
     rows, lengths, labels = torch.randn(4, 8, 8), torch.arange(3, 7), torch.randint(12, (4, 8))
     return Case(OwnLoss(), {"rows": rows, "lengths": lengths, "labels": labels})
+
+
+def reordered():
+    return Case(Reordered(8, 8), {"rows": torch.randn(8, 8)})
 
 
 def unknown():

@@ -6,52 +6,32 @@ shardwright.torch.apply(module, inputs, plan)
 A plan with pipeline stages or micro-batches is run by a `TrainingStep`.
 """
 
-import warnings
 from typing import TypeVar, Unpack
 
 from torch import nn
 from torch.distributed.device_mesh import DeviceMesh
 
 from shardwright import _solve
-from shardwright._errors import SolverWarning
 from shardwright._plan import Plan
 from shardwright.torch import _checks
 from shardwright.torch._capture import Inputs, capture
 from shardwright.torch._device_program import DeviceProgram
+from shardwright.torch._eager_attention import choose_attention
 from shardwright.torch._forward import ShardedForward
-from shardwright.torch._frozen import (
-    expect_frozen_as_planned,
-    expect_no_fine_tuning_options,
-    frozen_in,
-)
-from shardwright.torch._graph import Graph
+from shardwright.torch._frozen import expect_no_fine_tuning_options
 from shardwright.torch._loss import cross_entropy
 from shardwright.torch._micro_batches import micro_batch_graph
+from shardwright.torch._precision import convert, type_of
 from shardwright.torch._stages import Stages
 from shardwright.torch._step import TrainingStep
 from shardwright.torch._transformers import inputs_for, module_of
 from shardwright.torch._translate import translate
+from shardwright.torch._warnings import warn_of_arithmetic
 from shardwright.torch._weights import shard_weights
 
 __all__ = ["TrainingStep", "apply", "cross_entropy", "solve", "solve_config"]
 
 _Module = TypeVar("_Module", bound=nn.Module)
-
-
-def _warn_of_windows(graph: Graph, plan: Plan) -> None:
-    trains = plan.document["options"]["phase"] == "training"
-    with_backward = graph.values_with_gradients(frozen_in(plan)) if trains else set()
-    skipped = sum(
-        flops * (3 if result in with_backward else 1)
-        for result, flops in graph.flops_outside_windows.items()
-    )
-    total = plan.document["breakdown"]["model_flops"]
-    warnings.warn(
-        "attention under a sliding window's mask computes the hidden scores too, and is priced so; "
-        f"with a windowed kernel the step would need {total - skipped:.4g} FLOPs, not {total:.4g}",
-        SolverWarning,
-        stacklevel=3,
-    )
 
 
 def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Options]) -> Plan:
@@ -62,19 +42,20 @@ def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Op
     options.setdefault("stack", "pytorch")
     if options.get("micro_batches") is None and options.get("stages") in (1, None):
         options["micro_batches"] = 1  # Otherwise `devices` might give a plan that `apply` refuses.
-    captured = capture(module, example_inputs)
-    graph = translate(captured)
-    plan = _solve.solve(graph.to_json(captured.frozen), **options)
-    # Refuses a module that cannot run in micro-batches, before any ranks are started.
-    micro_batch_graph(module, captured, graph, plan.micro_batches)
-    if graph.flops_outside_windows:
-        _warn_of_windows(graph, plan)
+    with _checks.naming(module):
+        captured = capture(module, example_inputs, type_of(options.get("precision")))
+        graph = translate(captured)
+        choose_attention(graph, options)
+        plan = _solve.solve(graph.to_json(captured.frozen), **options)
+        # Refuses a module that cannot run in micro-batches, before any ranks are started.
+        micro_batch_graph(module, captured, graph, plan.micro_batches)
+    warn_of_arithmetic(graph, plan)
     return plan
 
 
 def solve_config(model: _solve.Model, **options: Unpack[_solve.Options]) -> Plan:
     """Plans the module that transformers builds from a config.json, for the sizes in `dims`."""
-    module = module_of(model, options.pop("precision", None))
+    module = module_of(model, type_of(options.get("precision")))
     module.train(options.get("phase") != "inference")
     return solve(module, inputs_for(module, options.pop("dims", {})), **options)
 
@@ -87,15 +68,13 @@ def apply(
     Its parameters become DTensors with the first rank's values, and its forward pass follows the
     plan and returns DTensors. By default the mesh is the plan's, over all ranks.
     """
-    captured = capture(module, example_inputs)
-    graph = translate(captured)
-    _checks.expect_plan_for(graph, plan)
-    expect_frozen_as_planned(module, plan)
+    captured, graph = _checks.capture_as_planned(module, example_inputs, plan)
     _checks.expect_one_pass(plan)
     stages = Stages(plan, device_mesh)
     program = DeviceProgram(graph, plan, stages.devices, accumulates=False)
     trains = plan.document["options"]["phase"] == "training"
     forward = ShardedForward(module, captured, program, trains)
+    convert(module, captured.dtype)
     shard_weights(module, plan.parameters, stages)
     module.forward = forward
     return module

@@ -1,26 +1,47 @@
 """Reading and calling the nodes of an exported graph."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, fx
+from torch._ops import OpOverload
 
 from shardwright._errors import InputError
 
+_Entry = TypeVar("_Entry")
+
+
+def by_name(table: Mapping[str, _Entry]) -> dict[str, _Entry]:
+    """Takes apart the keys that list several names."""
+    return {name: entry for names, entry in table.items() for name in names.split()}
+
 
 def name_of(node: fx.Node) -> str:
-    """The name of the node's ATen operator without its overload, or "" for any other node."""
+    """The name of ATen's operator or of our own, without its overload. "" for any other node."""
     target = node.target
-    is_aten = isinstance(target, torch._ops.OpOverload) and target.namespace == "aten"
-    return str(target).split(".")[1] if is_aten else ""
+    is_known = isinstance(target, OpOverload) and target.namespace in ("aten", "shardwright")
+    return str(target).split(".")[1] if is_known else ""
+
+
+def described(node: fx.Node) -> str:
+    """The node as an error names it, with the submodule that it comes from."""
+    path, kind = [("", ""), *node.meta.get("nn_module_stack", {}).values()][-1]
+    place = f" in '{path}' ({kind.rpartition('.')[2]})" if path else ""
+    return f"'{node.name}' ({node.target}){place}"
+
+
+def named_arguments(
+    target: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A call's arguments by their names in the operator's schema, defaults included."""
+    defaults = {one.name: one.default_value for one in target._schema.arguments}
+    return defaults | dict(zip(defaults, args, strict=False)) | dict(kwargs)
 
 
 def arguments_of(node: fx.Node) -> dict[str, Any]:
-    """The node's arguments by their names in the operator's schema, defaults included."""
-    assert isinstance(node.target, torch._ops.OpOverload)
-    defaults = {one.name: one.default_value for one in node.target._schema.arguments}
-    return defaults | dict(zip(defaults, node.args, strict=False)) | dict(node.kwargs)
+    assert isinstance(node.target, OpOverload)
+    return named_arguments(node.target, node.args, node.kwargs)
 
 
 def operands_of(node: fx.Node) -> list[fx.Node]:
@@ -35,10 +56,21 @@ def example_of(node: fx.Node, output: int | None = None) -> Tensor:
     example = node.meta.get("val") if output is None else node.meta["val"][output]
     if not isinstance(example, Tensor) or not all(type(size) is int for size in example.shape):
         raise InputError(
-            f"'{node.name}' ({node.target}) is not a tensor of a fixed shape; write the model "
+            f"{described(node)} is not a tensor of a fixed shape; write the model "
             "without sizes or numbers that depend on the data"
         )
     return example
+
+
+def is_empty(node: fx.Node) -> bool:
+    example = node.meta.get("val")
+    return isinstance(example, Tensor) and any(type(n) is int and n == 0 for n in example.shape)
+
+
+def blank(node: fx.Node, device: torch.device) -> Tensor:
+    """A tensor like the node's result, which takes no memory."""
+    example = example_of(node)
+    return torch.empty((), dtype=example.dtype, device=device).expand(example.shape)
 
 
 def is_random(node: fx.Node) -> bool:

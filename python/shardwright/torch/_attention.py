@@ -1,5 +1,6 @@
 """Scaled dot-product attention as the solver's Attention."""
 
+import math
 from functools import partial
 
 import torch
@@ -56,6 +57,15 @@ def _reversed_causal_mask(query: Tensor, key: Tensor, start: int) -> Tensor:
     return line.unfold(0, key.shape[2], 1)
 
 
+def _own_heads(local: LocalOperator, query: Tensor, heads: Tensor) -> Tensor:
+    """Those of all key or value heads that this device's query heads share."""
+    group, count = local.inputs[0].shape[1] // heads.shape[1], query.shape[1]
+    queries = local.start(0, 1) + torch.arange(
+        0, count, math.gcd(count, group), device=heads.device
+    )
+    return heads.index_select(1, queries // group)
+
+
 def _flops_outside(window: int, node: fx.Node) -> int:
     """The forward pass's arithmetic for the scores that a causal window hides."""
     batch, heads, length, query_width = example_of(operands_of(node)[0]).shape
@@ -75,6 +85,8 @@ def attention(builder: Builder, node: fx.Node) -> Value | None:
     def run(
         local: LocalOperator, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
     ) -> Tensor:
+        if local.inputs[0].is_contiguous and local.shard_count(0, 1) > local.shard_count(1, 1) == 1:
+            key, value = _own_heads(local, query, key), _own_heads(local, query, value)
         attend = partial(
             functional.scaled_dot_product_attention,
             dropout_p=arguments["dropout_p"],

@@ -8,7 +8,15 @@ import torch
 from torch import Tensor, fx
 
 from shardwright.torch import _constants
-from shardwright.torch._aten import call, example_of, is_random, name_of, operands_of
+from shardwright.torch._aten import (
+    blank,
+    call,
+    example_of,
+    is_empty,
+    is_random,
+    name_of,
+    operands_of,
+)
 from shardwright.torch._capture import Capture
 from shardwright.torch._graph import Graph, LocalForm, Operator, Value
 from shardwright.torch._layouts import LocalOperator
@@ -23,8 +31,10 @@ def same_on_shards(node: fx.Node) -> LocalForm:
     """The local form of an operator that runs on shards as it does on whole tensors."""
 
     def run(local: LocalOperator, *tensors: Tensor) -> Tensor:
-        shards = iter(tensors)
-        result: Tensor = call(node, lambda _: next(shards), local.devices.device)
+        shards, device = iter(tensors), local.devices.device
+        result: Tensor = call(
+            node, lambda one: blank(one, device) if is_empty(one) else next(shards), device
+        )
         return result
 
     return run
@@ -39,9 +49,9 @@ def _scope_of(node: fx.Node) -> str:
 class Builder:
     def __init__(self, capture: Capture) -> None:
         self.graph = Graph()
-        self.constants = _constants.find_constants(capture)
+        self.constants = _constants.Constants(capture)
         self.values: dict[fx.Node, Value] = {}
-        self.lists: dict[fx.Node, Sequence[Value]] = {}  # For nodes with several results.
+        self.lists: dict[fx.Node, Sequence[Value | fx.Node | None]] = {}  # For several results.
         self.causal_window = cache(_constants.causal_window)  # All layers read the same mask.
         self._names = set(capture.parameters.values())
 
@@ -53,6 +63,15 @@ class Builder:
 
     def new_value(self, name: str, shape: Sequence[int], dtype: torch.dtype) -> Value:
         return Value(self.unique(name), tuple(shape), dtype)
+
+    def new_results(self, node: fx.Node) -> list[Value]:
+        """The results of a node that has several, without those that have no elements."""
+        examples = [example_of(node, index) for index in range(len(node.meta["val"]))]
+        self.lists[node] = results = [
+            self.new_value(f"{node.name}.{index}", one.shape, one.dtype) if one.numel() else None
+            for index, one in enumerate(examples)
+        ]
+        return [result for result in results if result]
 
     def value_of(self, node: fx.Node) -> Value:
         if node not in self.values:
@@ -78,9 +97,14 @@ class Builder:
         """Adds an operator, by default with the node's own inputs, result and code.
 
         If it has fewer tensor inputs than its `arity`, the other inputs are Python scalars.
+        Tensors without elements are left out.
         """
         given = operands_of(node) if inputs is None else [one for one in inputs if one is not None]
-        values = tuple(one if isinstance(one, Value) else self.value_of(one) for one in given)
+        values = tuple(
+            one if isinstance(one, Value) else self.value_of(one)
+            for one in given
+            if isinstance(one, Value) or not is_empty(one)
+        )
         if outputs is None:
             example = example_of(node)
             outputs = [self.new_value(node.name, example.shape, example.dtype)]

@@ -2,25 +2,38 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch.distributed as dist
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from shardwright._errors import InputError
 from shardwright._plan import Plan
-from shardwright.torch._capture import Call
+from shardwright.torch._capture import Call, Capture, Inputs, capture
+from shardwright.torch._frozen import expect_frozen_as_planned
 from shardwright.torch._graph import Graph
+from shardwright.torch._precision import type_of
+from shardwright.torch._translate import translate
 
 # The only value of each option under which a plan can be run, and what to do about another.
 _FIXED_OPTIONS = {
     "cost_model": ("time", "solve with the time model"),
     "portable": (True, "DTensor cannot express all other layouts"),
-    "precision": (None, "convert the module to that type instead"),
     "gradient_precision": (None, "gradients have the type of their weights"),
 }
+
+
+@contextmanager
+def naming(module: nn.Module) -> Iterator[None]:
+    """Begins each refusal with the module's class."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{type(module).__name__}: {str(error).removeprefix('the model: ')}",)
+        raise
 
 
 def expect_runnable(options: Mapping[str, Any]) -> None:
@@ -60,16 +73,37 @@ def _captured_items(graph: Graph) -> dict[str, Any]:
     return items
 
 
-def expect_plan_for(graph: Graph, plan: Plan) -> None:
+def _difference(graph: Graph, plan: Plan) -> str | None:
     planned, captured = _planned_items(plan), _captured_items(graph)
     for item in captured | planned:
         if planned.get(item) != captured.get(item):
-            raise InputError(
-                f"the plan is for another model, mode or input shape: the {item} is "
-                f"{captured.get(item, 'absent')} here, and {planned.get(item, 'absent')} in the "
-                "plan; solve again"
-            )
-    expect_runnable({"portable": False} | plan.document["options"])
+            here, there = (items.get(item, "absent") for items in (captured, planned))
+            return f"the {item} is {here} here, and {there} in the plan"
+    return None
+
+
+def _matching_capture(module: nn.Module, inputs: Inputs, plan: Plan) -> tuple[Capture, Graph]:
+    """An earlier release's plan runs those operators whole that are now rewritten."""
+    dtype, differences = type_of(plan.document.get("options", {}).get("precision")), []
+    for is_rewritten in (True, False):
+        captured = capture(module, inputs, dtype, is_rewritten)
+        graph = translate(captured)
+        differences.append(_difference(graph, plan))
+        if differences[-1] is None:
+            return captured, graph
+        if not any("aten." in one["type"] for one in plan.document.get("operators", [])):
+            break
+    raise InputError(
+        f"the plan is for another model, mode or input shape: {differences[0]}; solve again"
+    )
+
+
+def capture_as_planned(module: nn.Module, inputs: Inputs, plan: Plan) -> tuple[Capture, Graph]:
+    with naming(module):
+        captured, graph = _matching_capture(module, inputs, plan)
+        expect_runnable({"portable": False} | plan.document["options"])
+        expect_frozen_as_planned(module, plan)
+    return captured, graph
 
 
 def expect_one_pass(plan: Plan) -> None:

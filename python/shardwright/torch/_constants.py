@@ -9,8 +9,18 @@ from collections.abc import Iterable, Mapping
 import torch
 from torch import Tensor, fx
 
-from shardwright.torch._aten import call, example_of, is_random, name_of
+from shardwright.torch._aten import (
+    arguments_of,
+    blank,
+    call,
+    example_of,
+    is_empty,
+    is_random,
+    name_of,
+    operands_of,
+)
 from shardwright.torch._capture import Capture
+from shardwright.torch._products import multiplies_matrices
 
 # These operators read only the shape and type of their first operand.
 _FILLS = frozenset(
@@ -24,19 +34,50 @@ _MASK_LOGIC = frozenset(
 
 
 def _read_by(node: fx.Node) -> list[fx.Node]:
-    return [] if name_of(node) in _FILLS else node.all_input_nodes
+    return [] if name_of(node) in _FILLS or is_empty(node) else node.all_input_nodes
 
 
-def find_constants(capture: Capture) -> set[fx.Node]:
-    found = {*capture.buffers, *capture.literals}
-    for node in capture.inputs:
-        example = node.meta.get("val")
-        if isinstance(example, Tensor) and not example.is_floating_point():
-            found.add(node)
-    for node in capture.graph.nodes:
-        if node.op == "call_function" and not is_random(node) and found.issuperset(_read_by(node)):
-            found.add(node)
-    return found
+def _sums_products(node: fx.Node) -> bool:
+    """Whether it multiplies matrices. An outer product, as of rotary angles, does not."""
+    name = name_of(node)
+    if name == "einsum":
+        terms, _, result = arguments_of(node)["equation"].partition("->")
+        return any(terms.count(one) > 1 and one not in result for one in terms if one.isalpha())
+    if name in ("matmul", "mm", "bmm"):
+        return example_of(operands_of(node)[0]).shape[-1] > 1
+    return multiplies_matrices(name)
+
+
+class Constants:
+    """The constant nodes. A matrix product of integer inputs is none, so that it is counted."""
+
+    def __init__(self, capture: Capture) -> None:
+        integers = {
+            node
+            for node in capture.inputs
+            if isinstance(example := node.meta.get("val"), Tensor)
+            and not (example.is_floating_point() or example.is_complex())
+        }
+        self._nodes = {*capture.buffers, *capture.literals, *integers}
+        self._from_inputs = integers if capture.is_rewritten else set()
+        for node in capture.graph.nodes:
+            self.classify(node)
+
+    def __contains__(self, node: object) -> bool:
+        return node in self._nodes
+
+    def classify(self, node: fx.Node) -> None:
+        """The node's operands must have been classified."""
+        read = _read_by(node)
+        if is_empty(node):
+            self._nodes.add(node)
+        if node.op != "call_function" or is_random(node) or not self._nodes.issuperset(read):
+            return
+        if self._from_inputs.intersection(read):
+            if _sums_products(node):
+                return
+            self._from_inputs.add(node)
+        self._nodes.add(node)
 
 
 def with_ancestors(results: Iterable[fx.Node]) -> list[fx.Node]:
@@ -57,11 +98,6 @@ def _one_example(tensor: Tensor) -> Tensor:
     return tensor[:1] if is_uniform else tensor
 
 
-def _blank(node: fx.Node, device: torch.device) -> Tensor:
-    example = example_of(node)
-    return torch.empty((), dtype=example.dtype, device=device).expand(example.shape)
-
-
 def _builds_mask(node: fx.Node) -> bool:
     example = node.meta.get("val")
     return name_of(node) in _MASK_LOGIC and isinstance(example, Tensor) and example.dim() > 2
@@ -69,8 +105,12 @@ def _builds_mask(node: fx.Node) -> bool:
 
 def _run(node: fx.Node, values: dict[fx.Node, Tensor], device: torch.device) -> Tensor:
     result: Tensor
-    if name_of(node) in _FILLS:
-        result = call(node, lambda operand: _blank(operand, device), device)
+    if is_empty(node):
+        result = blank(node, device)
+    elif name_of(node) in _FILLS:
+        result = call(node, lambda operand: blank(operand, device), device)
+    elif node.target is torch.ops.aten.view_as_real.default:
+        result = torch.view_as_real(values[node.all_input_nodes[0]].resolve_conj())
     elif _builds_mask(node):
         # A mask for each example of a global batch can take many gigabytes, so equal examples
         # share one.
@@ -91,7 +131,7 @@ def evaluate(
 ) -> dict[fx.Node, Tensor]:
     values = dict(placeholders)
     for node in nodes:
-        if node.op != "placeholder":
+        if node not in values:
             values[node] = _run(node, values, device)
     return values
 

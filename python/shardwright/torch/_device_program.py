@@ -16,6 +16,8 @@ from shardwright._layouts import shard_shape
 from shardwright._plan import Plan
 from shardwright._resharding import read_resharding
 from shardwright.torch._collectives import Reshard, plan_reshard
+from shardwright.torch._dispatch import tasks_with_journeys
+from shardwright.torch._experts import EXPERT_MATMUL
 from shardwright.torch._frozen import frozen_in
 from shardwright.torch._gradients import Accumulation
 from shardwright.torch._graph import Graph, Operator, Value
@@ -35,6 +37,7 @@ from shardwright.torch._layouts import (
     is_contiguous_in_micro_batch,
 )
 from shardwright.torch._parts import Layer, join_into_parts
+from shardwright.torch._saving import PRODUCTS, keeping_products
 from shardwright.torch._split_backward import (
     SPLITTING_SCHEDULES,
     Deferred,
@@ -84,6 +87,7 @@ class DeviceProgram:
         self.accumulations: dict[str, Accumulation] = {}
         self.deferred: Deferred = []
         self._splits_backward = document.get("pipeline", {}).get("schedule") in SPLITTING_SCHEDULES
+        self._is_eager = document["options"].get("stack", {}).get("eager_attention", False)
         self._values = {value.name: value for value in graph.values()}
         self.frozen = frozen_in(plan)
         self._with_gradients = graph.values_with_gradients(self.frozen)
@@ -176,8 +180,10 @@ class DeviceProgram:
         self, root: Value, wanted: TensorSharding, reader: Operator, index: int
     ) -> KernelInput:
         if root.kind == "constant":
-            wanted.expect_contiguous()
             shard = partial(self.devices.shard, layout=wanted.layout)
+            if not wanted.is_contiguous:
+                entry = self._entries[reader.name]["inputs"][index]
+                shard = partial(self.devices.strided_shard, entry=entry)
             if reader.type == "Attention" and root.dtype == torch.bool:
                 fetch = partial(_fetch_mask, shard, reader.outputs[0].dtype)
                 return KernelInput(root.name, fetch, is_fetched_again=True)
@@ -211,36 +217,67 @@ class DeviceProgram:
             return with_split_backward(operator, self.deferred)
         return operator
 
-    def _kernel(self, members: list[Operator]) -> Task:
-        inner = {value for member in members for value in member.outputs}
-        kernel_inputs: dict[str, KernelInput] = {}
+    def _narrowing_task(self, made: TensorSharding, wanted: TensorSharding) -> Task:
+        """Eager attention repeats all key heads, and takes those that its own query heads share."""
+        layout = tuple(tuple(one for one in axes if one not in made.axes) for axes in wanted.layout)
+        shard = partial(self.devices.shard, layout=layout)
+        return Task((made.name,), (f"{made.name} as {wanted.layout}",), lambda one: (shard(one),))
+
+    def _member_tasks(
+        self,
+        member: Operator,
+        local: LocalOperator,
+        inner: dict[Value, TensorSharding],
+        kernel_inputs: dict[str, KernelInput],
+    ) -> list[Task]:
+        """Any views of its operands, and then the member. Adds to `kernel_inputs`."""
         tasks: list[Task] = []
-        for member in members:
-            local, reads = self._local_operator(member), []
-            for index, value in enumerate(member.inputs):
-                root, order = self._root_of(value)
-                name = root.name
-                if root not in inner:
-                    wanted = _in_root_order(local.inputs[index], root, order)
-                    name = f"{root.name} as {wanted.layout}"
-                    if name not in kernel_inputs:
-                        kernel_inputs[name] = self._kernel_input(root, wanted, member, index)
-                if root != value:
-                    tasks.append(_transpose_task(name, order))
-                reads.append(name if root == value else tasks[-1].writes[0])
-            tasks.append(
-                operator_task(self._as_run(member), local, reads, self._positions[member.name])
-            )
+        reads = []
+        for index, value in enumerate(member.inputs):
+            root, order = self._root_of(value)
+            name, wanted = root.name, _in_root_order(local.inputs[index], root, order)
+            if root not in inner:
+                name = f"{root.name} as {wanted.layout}"
+                if name not in kernel_inputs:
+                    kernel_inputs[name] = self._kernel_input(root, wanted, member, index)
+            elif set(wanted.axes) - set(inner[root].axes):
+                tasks.append(self._narrowing_task(inner[root], wanted))
+                name = tasks[-1].writes[0]
+            if root != value:
+                tasks.append(_transpose_task(name, order))
+                name = tasks[-1].writes[0]
+            reads.append(name)
+        position = self._positions[member.name]
+        return [*tasks, operator_task(self._as_run(member), local, reads, position)]
+
+    def _kernel(self, members: list[Operator]) -> Task:
+        parts = [(member, self._local_operator(member)) for member in members]
+        inner = {
+            value: made
+            for member, local in parts
+            for value, made in zip(member.outputs, local.outputs, strict=True)
+        }
+        kernel_inputs: dict[str, KernelInput] = {}
+
+        def tasks_of(member: Operator, local: LocalOperator) -> list[Task]:
+            return self._member_tasks(member, local, inner, kernel_inputs)
+
+        types = {member.type for member in members}
+        has_experts = EXPERT_MATMUL in types
+        keeps_scores = self._is_eager and not types.isdisjoint(PRODUCTS)
+        if has_experts:
+            tasks = tasks_with_journeys(parts, tasks_of)
+        elif keeps_scores:
+            tasks = keeping_products([(member, tasks_of(member, local)) for member, local in parts])
+        else:
+            tasks = [task for part in parts for task in tasks_of(*part)]
         if any(member.is_random for member in members):
             kernel_inputs[SEED] = KernelInput(SEED, Reshard())
         sequence = TaskSequence(list(kernel_inputs), tasks, tasks[-1].writes)
-        body = partial(recomputed, sequence) if self._needs_checkpoint(members) else sequence
-        kernel = Kernel(list(kernel_inputs.values()), body)
-        return Task(
-            tuple(kernel_input.source for kernel_input in kernel_inputs.values()),
-            tasks[-1].writes,
-            kernel,
-        )
+        is_redone = not has_experts and not keeps_scores and self._needs_checkpoint(members)
+        body = partial(recomputed, sequence) if is_redone else sequence
+        sources = tuple(kernel_input.source for kernel_input in kernel_inputs.values())
+        return Task(sources, tasks[-1].writes, Kernel(list(kernel_inputs.values()), body))
 
     def _needs_checkpoint(self, members: list[Operator]) -> bool:
         """Whether autograd would save a kernel's intermediates, which the plan does not count."""

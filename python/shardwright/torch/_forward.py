@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 
 from shardwright.torch._capture import Capture, normal_call
 from shardwright.torch._device_program import DeviceProgram
+from shardwright.torch._precision import converted
 from shardwright.torch._sources import Sources
 
 
@@ -33,7 +34,7 @@ class ShardedForward:
         self._sources = Sources(module, capture, program, self._part.sources)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:  # noqa: ANN401
-        call = normal_call(self._capture.signature, args, kwargs)
+        call = converted(normal_call(self._capture.signature, args, kwargs), self._capture.dtype)
         self._sources.expect_as_planned(call)
         # A plan for inference has no resharding paths for gradients.
         with torch.set_grad_enabled(self._trains and torch.is_grad_enabled()):

@@ -1,6 +1,6 @@
 """Runs one kernel on this device. It saves for the backward pass only what the plan counts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -49,12 +49,25 @@ class TaskSequence:
         return tuple(values[name] for name in self._writes)
 
 
+def outside_reads(tasks: Sequence[Task]) -> tuple[str, ...]:
+    written = {name for task in tasks for name in task.writes}
+    return tuple({name: 0 for task in tasks for name in task.reads if name not in written})
+
+
 def recomputed(sequence: TaskSequence, *tensors: Tensor, in_full: bool = False) -> Sequence[Tensor]:
     """Runs with activation checkpointing. Random operators are seeded, so no RNG state is saved."""
     results: Sequence[Tensor] = checkpoint(
         sequence, *tensors, use_reentrant=False, preserve_rng_state=False, early_stop=not in_full
     )
     return results
+
+
+def recomputed_task(tasks: Sequence[Task], needed: Collection[str], in_full: bool = False) -> Task:
+    """One task under a checkpoint, which writes those of the tasks' results that are `needed`."""
+    reads = outside_reads(tasks)
+    writes = tuple(name for task in tasks for name in task.writes if name in needed)
+    sequence = TaskSequence(reads, tasks, writes)
+    return Task(reads, writes, partial(recomputed, sequence, in_full=in_full))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from torch.distributed import ProcessGroup, tensor
 from torch.distributed.device_mesh import DeviceMesh
 
 from shardwright._errors import InputError
-from shardwright._layouts import Axes, AxisSizes, Shape, shard_shape, view_dimensions
+from shardwright._layouts import Axes, AxisSizes, Shape, layout_in, shard_shape, view_dimensions
 from shardwright._plan import Layout
 
 
@@ -53,6 +53,17 @@ class Devices:
             if axes:
                 whole = whole.chunk(self.count(axes), dimension)[self.index(axes)]
         return whole
+
+    def strided_shard(self, whole: Tensor, entry: dict[str, Any]) -> Tensor:
+        """The shard in the `view` of a plan's entry. The batch leads any dimension that has it."""
+        view, layout = list(entry["view"]), layout_in(entry)
+        groups = view_dimensions(entry["shape"], view)
+        for size, planned, parts in zip(whole.shape, entry["shape"], groups, strict=True):
+            if size != planned:
+                view[parts[0]] //= planned // size
+        shard_shape(entry["tensor"], view, layout, self.sizes)  # Refuses an uneven split.
+        shard = self.shard(whole.reshape(view), layout)
+        return shard.reshape([math.prod(shard.shape[part] for part in parts) for parts in groups])
 
     def placements(self, layout: Layout) -> list[tensor.Placement]:
         dimensions = {axis: dimension for dimension, axes in enumerate(layout) for axis in axes}

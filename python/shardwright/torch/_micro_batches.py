@@ -21,6 +21,7 @@ from shardwright.torch._layouts import LocalOperator
 from shardwright.torch._translate import translate
 
 _SUMS = ("ReduceSum", "SoftmaxCrossEntropyLoss")
+_BY_INDEX = ("Gather", "GatherElements", "ScatterElements", "TopK", "Slice")
 _LINEAR = ("Add", "Sub", "Neg", "Cast", "Identity", "Reshape", "ReduceSum", "ReduceMean")
 
 
@@ -31,7 +32,7 @@ def _refusal(cause: str) -> InputError:
     )
 
 
-def _with_double_batch(module: nn.Module, capture: Capture) -> Capture:
+def _with_double_batch(module: nn.Module, capture: Capture) -> tuple[Capture, Graph]:
     """A second export shows which dimensions run over the batch.
 
     An export of the micro-batch itself would have other operators if that is a single example.
@@ -43,13 +44,15 @@ def _with_double_batch(module: nn.Module, capture: Capture) -> Capture:
         has_batch = tensor.shape[:1] == (batch,)
         return tensor.new_empty(2 * batch, *tensor.shape[1:]) if has_batch else tensor
 
+    example = pytree.tree_map_only(Tensor, doubled, capture.example)
     try:
-        other = capture_call(module, pytree.tree_map_only(Tensor, doubled, capture.example))
-    except Exception as error:  # The module's own code may raise anything.
+        other = capture_call(module, example, capture.dtype, capture.is_rewritten)
+    except InputError as error:
         raise _refusal(f"the module fails on a batch of another size ({error})") from error
+    graph = translate(other)
     if [node.name for node in other.graph.nodes] != [node.name for node in capture.graph.nodes]:
         raise _refusal("the module runs other operators on a batch of another size")
-    return other
+    return other, graph
 
 
 def _batch_dimension(shape: Sequence[int], doubled: Sequence[int]) -> int | None:
@@ -95,6 +98,14 @@ def _reduces_batch(operator: Operator) -> bool:
     return _has_batch(operator.inputs) and not _has_batch(operator.outputs)
 
 
+def _indexes_batch(operator: Operator) -> bool:
+    if operator.type not in _BY_INDEX:
+        return False
+    data = operator.inputs[0]
+    axes = operator.attributes.get("axes") or [operator.attributes["axis"]]
+    return any(axis % len(data.shape) == data.batch_dimension for axis in axes)
+
+
 def _is_linear_in(operator: Operator, marked: Sequence[bool]) -> bool:
     if operator.type == "Mul":
         return sum(marked) == 1
@@ -108,7 +119,9 @@ def _expect_examples_apart(operators: Sequence[Operator]) -> None:
     reduced: set[Value] = set()
     for operator in operators:
         marked = [value in reduced for value in operator.inputs]
-        if any(marked):
+        if _indexes_batch(operator):
+            is_allowed = False
+        elif any(marked):
             is_allowed = _is_linear_in(operator, marked) and not _has_batch(operator.outputs)
         elif _reduces_batch(operator):
             is_allowed = operator.type in (*_SUMS, "ReduceMean")
@@ -140,8 +153,8 @@ def micro_batch_graph(module: nn.Module, capture: Capture, graph: Graph, count: 
     """The same operators under the same names, for one of `count` micro-batches."""
     if count == 1:
         return graph
-    doubled = _with_double_batch(module, capture)
-    others = {value.name: value for value in translate(doubled).values()}
+    doubled, doubled_graph = _with_double_batch(module, capture)
+    others = {value.name: value for value in doubled_graph.values()}
     values = {one: _micro_value(one, others.get(one.name), count) for one in graph.values()}
     cut = [node for value, node in graph.constants.items() if _has_batch([values[value]])]
     _expect_examples_in_order(cut, doubled)

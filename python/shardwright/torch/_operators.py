@@ -3,7 +3,6 @@
 A rule returns the value that stands for a node's result, or None for a use that it does not cover.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,13 +10,24 @@ import torch
 from torch import Tensor, fx
 from torch.nn import functional
 
-from shardwright.torch._aten import arguments_of, example_of, name_of, operands_of
+from shardwright.torch import _indexing
+from shardwright.torch._aten import (
+    arguments_of,
+    by_name,
+    example_of,
+    is_empty,
+    name_of,
+    operands_of,
+)
 from shardwright.torch._attention import attention
 from shardwright.torch._builder import Builder, same_on_shards
+from shardwright.torch._experts import EXPERT_MATMUL, grouped_product
 from shardwright.torch._gelu import decomposed_gelu
 from shardwright.torch._graph import Value
 from shardwright.torch._layouts import LocalOperator
 from shardwright.torch._loss import local_sum_of_losses
+from shardwright.torch._recurrence import recurrence
+from shardwright.torch._reductions import index_of_extreme, reduction
 
 Rule = Callable[[Builder, fx.Node], Value | None]
 
@@ -40,11 +50,9 @@ _BINARY = _table(
     eq=Equal ne=NotEqual lt=Less le=LessOrEqual gt=Greater ge=GreaterOrEqual logical_and=And
     logical_or=Or __and__=BitwiseAnd __or__=BitwiseOr bitwise_and=BitwiseAnd bitwise_or=BitwiseOr"""
 )
-_REDUCTIONS = _table(
-    "sum=ReduceSum mean=ReduceMean amax=ReduceMax amin=ReduceMin logsumexp=ReduceLogSumExp"
-)
 _ALONG_AXIS = _table(
-    "softmax _softmax=Softmax log_softmax=LogSoftmax _log_softmax=LogSoftmax cumsum=CumSum"
+    """softmax _softmax=Softmax log_softmax=LogSoftmax _log_softmax=LogSoftmax cumsum=CumSum
+    cumprod=CumProd"""
 )
 _POOLS = _table(
     """max_pool1d=MaxPool max_pool2d=MaxPool max_pool3d=MaxPool avg_pool1d=AveragePool
@@ -127,18 +135,12 @@ def _select(builder: Builder, node: fx.Node) -> Value:
 
 
 def _split(builder: Builder, node: fx.Node) -> Value:
-    axis = arguments_of(node)["dim"]
-    examples = [example_of(node, index) for index in range(len(node.meta["val"]))]
-    parts = [
-        builder.new_value(f"{node.name}.{index}", example.shape, example.dtype)
-        for index, example in enumerate(examples)
-    ]
+    axis, parts = arguments_of(node)["dim"], builder.new_results(node)
 
     def run(local: LocalOperator, tensor: Tensor) -> tuple[Tensor, ...]:
         sizes = [local.result_shape(index)[axis] for index in range(len(parts))]
         return tensor.split_with_sizes(sizes, axis)
 
-    builder.lists[node] = parts
     sizes = [part.shape[axis] for part in parts]
     return builder.add(node, "Split", run, outputs=parts, axis=axis, split=sizes)
 
@@ -147,26 +149,6 @@ def _pad(builder: Builder, node: fx.Node) -> Value:
     widths = list(arguments_of(node)["pad"])
     widths += [0] * (2 * _rank(node) - len(widths))
     return builder.add(node, "Pad", pads=widths[-2::-2] + widths[::-2])
-
-
-def _reduce(builder: Builder, node: fx.Node) -> Value | None:
-    arguments, rank = arguments_of(node), _rank(_first(node))
-    if rank == 0:
-        return None
-    axes = list(arguments.get("dim") or range(rank))
-    reduce = same_on_shards(node)
-
-    def mean(local: LocalOperator, tensor: Tensor) -> Tensor:
-        result, count = (
-            reduce(local, tensor),
-            math.prod(local.shard_count(0, axis) for axis in axes),
-        )
-        assert isinstance(result, Tensor)
-        return result if count == 1 else result / count
-
-    run = mean if name_of(node) == "mean" else reduce
-    keeps = bool(arguments.get("keepdim"))
-    return builder.add(node, _REDUCTIONS[name_of(node)], run, axes=axes, keepdims=keeps)
 
 
 def _linear(builder: Builder, node: fx.Node) -> Value | None:
@@ -187,6 +169,44 @@ def _addmm(builder: Builder, node: fx.Node) -> Value:
     return builder.add(
         node, "Gemm", run, inputs=[left, right, bias], alpha=arguments_of(node)["alpha"]
     )
+
+
+def _outside_kernel(builder: Builder, node: fx.Node, weights: fx.Node) -> Value:
+    """The experts' weights must be inputs of their kernel, which would take in a view or a cast.
+
+    The lookup of a one-row table's only row ends the kernel, and can be split in every way.
+    """
+    value, root = builder.value_of(weights), weights
+    while RULES.get(name_of(root)) is _transpose:
+        root = _first(root)
+    if builder.value_of(root).kind != "result":
+        return value
+    table = builder.new_value(f"{value.name}.table", (1, *value.shape), value.dtype)
+    row = builder.new_value(f"{value.name}.row", value.shape, value.dtype)
+    builder.add(node, "Reshape", _reshaped, inputs=[value], outputs=[table])
+    return builder.add(node, "Gather", _reshaped, inputs=[table], outputs=[row], arity=2, axis=0)
+
+
+def _expert_matmul(builder: Builder, node: fx.Node) -> Value:
+    is_linear = arguments_of(node)["is_linear"]
+
+    def run(
+        local: LocalOperator,
+        rows: Tensor,
+        stack: Tensor,
+        counts: Tensor,
+        bias: Tensor | None = None,
+    ) -> Tensor:
+        """The rows have arrived in the order of this device's experts, `counts` for each."""
+        products = grouped_product(rows, stack.mT if is_linear else stack, counts.tolist())
+        if (biases := local.bias_on_one_device(bias)) is None:
+            return products
+        return products + biases.repeat_interleave(counts, 0).view_as(products)
+
+    rows, stack, experts, *biases = operands_of(node)
+    weights = [_outside_kernel(builder, node, one) for one in (stack, *biases)]
+    inputs = [builder.value_of(rows), weights[0], builder.value_of(experts), *weights[1:]]
+    return builder.add(node, EXPERT_MATMUL, run, inputs=inputs, transpose_b=is_linear)
 
 
 def _einsum(builder: Builder, node: fx.Node) -> Value | None:
@@ -211,6 +231,23 @@ def _convolution(builder: Builder, node: fx.Node) -> Value | None:
     return builder.add(node, "Conv", run, group=arguments["groups"]) if _is_batched(node) else None
 
 
+def _transposed_convolution(builder: Builder, node: fx.Node) -> Value | None:
+    arguments = arguments_of(node)
+    stride, padding, extra, dilation = (
+        list(arguments[name]) for name in ("stride", "padding", "output_padding", "dilation")
+    )
+
+    def run(local: LocalOperator, image: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:  # noqa: ANN401
+        assert callable(node.target)
+        groups, bias = local.result_shape()[1] // weight.shape[1], local.bias_on_one_device(bias)
+        return node.target(image, weight, bias, stride, padding, extra, groups, dilation)
+
+    if not _is_batched(node):
+        return None
+    window: dict[str, Any] = {"strides": stride, "output_shape": list(example_of(node).shape[2:])}
+    return builder.add(node, "ConvTranspose", run, group=arguments["groups"], **window)
+
+
 def _embedding(builder: Builder, node: fx.Node) -> Value | None:
     arguments = arguments_of(node)
     if arguments["scale_grad_by_freq"] or arguments["sparse"]:
@@ -222,10 +259,8 @@ def _embedding(builder: Builder, node: fx.Node) -> Value | None:
         padding = padding if 0 <= padding < count else None
         if local.shard_count(0, 0) == 1:
             return functional.embedding(indices, table, padding)
-        # An index outside the whole table stays out of range here, so that it fails as usual.
-        is_valid = (indices >= 0) & (indices < local.inputs[0].shape[0])
-        is_elsewhere = is_valid & ((indices < start) | (indices >= start + count))
-        rows = functional.embedding((indices - start).masked_fill(is_elsewhere, 0), table, padding)
+        own, is_elsewhere = _indexing.local_indices(local, 0, indices)
+        rows = functional.embedding(own, table, padding)
         return rows.masked_fill_(is_elsewhere.unsqueeze(-1), 0)
 
     return builder.add(node, "Gather", run, axis=0)
@@ -314,18 +349,35 @@ def _pool(builder: Builder, node: fx.Node) -> Value | None:
 
 
 def _concat(builder: Builder, node: fx.Node) -> Value:
-    return builder.add(node, "Concat", axis=arguments_of(node)["dim"])
+    axis, dtype = arguments_of(node)["dim"], example_of(node).dtype
+    parts = [part for part in operands_of(node) if not is_empty(part)]
+    if len(parts) < len(operands_of(node)) and [example_of(one).dtype for one in parts] == [dtype]:
+        return builder.value_of(parts[0])
+    return builder.add(node, "Concat", lambda _, *tensors: torch.cat(tensors, axis), axis=axis)
+
+
+def element_by_element(builder: Builder, node: fx.Node) -> Value | None:
+    """Any other operator that PyTorch tags as pointwise, under the name of one with its price."""
+    if torch.Tag.pointwise not in getattr(node.target, "tags", ()):
+        return None
+    if not isinstance(node.meta["val"], Tensor):
+        return None
+    types, result = [example_of(one).dtype for one in operands_of(node)], example_of(node).dtype
+    if result == torch.bool and len(types) <= 2:
+        return builder.add(node, "Equal", arity=2)
+    return builder.add(node, "Max") if result in types else None
 
 
 def _as(type: str, arity: int = 0) -> Rule:
     return lambda builder, node: builder.add(node, type, arity=arity)
 
 
-_RULES: list[tuple[str, Rule]] = [
+# The rules of release 0.1.0, by which its plans name their operators.
+_FIRST_RULES: list[tuple[str, Rule]] = [
     (" ".join(_UNARY), _unary),
     (" ".join(_BINARY), _binary),
-    (" ".join(_REDUCTIONS), _reduce),
-    (" ".join(_ALONG_AXIS), _along_axis),
+    ("sum mean amax amin logsumexp", reduction),
+    ("softmax _softmax log_softmax _log_softmax cumsum", _along_axis),
     (" ".join(_POOLS), _pool),
     ("where masked_fill", _as("Where", arity=3)),
     ("to _to_copy type_as", _cast),
@@ -350,4 +402,17 @@ _RULES: list[tuple[str, Rule]] = [
     ("batch_norm", _batch_norm),
     ("cross_entropy_loss", _cross_entropy),
 ]
-RULES = {name: rule for names, rule in _RULES for name in names.split()}
+FIRST_RULES = by_name(dict(_FIRST_RULES))
+RULES: dict[str, Rule] = FIRST_RULES | by_name(
+    {
+        "mv dot vdot": _as("MatMul"),
+        "_int_mm": _as("MatMulInteger"),
+        "conv_transpose1d conv_transpose2d conv_transpose3d": _transposed_convolution,
+        "expert_matmul": _expert_matmul,
+        "recurrence": recurrence,
+        "linalg_vector_norm prod": reduction,
+        "argmax argmin": index_of_extreme,
+        "cumprod": _along_axis,
+        **_indexing.RULES,
+    }
+)

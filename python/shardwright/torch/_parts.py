@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
-from shardwright.torch._kernel import Task, TaskSequence, recomputed
+from shardwright.torch._kernel import Task, TaskSequence, outside_reads, recomputed_task
 
 
 @dataclass(frozen=True)
@@ -27,21 +26,13 @@ class Part:
     run: TaskSequence
 
 
-def _outside_reads(tasks: Sequence[Task]) -> tuple[str, ...]:
-    written = {name for task in tasks for name in task.writes}
-    return tuple({name: 0 for task in tasks for name in task.reads if name not in written})
-
-
 def _recomputed_layer(tasks: list[Task], needed_later: set[str]) -> list[Task]:
     """Resharding a result for later layers stays outside the checkpoint, so that it runs once."""
     read_inside = {name for task in tasks for name in task.reads}
     after = [task for task in tasks if task.is_result_reshard and task.writes[0] not in read_inside]
     inside = [task for task in tasks if task not in after]
     needed = needed_later | {name for task in after for name in task.reads}
-    reads = _outside_reads(inside)
-    writes = tuple(name for task in inside for name in task.writes if name in needed)
-    run = partial(recomputed, TaskSequence(reads, inside, writes), in_full=True)
-    return [Task(reads, writes, run), *after]
+    return [recomputed_task(inside, needed, in_full=True), *after]
 
 
 def _with_recomputation(layers: Sequence[Layer], results: Sequence[str]) -> list[Task]:
@@ -82,7 +73,7 @@ def join_into_parts(layers: Sequence[Layer], outputs: Sequence[str]) -> list[Par
     results = tuple(outputs)
     for index in reversed(range(layers[-1].part + 1)):
         tasks = _with_recomputation([layer for layer in layers if layer.part == index], results)
-        reads = dict.fromkeys((*_outside_reads(tasks), *results))
+        reads = dict.fromkeys((*outside_reads(tasks), *results))
         receives = tuple(name for name in reads if makers.get(name, index) < index)
         sources = tuple(name for name in reads if name not in makers)
         run = TaskSequence((*receives, *sources), tasks, results)

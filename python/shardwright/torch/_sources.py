@@ -11,6 +11,7 @@ from torch.distributed.tensor import DTensor
 from torch.utils import _pytree as pytree
 
 from shardwright._errors import InputError
+from shardwright.torch._aten import is_empty
 from shardwright.torch._capture import Call, Capture
 from shardwright.torch._checks import expect_like_example
 from shardwright.torch._constants import evaluate, with_ancestors
@@ -69,7 +70,7 @@ class Sources:
         placeholders = {
             node: self._whole(node, given)
             for node in self._constant_nodes
-            if node.op == "placeholder"
+            if node.op == "placeholder" and not is_empty(node)
         }
         wholes = evaluate(self._constant_nodes, placeholders, self._devices.device)
         inputs = {value: self._input(value, given[node]) for value, node in self._inputs.items()}

@@ -11,19 +11,18 @@ from torch.distributed.device_mesh import DeviceMesh
 from shardwright._errors import InputError
 from shardwright._plan import Plan
 from shardwright.torch import _checks
-from shardwright.torch._capture import Inputs, call_of, capture
+from shardwright.torch._capture import Inputs, call_of
 from shardwright.torch._device_program import DeviceProgram
 from shardwright.torch._forward import module_result
-from shardwright.torch._frozen import expect_frozen_as_planned
 from shardwright.torch._gradients import SharedWeights, finish_accumulating, start_accumulating
 from shardwright.torch._graph import Value
 from shardwright.torch._layouts import whole
 from shardwright.torch._micro_batches import micro_batch_graph
 from shardwright.torch._pipeline import Pipeline, RunPart
+from shardwright.torch._precision import convert, converted
 from shardwright.torch._sources import Sources
 from shardwright.torch._stages import Stages
 from shardwright.torch._step_loss import LossFunction, Share, StepLoss
-from shardwright.torch._translate import translate
 from shardwright.torch._weights import shard_weights
 
 
@@ -73,10 +72,8 @@ class TrainingStep:
         *,
         loss_fn: LossFunction | None = None,
     ) -> None:
-        self._module, self._capture = module, capture(module, example_inputs)
-        graph = translate(self._capture)
-        _checks.expect_plan_for(graph, plan)
-        expect_frozen_as_planned(module, plan)
+        self._module = module
+        self._capture, graph = _checks.capture_as_planned(module, example_inputs, plan)
         _checks.expect_training(plan)
         graph = micro_batch_graph(module, self._capture, graph, plan.micro_batches)
         self._loss = StepLoss(loss_fn, self._capture, graph, plan.micro_batches)
@@ -93,6 +90,7 @@ class TrainingStep:
             if plan.stages > 1
             else partial(_one_after_another, plan.micro_batches)
         )
+        convert(module, self._capture.dtype)
         shard_weights(module, {name: program.held[name].layout for name in own}, stages)
         module.forward = _refuse_call
 
@@ -102,7 +100,7 @@ class TrainingStep:
         Every rank passes the whole batch, and gets the loss. Under `torch.no_grad`, only the
         forward passes run.
         """
-        call = call_of(self._capture.signature, inputs)
+        call = converted(call_of(self._capture.signature, inputs), self._capture.dtype)
         self._sources.expect_as_planned(call)
         share, batch = self._loss.for_target(target), self._sources.batch(call)
         weights, devices = self._sources.weights(), self._stages.devices

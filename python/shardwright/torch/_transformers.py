@@ -1,6 +1,5 @@
 """Builds a model of transformers from its config, and example inputs for it, without any data."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,12 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from shardwright._errors import InputError
+from shardwright._json_file import read_json
 from shardwright._solve import Model
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
-_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 _REMEDY = "build the module yourself, and give it to shardwright.torch.solve"
 
 
@@ -23,7 +22,7 @@ def _keys_of(config: Model) -> dict[str, Any]:
         return dict(config)
     path = Path(config) / "config.json" if Path(config).is_dir() else Path(config)
     try:
-        keys = json.loads(path.read_bytes())  # Transformers tells 1.0 from 1, so both must stay.
+        keys = read_json(path, parse_real=float)  # Transformers tells 1.0 from 1.
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {error}; give a model's config.json") from error
     if not isinstance(keys, dict):
@@ -37,7 +36,7 @@ def _untie_head(module: "PreTrainedModel") -> None:
         head.weight = nn.Parameter(torch.empty_like(head.weight))
 
 
-def module_of(config: Model, precision: str | None) -> "PreTrainedModel":
+def module_of(config: Model, dtype: torch.dtype | None) -> "PreTrainedModel":
     """The class that the config names, on the meta device. No code is loaded from elsewhere."""
     import transformers  # Only this function needs it installed.
 
@@ -50,8 +49,6 @@ def module_of(config: Model, precision: str | None) -> "PreTrainedModel":
         raise InputError(
             f"transformers {transformers.__version__} has no model '{names[0]}'; {_REMEDY}"
         )
-    if precision not in (None, *_TYPES):
-        raise InputError(f"a module cannot be built in {precision}; give bf16, fp16 or fp32")
     try:
         settings = module_class.config_class.from_dict(keys | {"use_cache": False})
         with torch.device("meta"):
@@ -60,7 +57,7 @@ def module_of(config: Model, precision: str | None) -> "PreTrainedModel":
         raise InputError(f"{names[0]} cannot be built: {error}; correct the config") from error
     if keys.get("tie_word_embeddings") is False:
         _untie_head(module)
-    nn.Module.to(module, _TYPES.get(precision or "") or settings.dtype or torch.float32)
+    nn.Module.to(module, dtype or settings.dtype or torch.float32)
     return module
 
 

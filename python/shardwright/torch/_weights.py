@@ -14,7 +14,7 @@ from shardwright.torch._stages import Stages
 
 def _from_first_rank(tensor: Tensor, stages: Stages) -> Tensor:
     """Broadcasts the first rank's values, since each rank may have initialised its own."""
-    if tensor.is_meta:
+    if tensor.is_meta or tensor.numel() == 0:
         return tensor
     whole = tensor.detach().to(stages.devices.device).contiguous()
     dist.broadcast(whole, group=stages.everyone, group_src=0)
@@ -31,7 +31,9 @@ def shard_weights(module: nn.Module, layouts: Mapping[str, Layout], stages: Stag
     sharded = {}
     for name, parameter in module.named_parameters():
         whole = _from_first_rank(parameter, stages)
-        if name in layouts:
+        if parameter.numel() == 0:  # No plan lists it.
+            sharded[parameter] = parameter
+        elif name in layouts:
             tensor = _sharded(whole, layouts[name], stages.devices)
             sharded[parameter] = nn.Parameter(tensor, parameter.requires_grad)
     for owner in module.modules():
