@@ -1,7 +1,5 @@
 #include "io/input.h"
 
-#include <fmt/format.h>
-
 #include <boost/json/serialize.hpp>
 
 #include "io/graph/contest_reader.h"
@@ -12,20 +10,6 @@
 
 namespace shardwright {
 namespace {
-
-std::int64_t size_of_tokens(const std::string& name, DimensionBindings& dimensions) {
-  const std::int64_t size = dimensions.size_of(name, "the input");
-  if (size == 0) throw InputError(fmt::format("--dim {} must be 1 or more", name));
-  return size;
-}
-
-Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions) {
-  const TransformerConfig config = read_transformer_config(document);
-  const std::int64_t batch = size_of_tokens("batch", dimensions);
-  Graph graph = build_transformer(config, batch, size_of_tokens("sequence", dimensions));
-  for (std::string& warning : warnings_of_config(document)) graph.add_warning(std::move(warning));
-  return graph;
-}
 
 enum class JsonKind : std::uint8_t { contest, graph, config, plan, cluster, unknown };
 

@@ -164,13 +164,6 @@ void read_windows(const ConfigFields& fields, std::vector<LayerConfig>& layers,
   }
 }
 
-void refuse_count(const ConfigFields& fields, std::string_view key) {
-  if (fields.count(key) == 0) return;
-  throw InputError(
-      fmt::format("{} is not 0, which is not supported; export the model to ONNX and give that",
-                  fields[key].path()));
-}
-
 void refuse_flag(const ConfigFields& fields, std::string_view key) {
   if (!fields.flag(key)) return;
   throw InputError(fmt::format(

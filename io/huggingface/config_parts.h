@@ -68,7 +68,5 @@ void read_windows(const ConfigFields& fields, std::vector<LayerConfig>& layers,
 
 // Throws an InputError if the flag `key` is set. It is for features that the builder lacks.
 void refuse_flag(const ConfigFields& fields, std::string_view key);
-// The same for a number that must be 0 or absent.
-void refuse_count(const ConfigFields& fields, std::string_view key);
 
 }  // namespace shardwright

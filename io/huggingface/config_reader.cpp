@@ -8,6 +8,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "io/huggingface/config_families.h"
+#include "io/huggingface/quantization_config.h"
 
 namespace shardwright {
 namespace {
@@ -64,6 +65,26 @@ const ConfigFamily& text_family_of(const JsonField& document) {
   return family_named(usual_text_family(model_type).value_or(model_type), "model_type");
 }
 
+std::int64_t size_of_tokens(const std::string& name, DimensionBindings& dimensions) {
+  const std::int64_t size = dimensions.size_of(name, "the input");
+  if (size == 0) throw InputError(fmt::format("--dim {} must be 1 or more", name));
+  return size;
+}
+
+// There are new methods all the time, and the unquantised model is still a bound from above. So
+// what is not understood is no error.
+void apply_quantization_config(const JsonField& document, Graph& graph) {
+  std::optional<JsonField> object = document.find("quantization_config");
+  if (!object) object = text_model_of(document).find("quantization_config");
+  if (!object) return;
+  try {
+    mark_quantised_weights(read_quantization_config(*object), graph);
+  } catch (const InputError& error) {
+    graph.add_warning(fmt::format(
+        "quantization_config is not used, so the model is planned unquantised: {}", error.what()));
+  }
+}
+
 }  // namespace
 
 TransformerConfig read_transformer_config(const JsonField& document) {
@@ -86,17 +107,17 @@ TransformerConfig read_transformer_config(const JsonField& document) {
   return config;
 }
 
-std::vector<std::string> warnings_of_config(const JsonField& document) {
-  std::vector<std::string> warnings;
+Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions) {
+  const TransformerConfig config = read_transformer_config(document);
+  const std::int64_t batch = size_of_tokens("batch", dimensions);
+  Graph graph = build_transformer(config, batch, size_of_tokens("sequence", dimensions));
   if (is_wrapper(document)) {
-    warnings.push_back(fmt::format(
+    graph.add_warning(fmt::format(
         "only the text model of '{}' is planned, without its towers for images or sound",
         document["model_type"].text()));
   }
-  if (document.find("quantization_config") || text_model_of(document).find("quantization_config")) {
-    warnings.emplace_back("quantization_config is not used: the model is planned unquantised");
-  }
-  return warnings;
+  apply_quantization_config(document, graph);
+  return graph;
 }
 
 }  // namespace shardwright

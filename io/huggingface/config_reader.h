@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/json/json.h"
+#include "model/import/declarations.h"
 #include "model/transformer/transformer.h"
 
 namespace shardwright {
@@ -9,7 +10,7 @@ namespace shardwright {
 // inside one that also has towers for images or sound.
 TransformerConfig read_transformer_config(const JsonField& document);
 
-// What a plan for that model leaves out.
-std::vector<std::string> warnings_of_config(const JsonField& document);
+// That model's graph, with its quantised weights marked, and warnings of what it leaves out.
+Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions);
 
 }  // namespace shardwright

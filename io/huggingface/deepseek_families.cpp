@@ -1,4 +1,7 @@
 // DeepSeek's families, and those that took their experts or their attention.
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <array>
 
 #include "io/huggingface/config_families.h"
@@ -51,15 +54,6 @@ TransformerConfig read_deepseek_v3(const ConfigFields& fields) {
   return config;
 }
 
-// GLM can let a layer reuse the keys that an earlier layer chose.
-void refuse_shared_indexers(const ConfigFields& fields, std::size_t layer_count) {
-  for (const JsonField& type : read_layer_list(fields, "indexer_types", layer_count)) {
-    if (type.text() != "full") type.reject("full");
-  }
-  if (const auto pattern = fields.find("index_topk_pattern")) pattern->reject("null");
-  if (fields.count("index_topk_freq") > 1) fields["index_topk_freq"].reject("1");
-}
-
 TransformerConfig read_deepseek_v32(const ConfigFields& fields) {
   TransformerConfig config =
       read_deepseek_mixture(fields, fields.spelling("num_local_experts", "num_experts"));
@@ -67,11 +61,42 @@ TransformerConfig read_deepseek_v32(const ConfigFields& fields) {
   set_layers(config.layers, &LayerConfig::has_experts,
              read_layer_pattern(fields, "mlp_layer_types", config.layers.size(), "sparse", "dense",
                                 [&](auto layer) { return config.layers[layer].has_experts; }));
-  refuse_shared_indexers(fields, config.layers.size());
   config.attention =
       read_latent_attention(fields, IndexerConfig{.head_count = fields.size("index_n_heads"),
                                                   .head_width = fields.size("index_head_dim"),
                                                   .keys_per_query = fields.size("index_topk")});
+  return config;
+}
+
+// The layers that reuse the keys that an earlier one chose. A list wins over a pattern such as
+// "FSSF", and that over a period.
+LayerPattern read_shared_indexers(const ConfigFields& fields, std::size_t layer_count) {
+  const auto pattern = fields.find("index_topk_pattern");
+  if (fields.find("indexer_types") || (pattern && !pattern->value().is_string())) {
+    return read_layer_pattern(fields, fields.spelling("index_topk_pattern", "indexer_types"),
+                              layer_count, "shared", "full", no_layer);
+  }
+  if (pattern) {
+    const std::string letters = pattern->text();
+    if (letters.size() != layer_count || letters.find_first_not_of("FS") != std::string::npos) {
+      pattern->reject(fmt::format("an F or an S for each of the {} layers", layer_count));
+    }
+    return [letters](std::int64_t layer) { return letters[layer] == 'S'; };
+  }
+  const std::int64_t period = std::max<std::int64_t>(fields.count("index_topk_freq"), 1);
+  const std::int64_t offset = fields.count("index_skip_topk_offset");
+  return [=](std::int64_t layer) { return layer >= offset && (layer - offset + 1) % period != 0; };
+}
+
+TransformerConfig read_glm_moe_dsa(const ConfigFields& fields) {
+  TransformerConfig config = read_deepseek_v32(fields);
+  set_layers(config.layers, &LayerConfig::reuses_chosen_keys,
+             read_shared_indexers(fields, config.layers.size()));
+  if (config.layers.front().reuses_chosen_keys) {
+    throw InputError(
+        "layer 0 shares an indexer, but no layer comes before it; correct indexer_types, "
+        "index_topk_pattern or index_skip_topk_offset");
+  }
   return config;
 }
 
@@ -111,13 +136,13 @@ constexpr std::array<ConfigFamily, 6> kDeepseekFamilies{{
          "num_key_value_heads": 8, "partial_rotary_factor": 0.5, "n_routed_experts": 128,
          "n_shared_experts": 1, "num_experts_per_tok": 8, "moe_intermediate_size": 1408,
          "first_k_dense_replace": 1, "norm_topk_prob": true})"},
-    {"glm_moe_dsa", read_deepseek_v32,
+    {"glm_moe_dsa", read_glm_moe_dsa,
      R"({"vocab_size": 154880, "intermediate_size": 12288, "num_attention_heads": 64,
          "q_lora_rank": 2048, "kv_lora_rank": 512, "qk_nope_head_dim": 192,
          "qk_rope_head_dim": 64, "v_head_dim": 256, "n_routed_experts": 256,
          "n_shared_experts": 1, "num_experts_per_tok": 8, "moe_intermediate_size": 2048,
          "first_k_dense_replace": 3, "norm_topk_prob": true, "index_topk": 2048,
-         "index_head_dim": 128, "index_n_heads": 32})"},
+         "index_head_dim": 128, "index_n_heads": 32, "index_skip_topk_offset": 2})"},
     {"kimi_k2", read_deepseek_v3, kDeepSeekV3Defaults},
 }};
 

@@ -1,6 +1,7 @@
 // The Gemma families.
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/numbers.h"
 #include "io/huggingface/config_families.h"
@@ -85,9 +86,22 @@ AttentionConfig read_global_attention(const ConfigFields& fields, const Transfor
   return global;
 }
 
+// The last layers read the keys and values of an earlier one, which has a window if they have.
+void read_shared_keys(const ConfigFields& fields, std::vector<LayerConfig>& layers) {
+  const std::int64_t first = std::ssize(layers) - fields.count("num_kv_shared_layers");
+  std::set<bool> kinds_with_keys;
+  for (std::int64_t i = 0; i < std::ssize(layers); ++i) {
+    LayerConfig& layer = layers[i];
+    layer.reuses_keys = i >= first;
+    layer.has_double_mlp = layer.reuses_keys && fields.flag("use_double_wide_mlp");
+    if (!layer.reuses_keys) kinds_with_keys.insert(layer.window.has_value());
+    if (!kinds_with_keys.contains(layer.window.has_value())) {
+      fields["num_kv_shared_layers"].reject("few enough to leave a layer of each type with keys");
+    }
+  }
+}
+
 TransformerConfig read_gemma4(const ConfigFields& fields) {
-  refuse_count(fields, "hidden_size_per_layer_input");
-  refuse_count(fields, "num_kv_shared_layers");
   const auto both_ways = fields.find("use_bidirectional_attention");
   if (both_ways && both_ways->text() != "vision") both_ways->reject("vision or null");
   TransformerConfig config = read_gemma_decoder(fields);
@@ -96,6 +110,10 @@ TransformerConfig read_gemma4(const ConfigFields& fields) {
   config.layers.back().window.reset();
   config.attention.normalises_heads = config.attention.normalises_values = true;
   config.global_attention = read_global_attention(fields, config);
+  read_shared_keys(fields, config.layers);
+  if (const std::int64_t width = fields.count("hidden_size_per_layer_input"); width > 0) {
+    config.per_layer_inputs = {fields.size("vocab_size_per_layer_input"), width};
+  }
   if (!fields.flag("enable_moe_block")) return config;
   config.experts = read_experts(fields, "num_experts", "moe_intermediate_size", "top_k_experts");
   config.experts.is_beside_mlp = true;
@@ -120,7 +138,8 @@ constexpr std::array<ConfigFamily, 4> kGemmaFamilies{{
      R"({"vocab_size": 262144, "intermediate_size": 9216, "num_attention_heads": 8,
          "num_key_value_heads": 4, "head_dim": 256, "global_head_dim": 512,
          "hidden_activation": "gelu", "sliding_window": 512,
-         "hidden_size_per_layer_input": 256, "tie_word_embeddings": true})"},
+         "hidden_size_per_layer_input": 256, "vocab_size_per_layer_input": 262144,
+         "tie_word_embeddings": true})"},
 }};
 
 }  // namespace

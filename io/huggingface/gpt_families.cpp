@@ -119,10 +119,11 @@ std::string_view bloom_width_key(const ConfigFields& fields) {
 }
 
 TransformerConfig read_bloom(const ConfigFields& fields) {
-  refuse_flag(fields, "apply_residual_connection_post_layernorm");
   TransformerConfig config =
       read_like_gpt2(fields, "n_layer", bloom_width_key(fields), "n_head", true);
   use_megatron_layers(config);
+  if (fields.flag("apply_residual_connection_post_layernorm"))
+    config.residuals = Residuals::from_norm;
   config.names.embedding_norm = "word_embeddings_layernorm";
   config.mlp_width = 4 * config.width;
   config.activation = {"Gelu"};
@@ -166,10 +167,8 @@ TransformerConfig read_gpt_neox(const ConfigFields& fields) {
 }
 
 void place_opt_norms(const ConfigFields& fields, TransformerConfig& config) {
-  if (!fields.flag("layer_norm_elementwise_affine")) {
-    fields["layer_norm_elementwise_affine"].reject("true");
-  }
-  config.norm = NormKind::layer;
+  config.norm = fields.flag("layer_norm_elementwise_affine") ? NormKind::layer
+                                                             : NormKind::layer_without_weights;
   DecoderNames& names = config.names;
   names.norm_before_mixer = "self_attn_layer_norm";
   names.norm_before_mlp = "final_layer_norm";

@@ -104,7 +104,7 @@ TEST(StoredOptions, NameThePlaceOfABadValue) {
   for (const auto& one :
        {std::pair{R"({"phase": "tuning"})", "options.phase must be training or inference"},
         {R"({"devices": 0})", "options.devices must be from 1"},
-        {R"({"dimensions": {"batch": 0}})", "options.dimensions.batch must be"},
+        {R"({"dimensions": {"batch": -1}})", "options.dimensions.batch must be"},
         {R"({"step": {"micro_batches": -1}})", "options.step.micro_batches must be 1 or more"}}) {
     SearchIdentity identity;
     EXPECT_THAT(error_of([&] { read_saved_options(one.first, identity); }), HasSubstr(one.second));

@@ -59,6 +59,27 @@ TEST_F(FamilyBlocksTest, ALaterNormReadsTheBranchOrTheSum) {
             "model.decoder.layers.0.attention_residual");
 }
 
+TEST_F(FamilyBlocksTest, ABranchMayBeAddedToItsNormalisedInput) {
+  const Graph bloom = small("bloom", R"(, "apply_residual_connection_post_layernorm": true)");
+  EXPECT_EQ(first_input(bloom, "transformer.h.1.attention_residual"),
+            "transformer.h.1.input_layernorm");
+  EXPECT_EQ(first_input(bloom, "transformer.h.1.mlp_residual"),
+            "transformer.h.1.post_attention_layernorm");
+}
+
+TEST_F(FamilyBlocksTest, ALayerReusesTheKeysOfTheLastOfItsKindThatHasThem) {
+  const auto input = [](const Graph& graph, int layer, std::size_t index) {
+    const Operator& op = operator_named(graph, fmt::format("model.layers.{}.self_attn", layer));
+    return graph.tensors()[op.inputs.at(index)].name;
+  };
+  const Graph gemma = small("gemma4_text", R"(, "num_kv_shared_layers": 2, "layer_types":
+      ["sliding_attention", "full_attention", "sliding_attention", "full_attention"])");
+  EXPECT_EQ(input(gemma, 2, 1), "model.layers.0.self_attn.k_rotary");
+  EXPECT_EQ(input(gemma, 3, 2), "model.layers.1.self_attn.v_norm");
+  const Graph glm = small("glm_moe_dsa", R"(, "index_topk_pattern": "FFSS")");
+  EXPECT_EQ(input(glm, 3, 3), "model.layers.1.self_attn.indexer");
+}
+
 TEST_F(FamilyBlocksTest, AScanSplitsAllButTheSequenceAndTheKeysWidth) {
   // The batch, 8 groups of 16 heads, and a value's width.
   EXPECT_THAT(splittable_sizes(small("mamba2"), "backbone.layers.0.mixer.scan"),
@@ -105,11 +126,11 @@ TEST_F(FamilyBlocksTest, PythonsInfinityIsANumberButNoOtherWordIs) {
   }
 }
 
-TEST_F(FamilyBlocksTest, VariantsWithoutABlockAreRefusedByTheirKey) {
+TEST_F(FamilyBlocksTest, FaultySettingsAreRefusedByTheirKey) {
   const std::vector<std::array<std::string, 3>> cases{
-      {"gemma4_text", "", "hidden_size_per_layer_input is not 0"},
-      {"glm_moe_dsa", R"(, "index_topk_freq": 4)", "index_topk_freq must be 1"},
-      {"bloom", R"(, "apply_residual_connection_post_layernorm": true)", "post_layernorm is true"},
+      {"gemma4_text", R"(, "num_kv_shared_layers": 1)", "num_kv_shared_layers must be few enough"},
+      {"glm_moe_dsa", R"(, "index_topk_pattern": "FSX")", "index_topk_pattern must be an F or"},
+      {"glm_moe_dsa", R"(, "index_topk_pattern": "SFSS")", "layer 0 shares an indexer"},
       {"dbrx", R"(, "attn_config": {"kv_n_heads": 5})", "attn_config.kv_n_heads must be"},
       {"mamba2", R"(, "n_groups": 3)", "num_heads must be a multiple of n_groups"},
       {"mamba2", R"(, "expand": 3)", "num_heads must be expand x"},

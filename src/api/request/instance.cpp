@@ -12,6 +12,7 @@
 #include "io/settings/option_forms.h"
 #include "io/settings/problem_options.h"
 #include "mindspore/options/remarks.h"
+#include "model/tuning/quantised_weights.h"
 
 namespace shardwright {
 namespace {
@@ -61,7 +62,12 @@ Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
 
 void Instance::take_model(Graph graph) {
   std::ranges::copy(graph.warnings(), std::back_inserter(warnings_));
+  // A launcher builds the model anew from its shape, so it trains every weight.
+  if (!options_.step.launcher) freeze_integer_weights(graph);
+  const bool is_quantised = has_quantised_weights(graph);
   model_.graph = as_priced(std::move(graph), model_.deployment);
+  if (is_quantised)
+    warnings_.push_back(quantisation_warning(*model_.graph, model_.deployment.phase));
   options_.cost_model == CostModel::time ? take_timed_model() : take_mindspore_model();
   options_ = options_of(model_.deployment);
   options_.dimensions = model_.dimensions;

@@ -6,6 +6,7 @@
 
 #include "cost/step/attended_keys.h"
 #include "cost/switches.h"
+#include "model/tuning/quantised_weights.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -298,7 +299,9 @@ NodeKind kind_of_operation(const Analysis& analysis, const Kernel& kernel,
 Operand held_operand(const Analysis& analysis, TensorId root) {
   const Tensor& tensor = analysis.graph.tensors()[root];
   Operand operand{analysis.batching.micro_view(root, analysis.deployment.micro_batches),
-                  analysis.deployment.training.bytes_of(tensor),
+                  stays_quantised(tensor, analysis.deployment.phase)
+                      ? tensor.quantised.value().element_bytes
+                      : analysis.deployment.training.bytes_of(tensor),
                   analysis.dataflow.has_gradient(root)};
   operand.is_weight = tensor.kind == TensorKind::parameter;
   if (operand.is_weight && operand.view != analysis.views.of(root)) {

@@ -63,6 +63,7 @@ class Graph {
   Graph empty_copy() const;
 
   void freeze(TensorId parameter) { tensors_[parameter].is_frozen = true; }
+  void mark_quantised(TensorId parameter, Quantised how) { tensors_[parameter].quantised = how; }
   void add_output(TensorId tensor) { outputs_.push_back(tensor); }
   void replace_output(std::size_t index, TensorId tensor) { outputs_[index] = tensor; }
   void add_warning(std::string text) { warnings_.push_back(std::move(text)); }

@@ -70,6 +70,12 @@ struct Pattern {
   std::vector<std::optional<Positions>> coordinates = {};
 };
 
+// How a checkpoint stores a weight in fewer bits than its type (model/tuning/quantised_weights.h).
+struct Quantised {
+  double element_bytes = 0;  // With the element's share of the scales, which are split as it is.
+  bool is_integer = false;
+};
+
 struct Tensor {
   std::string name;
   Shape shape;
@@ -88,6 +94,7 @@ struct Tensor {
   bool is_declared_as_bytes = false;
   // What version 1 of the cost model takes it for, if not for `kind` (model/graph/version_1.h).
   std::optional<TensorKind> kind_in_version_1 = std::nullopt;
+  std::optional<Quantised> quantised = std::nullopt;
 };
 
 // Throws an InputError for a negative size, or for a shape past the limits above.

@@ -11,10 +11,9 @@ Tensor as_in_version_1(Tensor tensor) {
     tensor.type = kUint8;
   }
   tensor.type.bits = 8 * tensor.type.bytes;
-  if (tensor.kind_in_version_1) {
-    tensor.kind = *tensor.kind_in_version_1;
-    tensor.is_frozen = false;
-  }
+  if (tensor.kind_in_version_1 || tensor.quantised) tensor.is_frozen = false;
+  tensor.kind = tensor.kind_in_version_1.value_or(tensor.kind);
+  tensor.quantised.reset();
   return tensor;
 }
 

@@ -46,7 +46,7 @@ TensorId norm_of_projection(Builder& net, const std::string& name, TensorId x,
 }
 
 Heads separate_projections(Builder& net, const std::string& name, TensorId x,
-                           const AttentionConfig& config) {
+                           const AttentionConfig& config, const LayerConfig& layer) {
   const auto project = [&](const char* part, std::int64_t head_count) {
     return net.linear(name + part, x, head_count * config.head_width, config.has_input_bias);
   };
@@ -61,6 +61,7 @@ Heads separate_projections(Builder& net, const std::string& name, TensorId x,
   }
   heads.queries = norm_of_projection(net, name + ".q_norm", heads.queries, config);
   heads.queries = net.to_heads(name + ".q_proj", heads.queries, config.head_count);
+  if (layer.reuses_keys) return heads;
 
   const std::int64_t groups = config.key_value_head_count;
   heads.keys = norm_of_projection(net, name + ".k_norm", project(".k_proj", groups), config);
@@ -82,11 +83,16 @@ TensorId norm_of_head(Builder& net, const std::string& name, TensorId x,
 
 Heads grouped_heads(Builder& net, const std::string& name, TensorId x,
                     const AttentionConfig& config, const LayerConfig& layer,
-                    const RotaryTables& rotary) {
+                    const SharedAttention& shared) {
+  const RotaryTables& rotary = shared.rotary;
   const std::string& fused = net.names().fused_qkv;
-  Heads heads = fused.empty() ? separate_projections(net, name, x, config)
+  Heads heads = fused.empty() ? separate_projections(net, name, x, config, layer)
                               : fused_projection(net, inside(name, fused), x, config);
   heads.queries = norm_of_head(net, name + ".q_norm", heads.queries, config, layer);
+  if (layer.reuses_keys) {
+    return {rotate(net, name + ".q_rotary", heads.queries, rotary, config.rotary_width),
+            shared.keys, shared.values};
+  }
   heads.keys = norm_of_head(net, name + ".k_norm", heads.keys, config, layer);
   if (config.normalises_values) heads.values = net.unweighted_norm(name + ".v_norm", heads.values);
   if (!layer.rotates) return heads;
@@ -146,11 +152,15 @@ TensorId shared_rotary_keys(Builder& net, const std::string& name, TensorId x,
 }
 
 Heads latent_heads(Builder& net, const std::string& name, TensorId x,
-                   const LatentAttentionConfig& latent, const RotaryTables& rotary) {
+                   const LatentAttentionConfig& latent, const LayerConfig& layer,
+                   const SharedAttention& shared) {
   const AttentionConfig& config = net.config().attention;
+  const RotaryTables& rotary = shared.rotary;
   const TensorId source = query_source(net, name, x, latent);
   Heads heads{.queries = latent_queries(net, name, source, latent, rotary)};
-  if (latent.indexer) {
+  if (layer.reuses_chosen_keys) {
+    heads.chosen_keys = shared.chosen_keys;
+  } else if (latent.indexer) {
     heads.chosen_keys = choose_keys(net, name + ".indexer", x, source, *latent.indexer, rotary);
   }
 
@@ -185,9 +195,10 @@ RotaryTables rotary_tables(Builder& net, const std::string& name, const Attentio
 
 TensorId self_attention(Builder& net, const std::string& name, TensorId x,
                         const AttentionConfig& config, const LayerConfig& layer,
-                        const RotaryTables& rotary) {
-  const Heads heads = config.latent ? latent_heads(net, name, x, *config.latent, rotary)
-                                    : grouped_heads(net, name, x, config, layer, rotary);
+                        SharedAttention& shared) {
+  const Heads heads = config.latent ? latent_heads(net, name, x, *config.latent, layer, shared)
+                                    : grouped_heads(net, name, x, config, layer, shared);
+  shared = {shared.rotary, heads.keys, heads.values, heads.chosen_keys};
   x = net.attend(name, heads.queries, heads.keys, heads.values, layer, heads.chosen_keys);
   if (heads.gates != kNoTensor) {
     const TensorId gates = net.reshape(name + ".gates", heads.gates, {net.width_of(x)});

@@ -48,6 +48,8 @@ TensorId Builder::rms_norm(const std::string& name, TensorId x) {
 
 TensorId Builder::norm(const std::string& name, TensorId x) {
   if (config_.norm == NormKind::rms) return rms_norm(name, x);
+  if (config_.norm == NormKind::layer_without_weights)
+    return apply(name, "LayerNormalization", {x});
   std::vector inputs{x, weight(name + ".weight", {width_of(x)})};
   if (config_.norm == NormKind::layer) inputs.push_back(weight(name + ".bias", {width_of(x)}));
   return apply(name, "LayerNormalization", std::move(inputs));

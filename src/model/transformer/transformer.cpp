@@ -7,6 +7,7 @@
 #include "model/transformer/attention.h"
 #include "model/transformer/gpt2.h"
 #include "model/transformer/mlp.h"
+#include "model/transformer/per_layer_inputs.h"
 #include "model/transformer/recurrence.h"
 #include "shardwright/error.h"
 
@@ -16,20 +17,21 @@ namespace {
 using decoder::Builder;
 using decoder::inside;
 
-struct AllRotaryTables {
-  decoder::RotaryTables usual;
-  decoder::RotaryTables global;  // For the configuration's `global_attention`.
+struct SharedByLayers {
+  decoder::SharedAttention usual;
+  decoder::SharedAttention global;  // For the configuration's `global_attention`.
 };
 
-AllRotaryTables all_rotary_tables(Builder& net) {
+SharedByLayers all_rotary_tables(Builder& net) {
   const TransformerConfig& config = net.config();
-  if (std::ranges::none_of(config.layers, &LayerConfig::rotates)) return {};
+  SharedByLayers shared;
+  if (std::ranges::none_of(config.layers, &LayerConfig::rotates)) return shared;
   const std::string name = net.names().body + ".rotary_emb";
-  AllRotaryTables tables{decoder::rotary_tables(net, name, config.attention), {}};
+  shared.usual.rotary = decoder::rotary_tables(net, name, config.attention);
   if (config.global_attention) {
-    tables.global = decoder::rotary_tables(net, name + ".global", *config.global_attention);
+    shared.global.rotary = decoder::rotary_tables(net, name + ".global", *config.global_attention);
   }
-  return tables;
+  return shared;
 }
 
 TensorId norm_if_named(Builder& net, const std::string& outer, const std::string& name,
@@ -38,16 +40,16 @@ TensorId norm_if_named(Builder& net, const std::string& outer, const std::string
 }
 
 TensorId mix_tokens(Builder& net, const std::string& name, const LayerConfig& layer,
-                    const AllRotaryTables& rotary, TensorId x) {
+                    SharedByLayers& shared, TensorId x) {
   const TransformerConfig& config = net.config();
   if (layer.mixer == Mixer::recurrence) {
     return decoder::recurrent_mixer(net, inside(name, config.names.recurrence), x);
   }
   const std::string module = inside(name, config.names.attention);
   if (config.global_attention && !layer.window) {
-    return decoder::self_attention(net, module, x, *config.global_attention, layer, rotary.global);
+    return decoder::self_attention(net, module, x, *config.global_attention, layer, shared.global);
   }
-  return decoder::self_attention(net, module, x, config.attention, layer, rotary.usual);
+  return decoder::self_attention(net, module, x, config.attention, layer, shared.usual);
 }
 
 TensorId feed_forward(Builder& net, const std::string& name, const LayerConfig& layer,
@@ -57,7 +59,7 @@ TensorId feed_forward(Builder& net, const std::string& name, const LayerConfig& 
   if (layer.has_experts && !config.experts.is_beside_mlp) {
     return decoder::mixture_of_experts(net, module, x);
   }
-  x = decoder::dense_mlp(net, module, x, config.mlp_width);
+  x = decoder::dense_mlp(net, module, x, (layer.has_double_mlp ? 2 : 1) * config.mlp_width);
   return layer.has_experts ? decoder::add_experts_beside_mlp(net, name, stream, x) : x;
 }
 
@@ -72,14 +74,15 @@ TensorId join_stream(Builder& net, const std::string& layer_name, const char* su
 }
 
 TensorId decoder_layer(Builder& net, const std::string& name, const LayerConfig& layer,
-                       const AllRotaryTables& rotary, TensorId input) {
+                       SharedByLayers& shared, TensorId input) {
   const DecoderNames& names = net.names();
+  const bool adds_to_norm = net.config().residuals == Residuals::from_norm;
   TensorId stream = input;
   TensorId x = input;
   if (layer.mixer != Mixer::none) {
     x = norm_if_named(net, name, names.norm_before_mixer, input);
-    stream = join_stream(net, name, "attention_residual", names.norm_after_mixer, stream,
-                         mix_tokens(net, name, layer, rotary, x));
+    stream = join_stream(net, name, "attention_residual", names.norm_after_mixer,
+                         adds_to_norm ? x : stream, mix_tokens(net, name, layer, shared, x));
   }
   if (!layer.has_mlp) return stream;
   if (net.config().residuals != Residuals::parallel) {
@@ -87,7 +90,7 @@ TensorId decoder_layer(Builder& net, const std::string& name, const LayerConfig&
   } else if (!names.norm_before_mlp.empty()) {
     x = net.norm(inside(name, names.norm_before_mlp), input);
   }
-  return join_stream(net, name, "mlp_residual", names.norm_after_mlp, stream,
+  return join_stream(net, name, "mlp_residual", names.norm_after_mlp, adds_to_norm ? x : stream,
                      feed_forward(net, name, layer, stream, x));
 }
 
@@ -120,15 +123,17 @@ Graph build_like_llama(Builder& net) {
   const TransformerConfig& config = net.config();
   const DecoderNames& names = config.names;
   const TensorId tokens = net.tokens();
-  const AllRotaryTables rotary = all_rotary_tables(net);
+  SharedByLayers shared = all_rotary_tables(net);
   const std::string embedding = inside(names.body, names.embedding);
   const TensorId table =
       net.weight(embedding + ".weight",
                  {config.vocabulary_size, config.embedding_width.value_or(config.width)});
   TensorId x = embed(net, embedding, table, tokens);
+  const std::vector<TensorId> layer_inputs = decoder::per_layer_inputs(net, tokens, x);
   for (std::size_t i = 0; i < config.layers.size(); ++i) {
     const std::string name = fmt::format("{}.{}.{}", names.body, names.layers, i);
-    x = decoder_layer(net, name, config.layers[i], rotary, x);
+    x = decoder_layer(net, name, config.layers[i], shared, x);
+    if (!layer_inputs.empty()) x = decoder::add_per_layer_input(net, name, x, layer_inputs[i]);
   }
   x = norm_if_named(net, names.body, names.last_norm, x);
   if (config.embedding_width) {

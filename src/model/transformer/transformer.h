@@ -91,7 +91,7 @@ struct ActivationConfig {
   bool is_squared = false;
 };
 
-enum class NormKind : std::uint8_t { rms, layer, layer_without_bias };
+enum class NormKind : std::uint8_t { rms, layer, layer_without_bias, layer_without_weights };
 
 // Llama's style is the general one, which the rest of the configuration shapes. The other two have
 // one projection and no rotation, and differ in how they name and store their weights.
@@ -102,6 +102,7 @@ enum class Residuals : std::uint8_t {
   serial,
   parallel,    // Both read the layer's input. An MLP without a norm shares the mixer's.
   normalised,  // Serial, and the norm after a branch is applied to the sum.
+  from_norm,   // Serial, and a branch is added to its own input, after the norm.
 };
 
 // The names of a family's modules. Where a name is empty, the family has no such module.
@@ -137,6 +138,16 @@ struct LayerConfig {
   bool rotates = true;
   bool has_mlp = true;
   bool has_experts = false;
+  bool has_double_mlp = false;  // Whether its MLP has twice the usual width.
+  // Whether it has no keys and values, and reads those of the last layer of its kind that has.
+  bool reuses_keys = false;
+  bool reuses_chosen_keys = false;  // Likewise for the keys that an indexer chooses.
+};
+
+// A second embedding of the tokens, of which each layer gets a part of its own.
+struct PerLayerInputsConfig {
+  std::int64_t vocabulary_size = 0;
+  std::int64_t width = 0;  // Of one layer's part.
 };
 
 // A decoder-only language model.
@@ -151,6 +162,7 @@ struct TransformerConfig {
   std::int64_t width = 0;
   std::int64_t vocabulary_size = 0;
   std::optional<std::int64_t> embedding_width;  // If embeddings are projected to and from `width`.
+  std::optional<PerLayerInputsConfig> per_layer_inputs;
   AttentionConfig attention;
   std::optional<AttentionConfig> global_attention;  // For layers without a window, if they differ.
   RecurrenceConfig recurrence;
