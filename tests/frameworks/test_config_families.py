@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from collections import OrderedDict
 from pathlib import Path
 
 import torch
@@ -22,15 +23,21 @@ SPARSE = {"index_topk": 300}
 GEMMA_4 = {"hidden_size_per_layer_input": 0, **WINDOW}
 GEMMA_4_EXPERTS = {"num_experts": 8, "top_k_experts": 2, "moe_intermediate_size": 64}
 GEMMA_4_HEADS = {"attention_k_eq_v": True, "num_global_key_value_heads": 2}
+GEMMA_4_SHARING = {"num_hidden_layers": 9, "num_kv_shared_layers": 3, "use_double_wide_mlp": True}
 NEW_FALCON = {"new_decoder_architecture": True, "num_attention_heads": 8, "num_kv_heads": 2}
 HYBRID = {"hybrid_override_pattern": "ME*-M"}
 
 # For each family, what its cases change. All else is left to the defaults, which are thus compared.
 CASES = {
-    "bloom": [{}],
+    "bloom": [{}, {"apply_residual_connection_post_layernorm": True}],
     "cohere": [{}, {"use_qk_norm": True, "num_key_value_heads": 8, "attention_bias": True}],
     "cohere2": [WINDOW],
-    "dbrx": [{"attn_config": {"kv_n_heads": 4, "rope_theta": 1e4}, "ffn_config": {"moe_top_k": 2}}],
+    "dbrx": [
+        {
+            "attn_config": {"kv_n_heads": 4, "rope_theta": 1e4, "clip_qkv": 8.0},
+            "ffn_config": {"moe_top_k": 2},
+        }
+    ],
     "deepseek_v2": [{"num_experts_per_tok": 6}],
     "deepseek_v3": [{}],
     "deepseek_v32": [SPARSE],
@@ -46,9 +53,14 @@ CASES = {
     "gemma4_text": [
         GEMMA_4,
         {**GEMMA_4, **GEMMA_4_EXPERTS, **GEMMA_4_HEADS, "enable_moe_block": True},
+        {**WINDOW, **GEMMA_4_SHARING},
     ],
     "glm4_moe": [{"head_dim": 128}, {"head_dim": 64, "use_qk_norm": True, "attention_bias": True}],
-    "glm_moe_dsa": [SPARSE],
+    "glm_moe_dsa": [
+        SPARSE,
+        {**SPARSE, "index_topk_freq": 3},
+        {**SPARSE, "index_topk_pattern": "FSSFSFS"},
+    ],
     "gpt2": [{}],
     "gpt_neox": [{}, {"use_parallel_residual": False, "attention_bias": False}],
     "gpt_oss": [{}],
@@ -66,7 +78,11 @@ CASES = {
     "olmo2": [{"num_key_value_heads": 8}],
     "olmo3": [WINDOW],
     "olmoe": [{}],
-    "opt": [{}, {"do_layer_norm_before": False, "word_embed_proj_dim": 512, "enable_bias": False}],
+    "opt": [
+        {},
+        {"do_layer_norm_before": False, "word_embed_proj_dim": 512, "enable_bias": False},
+        {"layer_norm_elementwise_affine": False},
+    ],
     "phi3": [{}, {"num_key_value_heads": 8, **WINDOW}],
     "qwen2": [{}],
     "qwen2_5_vl_text": [{}],
@@ -92,15 +108,28 @@ def run_solve(text):
         return plan, run.stderr
 
 
-def weights_of(config):
-    """The shapes by name. A text model that has no class with a head is given one."""
+def text_of(family, changes):
+    """A config.json that gives no more than it must."""
+    width = transformers.AutoConfig.for_model(family).hidden_size
+    keys = {"hidden_size": width, "num_hidden_layers": 7, **changes}
+    return json.dumps({"model_type": family, **keys})
+
+
+def module_of(config):
+    """A text model that has no class with a head is given one."""
+    kernels = {"attn_implementation": "eager"}
     with torch.device("meta"):
         if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
-            module = transformers.AutoModelForCausalLM.from_config(config)
-        else:
-            module = torch.nn.Module()
-            module.model = transformers.AutoModel.from_config(config)
-            module.lm_head = torch.nn.Linear(config.hidden_size, config.vocab_size, bias=False)
+            return transformers.AutoModelForCausalLM.from_config(config, **kernels)
+        model = transformers.AutoModel.from_config(config, **kernels)
+        head = torch.nn.Linear(config.hidden_size, config.vocab_size, bias=False)
+    model.register_forward_hook(lambda _, __, result: result.last_hidden_state)
+    return torch.nn.Sequential(OrderedDict(model=model, lm_head=head))
+
+
+def weights_of(config):
+    """The shapes by name."""
+    module = module_of(config)
     weights = {name: weight.shape for name, weight in module.named_parameters()}
     for name, shape in weights.items():
         if ".experts.mlp." in name:  # DBRX merges the experts with their hidden units.
@@ -162,9 +191,7 @@ class ConfigFamilies(unittest.TestCase):
     maxDiff = None
 
     def compare(self, family, changes):
-        width = transformers.AutoConfig.for_model(family).hidden_size
-        keys = {"hidden_size": width, "num_hidden_layers": 7, **changes}
-        written = json.dumps({"model_type": family, **keys})
+        written = text_of(family, changes)
         config = transformers.AutoConfig.for_model(**json.loads(written))
         saved = config.to_json_string()
         weights = weights_of(config)
@@ -187,5 +214,5 @@ class ConfigFamilies(unittest.TestCase):
         families = set(re.findall(r"only (.*) are", errors)[0].split(", "))
         # Transformers has no class for Kimi K2, which is DeepSeek-V3 under another name.
         self.assertEqual(families, {*CASES, "kimi_k2"})
-        page = (Path(__file__).parents[2] / "docs/inputs.md").read_text()
+        page = (Path(__file__).parents[2] / "docs/families.md").read_text()
         self.assertEqual({family for family in families if f"`{family}`" not in page}, set())
