@@ -70,6 +70,14 @@ struct InnerPin {
   auto operator<=>(const InnerPin&) const = default;
 };
 
+// The two loops over the query heads of grouped attention (key_heads.h).
+struct GroupedHeads {
+  FactorId key_heads = 0;
+  FactorId group = 0;  // The query heads of one key head.
+
+  auto operator<=>(const GroupedHeads&) const = default;
+};
+
 enum class NodeRole : std::uint8_t {
   operation,
   parameter,  // A weight as it is stored, with its gradient and optimizer state.
@@ -88,6 +96,7 @@ struct NodeKind {
   Work work = Work::none;
   Arithmetic arithmetic = {};
   std::optional<Experts> experts = {};
+  std::optional<GroupedHeads> grouped_heads = {};
   bool is_fused = false;
   bool is_matmul = false;
   bool combines_results = false;  // As in OperatorType.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cost/step/attended_keys.h"
+#include "cost/step/key_heads.h"
 #include "cost/switches.h"
 #include "model/tuning/quantised_weights.h"
 #include "shardwright/error.h"
@@ -194,6 +195,9 @@ class KindBuilder {
     const AttendedKeys attended = attended_keys(analysis_, kernel_);
     kind_.arithmetic.unmasked_share = attended.share;
     kind_.arithmetic.keys_per_query = attended.per_query;
+    if (analysis_.deployment.rules().has_later_operator_rules) {
+      kind_.grouped_heads = find_grouped_heads(kind_.rule);
+    }
   }
 
   void make_experts() {

@@ -2,6 +2,7 @@
 
 #include "cost/limits.h"
 #include "cost/step/kernel_rule.h"
+#include "cost/step/key_heads.h"
 #include "cost/strategies/portable.h"
 #include "cost/time/candidate_costs.h"
 
@@ -50,9 +51,8 @@ std::optional<Layout> operand_layout(const Rule& rule, const Rule::Operand& oper
 
 // An output that lacks a split factor is a partial sum over that factor's axes. So is the gradient
 // of an input that lacks a split factor of the outputs or, in a fused kernel, any split factor.
-std::optional<std::vector<Port>> operation_ports(const NodeKind& kind, const FactorLayout& loops,
-                                                 const Mesh& mesh) {
-  const Rule& rule = kind.rule;
+std::optional<std::vector<Port>> operation_ports(const NodeKind& kind, const Rule& rule,
+                                                 const FactorLayout& loops, const Mesh& mesh) {
   const AxisSet all_axes = used_axes(loops, mesh);
   const AxisSet output_axes = kind.is_fused ? all_axes : axes_within(loops, rule.outputs);
   std::vector<Port> ports;
@@ -97,6 +97,10 @@ class OperationLister {
     for (const Rule::Factor& factor : kind_.rule.factors) {
       splittable_sizes.push_back(factor.is_splittable ? factor.size : 1);
     }
+    if (const std::optional<GroupedHeads>& heads = kind_.grouped_heads) {
+      sharing_rule_ = with_shared_key_heads(kind_.rule, *heads);
+      splittable_sizes[heads->key_heads] = sharing_rule_.factors[heads->key_heads].size;
+    }
     const std::vector<FactorLayout> layouts =
         all_layouts(splittable_sizes, mesh_, false, kMostCandidates);
     expect_few_candidates(layouts.size(), kind_.operands.back().view, mesh_);
@@ -105,9 +109,18 @@ class OperationLister {
   }
 
  private:
+  bool cuts_query_heads_evenly(const FactorLayout& loops) const {
+    const auto [key_heads, group] = kind_.grouped_heads.value();
+    const std::int64_t pieces = mesh_.size_of(axes_of_factor(loops, key_heads));
+    return axes_of_factor(loops, group) == 0 && sharing_rule_.factors[key_heads].size % pieces == 0;
+  }
+
   void add(const FactorLayout& loops) {
     if (options_.fully_uses_devices && !uses_devices_fully(kind_, loops, mesh_)) return;
-    std::optional<std::vector<Port>> ports = operation_ports(kind_, loops, mesh_);
+    const bool shares = shares_key_heads(kind_, loops, mesh_);
+    if (shares && !cuts_query_heads_evenly(loops)) return;
+    std::optional<std::vector<Port>> ports =
+        operation_ports(kind_, shares ? sharing_rule_ : kind_.rule, loops, mesh_);
     if (!ports) return;
     if (!kind_.aligned.empty() &&
         !is_aligned(kind_, extents_of(kind_, loops, mesh_), options_.slice_alignment)) {
@@ -139,6 +152,7 @@ class OperationLister {
   const NodeKind& kind_;
   const Mesh& mesh_;
   const StrategySwitches& options_;
+  Rule sharing_rule_;  // For the strategies that share key heads.
   std::vector<Candidate> candidates_;
 };
 
@@ -152,10 +166,19 @@ void bind_to_pinned_results(const NodeKind& kind, std::vector<Candidate>& candid
   }
 }
 
+std::optional<Layout> layout_of_pinned(const NodeKind& kind, const InnerPin& pin,
+                                       const FactorLayout& loops, const Mesh& mesh) {
+  if (!shares_key_heads(kind, loops, mesh))
+    return operand_layout(kind.rule, pin.factors, loops, mesh);
+  const GroupedHeads& heads = kind.grouped_heads.value();
+  return operand_layout(with_shared_key_heads(kind.rule, heads),
+                        with_shared_key_heads(pin.factors, kind.rule, heads), loops, mesh);
+}
+
 void keep_inner_pins(const NodeKind& kind, const Mesh& mesh, std::vector<Candidate>& candidates) {
   for (const InnerPin& pin : kind.inner_pins) {
     std::erase_if(candidates, [&](const Candidate& candidate) {
-      const auto layout = operand_layout(kind.rule, pin.factors, candidate.loops, mesh);
+      const auto layout = layout_of_pinned(kind, pin, candidate.loops, mesh);
       return !layout || std::ranges::count(pin.layouts, *layout) == 0;
     });
   }
@@ -213,6 +236,13 @@ std::vector<double> extents_of(const NodeKind& kind, const Layout& loops, const 
     const std::int64_t pieces = mesh.size_of(axes_of_factor(loops, factor));
     const std::int64_t longest = (kind.rule.factors[factor].size + pieces - 1) / pieces;
     extents.push_back(static_cast<double>(longest));
+  }
+  if (shares_key_heads(kind, loops, mesh)) {
+    const auto [key_heads, group] = kind.grouped_heads.value();
+    const std::int64_t own_heads =
+        kind.rule.size_of({key_heads, group}) / mesh.size_of(axes_of_factor(loops, key_heads));
+    extents[key_heads] = static_cast<double>(own_heads);
+    extents[group] = 1;
   }
   return extents;
 }

@@ -5,6 +5,7 @@
 #include <tbb/parallel_for.h>
 
 #include "base/lazy.h"
+#include "cost/step/key_heads.h"
 #include "plan/entries.h"
 #include "shardwright/error.h"
 
@@ -39,6 +40,13 @@ class Describer {
         analysis_(model.analysis()),
         graph_(model.graph()),
         mesh_(model.deployment().mesh) {}
+
+  // A kernel's rule, as one of its strategies has it.
+  KernelRule rule_under(NodeId node, const Candidate& candidate, KernelRule composed) const {
+    const NodeKind& kind = model_.step().kind_of(node);
+    if (!shares_key_heads(kind, candidate.loops, mesh_)) return composed;
+    return with_shared_key_heads(std::move(composed), kind.grouped_heads.value());
+  }
 
   PlacedOperator member(const Kernel& kernel, const KernelRule& composed, std::size_t index,
                         const Candidate& candidate) const {
@@ -99,15 +107,16 @@ class Describer {
     const std::optional<NodeId> node = producer == kNoOperator ? std::nullopt : kernel_of(producer);
     if (!node) return std::nullopt;
     const Kernel& kernel = analysis_.kernels.all()[*node];
-    const KernelRule& composed = inner_rules_[*node].get([&] { return analysis_.rule_of(kernel); });
+    const Candidate& chosen = model_.candidates_of(*node)[strategies[*node]];
+    const KernelRule& composed = inner_rules_[*node].get(
+        [&] { return rule_under(*node, chosen, analysis_.rule_of(kernel)); });
     const auto index = std::ranges::lower_bound(kernel.members, producer) - kernel.members.begin();
     const Rule::Operand& made =
         composed.members[index].outputs[alias.root - graph_.operators()[producer].outputs[0]];
     Rule::Operand seen = made;
     for (std::size_t i = 0; i < alias.root_dimensions.size(); ++i)
       seen[i] = made[alias.root_dimensions[i]];
-    return placement_by_factors(composed.rule, seen,
-                                model_.candidates_of(*node)[strategies[*node]].loops);
+    return placement_by_factors(composed.rule, seen, chosen.loops);
   }
 
   PlacedTensor tensor(TensorId id, const Placement& placement, Shape* pieces = nullptr) const {
@@ -166,12 +175,18 @@ Strategy recognise_kernel(const TimeModel& model, const Sharding& sharding, Node
   const Kernel& kernel = model.analysis().kernels.all()[node];
   const KernelRule composed = model.analysis().rule_of(kernel);
   const std::vector<Candidate>& candidates = model.candidates_of(node);
+  const NodeKind& kind = model.step().kind_of(node);
   // The entry to blame is the one at which the likeliest candidate fails.
   std::size_t fewest_left = kernel.members.size();
   for (Strategy strategy = 0; strategy < candidates.size(); ++strategy) {
     std::size_t left = kernel.members.size();
-    while (left > 0 && describe.member(kernel, composed, left - 1, candidates[strategy]) ==
-                           entry_of(sharding, kernel.members[left - 1])) {
+    std::optional<KernelRule> sharing;
+    if (shares_key_heads(kind, candidates[strategy].loops, model.deployment().mesh)) {
+      sharing = describe.rule_under(node, candidates[strategy], composed);
+    }
+    while (left > 0 &&
+           describe.member(kernel, sharing ? *sharing : composed, left - 1, candidates[strategy]) ==
+               entry_of(sharding, kernel.members[left - 1])) {
       --left;
     }
     if (left == 0) return strategy;
@@ -197,7 +212,8 @@ Sharding describe_sharding(const TimeModel& model, std::span<const Strategy> str
     if (!node) entry_of(sharding, id) = describe.idle(operators[id], strategies);
     if (!node || model.step().nodes[*node].subject != id) return;
     const Kernel& kernel = model.analysis().kernels.all()[*node];
-    const KernelRule composed = model.analysis().rule_of(kernel);
+    const KernelRule composed =
+        describe.rule_under(*node, chosen(*node), model.analysis().rule_of(kernel));
     for (std::size_t i = 0; i < kernel.members.size(); ++i) {
       entry_of(sharding, kernel.members[i]) = describe.member(kernel, composed, i, chosen(*node));
     }
