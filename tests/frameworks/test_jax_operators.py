@@ -49,6 +49,19 @@ class OperatorTest(JaxCase):
                 self.assertEqual(entry["strategy"], [[8, 1]])
                 self.assert_same_step(loss, plan, *shapes)
 
+    def test_query_heads_that_share_a_key_head_are_split_along_one_axis(self):
+        def loss(w, x):
+            q, k, v = (jnp.einsum("sd,dhe->hse", x, w[name]) for name in "qkv")
+            k, v = jnp.repeat(k, 4, 0), jnp.repeat(v, 4, 0)
+            scores = jax.nn.softmax(jnp.einsum("hse,hte->hst", q, k))
+            return total(jnp.einsum("hst,hte->hse", scores, v))
+
+        shapes = {"q": real(5, 8, 3), "k": real(5, 2, 3), "v": real(5, 2, 3)}, real(7, 5)
+        plan = solve(loss, *shapes, mesh="model=8", cluster=SLOW)
+        (softmax,) = (one for one in plan.document["operators"] if one["type"] == "Softmax")
+        self.assertEqual(softmax["strategy"], [[8, 1, 1]])
+        self.assert_same_step(loss, plan, *shapes)
+
     def test_recomputed_layers_that_share_a_weight(self):
         plan = solve(tied_layers, *CASES[tied_layers], recompute="always", cluster=SLOW)
         self.assertEqual(plan.document["pace"]["layers_recomputed"], 2)

@@ -30,7 +30,7 @@ class Source:
 class Read:
     source: Source | Tensor  # A bare tensor is a constant, or is made inside the kernel.
     order: tuple[int, ...]  # Permutes the source's dimensions, since a Transpose is no kernel.
-    slice_to: Placement | None = None  # Set if the operator reads a shard of a replicated source.
+    slice_to: Placement | None = None  # Set if the operator reads only a shard of its source.
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,11 @@ class KernelReader:
 
     def kernel(self, members: list[tuple[Operator, Entry]]) -> Kernel:
         last, last_entry = members[-1]
-        inner = {tensor for operator, _ in members for tensor in operator.outputs}
+        inner = {
+            tensor: splitting_axes(result)
+            for operator, entry in members
+            for tensor, result in zip(operator.outputs, entry["outputs"], strict=True)
+        }
         sources: dict[tuple[Tensor, Layout], Source] = {}
         kernel = Kernel([], bool(last_entry.get("recomputed")), self.overlap)
         for operator, entry in members:
@@ -164,12 +168,12 @@ class KernelReader:
         tensor: Tensor,
         wanted: Placement,
         reader: tuple[str, int],
-        inner: set[Tensor],
+        inner: dict[Tensor, list[str]],
         sources: dict[tuple[Tensor, Layout], Source],
     ) -> Read:
         root, order = untransposed(tensor)
         if root in inner:
-            return Read(root, order)
+            return Read(root, order, wanted.within(tensor.shape, inner[root], self.sizes))
         if not root.is_constant and wanted.view == tensor.shape:
             held = self.layouts[root.name]
             layout = in_order(wanted.layout, np.argsort(order).tolist())

@@ -29,6 +29,20 @@ class Placement:
         merged = tuple(prod(shard[i] for i in parts) for parts in view_dimensions(shape, view))
         return cls(view, layout, merged)
 
+    def within(self, shape: Shape, split: Sequence[str], sizes: AxisSizes) -> "Placement | None":
+        """The placement within a shard that the axes `split` have cut, unless it is all of that.
+
+        Attention repeats all key heads, and then takes those that its own query heads share.
+        """
+        layout = tuple(
+            tuple(axis for part in parts for axis in self.layout[part] if axis not in split)
+            for parts in view_dimensions(shape, self.view)
+        )
+        held = (
+            n * prod(sizes[a] for a in axes) for n, axes in zip(self.shard, layout, strict=True)
+        )
+        return Placement(tuple(held), layout, self.shard) if any(layout) else None
+
     def of_operand(self, shape: Shape, result: Shape) -> "Placement":
         """The placement of an operand that is broadcast to a `result` with this placement."""
         skipped = len(result) - len(shape)

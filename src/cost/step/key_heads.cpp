@@ -16,14 +16,24 @@ bool has_query_heads(const Rule::Operand& operand, const GroupedHeads& heads) {
   });
 }
 
-bool are_grouped_heads(const Rule& rule, const GroupedHeads& heads) {
+bool reads_query_heads(const KernelRule::Member& member, const GroupedHeads& heads) {
+  return std::ranges::any_of(
+      member.inputs, [&](const Rule::Operand& input) { return has_query_heads(input, heads); });
+}
+
+bool are_grouped_heads(const KernelRule& kernel, const GroupedHeads& heads) {
+  const Rule& rule = kernel.rule;
   const auto is_apart = [&](const Rule::Operand& operand) {
     return has_factor(operand, heads.group) && !has_query_heads(operand, heads);
   };
   const auto is_of_keys = [&](const Rule::Operand& operand) {
     return has_factor(operand, heads.key_heads) && !has_factor(operand, heads.group);
   };
-  return rule.factors[heads.key_heads].is_splittable && rule.factors[heads.group].is_splittable &&
+  const auto takes_apart = [&](const KernelRule::Member& member) {
+    return reads_query_heads(member, heads) && std::ranges::any_of(member.outputs, is_apart);
+  };
+  return std::ranges::none_of(kernel.members, takes_apart) &&
+         rule.factors[heads.key_heads].is_splittable && rule.factors[heads.group].is_splittable &&
          std::ranges::none_of(rule.inputs, is_apart) &&
          std::ranges::any_of(rule.inputs, is_of_keys);
 }
@@ -40,9 +50,9 @@ Rule::Operand with_whole_heads(Rule::Operand operand, const Rule& rule, const Gr
 
 }  // namespace
 
-std::optional<GroupedHeads> find_grouped_heads(const Rule& attention) {
-  if (attention.outputs.size() != 1) return std::nullopt;
-  for (const Rule::Dimension& dimension : attention.outputs[0]) {
+std::optional<GroupedHeads> find_grouped_heads(const KernelRule& attention) {
+  if (attention.rule.outputs.size() != 1) return std::nullopt;
+  for (const Rule::Dimension& dimension : attention.rule.outputs[0]) {
     if (dimension.size() < 2) continue;
     const GroupedHeads heads{dimension[0], dimension[1]};
     if (are_grouped_heads(attention, heads)) return heads;
@@ -77,8 +87,7 @@ Rule with_shared_key_heads(Rule rule, const GroupedHeads& heads) {
 
 KernelRule with_shared_key_heads(KernelRule kernel, const GroupedHeads& heads) {
   for (KernelRule::Member& member : kernel.members) {
-    const bool reads_queries = std::ranges::any_of(
-        member.inputs, [&](const Rule::Operand& input) { return has_query_heads(input, heads); });
+    const bool reads_queries = reads_query_heads(member, heads);
     for (auto* operands : {&member.inputs, &member.outputs}) {
       for (Rule::Operand& operand : *operands) {
         operand = reads_queries ? with_shared_key_heads(operand, kernel.rule, heads)

@@ -11,8 +11,9 @@
 // each device reads all key heads and uses those that its queries need.
 namespace shardwright {
 
-// Absent unless the kernel's queries have both loops in one dimension, and its keys only the first.
-std::optional<GroupedHeads> find_grouped_heads(const Rule& attention);
+// Absent unless the kernel's queries have both loops in one dimension, as has all that is made from
+// them, and its keys have only the first.
+std::optional<GroupedHeads> find_grouped_heads(const KernelRule& attention);
 
 // Whether the axes on the key heads' loop cannot split that loop evenly, and so share it.
 bool shares_key_heads(const NodeKind& kind, const Layout& loops, const Mesh& mesh);

@@ -196,7 +196,7 @@ class KindBuilder {
     kind_.arithmetic.unmasked_share = attended.share;
     kind_.arithmetic.keys_per_query = attended.per_query;
     if (analysis_.deployment.rules().has_later_operator_rules) {
-      kind_.grouped_heads = find_grouped_heads(kind_.rule);
+      kind_.grouped_heads = find_grouped_heads(composed_);
     }
   }
 
