@@ -72,7 +72,7 @@ Integers read_integers(std::string_view name, const JsonField& field) {
 
 void read_attribute(const std::string& name, const JsonField& field, Attributes& attributes) {
   constexpr std::array kTexts{"coordinate_transformation_mode", "direction", "equation",
-                              "keep_aspect_ratio_policy", "reduction"};
+                              "keep_aspect_ratio_policy",       "reduction", "update_rule"};
   if (std::ranges::count(kTexts, name) > 0) return attributes.set_text(name, field.text());
   if (name != "scales") return attributes.set(name, read_integers(name, field));
   Reals scales;

@@ -13,21 +13,22 @@
 namespace shardwright {
 namespace {
 
-void expect_trained_weight(const Graph& graph) {
-  const auto is_trained = [](const Tensor& tensor) {
+bool has_trained_weight(const Graph& graph) {
+  return std::ranges::any_of(graph.tensors(), [](const Tensor& tensor) {
     return tensor.kind == TensorKind::parameter && !tensor.is_frozen;
-  };
-  if (std::ranges::any_of(graph.tensors(), is_trained)) return;
-  throw InputError(
-      "--frozen leaves no weight to train; narrow its globs, or give --phase inference");
+  });
 }
 
 Graph fine_tuned(Graph graph, const Deployment& deployment) {
   const Training& training = deployment.training;
   if (training.frozen.empty() && !training.lora_rank) return graph;
   if (training.lora_rank) graph = with_adapters(graph, *training.lora_rank);
+  const bool trains = deployment.phase == Phase::training && has_trained_weight(graph);
   FrozenWeights(training.frozen, training.lora_rank.has_value()).mark(graph);
-  if (deployment.phase == Phase::training) expect_trained_weight(graph);
+  if (trains && !has_trained_weight(graph)) {
+    throw InputError(
+        "--frozen leaves no weight to train; narrow its globs, or give --phase inference");
+  }
   return graph;
 }
 

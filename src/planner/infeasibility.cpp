@@ -44,7 +44,7 @@ class LeastMemorySearch {
                                       largest_at_peak(model_, smallest_)};
     // Its gradients may take as much again.
     const Bytes copies = model_.trains_anything() ? 2 : 1;
-    if (const std::optional<Holder> whole = largest_whole_operator_at_peak(model_, smallest_);
+    if (const std::optional<Holder> whole = largest_whole_operator_over_limit(model_, smallest_);
         whole && copies * whole->bytes >= enough_ - model_.deployment().memory_limit) {
       infeasibility.whole_operator = whole;
     }

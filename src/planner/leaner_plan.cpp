@@ -19,33 +19,6 @@ bool is_no_slower(const Totals& one, const Totals& other) {
   });
 }
 
-// What some nodes and their edges add to a plan.
-struct Footprint {
-  Totals totals = {};
-  bool is_forbidden = false;
-  std::vector<std::pair<TimePoint, Bytes>> memory_changes = {};
-
-  void hold(const auto& live_range, Bytes bytes) {
-    memory_changes.emplace_back(live_range.begin, bytes);
-    memory_changes.emplace_back(live_range.end, -bytes);
-  }
-};
-
-bool holds_less(Footprint one, const Footprint& other) {
-  std::vector<std::pair<TimePoint, Bytes>>& changes = one.memory_changes;
-  for (const auto& [point, bytes] : other.memory_changes) changes.emplace_back(point, -bytes);
-  std::ranges::sort(changes);
-  Bytes excess = 0;
-  bool is_ever_less = false;
-  for (std::size_t i = 0; i + 1 < changes.size(); ++i) {
-    excess += changes[i].second;
-    if (changes[i + 1].first == changes[i].first) continue;
-    if (excess > 0) return false;
-    is_ever_less = is_ever_less || excess < 0;
-  }
-  return is_ever_less;
-}
-
 Bytes bytes_of_operands(const Candidate& candidate) {
   Bytes bytes = candidate.optimizer_bytes;
   for (const Port& port : candidate.ports) bytes += port.bytes;
@@ -93,26 +66,19 @@ class TieBreaker {
     for (const NodeId node : members_[group]) plan_[node] = strategy;
   }
 
-  Footprint footprint_of(NodeId group) const {
-    Footprint footprint;
-    for (const NodeId node : members_[group]) {
-      const Candidate& chosen = model_.candidates_of(node)[plan_[node]];
-      footprint.totals.add(chosen.totals);
-      for (const auto& live_range : step_.nodes[node].live_ranges) {
-        footprint.hold(live_range, bytes_held(chosen, live_range));
-      }
-    }
+  // What the group and its edges add to the plan. Absent if an edge is forbidden.
+  std::optional<Totals> totals_of(NodeId group) const {
+    Totals totals;
+    for (const NodeId node : members_[group])
+      totals.add(model_.candidates_of(node)[plan_[node]].totals);
     for (const EdgeId id : edges_[group]) {
       const StepGraph::Link& edge = step_.edges[id];
       const EdgeCosts& costs = model_.edge_costs(edge.kind);
       const EdgeCosts::Entry entry = costs.at(plan_[edge.source], plan_[edge.reader]);
-      if (std::isinf(entry.seconds)) return {.is_forbidden = true};
-      footprint.totals.add(costs.totals_of(entry));
-      for (const auto& live_range : edge.live_ranges) {
-        footprint.hold(live_range, entry.bytes_held(live_range));
-      }
+      if (std::isinf(entry.seconds)) return std::nullopt;
+      totals.add(costs.totals_of(entry));
     }
-    return footprint;
+    return totals;
   }
 
   // Returns whether the group has taken another strategy. One that sends to another stage stays.
@@ -123,20 +89,17 @@ class TieBreaker {
     const std::vector<Candidate>& candidates = model_.candidates_of(node);
     const Strategy first = plan_[node];
     Strategy best = first;
-    std::optional<Footprint> least;
+    std::optional<Totals> before;
     for (Strategy other = 0; other < candidates.size(); ++other) {
       if (!is_no_slower(candidates[other].totals, candidates[best].totals) ||
           bytes_of_operands(candidates[other]) >= bytes_of_operands(candidates[best])) {
         continue;
       }
-      if (!least) least = footprint_of(group);
+      if (!before) before = totals_of(group);
       choose(group, other);
-      Footprint tried = footprint_of(group);
-      if (!tried.is_forbidden && is_no_slower(tried.totals, least->totals) &&
-          is_no_slower(least->totals, tried.totals) && holds_less(tried, *least)) {
+      const std::optional<Totals> after = totals_of(group);
+      if (before && after && is_no_slower(*after, *before) && is_no_slower(*before, *after))
         best = other;
-        least = std::move(tried);
-      }
     }
     choose(group, best);
     return best != first;
@@ -156,7 +119,8 @@ std::vector<Strategy> with_less_memory(const TimeModel& model, std::vector<Strat
   const std::vector<Strategy> leaner =
       ranks.all_gather(ranks.rank() == 0 ? TieBreaker(model, plan).run() : std::vector<Strategy>());
   if (leaner == plan) return plan;
-  // The above has priced only the fastest reshardings, and a plan may need slower ones to fit.
+  // The above has not looked at the buffers of reshardings, or at the slower paths that a plan may
+  // need to fit.
   const Accountant before(model, plan, ranks);
   const Accountant after(model, leaner, ranks);
   const double seconds = before.step_time(before.accounts()).seconds;

@@ -33,9 +33,26 @@ std::vector<bool> find_whole_kernels(const TimeModel& model, std::span<const Str
   return flags;
 }
 
-bool is_live(const auto& live_ranges, TimePoint point) {
-  return std::ranges::any_of(
-      live_ranges, [&](const auto& range) { return range.begin <= point && point < range.end; });
+// The nodes that run, or hold something, while the plan is over the memory limit.
+std::vector<bool> find_nodes_over_limit(const TimeModel& model,
+                                        std::span<const Strategy> strategies) {
+  const Accountant accountant(model, strategies, Communicator());
+  std::vector<TimePoint> points_over;
+  for (TimePoint point = 0; point < accountant.profile().size(); ++point) {
+    if (accountant.profile()[point] > model.deployment().memory_limit) points_over.push_back(point);
+  }
+  const auto is_over = [&](const auto& range) {
+    return std::ranges::lower_bound(points_over, range.begin) !=
+           std::ranges::lower_bound(points_over, range.end);
+  };
+  std::vector<bool> flags;
+  for (const StepGraph::Node& node : model.step().nodes) {
+    flags.push_back(std::ranges::any_of(node.live_ranges, is_over));
+  }
+  for (const StepGraph::Link& edge : model.step().edges) {
+    if (std::ranges::any_of(edge.live_ranges, is_over)) flags[edge.reader] = true;
+  }
+  return flags;
 }
 
 }  // namespace
@@ -70,20 +87,15 @@ std::vector<WholeOperators> describe_whole_operators(const TimeModel& model,
   return listed;
 }
 
-std::optional<Holder> largest_whole_operator_at_peak(const TimeModel& model,
-                                                     std::span<const Strategy> strategies) {
+std::optional<Holder> largest_whole_operator_over_limit(const TimeModel& model,
+                                                        std::span<const Strategy> strategies) {
   if (model.deployment().mesh.device_count() == 1) return std::nullopt;
   const StepGraph& step = model.step();
-  const TimePoint peak = Accountant(model, strategies, Communicator()).fullest_point();
-  std::vector<bool> is_active(step.nodes.size());
-  for (const StepGraph::Link& edge : step.edges) {
-    if (is_live(edge.live_ranges, peak)) is_active[edge.reader] = is_active[edge.source] = true;
-  }
+  const std::vector<bool> is_over = find_nodes_over_limit(model, strategies);
   const std::vector<bool> is_whole = find_whole_kernels(model, strategies);
   std::optional<Holder> largest;
   for (NodeId node = 0; node < step.kernel_count; ++node) {
-    if (!is_whole[node] || !(is_active[node] || is_live(step.nodes[node].live_ranges, peak)))
-      continue;
+    if (!is_whole[node] || !is_over[node]) continue;
     Bytes bytes = 0;
     for (const Port& port : model.candidates_of(node)[strategies[node]].ports) bytes += port.bytes;
     if (!largest || bytes > largest->bytes) largest = Holder{model.name_of(node), bytes};

@@ -15,9 +15,9 @@ std::vector<WholeOperators> describe_whole_operators(const TimeModel& model,
                                                      std::span<const Strategy> strategies,
                                                      double step_seconds);
 
-// Of the whole operators that run or hold something at the plan's peak, the one with the largest
-// operands, and their size.
-std::optional<Holder> largest_whole_operator_at_peak(const TimeModel& model,
-                                                     std::span<const Strategy> strategies);
+// Of the whole operators that run or hold something while the plan is over the memory limit, the
+// one with the largest operands, and their size.
+std::optional<Holder> largest_whole_operator_over_limit(const TimeModel& model,
+                                                        std::span<const Strategy> strategies);
 
 }  // namespace shardwright
