@@ -139,7 +139,7 @@ TEST_F(GraphTest, OnlyAnEinsumOfTwoIsAContraction) {
   };
   EXPECT_EQ(work_of("ab->b", {{2, 3}}), Work::streaming);
   EXPECT_EQ(work_of("ab,bc", {{2, 3}, {3, 4}}), Work::contraction);
-  EXPECT_EQ(work_of("ab,bc,c", {{2, 3}, {3, 4}, {4}}), Work::opaque);
+  EXPECT_EQ(work_of("ab,bc,c", {{2, 3}, {3, 4}, {4}}), Work::compound);
 }
 
 TEST_F(GraphTest, ATransposedConvolutionMultipliesEachInputByEachWeight) {

@@ -1,4 +1,4 @@
-"""The table of operators in docs/inputs.md."""
+"""The tables of operators in docs/inputs.md."""
 
 import re
 import unittest
@@ -9,9 +9,15 @@ from reading import types_with_rules
 PAGE = Path(__file__).parents[2] / "docs/inputs.md"
 
 
+def types_under(header):
+    table = PAGE.read_text().split(header)[1].split("\n\n")[0]
+    rows = [row.split("|", 2)[2] for row in table.strip().splitlines()]
+    return set(re.findall(r"\w+", " ".join(rows)))
+
+
 class DocumentationTest(unittest.TestCase):
-    def test_it_lists_exactly_the_types_that_have_a_rule(self):
-        table = PAGE.read_text().split("| Kind | ONNX | MindSpore |")[1].split("\n\n")[0]
-        rows = [row.split("|", 2)[2] for row in table.strip().splitlines()]
-        listed = set(re.findall(r"\w+", " ".join(rows)))
-        self.assertEqual(listed, {name for name in types_with_rules() if "." not in name})
+    def test_they_list_exactly_the_types_that_have_a_rule(self):
+        listed = types_under("| Kind | ONNX | MindSpore |")
+        listed |= {f"com.microsoft.{name}" for name in types_under("| Kind | Types |")}
+        own = {name for name in types_with_rules() if name.startswith("shardwright.")}
+        self.assertEqual(listed, types_with_rules() - own)

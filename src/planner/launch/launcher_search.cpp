@@ -54,18 +54,17 @@ LauncherSearch::Family LauncherSearch::family_of(const GivenRecipe& recipe) {
 // before the first plan, and so be bounded without a cutoff.
 void LauncherSearch::add(Node node) {
   constexpr std::array kUsualTimesBound{1.2, 1.05, 1.03, 1.0};  // By step.
-  double likely_seconds =
-      node.least_seconds * kUsualTimesBound[static_cast<std::size_t>(node.step)];
+  double queue_seconds = node.least_seconds * kUsualTimesBound[static_cast<std::size_t>(node.step)];
   if (node.step <= Step::bound_split) {
     const GivenRecipe& split = node.recipe;
     const std::int64_t passes =
         space_->micro_batches_of(split) * std::ssize(space_->layers().starts());
-    likely_seconds *=
+    queue_seconds *=
         1 + static_cast<double>(split.stages * (split.stages - 1)) / static_cast<double>(passes);
   }
-  likely_seconds = std::max(likely_seconds, node.likely_seconds);
+  queue_seconds = std::max(queue_seconds, node.likely_seconds);
   open_bounds_.insert(node.least_seconds);
-  open_[static_cast<std::size_t>(node.step)].emplace(likely_seconds, std::move(node));
+  open_[static_cast<std::size_t>(node.step)].emplace(queue_seconds, std::move(node));
 }
 
 double LauncherSearch::best_seconds() const {
