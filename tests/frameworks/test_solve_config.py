@@ -75,6 +75,11 @@ class SolveConfig(unittest.TestCase):
         tied, untied = (solve(T5 | {"tie_word_embeddings": ties}, dims) for ties in (True, False))
         self.assertEqual(untied.parameters.keys() - tied.parameters.keys(), {"lm_head.weight"})
 
+    def test_a_text_model_inside_another_is_planned_without_its_cache(self):
+        config = {"architectures": ["LlavaForConditionalGeneration"], "vision_config": ENCODER}
+        config["text_config"] = {"model_type": "llama", "vocab_size": 96, **ENCODER}
+        self.assertIn("lm_head.weight", solve(config, {"batch": 4, "sequence": 12}).parameters)
+
     def test_nothing_is_guessed(self):
         dims = {"batch": 4, "sequence": 12}
         for config, sizes, cause in (

@@ -70,6 +70,20 @@ class ProductTest(unittest.TestCase):
         plan = solve(lstm, blank(64, 10, 512), phase="inference")
         self.assertEqual(flops_of(plan), 2 * 64 * 10 * 4 * 1024 * (512 + 1024))
 
+    def test_adapters_on_frozen_layers_fit_in_one_gib(self):
+        def layer(rows, base, down, up):
+            return (rows @ base + rows @ down @ up).relu()
+
+        shapes = (8192, 8192), (8192, 8), (8, 8192)
+        module = nn.Sequential(*(Call(layer, *(blank(*one) for one in shapes)) for _ in range(16)))
+        for block in module:
+            block.weights[1:].requires_grad_()
+        with FlopCounterMode(display=False) as counter:
+            module(blank(4096, 8192)).sum().backward()
+        plan = solve(module, blank(4096, 8192), mesh="data=8", memory="1GiB")
+        self.assertEqual(flops_of(plan), counter.get_total_flops())
+        self.assertLessEqual(plan.document["breakdown"]["memory"]["optimizer"], 24 * 2**20)
+
     def test_a_product_of_integer_inputs_and_buffers_is_counted(self):
         module = Call(lambda rows: torch._int_mm(rows, module.codes))
         module.register_buffer("codes", torch.ones(32, 16, dtype=torch.int8))
@@ -84,7 +98,7 @@ class ProductTest(unittest.TestCase):
             with self.subTest(name), warnings.catch_warnings(record=True) as seen:
                 warnings.simplefilter("always")
                 solve(Call(function, torch.eye(8)), torch.eye(8))
-                (warning,) = (one for one in seen if "left out" in str(one.message))
+                (warning,) = (one for one in seen if "arithmetic" in str(one.message))
                 self.assertIn(name, str(warning.message))
                 self.assertEqual(warning.filename, __file__)
 

@@ -63,6 +63,9 @@ class AttentionFlopsTest(unittest.TestCase):
 
     def test_a_window_is_priced_as_it_runs_and_warned_of(self):
         windowed = 2 * PROJECTION_FLOPS + 3 * attention_flops(128)
-        with self.assertWarnsRegex(shardwright.SolverWarning, re.escape(f"need {windowed:.4g} ")):
+        with self.assertWarnsRegex(
+            shardwright.SolverWarning, re.escape(f"need {windowed:.4g} ")
+        ) as seen:
             flops = planned_flops(128, "training")
+        self.assertEqual(seen.filename, __file__)
         self.assertEqual(flops, 2 * PROJECTION_FLOPS + 3 * 4 * WIDTH * LENGTH**2)

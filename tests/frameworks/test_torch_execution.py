@@ -96,6 +96,15 @@ class ExecutionTest(unittest.TestCase):
         self.assertTrue(splits_products(plan) and splits_attention(plan, 1))
         self.assertEqual(plan.document["losses"][0]["outputs"][0]["partial"], ["model"])
 
+    def test_one_axis_splits_query_heads_that_share_a_key_head(self):
+        # Two of the four devices have queries of two key heads.
+        sizes = {"num_hidden_layers": 1, "num_attention_heads": 12, "num_key_value_heads": 3}
+        sizes |= {"hidden_size": 48, "intermediate_size": 16, "vocab_size": 16}
+        for kind, name in (("sdpa", "scaled_dot_product*"), ("eager", "softmax")):
+            factory = partial(given_labels, "llama", 1, 8, attn_implementation=kind, **sizes)
+            plan = plan_for(factory, mesh="model=4", pins={name: "_,model,_,_"})
+            on_all_ranks(compare, factory, plan)
+
     def test_llama_with_a_split_sequence(self):
         factory = partial(llama, batch=1, length=512, layers=2)
         pins = {"scaled_dot_product*": "_,_,data+model,_"}

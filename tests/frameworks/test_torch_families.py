@@ -17,7 +17,8 @@ from torch_ranks import on_all_ranks
 from torch_zoo import SLOW_PRODUCTS
 
 IS_LONG = os.environ.get("SHARDWRIGHT_LONG_TESTS") == "1"
-SHORT_RUN = ["bloom", "deepseek_v2", "llama4_text", "phi3"]
+SHORT_RUN = ["bloom", "deepseek_v2", "gemma2", "llama4_text", "phi3"]
+ONE_LAYER = {"num_hidden_layers": 1, "first_k_dense_replace": 0}
 MIXTRAL = Path(__file__).parents[2] / "examples/mixtral-8x7b.json"
 
 # Here tokens are worth sending to their experts, however few they are.
@@ -27,7 +28,7 @@ EXPERT_CLUSTER = json.dumps(json.loads(CLUSTER) | FAST_LINKS)
 
 def with_idle_experts():
     """All scores are equal, so every token takes the same two of the four experts."""
-    case = tiny_model("mixtral")
+    case = tiny_model("mixtral", **ONE_LAYER)
     for layer in case.module.model.layers:
         torch.nn.init.zeros_(layer.mlp.gate.weight)
     return case
@@ -43,7 +44,7 @@ class FamilyTest(unittest.TestCase):
             with self.subTest(family), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 warnings.filterwarnings("error", "no rule applies")
-                factory = partial(tiny_model, family)
+                factory = partial(tiny_model, family, **{} if IS_LONG else ONE_LAYER)
                 on_all_ranks(compare, factory, plan_for(factory, cluster=SLOW_PRODUCTS, rounds=2))
 
 
@@ -52,7 +53,7 @@ class ExpertTest(unittest.TestCase):
         return plan_for(factory, cluster=EXPERT_CLUSTER, rounds=2, pins=pins, **options)
 
     def test_tokens_travel_to_their_experts_as_planned(self):
-        factory = partial(tiny_model, "mixtral")
+        factory = partial(tiny_model, "mixtral", **ONE_LAYER)
         plan = self.plan(factory, {"*.experts.*_proj": "data+model,_,_"})
         self.assertEqual(plan.document["parallelism"]["expert"], 4)
         found = on_all_ranks(compare_and_measure, factory, plan)
@@ -69,7 +70,7 @@ class ExpertTest(unittest.TestCase):
         on_all_ranks(compare, with_idle_experts, plan)
 
     def test_experts_with_split_hidden_units(self):
-        factory = partial(tiny_model, "nemotron_h")
+        factory = partial(tiny_model, "nemotron_h", hybrid_override_pattern="E", **ONE_LAYER)
         plan = self.plan(factory, {"expert_matmul": "data,_,model"})
         self.assertEqual(products_of_experts(plan)[1]["outputs"][0]["partial"], ["model"])
         on_all_ranks(compare, factory, plan)

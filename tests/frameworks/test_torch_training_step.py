@@ -199,6 +199,10 @@ class RefusalTest(unittest.TestCase):
             (r"\(Sub\) needs all examples", lambda scores, _: (scores - scores.mean(0)).sum()),
             (r"\(Sqrt\) needs all examples", lambda scores, _: scores.square().mean().sqrt()),
             (r"\(MatMul\) needs all examples", lambda scores, _: gram_matrix(scores).mean()),
+            (
+                r"\(Gather\) needs all examples",
+                lambda scores, _: (scores * scores.roll(1, 0)).sum(),
+            ),
             ("fails on a batch of another size", lambda scores, _: scores.view(8, 32).mean()),
             ("keep each example's elements together", tokens_first),
         ]:

@@ -81,6 +81,29 @@ def drop_out(plan):
     return is_kept.tolist()
 
 
+class EagerDropout(nn.Linear):
+    """With an identity as the values, the result shows which scores were dropped."""
+
+    def forward(self, rows):
+        values = super().forward(rows)
+        chances = (0 * (values @ values.mT)).softmax(-1)
+        return nn.functional.dropout(chances, 0.5) @ values
+
+
+def eager_dropout():
+    module = EagerDropout(32, 32, bias=False)
+    nn.init.eye_(module.weight)
+    return Case(module, {"rows": torch.eye(32).repeat(4, 1, 1)})
+
+
+def drop_scores(plan):
+    case = shard(make(eager_dropout), plan)
+    result = whole(case.module(**case.inputs))
+    result.sum().backward()
+    torch.testing.assert_close(whole(case.module.weight.grad)[0], result.detach().sum((0, 1)))
+    check.assertEqual(len(result.flatten(0, 1).unique(dim=0)), 4 * 32)
+
+
 def infer(plan):
     case, expected = shard(make(small_mlp), plan), make(small_mlp)
     logits = case.module(**case.inputs)["logits"]
@@ -155,6 +178,9 @@ class UsageTest(unittest.TestCase):
         plan = plan_for(with_dropout, recompute="always", pins={"dropout": "data,_"})
         first, *others = on_all_ranks(drop_out, plan)
         self.assertEqual(others, [first] * 3)
+
+    def test_eager_attention_drops_other_scores_in_each_row_and_the_same_when_redone(self):
+        on_all_ranks(drop_scores, plan_for(eager_dropout, pins={"softmax": "data+model,_,_"}))
 
     def test_a_plan_for_inference_has_no_gradients(self):
         on_all_ranks(infer, plan_for(small_mlp, phase="inference", **SHARDED))

@@ -79,15 +79,15 @@ class WithHead(nn.Module):
         return {"logits": self.lm_head(self.model(input_ids).last_hidden_state)}
 
 
-def tiny_config(family):
+def tiny_config(family, changes):
     usual = transformers.AutoConfig.for_model(family)
     known = {*usual.to_dict(), *usual.attribute_map}
     sizes = {key: size for key, size in SIZES.items() if key in known}
-    return transformers.AutoConfig.for_model(family, **sizes | OWN_KEYS.get(family, {}))
+    return transformers.AutoConfig.for_model(family, **sizes | OWN_KEYS.get(family, {}) | changes)
 
 
-def tiny_model(family):
-    config = tiny_config(family)
+def tiny_model(family, **changes):
+    config = tiny_config(family, changes)
     has_head = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     build = transformers.AutoModelForCausalLM.from_config if has_head else WithHead
     tokens, labels = torch.randint(VOCABULARY, (2, BATCH, LENGTH))

@@ -71,6 +71,7 @@ SHAPES = {
     "index": lambda x: x[:, positions(x, 1, -1)] * x.index_select(1, positions(x, 0, 5)),
     "index_apart": lambda x: x[positions(x, 3, 0), :, positions(x, -2, 1)],
     "take_along_dim": lambda x: x.take_along_dim(classes(x).unsqueeze(1), 1),
+    "unfold": lambda x: x.mT.unfold(1, 4, 3),
     "overwritten": overwritten,
     "pixel_shuffle": lambda x: functional.pixel_shuffle(x.view(4, 4, 4, 4), 2),
     "nearest": lambda x: functional.interpolate(x.view(4, 4, 4, 4), scale_factor=2),

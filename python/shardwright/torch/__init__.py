@@ -26,8 +26,8 @@ from shardwright.torch._stages import Stages
 from shardwright.torch._step import TrainingStep
 from shardwright.torch._transformers import inputs_for, module_of
 from shardwright.torch._translate import translate
-from shardwright.torch._warnings import warn_of_arithmetic
 from shardwright.torch._weights import shard_weights
+from shardwright.torch._windows import warn_of_windows
 
 __all__ = ["TrainingStep", "apply", "cross_entropy", "solve", "solve_config"]
 
@@ -49,7 +49,7 @@ def solve(module: nn.Module, example_inputs: Inputs, **options: Unpack[_solve.Op
         plan = _solve.solve(graph.to_json(captured.frozen), **options)
         # Refuses a module that cannot run in micro-batches, before any ranks are started.
         micro_batch_graph(module, captured, graph, plan.micro_batches)
-    warn_of_arithmetic(graph, plan)
+    warn_of_windows(graph, plan)
     return plan
 
 

@@ -98,6 +98,13 @@ def _one_example(tensor: Tensor) -> Tensor:
     return tensor[:1] if is_uniform else tensor
 
 
+def _filled(node: fx.Node, device: torch.device) -> Tensor:
+    """One number, since a tensor like an activation of the global batch may not fit a device."""
+    example, usual = example_of(node), 1 if "ones" in name_of(node) else 0
+    number = arguments_of(node).get("fill_value", usual)
+    return torch.full((), number, dtype=example.dtype, device=device).expand(example.shape)
+
+
 def _builds_mask(node: fx.Node) -> bool:
     example = node.meta.get("val")
     return name_of(node) in _MASK_LOGIC and isinstance(example, Tensor) and example.dim() > 2
@@ -108,7 +115,7 @@ def _run(node: fx.Node, values: dict[fx.Node, Tensor], device: torch.device) -> 
     if is_empty(node):
         result = blank(node, device)
     elif name_of(node) in _FILLS:
-        result = call(node, lambda operand: blank(operand, device), device)
+        result = _filled(node, device)
     elif node.target is torch.ops.aten.view_as_real.default:
         result = torch.view_as_real(values[node.all_input_nodes[0]].resolve_conj())
     elif _builds_mask(node):

@@ -95,6 +95,13 @@ def _index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
     return torch.ops.shardwright.lookup(self, dim % self.dim(), index.reshape(-1))  # type: ignore[no-any-return]
 
 
+def _unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    axis = dimension % self.dim()
+    starts = torch.arange(0, self.shape[axis] - size + 1, step, device=self.device)
+    positions = starts.unsqueeze(1) + torch.arange(size, device=self.device)
+    return torch.movedim(torch.ops.shardwright.lookup(self, axis, positions), axis + 1, -1)
+
+
 def _put_by_mask(
     self: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool
 ) -> Tensor | None:
@@ -123,6 +130,7 @@ _OWN: dict[str, Callable[..., Any]] = by_name(
         "var.correction": _variance,
         "index _unsafe_index": _index,
         "index_select": _index_select,
+        "unfold": _unfold,
         "index_put": _put_by_mask,
         "scatter.value": _scatter_number,
         **_products.DECOMPOSITIONS,

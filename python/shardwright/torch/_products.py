@@ -16,7 +16,7 @@ aten = torch.ops.aten
 
 _PRODUCT_NAMES = re.compile(
     r"(^|_)(b?add|s|hsp|sspadd)?b?m[mv]($|_)|matmul|(^|_)(bi|tri)?linear($|_)|conv(?!ert)|dot$|einsum"
-    r"|^inner$|lstm|gru|rnn|attention|transformer_|cdist|matrix_(power|exp)|solve"
+    r"|^inner$|lstm|gru|rnn|attention|transformer_|cdist|matrix_(power|exp)|(^|_)solve"
 )
 
 

@@ -14,7 +14,7 @@ from torch import Tensor, fx
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from shardwright.torch._aten import example_of, name_of
+from shardwright.torch._aten import example_of, is_empty, name_of
 
 aten = torch.ops.aten
 _META = torch.device("meta")
@@ -152,9 +152,10 @@ def _is_complete(node: fx.Node, results: Results) -> bool:
     return all(results[user.args[1]] or not user.users for user in node.users)  # type: ignore[index]
 
 
-def _reads_memory(node: fx.Node) -> bool:
+def _reads_memory(node: fx.Node, results: Results) -> bool:
     """Such a result depends on strides or on uninitialised memory, and a shard has others."""
-    return name_of(node).startswith(("as_strided", "empty", "new_empty")) and bool(node.users)
+    is_read = (bool(node.users) or node in results) and not is_empty(node)
+    return is_read and name_of(node).startswith(("as_strided", "empty", "new_empty"))
 
 
 def _call_of(node: fx.Node) -> str:
@@ -176,7 +177,9 @@ def record(node: fx.Node, function: Callable[..., Any]) -> Recording | None:
         except Exception:  # A decomposition declines in many ways, such as by reading data.
             results = []
     lineage = {*node.meta.get("lineage", ()), _call_of(node)}
-    is_sound = not any(_reads_memory(one) or _call_of(one) in lineage for one in recorder.nodes)
+    is_sound = not any(
+        _reads_memory(one, results) or _call_of(one) in lineage for one in recorder.nodes
+    )
     if results and is_sound and _is_complete(node, results):
         for inserted in recorder.nodes:
             inserted.meta["lineage"] = lineage

@@ -51,6 +51,7 @@ def module_of(config: Model, dtype: torch.dtype | None) -> "PreTrainedModel":
         )
     try:
         settings = module_class.config_class.from_dict(keys | {"use_cache": False})
+        settings.get_text_config().use_cache = False
         with torch.device("meta"):
             module: PreTrainedModel = module_class(settings)
     except Exception as error:  # Each model raises its own kinds.
