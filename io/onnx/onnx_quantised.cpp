@@ -4,6 +4,7 @@
 #include <boost/range/adaptor/reversed.hpp>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "model/ops/operator_types.h"
@@ -59,6 +60,11 @@ class QuantisedWeights {
  public:
   // Nodes come after their producers, so going backwards traces a use to its initializer.
   void find_uses(const NamedGraph& graph) {
+    for (const Node& node : graph.nodes) {
+      if (node.type_name == "DynamicQuantizeLinear" && node.outputs.size() > 1) {
+        dynamic_scales_.insert(node.outputs[1]);
+      }
+    }
     for (const Node& node : boost::adaptors::reverse(graph.nodes)) {
       for (const NamedGraph& body : node.bodies) find_uses(body, node);
       const std::int64_t bits = packed_bits_of(node);
@@ -102,6 +108,9 @@ class QuantisedWeights {
       (std::ranges::count(*data_inputs, input) > 0 ? use.is_quantised : use.is_setting) = true;
       return;
     }
+    // A weight's scale is multiplied by that of the data, to rescale an integer product.
+    use.is_setting |= node.type_name == "Mul" && node.inputs.size() == 2 &&
+                      dynamic_scales_.contains(node.inputs[1 - input]);
     const OperatorType* type = find_operator_type(node.type_name);
     use.is_multiplied |= (type != nullptr && type->work == Work::contraction && input < 2) ||
                          (node.type_name == "Gather" && input == 0);
@@ -132,6 +141,7 @@ class QuantisedWeights {
   }
 
   std::unordered_map<std::string, Use> uses_;
+  std::unordered_set<std::string> dynamic_scales_;
 };
 
 }  // namespace

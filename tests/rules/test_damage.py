@@ -5,9 +5,10 @@ import unittest
 from dataclasses import replace
 
 import numpy as np
-from cases import package_cases, wide_cases
+from cases import Case, package_cases, wide_cases
 from onnx import AttributeProto, NodeProto
 from reading import Refused, read, types_with_rules
+from test_onnx_runtime import CASES as ONNX_RUNTIME_CASES
 
 CASES_OF_EACH_TYPE = 4
 FAULTS_IN_EACH_CASE = 12
@@ -50,6 +51,12 @@ class DamageTest(unittest.TestCase):
         for case in [*wide_cases(), *package_cases()]:
             if len(case.nodes) == 1:
                 by_type.get(case.nodes[0].op_type, []).append(case)
+        for one in ONNX_RUNTIME_CASES:
+            pairs = zip(one.node.input, one.inputs, strict=True)
+            inputs = {name: array for name, array in pairs if name}
+            outputs = dict.fromkeys(filter(None, one.node.output))
+            case = Case(one.node.op_type, [one.node], 21, inputs, outputs)
+            by_type[f"{one.node.domain}.{case.name}".lstrip(".")] += [case] * CASES_OF_EACH_TYPE
         refused = 0
         for cases in by_type.values():
             for case in (

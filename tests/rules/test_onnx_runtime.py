@@ -5,6 +5,7 @@ import unittest
 
 import numpy as np
 import onnxruntime
+import reading
 from onnx import TensorProto, helper, numpy_helper
 from reading import node, read, types_with_rules, value
 from shards import Rule, run_sharded
@@ -172,7 +173,7 @@ def others():
     x, table = real(2, 4, 16), real(8, 4)
     experts = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1}
     experts["flops"] = 2 * 2 * 8 * (64 * 16 + 16 * 32)
-    zeros = np.zeros(1, np.int8)
+    zeros, tokens = np.zeros(1, np.int8), octets(2, 3, dtype=np.int32) % 8
     return [
         Case(
             "FusedConv",
@@ -219,6 +220,18 @@ def others():
         Case("SimplifiedLayerNormalization", x, real(16)),
         Case("SkipSimplifiedLayerNormalization", x, real(2, 4, 16), real(16), outputs="y _ _ s"),
         Case("SkipLayerNormalization", x, real(2, 4, 16), real(16), real(16)),
+        Case(
+            "EmbedLayerNormalization",
+            tokens,
+            tokens % 2,
+            table,
+            -table,
+            real(2, 4),
+            real(4),
+            real(4),
+            np.ones_like(tokens),
+            outputs="y n",
+        ),
         Case("BiasGelu", x, real(16)),
         Case("FastGelu", x, real(16)),
         Case("Gelu", x),
@@ -317,6 +330,18 @@ class OnnxRuntimeTest(unittest.TestCase):
             self.weights_of(model_of(case.node, case.inputs, range(1, 6))),
             {"x1": ([6, 2, 16], TensorProto.UINT4), "x5": ([6], TensorProto.FLOAT)},
         )
+
+    def test_the_scales_of_a_dynamically_quantised_product_are_no_weights(self):
+        nodes = [
+            node("DynamicQuantizeLinear", "x", "q s z"),
+            node("Mul", "s w_scale", "both"),
+            node("MatMulInteger", "q w z w_zero", "sums"),
+            node("Cast", "sums", "reals", to=TensorProto.FLOAT),
+            node("Mul", "reals both", "y"),
+        ]
+        constants = {"w": signed(8, 6), "w_scale": scale(6), "w_zero": signed(6)}
+        model = reading.model_of(nodes, [value("x", [4, 8])], constants)
+        self.assertEqual(self.weights_of(model), {"w": ([8, 6], TensorProto.INT8)})
 
     def test_packed_experts_have_the_arithmetic_of_their_elements(self):
         case = Case(

@@ -83,6 +83,8 @@ const std::vector<OperatorType>& later_operator_types() {
        value_and_statistics},
       {"com.microsoft.SkipLayerNormalization com.microsoft.SkipSimplifiedLayerNormalization",
        rules::residual_layer_norm, streaming, Keeps::inputs, nullptr, value_and_statistics},
+      {"com.microsoft.EmbedLayerNormalization", rules::embedding_layer_norm, opaque,
+       Keeps::everything, nullptr, table_and_lengths},
       {"com.microsoft.RotaryEmbedding", rules::rotation_by_positions, streaming,
        Keeps::fixed_inputs, nullptr, first_input},
       {"com.microsoft.GatherBlockQuantized", rules::block_quantised_gather, lookup,

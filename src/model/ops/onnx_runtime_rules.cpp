@@ -307,6 +307,20 @@ Rule rotation_by_positions(const Call& call) {
   return rule;
 }
 
+// It normalises the sum of three embeddings. The inputs are tokens and their segments, the three
+// tables, the norm's weights, a mask and positions. The further outputs are each sample's length
+// and the sum.
+Rule embedding_layer_norm(const Call& call) {
+  Rule rule = rule_from_signature("bS,VH->bSH,b,bSH", call.with_inputs({0, 2}).shapes(2));
+  const Rule::Operand tokens = rule.inputs[0];
+  rule.inputs.pop_back();
+  for (std::size_t i = 1; i < call.inputs.size(); ++i) {
+    const bool is_by_token = i == 1 || i > 6;
+    rule.inputs.push_back(leading(call, i, is_by_token ? tokens : Rule::Operand(), rule));
+  }
+  return rule;
+}
+
 // It normalises the sum of its first two inputs, which is its fourth output.
 Rule residual_layer_norm(const Call& call) {
   Rule rule = layer_norm(call);

@@ -122,6 +122,7 @@ Rule grouped_query_attention(const Call& call);
 Rule multi_head_attention(const Call& call);
 Rule projecting_attention(const Call& call, std::size_t mask_input, std::size_t past_input);
 Rule rotation_by_positions(const Call& call);
+Rule embedding_layer_norm(const Call& call);
 Rule residual_layer_norm(const Call& call);
 
 // The sizes that a Shape operator returns.

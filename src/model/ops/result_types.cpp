@@ -57,6 +57,8 @@ ElementType result_type(ResultType kind, const Call& call) {
       return named_type(call, call.input(0).type);
     case ResultType::index_and_value:
       return call.output + 1 < call.output_count ? kInt32 : call.input(0).type;
+    case ResultType::table_and_lengths:
+      return call.output == 1 ? kInt32 : call.input(2).type;
     case ResultType::value_and_index:
       return value_and(kInt64);
     case ResultType::value_and_mask:

@@ -22,6 +22,7 @@ enum class ResultType : std::uint8_t {
   attribute,           // An ONNX code in an attribute such as "to" or "dtype", or else float32.
   attribute_or_input,  // The same attribute, or else the type of input 0.
   index_and_value,     // The index comes first. If there is only one output, it is the value.
+  table_and_lengths,   // The type of input 2, but int32 for output 1.
   value_and_index,
   value_and_mask,
   value_and_statistics,
