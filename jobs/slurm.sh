@@ -21,9 +21,21 @@ if [[ $end =~ ^[0-9]+$ && " $* " != *\ --stop-after[\ =]* ]]; then
   deadline=(--stop-after $((seconds > 0 ? seconds : 0)))
 fi
 
+# SLURM_MPI_TYPE says how srun starts MPI. Unless it is given, take the best that the site has.
+for type in pmix pmi2; do
+  if [[ -z ${SLURM_MPI_TYPE:-} && $(srun --mpi=list 2>&1) == *$type* ]]; then
+    export SLURM_MPI_TYPE=$type
+  fi
+done
+
+# On SIGTERM the search saves, and the script must outlive it. Slurm itself requeues a job that it
+# has pre-empted, and one that was cancelled must not come back.
+is_terminated=0
+trap 'is_terminated=1' TERM
+
 # Some releases of srun do not inherit --cpus-per-task.
-srun --mpi=pmix --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "$program" solve "$@" "${deadline[@]}"
+srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "$program" solve "$@" "${deadline[@]}"
 status=$?
 # This ends the script, and later starts it again from the top.
-if ((status == 75)); then scontrol requeue "$SLURM_JOB_ID"; fi
+if ((status == 75 && !is_terminated)); then scontrol requeue "$SLURM_JOB_ID"; fi
 exit "$status"

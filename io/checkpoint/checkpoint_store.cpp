@@ -81,8 +81,6 @@ CheckpointStore::CheckpointStore(const fs::path& path, const Communicator& ranks
     expect_writable(path_);
     naming_file(path_, [&] { lock_.emplace(beside(path_, ".lock")); });
     remove_drafts(path_);
-    if (lock_->is_enforced()) return;
-    warn(path_.string() + ": the file system has no locks, so take care that no other run uses it");
   });
   expect_shared_folder();
   if (is_there(path_, ranks)) {
@@ -106,6 +104,9 @@ void CheckpointStore::expect_shared_folder() const {
 
 void CheckpointStore::save(const CheckpointHeader& header, std::vector<Strategy> plan,
                            const Persist& persist) {
+  ranks_.fail_together([&] {
+    if (lock_) lock_->expect_held();
+  });
   found_.reset();
   // On a network file system, other machines may still take an earlier draft's name to mean it.
   const fs::path draft = beside(path_, fmt::format("{}{}", kDraftSuffix, header.rounds));

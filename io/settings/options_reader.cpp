@@ -6,6 +6,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "io/limits.h"
+#include "io/stream/shared_file.h"
 
 namespace shardwright {
 namespace {
@@ -66,12 +67,7 @@ MindSporeOptions read_options(const JsonField& object) {
 
 MindSporeOptions load_options(const std::filesystem::path& path, const Communicator& ranks) {
   MindSporeOptions options;
-  ranks.fail_together([&] {
-    options = naming_file(path, [&] {
-      InputFile file(path, ranks);
-      return read_options(file);
-    });
-  });
+  read_on_every_rank(path, ranks, [&](InputFile& file) { options = read_options(file); });
   return options;
 }
 

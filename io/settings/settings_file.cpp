@@ -8,6 +8,7 @@
 
 #include "base/printable.h"
 #include "io/limits.h"
+#include "io/stream/shared_file.h"
 
 namespace shardwright {
 
@@ -44,15 +45,15 @@ boost::json::value load_settings(const std::string& option, std::string_view nou
   if (option.starts_with('{')) {
     return naming_file(settings_name(option, noun), [&] { return parse_json(option); });
   }
-  if (std::error_code error; ranks.any(!std::filesystem::exists(option, error) && !error)) {
+  if (std::error_code error; !ranks.any(std::filesystem::exists(option, error) || error)) {
     throw InputError(
         fmt::format("there is no {} preset '{}' and no such file; check the path, or use one of {}",
                     noun, option, names));
   }
-  return naming_file(option, [&] {
-    InputFile file(option, ranks);
-    return parse_json(file, kMostSettingsBytes);
-  });
+  boost::json::value settings;
+  read_on_every_rank(option, ranks,
+                     [&](InputFile& file) { settings = parse_json(file, kMostSettingsBytes); });
+  return settings;
 }
 
 }  // namespace shardwright

@@ -11,6 +11,7 @@
 #include "io/runs/recipe_fields.h"
 #include "io/settings/problem_options.h"
 #include "io/stream/output_file.h"
+#include "io/stream/shared_file.h"
 #include "launchers/rules.h"
 #include "plan/text/summary.h"
 #include "planner/prediction/prediction.h"
@@ -57,11 +58,9 @@ GivenLayout layout_of_file(const std::filesystem::path& path, SolveRequest& requ
   const Warn warn = warning_about(path, ranks.rank() == 0 ? request.on_warning : Warn());
   ProblemOptions& problem = request.problem;
   StatedLaunch stated;
+  read_on_every_rank(path, ranks,
+                     [&](InputFile& file) { stated = read_launcher_file(file, problem, warn); });
   ranks.fail_together([&] {
-    stated = naming_file(path, [&] {
-      InputFile file(path, ranks);
-      return read_launcher_file(file, problem, warn);
-    });
     if (request.plan_path) expect_different(*request.plan_path, path, "the launcher's file");
     if (!is_config_file(input_file_at(request.input))) return;
     problem.dimensions["batch"] = stated.batch;

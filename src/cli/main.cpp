@@ -14,6 +14,7 @@
 #include "cli/progress_line.h"
 #include "cli/signals.h"
 #include "io/stream/open_descriptor.h"
+#include "partition/mpi/lone_copy.h"
 #include "plan/launch.h"
 
 namespace shardwright {
@@ -120,12 +121,17 @@ class Runner {
   }
 
   ExitStatus operator()(SolveRequest request) const {
+    expect_no_lone_copy(ranks_);
+    if (request.checkpoint) handle_termination();
     ProgressLine line(stderr, may_redraw_errors());
     listen_to(request, line, invocation_.is_quiet);
     request.on_progress = [show = request.on_progress,
                            has_plan_to_keep = false](const Progress& progress) mutable {
-      // Before the first plan, Ctrl-C loses nothing by ending the program at once.
-      if (progress.cost && !std::exchange(has_plan_to_keep, true)) handle_ctrl_c();
+      // Before the first plan, these signals lose nothing by ending the program at once.
+      if (progress.cost && !std::exchange(has_plan_to_keep, true)) {
+        handle_ctrl_c();
+        handle_termination();
+      }
       if (show) show(progress);
     };
     request.stop_request = &stop_request();

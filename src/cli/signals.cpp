@@ -27,4 +27,6 @@ void handle_batch_signals() {
 
 void handle_ctrl_c() { request_stop_on(SIGINT, SA_RESETHAND); }
 
+void handle_termination() { request_stop_on(SIGTERM, 0); }
+
 }  // namespace shardwright

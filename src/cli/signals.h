@@ -14,4 +14,7 @@ void handle_batch_signals();
 // From now on the first Ctrl-C asks the search to stop. A second ends the program.
 void handle_ctrl_c();
 
+// From now on SIGTERM, with which schedulers pre-empt a job, asks the search to stop.
+void handle_termination();
+
 }  // namespace shardwright

@@ -6,6 +6,7 @@ import pty
 import random
 import re
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
@@ -123,7 +124,12 @@ class Interruptions(unittest.TestCase):
             return file.attrs["rounds"]
 
     def test_without_a_checkpoint_a_signal_gives_the_best_plan_so_far(self):
-        for ranks, number in [(0, signal.SIGINT), (0, signal.SIGUSR1), (2, signal.SIGUSR1)]:
+        for ranks, number in [
+            (0, signal.SIGINT),
+            (0, signal.SIGTERM),
+            (0, signal.SIGUSR1),
+            (2, signal.SIGUSR1),
+        ]:
             run = self.start(solve(ranks, *ENDLESS)).await_plan()
             run.process.send_signal(number)
             self.expect(0, run)
@@ -131,7 +137,7 @@ class Interruptions(unittest.TestCase):
             self.assertEqual(self.take_plan()[0]["status"], "feasible")
 
     def test_with_a_checkpoint_a_signal_to_any_rank_saves(self):
-        for ranks, number in [(0, signal.SIGINT), (3, signal.SIGUSR1)]:
+        for ranks, number in [(0, signal.SIGINT), (3, signal.SIGUSR1), (2, signal.SIGTERM)]:
             before = self.saved_rounds()
             run = self.start(solve(ranks, *ENDLESS, *SAVING)).await_plan()
             os.kill(run.ranks()[-1] if ranks else run.process.pid, number)
@@ -152,6 +158,36 @@ class Interruptions(unittest.TestCase):
             )
         run.process.send_signal(signal.SIGUSR1)
         self.assertNotIn("warning", self.expect(75, run))
+
+    def test_a_lock_from_another_host_holds_while_its_count_rises(self):
+        """The second run gets no help from flock, since it sees a copy of the first one's lock."""
+        first = self.start(solve(0, *ENDLESS, "--checkpoint", "first.h5")).await_plan()
+        host = f" on {socket.gethostname()}"
+
+        lock = self.enterContext((self.folder / "search.h5.lock").open("wb"))
+
+        def copy_lock():
+            text = (self.folder / "first.h5.lock").read_text().replace(host, " on elsewhere")
+            os.pwrite(lock.fileno(), text.encode(), 0)
+
+        copy_lock()
+        command = solve(0, "--rounds", "1", *SAVING)
+        second = self.start(command)
+        while second.process.poll() is None:
+            copy_lock()
+            time.sleep(0.1)
+        self.assertIn(f"alive (process {first.process.pid} on elsewhere)", self.expect(2, second))
+        first.process.terminate()
+        self.expect(75, first)
+        self.expect(0, self.start(command))
+
+    def test_a_run_that_has_lost_its_lock_does_not_save(self):
+        run = self.start(solve(0, *ENDLESS, *SAVING)).await_plan()
+        (self.folder / "search.h5.lock").write_text("process 7 on elsewhere\n")
+        run.process.terminate()
+        self.assertIn("has taken it over (process 7 on elsewhere)", self.expect(2, run))
+        self.assertEqual(self.saved_rounds(), 0)
+        self.assertTrue((self.folder / "search.h5.lock").exists())
 
     def kill_at_random(self, run, rng):
         time.sleep(rng.uniform(0.1, 1.2))

@@ -11,6 +11,7 @@
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
 #include "io/settings/problem_options.h"
+#include "io/stream/shared_file.h"
 #include "mindspore/options/remarks.h"
 #include "model/tuning/quantised_weights.h"
 
@@ -46,11 +47,11 @@ Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
         deployment_of(options_, mesh_of(options_), std::move(cluster),
                       stack_of(options_, cost_model_version, ranks), cost_model_version);
   });
+  Input content;
+  input_checksum_ = read_on_every_rank(
+      input, ranks, [&](InputFile& file) { content = read_input(file, options_.dimensions); });
   ranks.fail_together([&] {
     naming_file(input, [&] {
-      InputFile file(input, ranks);
-      Input content = read_input(file, options_.dimensions);
-      input_checksum_ = file.checksum();
       auto* graph = std::get_if<Graph>(&content);
       warnings_ = idle_option_warnings(
           as_given, graph != nullptr ? std::optional(options_.cost_model) : std::nullopt);
