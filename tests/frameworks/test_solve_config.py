@@ -80,6 +80,15 @@ class SolveConfig(unittest.TestCase):
         config["text_config"] = {"model_type": "llama", "vocab_size": 96, **ENCODER}
         self.assertIn("lm_head.weight", solve(config, {"batch": 4, "sequence": 12}).parameters)
 
+    def test_a_config_that_transformers_saved_with_an_infinity_is_read(self):
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        sizes = {"hidden_size": 16, "num_heads": 4, "head_dim": 8, "n_groups": 1, "chunk_size": 4}
+        config = transformers.Mamba2Config(num_hidden_layers=1, vocab_size=96, **sizes)
+        config.architectures = ["Mamba2ForCausalLM"]
+        config.save_pretrained(folder)
+        self.assertIn("Infinity", Path(folder, "config.json").read_text())
+        self.assertIn("lm_head.weight", solve(folder, {"batch": 4, "sequence": 8}).parameters)
+
     def test_nothing_is_guessed(self):
         dims = {"batch": 4, "sequence": 12}
         for config, sizes, cause in (

@@ -46,7 +46,8 @@ def blank(*shape):
 
 def after_a_projection(function, shape, **options):
     module = Call(lambda x, weight: function(x @ weight.T, x), blank(shape[-1], shape[-1]))
-    return solve(module.requires_grad_(), blank(*shape), **options)
+    with torch.device("meta"):  # A default device must not keep operators from being decomposed.
+        return solve(module.requires_grad_(), blank(*shape), **options)
 
 
 class ProductTest(unittest.TestCase):

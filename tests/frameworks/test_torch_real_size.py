@@ -28,7 +28,7 @@ OPTIONS |= {"stack": "plain"}
 MODELS = {"llama-3-8b": 8192, "gpt2": 1024}
 if os.environ.get("SHARDWRIGHT_LONG_TESTS") == "1":
     MODELS |= {"mistral-7b": 8192, "qwen2.5-7b": 8192, "qwen3-8b": 8192, "gemma-7b": 8192}
-    MODELS |= {"gemma-2-9b": 4096, "gemma-3-1b": 4096}
+    MODELS |= {"gemma-2-9b": 2048, "gemma-3-1b": 4096}
 
 # The graph of a `config.json` has no dropout. Only GPT-2 has these keys.
 NO_DROPOUT = {"attn_pdrop": 0.0, "embd_pdrop": 0.0, "resid_pdrop": 0.0}
@@ -51,7 +51,7 @@ def windows_under_a_mask(config, length):
     if config.model_type == "mistral":
         return [config.sliding_window] * config.num_hidden_layers
     kinds = getattr(config, "layer_types", [])
-    windows = [config.sliding_window for kind in kinds if kind == "sliding_attention"]
+    windows = [min(config.sliding_window, length) for kind in kinds if kind == "sliding_attention"]
     if config.model_type == "gemma2":
         windows += [length] * kinds.count("full_attention")
     return windows

@@ -169,8 +169,9 @@ def _kind_of(node: fx.Node) -> str:
 
 def record(node: fx.Node, function: Callable[..., Any]) -> Recording | None:
     """None if the function cannot stand for the node, or leads back to a call that it came from."""
-    # Only without autograd's dispatch keys do composite operators reach the recorder whole.
-    with torch.inference_mode():
+    # Only without autograd's dispatch keys do composite operators reach the recorder whole. A
+    # function mode, such as that of a default device, would call them in place of their parts.
+    with torch.inference_mode(), torch._C.DisableTorchFunction():
         recorder = _Recorder(node)
         try:
             results = _traced(recorder, node, function)

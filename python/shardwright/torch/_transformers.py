@@ -30,6 +30,17 @@ def _keys_of(config: Model) -> dict[str, Any]:
     return keys
 
 
+def _with_special_floats(value: Any) -> Any:  # noqa: ANN401
+    """transformers saves an infinity as {"__float__": "Infinity"}."""
+    if isinstance(value, list):
+        return [_with_special_floats(one) for one in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"__float__"}:
+        return float(value["__float__"])
+    return {key: _with_special_floats(one) for key, one in value.items()}
+
+
 def _untie_head(module: "PreTrainedModel") -> None:
     """Some classes tie their head whatever the config says, until they load different weights."""
     if (head := module.get_output_embeddings()) is not None:  # type: ignore[no-untyped-call]
@@ -50,8 +61,8 @@ def module_of(config: Model, dtype: torch.dtype | None) -> "PreTrainedModel":
             f"transformers {transformers.__version__} has no model '{names[0]}'; {_REMEDY}"
         )
     try:
-        settings = module_class.config_class.from_dict(keys | {"use_cache": False})
-        settings.get_text_config().use_cache = False
+        settings = module_class.config_class.from_dict(_with_special_floats(keys))
+        settings.use_cache = settings.get_text_config().use_cache = False
         with torch.device("meta"):
             module: PreTrainedModel = module_class(settings)
     except Exception as error:  # Each model raises its own kinds.
