@@ -146,6 +146,27 @@ def train_in_16_bits(plan, runs_whole_steps):
         torch.testing.assert_close(whole(weight.grad), other.grad, rtol=0, atol=slack)
 
 
+class Rotated(nn.Linear):
+    def __init__(self):
+        super().__init__(8, 8)
+        self.register_buffer("turns", torch.randn(4, dtype=torch.complex64))
+
+    def forward(self, rows, more_turns):
+        pairs = torch.view_as_complex(super().forward(rows).float().view(8, 4, 2))
+        return torch.view_as_real(pairs * self.turns * more_turns)[..., 1]
+
+
+def rotated():
+    inputs = {"rows": torch.randn(8, 8), "more_turns": torch.randn(8, 4, dtype=torch.complex64)}
+    return Case(Rotated(), inputs)
+
+
+def rotate_in_16_bits(plan):
+    case, expected = shard(make(rotated), plan), make(rotated)
+    found = whole(case.module(**case.inputs))
+    torch.testing.assert_close(found, expected.module(**expected.inputs), rtol=0, atol=0.03)
+
+
 class Hollow(nn.Linear):
     def __init__(self):
         super().__init__(8, 8)
@@ -206,6 +227,10 @@ class UsageTest(unittest.TestCase):
         self.assertAlmostEqual(sizes[0] / sizes[1], 2, delta=0.1)
         for runs_whole_steps in (False, True):
             on_all_ranks(train_in_16_bits, plan, runs_whole_steps)
+
+    def test_complex_buffers_and_inputs_stay_complex_under_a_precision(self):
+        plan = plan_for(rotated, precision="bf16", pins={"more_turns": "data,model,_"})
+        on_all_ranks(rotate_in_16_bits, plan)
 
     def test_weights_inputs_and_outputs_without_elements(self):
         on_all_ranks(run_without_elements, plan_for(hollow, pins={"weight": "data,model"}))

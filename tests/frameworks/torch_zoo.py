@@ -202,8 +202,8 @@ def pinned_at_random(factory, seed, **options):
     shapes = {entry["name"]: entry["shape"] for entry in plan.document["parameters"]}
     for entry in plan.document["operators"]:
         shapes |= {one["tensor"]: one["shape"] for one in entry["outputs"] if one["shape"]}
-    for _ in range(20):
-        names = chance.sample(sorted(shapes), max(2, len(shapes) // 3))
+    for attempt in range(20):
+        names = chance.sample(sorted(shapes), max(2, len(shapes) // (3 + attempt)))
         pins = {name: random_layout(shapes[name], plan.mesh, chance) for name in names}
         try:
             recompute = chance.choice(["never", "always"])

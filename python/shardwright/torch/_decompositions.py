@@ -15,7 +15,7 @@ from torch._decomp import decomposition_table
 from torch._ops import OpOverload
 
 from shardwright.torch import _complex, _products, _recurrence
-from shardwright.torch._aten import by_name, name_of, named_arguments
+from shardwright.torch._aten import by_name, is_random, name_of, named_arguments
 from shardwright.torch._recorder import Recording, record
 
 
@@ -150,8 +150,9 @@ def _by_own(node: fx.Node, target: OpOverload) -> Recording | None:
 def _by_pytorch(node: fx.Node, target: OpOverload) -> Recording | None:
     """A composite operator's own code comes first, since that defines its gradient."""
     functions: list[Callable[..., Any]] = [target.decompose] if target._can_decompose() else []
-    # That of `embedding` lacks the settings that only change the gradient.
-    if target in decomposition_table and name_of(node) != "embedding":
+    # That of `embedding` lacks the settings that only change the gradient. Those of random
+    # operators draw numbers for a fixed shape, which a micro-batch does not have.
+    if target in decomposition_table and name_of(node) != "embedding" and not is_random(node):
         functions.append(decomposition_table[target])
     for function in functions:
         if recording := record(node, function):

@@ -41,7 +41,8 @@ def _needs_conversion(module: nn.Module, dtype: torch.dtype | None) -> bool:
 
 def convert(module: nn.Module, dtype: torch.dtype | None) -> None:
     if _needs_conversion(module, dtype):
-        nn.Module.to(module, dtype)
+        # `to` would also convert complex buffers, and drop their imaginary parts.
+        module._apply(lambda tensor: converted(tensor, dtype))  # type: ignore[no-untyped-call]
 
 
 @contextmanager

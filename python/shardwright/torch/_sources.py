@@ -19,7 +19,7 @@ from shardwright.torch._device_program import DeviceProgram
 from shardwright.torch._frozen import expect_frozen
 from shardwright.torch._graph import Value
 from shardwright.torch._kernel import SEED
-from shardwright.torch._layouts import Devices
+from shardwright.torch._layouts import Devices, whole
 
 
 def _shared_seed(devices: Devices) -> int:
@@ -79,8 +79,8 @@ class Sources:
     def micro_batch(self, batch: Mapping[Value, Tensor], index: int) -> dict[str, Tensor]:
         """This device's shard of each input, the constants in full, and a new seed."""
         tensors = {SEED: torch.tensor(self._seeds.getrandbits(62), device="cpu")}
-        for value, whole in batch.items():
-            tensor = value.micro_batch(whole, index)
+        for value, of_batch in batch.items():
+            tensor = value.micro_batch(of_batch, index)
             tensors[value.name] = self._shard(value, tensor) if value.kind == "input" else tensor
         return tensors
 
@@ -95,6 +95,8 @@ class Sources:
 
     def _input(self, value: Value, given: Tensor) -> Tensor:
         """A device's shard of a micro-batch is not inside its shard of the global batch."""
+        if given.is_complex():
+            given = torch.view_as_real(whole(given).resolve_conj())
         if isinstance(given, DTensor):
             return given if value.batch_dimension is None else given.full_tensor()
         return _with_data(value.name, given)

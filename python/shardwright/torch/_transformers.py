@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from shardwright._errors import InputError
 from shardwright._json_file import read_json
 from shardwright._solve import Model
+from shardwright.torch._precision import convert
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -69,7 +70,7 @@ def module_of(config: Model, dtype: torch.dtype | None) -> "PreTrainedModel":
         raise InputError(f"{names[0]} cannot be built: {error}; correct the config") from error
     if keys.get("tie_word_embeddings") is False:
         _untie_head(module)
-    nn.Module.to(module, dtype or settings.dtype or torch.float32)
+    convert(module, dtype or settings.dtype or torch.float32)
     return module
 
 

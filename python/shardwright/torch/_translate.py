@@ -28,8 +28,10 @@ _AS_PAIRS = "write it with pairs of reals, by `torch.view_as_real`"
 
 def _source(node: fx.Node, name: str, kind: Literal["input", "parameter"]) -> Value:
     example = example_of(node)
+    if example.is_complex() and kind == "parameter":
+        raise InputError(f"the weight '{name}' is complex; {_AS_PAIRS}")
     if example.is_complex():
-        raise InputError(f"the {kind} '{name}' is complex; {_AS_PAIRS}")
+        return Value(name, (*example.shape, 2), example.dtype.to_real(), kind)
     return Value(name, tuple(example.shape), example.dtype, kind)
 
 
