@@ -41,8 +41,8 @@ def depth_of_caller() -> int:
 
 
 def environment_of_lone_process() -> dict[str, str]:
-    """If this script is an MPI rank, the program must not take itself for that rank."""
-    of_a_rank = ("OMPI_COMM_WORLD_", "PMIX_", "PMI_")
+    """If this script is an MPI rank or a task of srun, the program must not take itself for one."""
+    of_a_rank = ("OMPI_COMM_WORLD_", "PMIX_", "PMI_", "SLURM_STEP_NUM_TASKS")
     return {name: value for name, value in os.environ.items() if not name.startswith(of_a_rank)}
 
 

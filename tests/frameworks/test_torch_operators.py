@@ -15,7 +15,8 @@ from torch_measure import compare, shard
 from torch_models import make, plan_for, whole
 from torch_ranks import on_all_ranks
 
-SEED_COUNT = 4 if os.environ.get("SHARDWRIGHT_LONG_TESTS") == "1" else 2
+IS_LONG = os.environ.get("SHARDWRIGHT_LONG_TESTS") == "1"
+SEED_COUNT = 4 if IS_LONG else 2
 
 
 def compare_roughly(factory, plan):
@@ -65,7 +66,8 @@ class OperatorTest(unittest.TestCase):
         self.compare_decomposed(torch_functions.complex_numbers)
 
     def test_products_and_recurrent_layers(self):
-        self.compare_decomposed(partial(torch_products.together, torch_products.trainable))
+        kind = torch_products.trainable if IS_LONG else torch_products.with_own_local_forms
+        self.compare_decomposed(partial(torch_products.together, kind))
 
     def test_quantized_and_grouped_products(self):
         factory = partial(torch_products.together, torch_products.narrow)

@@ -252,6 +252,7 @@ class UsageTest(unittest.TestCase):
             "SLURM_JOB_ID": "7",
             "SLURM_STEP_ID": "0",
             "SLURM_NTASKS": "2",
+            "SLURM_STEP_NUM_TASKS": "2",
             "SLURM_PROCID": "1",
         }
         for plugin in (

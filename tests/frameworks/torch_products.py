@@ -167,6 +167,12 @@ def trainable(size):
     return as_modules(products) | {name: (*pair, None) for name, pair in recurrent(size).items()}
 
 
+def with_own_local_forms(size):
+    """Those that have a rule, where the others are written in terms of plain products."""
+    names = ("conv_transpose1d", "conv_transpose2d", "rnn", "gru", "lstm")
+    return {name: case for name, case in trainable(size).items() if name in names}
+
+
 class Together(nn.Module):
     """Modules that each have an input of their own, with one loss."""
 
