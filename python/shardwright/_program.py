@@ -84,9 +84,8 @@ def run(
         raise NoPlanError(process.stdout)
     if process.returncode == UNFINISHED and process.stdout:
         raise SolverError(process.stdout)
-    started = shlex.join(
-        command[: len(words) + 2] if temporary_input in map(Path, arguments) else command
-    )
+    # Nobody could repeat a command whose input is gone, so its arguments are left out.
+    started = shlex.join(command[: len(words) + 2] if str(temporary_input) in command else command)
     raise SolverError(f"{started} ended with status {process.returncode}:\n{log}")
 
 
