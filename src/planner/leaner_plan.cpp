@@ -11,11 +11,11 @@ namespace shardwright {
 namespace {
 
 // Sums of the same times differ by this share at most, in whatever order they are added.
-constexpr double kRounding = 1e-12;
+constexpr double kRoundingShare = 1e-12;
 
 bool is_no_slower(const Totals& one, const Totals& other) {
   return std::ranges::all_of(kTotalsFields, [&](const auto field) {
-    return one.*field <= other.*field * (1 + kRounding);
+    return one.*field <= other.*field * (1 + kRoundingShare);
   });
 }
 
@@ -125,7 +125,7 @@ std::vector<Strategy> with_less_memory(const TimeModel& model, std::vector<Strat
   const Accountant after(model, leaner, ranks);
   const double seconds = before.step_time(before.accounts()).seconds;
   const bool is_tie =
-      std::abs(after.step_time(after.accounts()).seconds - seconds) <= kRounding * seconds;
+      std::abs(after.step_time(after.accounts()).seconds - seconds) <= kRoundingShare * seconds;
   return is_tie && after.peak_memory() <= before.peak_memory() ? leaner : plan;
 }
 
