@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Starts a one-node Slurm, and runs jobs/slurm.sh on it through two requeues to a finished plan: one
-# on the job's own deadline and one on a signal. It needs root, munge and slurm-wlm.
+# on the job's own deadline and one on a signal. Then it cancels a job, and starts one wrongly. It
+# needs root, munge and slurm-wlm.
 #   tests/jobs/slurm_test.sh PROGRAM
 set -euo pipefail
 # The daemons and ranks listen on all addresses, so they get a network of their own.
@@ -87,3 +88,18 @@ scontrol show job "$job" | grep -q 'Restarts=2'
 diff <(grep -v '^ "run"' straight.json) <(grep -v '^ "run"' plan.json)
 grep -E '^(Saved|Resumed)' job.log
 echo "The job was requeued twice, and ended with the plan of an uninterrupted run."
+
+# scancel sends SIGTERM, as pre-emption does.
+rm job.log search.h5*
+job=$(sbatch --parsable --ntasks 2 --time 60 --output job.log "$root/jobs/slurm.sh" \
+  "${problem[@]}" -o plan.json --checkpoint search.h5)
+await 'a round' has_logged ' s  round ' 1
+scancel "$job"
+await 'the end of the job' is_gone
+has_logged '^Saved round' 1
+scontrol show job "$job" | grep -q 'JobState=CANCELLED'
+echo "A cancelled job saved, and did not come back."
+
+if srun --mpi=none --ntasks 2 "$SHARDWRIGHT" solve "${problem[@]}" >lone.log 2>&1; then exit 1; fi
+grep -q '2 lone copies' lone.log
+echo "Copies that were started without MPI said so."
