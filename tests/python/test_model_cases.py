@@ -140,6 +140,18 @@ class Choices(ModelCase):
         two_axes = self.plan("two-key-heads.config.json", f"--mesh a=2,b=4 {options}")
         self.assertLess(plan["cost"], 1.01 * two_axes["cost"])
 
+    def test_experts_whose_weights_are_reshaped_or_scaled_are_split(self):
+        model = graph(
+            {"x": [4096, 512], "flat": [8 * 512, 512], "chosen": [4096, 2]},
+            ("stack", "Reshape", "flat", {"shape": [8, 512, 512]}),
+            ("negated", "Neg", "stack", {}),
+            ("up", "GroupedMatMul", "x stack chosen", {}),
+            ("down", "shardwright.ExpertMatMul", "up negated chosen", {}),
+        )
+        plan = self.plan(model, f"{ON_EIGHT} --pin stack=data,_,_")
+        self.assertEqual(plan["breakdown"]["model_flops"], 2 * 2 * 4096 * 2 * 512**2)
+        self.assertNotIn("whole_operators", plan)
+
     def test_a_tie_in_time_goes_to_less_memory(self):
         plan = self.plan("whole-input.graph.json", "--mesh data=8")
         pinned = self.plan("whole-input.graph.json", "--mesh data=8 --pin x=data,_")

@@ -171,22 +171,6 @@ def _addmm(builder: Builder, node: fx.Node) -> Value:
     )
 
 
-def _outside_kernel(builder: Builder, node: fx.Node, weights: fx.Node) -> Value:
-    """The experts' weights must be inputs of their kernel, which would take in a view or a cast.
-
-    The lookup of a one-row table's only row ends the kernel, and can be split in every way.
-    """
-    value, root = builder.value_of(weights), weights
-    while RULES.get(name_of(root)) is _transpose:
-        root = _first(root)
-    if builder.value_of(root).kind != "result":
-        return value
-    table = builder.new_value(f"{value.name}.table", (1, *value.shape), value.dtype)
-    row = builder.new_value(f"{value.name}.row", value.shape, value.dtype)
-    builder.add(node, "Reshape", _reshaped, inputs=[value], outputs=[table])
-    return builder.add(node, "Gather", _reshaped, inputs=[table], outputs=[row], arity=2, axis=0)
-
-
 def _expert_matmul(builder: Builder, node: fx.Node) -> Value:
     is_linear = arguments_of(node)["is_linear"]
 
@@ -203,10 +187,7 @@ def _expert_matmul(builder: Builder, node: fx.Node) -> Value:
             return products
         return products + biases.repeat_interleave(counts, 0).view_as(products)
 
-    rows, stack, experts, *biases = operands_of(node)
-    weights = [_outside_kernel(builder, node, one) for one in (stack, *biases)]
-    inputs = [builder.value_of(rows), weights[0], builder.value_of(experts), *weights[1:]]
-    return builder.add(node, EXPERT_MATMUL, run, inputs=inputs, transpose_b=is_linear)
+    return builder.add(node, EXPERT_MATMUL, run, inputs=operands_of(node), transpose_b=is_linear)
 
 
 def _einsum(builder: Builder, node: fx.Node) -> Value | None:

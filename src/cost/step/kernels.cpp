@@ -21,6 +21,12 @@ bool is_product(const Operator& op) {
          (op.known_type().ends_with("MatMul") || op.known_type() == "Einsum");
 }
 
+// The experts' weights and biases must be inputs of their kernel, since it splits them by expert.
+bool reads_stack_of_experts(const Graph& graph, Dataflow::Read read) {
+  return is_expert_matmul(graph.operators()[read.reader].known_type()) &&
+         (read.operand == 1 || read.operand == kBiasesOfExperts);
+}
+
 // Whether the operator is a reduction over its input's first dimension, which is taken to be the
 // batch. Only a kernel's last operator may leave a partial sum, so such a reduction ends its chain.
 bool reduces_batch(const Graph& graph, const Operator& op) {
@@ -201,7 +207,7 @@ class KernelFinder {
       }
     };
     const auto is_inside = [&](Dataflow::Read read) {
-      return last_members_[read.reader] == members_[0];
+      return last_members_[read.reader] == members_[0] && !reads_stack_of_experts(graph_, read);
     };
     for (add(start); !waiting.empty();) {
       const OperatorId id = waiting.extract(std::prev(waiting.end())).value();
@@ -377,6 +383,7 @@ KernelList::KernelList(const Analysis& analysis)
 bool KernelList::absorbs(Dataflow::Read read) const {
   constexpr std::int64_t kMostImmediateElements = 8;
   constexpr std::uint32_t kMaskOfAttention = 3;
+  if (reads_stack_of_experts(*graph_, read)) return false;
   const Operator& op = graph_->operators()[read.reader];
   const Tensor& tensor = graph_->tensors()[op.inputs[read.operand]];
   if (tensor.kind == TensorKind::constant && element_count(tensor.shape) <= kMostImmediateElements)
