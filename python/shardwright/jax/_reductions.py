@@ -32,7 +32,7 @@ def add_unchanged(
 def stacked(own: jax.Array, axes: Axes) -> jax.Array:
     """All devices' results. Each device has the whole gradient, and passes it to its own alone."""
     everyone = lax.all_gather(lax.stop_gradient(own), axes)
-    return lax.dynamic_update_index_in_dim(everyone, own, lax.axis_index(axes), 0)
+    return jnp.asarray(everyone).at[lax.axis_index(axes)].set(own)
 
 
 def picked(array: jax.Array, index: jax.Array, axis: int) -> jax.Array:
