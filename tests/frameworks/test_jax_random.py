@@ -39,7 +39,9 @@ class RandomTest(JaxCase):
         )
         for plan in others:
             self.assertLess(plan.cost - plain.cost, 0.35e-3)
-            self.assertLess(plan.peak_memory_bytes, 1.1 * plain.peak_memory_bytes)
+            # Each of four layers keeps at most its shard of a mask and of a 16-bit result.
+            added_bytes = plan.peak_memory_bytes - plain.peak_memory_bytes
+            self.assertLess(added_bytes, 4 * (1 + 2) * x.size / 64)
 
     def test_each_shard_has_the_unsharded_bits(self):
         def draw(w, key):
