@@ -30,7 +30,8 @@ struct CostModelRules {
   // Attention is priced by the pairs of a query and a key that it reads, past keys included.
   // Otherwise a causal mask leaves half, and only the windows of a config.json count.
   bool counts_attended_pairs = false;
-  // The graph is priced as it is read. Otherwise it first goes through `as_in_version_1`.
+  // Tensors without elements are left out, and attention may share its key heads. Otherwise the
+  // graph first goes through `as_in_version_1`.
   bool has_later_operator_rules = false;
 };
 
