@@ -26,6 +26,16 @@ std::size_t ArchiveGroup::count(const std::string& name, std::size_t size, std::
   return size;
 }
 
+bool ArchiveGroup::newer_flag(const std::string& name, bool is_set) const {
+  try {
+    number(name, is_set);
+    return is_set;
+  } catch (const InputError&) {
+    if (!is_loading()) throw;
+    return false;
+  }
+}
+
 void ArchiveGroup::prices(std::vector<double>& values, Need need) const {
   by_time_point("prices", values, need);
   // A bound holds only at prices of 0 or more.

@@ -46,6 +46,10 @@ class ArchiveGroup {
   // Saves `size` and returns it, or returns the saved size, which may be at most `most`.
   std::size_t count(const std::string& name, std::size_t size, std::size_t most) const;
 
+  // Saves `is_set` and returns it, or returns the saved flag. Older checkpoints lack this one, and
+  // then it is false.
+  bool newer_flag(const std::string& name, bool is_set) const;
+
   // Saves or loads whether `value` is present, and returns that. Loading makes a default value, for
   // the caller to load into.
   template <class Value>

@@ -48,6 +48,9 @@ class Search {
   Solution solution() const;
   const SearchStatistics& statistics() const { return statistics_; }
 
+  // How many cores an undivided problem can use in the next round. Not collective.
+  std::size_t worker_count() const { return tree_ ? tree_->worker_count() : 0; }
+
   // A checksum of the presolved problem. Saved state refers to that problem's nodes and strategies,
   // so only a search with the same fingerprint can load it.
   std::uint64_t fingerprint() const;

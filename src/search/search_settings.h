@@ -26,6 +26,10 @@ struct SearchSettings {
   // A partitioned problem whose messages are larger than this gets one worker, narrow shortlists
   // and no branching, to save RAM.
   std::size_t largest_branched_bytes = std::size_t{32} << 20;
+  // After this many rounds, a search with a wide gap starts its tree again with smoothed duals.
+  std::int64_t plain_rounds = 128;
+  // The rounds between two doublings of the number of workers.
+  std::int64_t rounds_per_doubling = 64;
 };
 
 }  // namespace shardwright

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 #include <vector>
 
@@ -13,6 +14,10 @@ namespace shardwright {
 struct Degree {
   std::uint32_t earlier = 0;
   std::uint32_t later = 0;
+
+  // TRW-S divides a node's belief among the chains through it. There is one chain for each edge to
+  // an earlier node or for each edge to a later one, whichever are more.
+  std::uint32_t chain_count() const { return std::max({earlier, later, 1U}); }
 };
 
 // The presolved problem as the search's components see it. They all share it, and none changes it.

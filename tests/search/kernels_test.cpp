@@ -49,8 +49,17 @@ std::vector<double> results_of(const Kernels& kernels, std::uint64_t seed) {
                        out.data());
   keep(height);
   Floats offer(padded(height));
-  results.push_back(kernels.send_message(belief.data(), 1.0F / 3, incoming.data(),
-                                         {matrix.data(), height, width}, offer.data(), out.data()));
+  const float shift =
+      kernels.send_message(belief.data(), 1.0F / 3, incoming.data(), {matrix.data(), height, width},
+                           offer.data(), out.data());
+  results.push_back(shift);
+  keep(width);
+  std::vector<std::uint32_t> rows;
+  for (std::uint32_t row = 0; row < height; ++row) {
+    if (random.chance(0.5)) rows.push_back(row);
+  }
+  kernels.soften_message(offer.data(), {matrix.data(), height, width}, rows, shift,
+                         static_cast<float>(random.log_uniform(1e-3, 1e9)), out.data());
   keep(width);
   auto former = random_values<float>(width, 0.2, random);
   kernels.extrapolate(0.8F, width, former.data(), out.data());
@@ -70,6 +79,34 @@ TEST(Kernels, ScalarMessageMatchesAWorkedExample) {
                                           {matrix.data(), 3, 3}, offer.data(), out.data()),
             3);
   EXPECT_THAT(out, testing::ElementsAre(2, 0, kInfinity));
+}
+
+TEST(Kernels, SoftMessageIsNearTheLogarithmOfASumOfExponentials) {
+  constexpr std::uint32_t kSize = 5;
+  constexpr float kTemperature = 3e8;
+  const std::array<std::uint32_t, kSize> rows{0, 1, 2, 3, 4};
+  const Floats incoming(kSize);
+  Random random(1);
+  for (int i = 0; i < 100; ++i) {
+    const auto belief = random_values<float>(kSize, 0, random);
+    const auto costs = random_values<float>(std::size_t{kSize} * kSize, 0.5, random);
+    const Matrix matrix{costs.data(), kSize, kSize};
+    Floats offer(kSize);
+    Floats out(kSize);
+    const Kernels kernels = scalar_kernels();
+    const float shift =
+        kernels.send_message(belief.data(), 1, incoming.data(), matrix, offer.data(), out.data());
+    kernels.soften_message(offer.data(), matrix, rows, shift, kTemperature, out.data());
+    for (std::size_t j = 0; j < kSize; ++j) {
+      double sum = 0;
+      for (const std::size_t row : rows) {
+        sum += std::exp(-(belief[row] + costs[row * kSize + j]) / kTemperature);
+      }
+      ASSERT_EQ(out[j] == kInfinity, sum == 0);
+      if (sum == 0) continue;
+      ASSERT_NEAR((out[j] + shift) / kTemperature, -std::log(sum), 0.07);
+    }
+  }
 }
 
 TEST(Kernels, EveryInstructionSetEqualsTheScalarFormExactly) {

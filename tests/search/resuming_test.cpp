@@ -11,6 +11,7 @@ namespace {
 class MemoryArchive final : public Archive {
  public:
   explicit MemoryArchive(Search& search) { search.persist(*this); }
+  bool has(const std::string& column) const { return columns_.contains(column); }
   bool operator==(const MemoryArchive& other) const { return columns_ == other.columns_; }
 
  private:
@@ -62,14 +63,19 @@ TEST_F(Resuming, OnOtherRanksTakesTheCourseOfAnUninterruptedSearch) {
     settings.presolve.region_count = seed % 3 == 0 ? 1 : 2 + seed % 4;
     if (seed % 2 == 0) settings.warm_start_budget_bytes = 10'000;
     if (seed == 7) settings.largest_branched_bytes = 0;
+    // These two are undivided. One gets smoothed duals, and the other keeps its plain ones.
+    if (seed == 0) settings.plain_rounds = 20;
+    if (seed == 3) settings.plain_rounds = *settings.rounds;
 
     Search straight(source, settings, Communicator());
     std::optional<Search> resumed(std::in_place, source, settings, world_);
     bool is_shared = true;
+    bool was_smoothed = false;
     for (std::int64_t round = 0; !straight.is_finished(); ++round) {
       if (round < 3 || round % 23 == 0) {
         hand_over(resumed, is_shared, source, settings);
         is_shared = !is_shared;
+        was_smoothed |= MemoryArchive(straight).has("shared/walkers/0/guide/smoothed/rounds");
       }
       straight.run_round();
       resumed->run_round();
@@ -77,6 +83,7 @@ TEST_F(Resuming, OnOtherRanksTakesTheCourseOfAnUninterruptedSearch) {
       ASSERT_TRUE(is_shared || MemoryArchive(*resumed) == MemoryArchive(straight)) << round;
     }
     ASSERT_TRUE(resumed->is_finished());
+    EXPECT_TRUE(was_smoothed || seed != 0);
   }
 }
 

@@ -1,10 +1,12 @@
 #include "search/search.h"
 
 #include <gmock/gmock.h>
+#include <tbb/task_arena.h>
 
 #include <cmath>
 
 #include "search/bound/memory_prices.h"
+#include "search/random.h"
 #include "support/knapsack_chain.h"
 #include "support/repetitions.h"
 #include "support/small_problems.h"
@@ -163,6 +165,100 @@ TEST(Search, ProvesWhatDynamicProgrammingFindsAndAlikeOnAnyRanks) {
       most_rounds = std::max(most_rounds, alone.statistics.rounds);
   }
   EXPECT_GT(most_rounds, 150);
+}
+
+// Eight nodes of three strategies, all joined, whose memory is live at different time points. The
+// relaxation is loose on these, so branching has to close a wide gap.
+Problem frustrated_clique(std::uint64_t seed, Cost unit) {
+  constexpr NodeId kNodes = 8;
+  Random random(seed);
+  Problem problem;
+  const auto table = [&](std::size_t size, Cost factor, double chance_to_forbid) {
+    std::vector<Cost> values(size);
+    for (Cost& value : values) {
+      value = random.chance(chance_to_forbid) ? kForbidden
+                                              : factor * static_cast<Cost>(random.below(100));
+    }
+    return problem.tables.intern(values);
+  };
+  problem.step_count = 3;
+  problem.memory_limit = seed % 4 == 0 ? kNoMemoryLimit : 220;
+  for (NodeId node = 0; node < kNodes; ++node) {
+    problem.node_costs.push_back(table(3, unit, 0));
+    problem.node_memory.push_back({node, node % 2, 2 + node / 2 % 2, table(3, 1, 0)});
+    for (NodeId other = 0; other < node; ++other) {
+      problem.edges.push_back({other, node, table(9, unit, 0.03)});
+    }
+  }
+  return problem;
+}
+
+TEST(Search, WithSmoothedDualsBoundsTrulyInEveryRoundAndProvesTheOptimum) {
+  int changed_by_smoothing = 0;
+  const std::uint64_t cases = std::max<std::uint64_t>(20, problem_count() / 20);
+  for (std::uint64_t seed = 0; seed < cases; ++seed) {
+    SCOPED_TRACE(seed);
+    const Problem problem = frustrated_clique(seed, seed % 5 == 0 ? (Cost{1} << 48) + 12345 : 1);
+    const std::optional<Cost> optimum = brute_force_optimum(problem);
+    if (!optimum) continue;
+    const StoredProblem source(problem);
+    SearchSettings settings;
+    settings.seed = seed;
+    settings.rounds = 2000;
+    settings.widest_shortlist = 1;  // So that eliminations neither find the plan nor prove it.
+    if (seed % 3 == 0) settings.warm_start_budget_bytes = 0;
+    const std::int64_t plain_rounds = search(source, settings, Communicator()).statistics.rounds;
+
+    settings.plain_rounds = 0;
+    Search smoothed(source, settings, Communicator::world());
+    while (!smoothed.is_finished()) {
+      smoothed.run_round();
+      ASSERT_LE(smoothed.standing().lower_bound, *optimum);
+    }
+    ASSERT_EQ(smoothed.standing().status, Status::optimal);
+    ASSERT_EQ(cost_of(problem, smoothed.solution().strategies), optimum);
+    changed_by_smoothing += smoothed.statistics().rounds == plain_rounds ? 0 : 1;
+  }
+  EXPECT_GT(changed_by_smoothing, cases / 4);
+}
+
+// A knapsack whose items all take an even number of bytes, under an odd limit. Prices see a use for
+// the last byte, so the tree gets very wide.
+Problem knapsack_with_a_spare_byte(Bytes items) {
+  Problem problem;
+  problem.step_count = 1;
+  problem.memory_limit = items + 1;
+  for (NodeId node = 0; node < items; ++node) {
+    problem.node_costs.push_back(problem.tables.intern(std::vector<Cost>{1000 + node, 0}));
+    problem.node_memory.push_back({node, 0, 1, problem.tables.intern(std::vector<Bytes>{0, 2})});
+  }
+  return problem;
+}
+
+TEST(Search, GivesHundredsOfWorkersABranchEachAndStaysAlikeOnAnyRanksAndThreads) {
+  const Problem problem = knapsack_with_a_spare_byte(24);
+  const StoredProblem source(problem);
+  SearchSettings settings;
+  settings.presolve.region_count = 1;
+  settings.rounds = 1000;
+  settings.plain_rounds = 20;
+  settings.rounds_per_doubling = 1;
+  Search together(source, settings, Communicator::world());
+  Search alone(source, settings, Communicator());
+  tbb::task_arena one_thread(1);
+  // Workers are added only when there is an open branch for each.
+  while (together.worker_count() < 256) {
+    ASSERT_FALSE(together.is_finished());
+    together.run_round();
+    one_thread.execute([&] { alone.run_round(); });
+    ASSERT_EQ(together.worker_count(), alone.worker_count());
+    ASSERT_EQ(together.solution().strategies, alone.solution().strategies);
+    ASSERT_EQ(together.standing().lower_bound, alone.standing().lower_bound);
+  }
+  // The twelve items that cost least to leave out are left out.
+  constexpr Cost kOptimum = 12 * 1000 + 66;
+  EXPECT_EQ(together.standing().cost, kOptimum);
+  EXPECT_LE(together.standing().lower_bound, kOptimum);
 }
 
 // The deadline falls at many different moments, and at a different one on each rank.

@@ -33,6 +33,11 @@ bool edges_hold_memory(const SearchSpace& space) {
              [&](std::size_t part) { return space.parts[part].problem().edge_memory.size(); }) > 0;
 }
 
+// As a scale for costs. It is never zero.
+double gap_between(double bound, WideCost cutoff) {
+  return std::max(static_cast<double>(cutoff) - std::max(bound, 0.0), 1.0);
+}
+
 template <class Value>
 void remember(Value value, std::size_t count, std::vector<Value>& latest) {
   if (latest.size() == count) latest.erase(latest.begin());
@@ -85,9 +90,13 @@ void LagrangianDual::persist(const ArchiveGroup& group) {
   group.by_time_point("drift", history_.mean_excess, Need::optional);
   group.assignments("roundings", history_.roundings, kRoundingsKept);
   group.array("best_bounds", history_.best_bounds, stall_rule_at(branch_).rounds);
+  if (group.newer_flag("is_smoothed", smoothed_.has_value())) {
+    (smoothed_ ? *smoothed_ : smoothed_.emplace(space_)).persist(group / "smoothed");
+  }
 }
 
-void LagrangianDual::enter(Branch branch, Random random) {
+void LagrangianDual::enter(Branch branch, bool is_smoothed, Random random) {
+  if (is_smoothed) smoothed_.emplace(space_).start(branch.start);
   relaxation_.set_messages(std::move(branch.start.messages));
   prices_.assign(std::move(branch.start.prices));
   branch_ = std::move(branch);
@@ -127,13 +136,34 @@ void LagrangianDual::update_prices() {
   prices_.adjust(mean_excess, overflow_share_ / step_size, kFirstStep * step_size);
 }
 
-void LagrangianDual::ascend(bool has_plan) {
+void LagrangianDual::ascend_by_subgradients(bool has_plan) {
   for (int update = 0; update < kUpdatesPerRound; ++update) {
     sweep_at(MemoryPrices(prices_.per_point()), kSweepsPerUpdate);
     remember(rounding_.strategies, kRoundingsKept, history_.roundings);
     if (has_plan) ++history_.age;
     update_prices();
     if (space_.is_out_of_time()) break;
+  }
+}
+
+// The plain sweeps take out what the smoothing costs the bound, and give the heuristic its
+// rounding.
+void LagrangianDual::ascend_smoothly(WideCost cutoff) {
+  // Messages that lag behind the inherited bound get more heat, and so catch up faster.
+  const std::vector<double>& best = history_.best_bounds;
+  smoothed_->ascend(branch_.allowed,
+                    gap_between(best.empty() ? lower_bound() : best.back(), cutoff));
+  WarmStart start = smoothed_->warm_start();
+  relaxation_.set_messages(std::move(start.messages));
+  prices_.assign(std::move(start.prices));
+  sweep_at(MemoryPrices(prices_.per_point()), 2 * kSweepsPerUpdate);
+}
+
+void LagrangianDual::ascend(bool has_plan, WideCost cutoff) {
+  if (smoothed_) {
+    ascend_smoothly(cutoff);
+  } else {
+    ascend_by_subgradients(has_plan);
   }
   const double bound = DualBound(relaxation_).lower_bound();
   raise_bound(bound);
@@ -169,11 +199,17 @@ void LagrangianDual::fix_by_reduced_cost(WideCost cutoff) {
 std::vector<Branch> LagrangianDual::split(WideCost cutoff, Random random) {
   const StrategyValues bounds = drop_strategies(cutoff);
   std::vector<Branch> children =
-      split_branch(branch_, relaxation_, history_.roundings, bounds, random);
+      smoothed_ ? split_by_marginals(branch_, relaxation_, smoothed_->marginals(), bounds,
+                                     gap_between(lower_bound(), cutoff))
+                : split_branch(branch_, relaxation_, history_.roundings, bounds, random);
   // Without children the branch holds at most one assignment. One more sweep makes it the rounding.
   if (children.empty()) sweep_at(relaxation_.prices(), 1);
-  for (Branch& child : children) child.start = {relaxation_.messages(), prices_.per_point()};
   return children;
+}
+
+WarmStart LagrangianDual::warm_start() const {
+  if (smoothed_) return smoothed_->warm_start();
+  return {relaxation_.messages(), prices_.per_point()};
 }
 
 }  // namespace shardwright

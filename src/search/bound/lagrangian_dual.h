@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "search/bound/multipliers.h"
+#include "search/bound/smoothed_dual.h"
 #include "search/evaluated_assignment.h"
 #include "search/random.h"
 #include "search/tree/branch.h"
@@ -21,11 +24,14 @@ class LagrangianDual {
   void start();
   void persist(const ArchiveGroup& group);
 
-  // Moves to another branch, and continues from its warm start.
-  void enter(Branch branch, Random random);
+  // Moves to another branch, and continues from its warm start. With `is_smoothed`, a SmoothedDual
+  // moves the messages and prices there.
+  void enter(Branch branch, bool is_smoothed, Random random);
+  // Says that the branch's bound no longer matters, so that the smoothed dual can go.
+  void leave() { smoothed_.reset(); }
   // One round of dual ascent: sweeps alternate with price updates, and then the bound is evaluated.
   // The step size starts to shrink once a plan is known.
-  void ascend(bool has_plan);
+  void ascend(bool has_plan, WideCost cutoff);
   // Sweeps and evaluates the bound at other prices. prices() stays as it is.
   void evaluate_at(const Multipliers& prices);
   // Accepts a bound on the branch that was proved elsewhere, as by an exact elimination.
@@ -36,8 +42,9 @@ class LagrangianDual {
   // Whether the bound has recently risen too little, compared with its distance from `cutoff`.
   bool has_stalled(WideCost cutoff) const;
   // Splits the branch. Every plan in it that costs less than `cutoff` is in one of the children or,
-  // if there are none, is rounding().
+  // if there are none, is rounding(). The children still lack their warm start.
   std::vector<Branch> split(WideCost cutoff, Random random);
+  WarmStart warm_start() const;
 
   const Relaxation& relaxation() const { return relaxation_; }
   const Multipliers& prices() const { return prices_; }
@@ -60,6 +67,8 @@ class LagrangianDual {
   void sweep_at(MemoryPrices prices, int sweep_count);
   void start_with_one_price();
   void update_prices();
+  void ascend_by_subgradients(bool has_plan);
+  void ascend_smoothly(WideCost cutoff);
   StrategyValues drop_strategies(WideCost cutoff);
 
   const SearchSpace& space_;
@@ -69,6 +78,7 @@ class LagrangianDual {
   EvaluatedAssignment rounding_;
   Multipliers prices_;
   History history_;
+  std::optional<SmoothedDual> smoothed_;
 };
 
 }  // namespace shardwright

@@ -7,6 +7,10 @@
 
 namespace shardwright {
 
+// A cap on the price of the whole limit at one time point. It is above any cost, and well below the
+// penalty that stands for "forbidden" in an elimination.
+inline constexpr double kHighestPriceOfLimit = 0x1p72;
+
 // A price per byte at each time point: the Lagrange multipliers of the memory limit, fixed for one
 // computation. "Priced memory" is each memory term's bytes times the price of its interval.
 class MemoryPrices {

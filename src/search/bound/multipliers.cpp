@@ -6,13 +6,6 @@
 #include "search/simd/portable_math.h"
 
 namespace shardwright {
-namespace {
-
-// A cap on the price of the whole limit at one time point. It is above any cost, and well below the
-// penalty that stands for "forbidden" in an elimination.
-constexpr double kHighestPriceOfLimit = 0x1p72;
-
-}  // namespace
 
 Multipliers::Multipliers(const SearchSpace& space, double typical_cost)
     : limit_bytes_(space.limit_bytes()),

@@ -4,16 +4,30 @@
 
 namespace shardwright {
 
+void list_likely(std::span<const float> belief, float temperature, std::vector<Strategy>& likely) {
+  constexpr float kMostEfolds = 8;
+  const float highest = std::min(std::ranges::min(belief) + kMostEfolds * temperature,
+                                 std::numeric_limits<float>::max());
+  likely.resize(belief.size());
+  std::size_t count = 0;
+  for (Strategy strategy = 0; strategy < belief.size(); ++strategy) {
+    likely[count] = strategy;
+    count += belief[strategy] <= highest ? 1 : 0;
+  }
+  likely.resize(count);
+}
+
 // Passes messages within one part. `own_costs` is each node's cost without this part's messages.
 class Relaxation::Visitor {
  public:
-  Visitor(Relaxation& relaxation, std::size_t part, const Floats& own_costs)
+  Visitor(Relaxation& relaxation, std::size_t part, const Floats& own_costs, float temperature)
       : part_(relaxation.space_.parts[part]),
         degrees_(relaxation.space_.degrees[part]),
         prices_(relaxation.prices_),
         state_(relaxation.states_[part]),
         messages_(relaxation.messages_[part].data()),
         own_costs_(own_costs),
+        temperature_(temperature),
         offer_(part_.greatest_padded_width()) {}
 
   void go_forward(NodeId node_count) {
@@ -37,15 +51,18 @@ class Relaxation::Visitor {
   void send(NodeId node, std::span<const DensePart::Arc> arcs) {
     if (arcs.empty()) return;
     const float* belief = belief_of(node);
-    // TRW-S divides a node's belief among the chains through it. There is one chain for each edge
-    // to an earlier node or for each edge to a later one, whichever are more.
-    const float share =
-        1 / static_cast<float>(std::max(degrees_[node].earlier, degrees_[node].later));
+    const auto chains = static_cast<float>(degrees_[node].chain_count());
+    const float share = 1 / chains;
+    if (temperature_ > 0) {
+      list_likely({belief, part_.strategy_count(node)}, chains * temperature_, likely_);
+    }
     for (const DensePart::Arc& arc : arcs) {
       float* message = messages_ + arc.slot * kPadding;
-      kernels_.send_message(belief, share, message,
-                            part_.priced_rows(arc, 0, arc.height, prices_, scratch_), offer_.data(),
-                            message);
+      const Matrix costs = part_.priced_rows(arc, 0, arc.height, prices_, scratch_);
+      const float shift =
+          kernels_.send_message(belief, share, message, costs, offer_.data(), message);
+      if (likely_.size() < 2) continue;
+      kernels_.soften_message(offer_.data(), costs, likely_, shift, temperature_, message);
     }
   }
 
@@ -80,6 +97,8 @@ class Relaxation::Visitor {
   State& state_;
   float* messages_;
   const Floats& own_costs_;
+  float temperature_;
+  std::vector<Strategy> likely_;  // Empty at a temperature of zero.
   Floats offer_;
   Floats scratch_;
 };
@@ -145,9 +164,8 @@ void Relaxation::persist(const ArchiveGroup& group) {
 
 // Without momentum, messages creep in one direction for hundreds of sweeps. So before each sweep
 // they are extrapolated by most of their last change, as in Nesterov's method.
-void Relaxation::apply_momentum(std::size_t part) {
-  constexpr float kMomentum = 0.8F;
-  best_kernels().extrapolate(kMomentum, messages_[part].size(), former_messages_[part].data(),
+void Relaxation::apply_momentum(std::size_t part, float momentum) {
+  best_kernels().extrapolate(momentum, messages_[part].size(), former_messages_[part].data(),
                              messages_[part].data());
 }
 
@@ -166,12 +184,12 @@ Floats Relaxation::separator_costs(std::span<const Floats> boundary_beliefs) con
   return costs;
 }
 
-void Relaxation::pass_messages(Assignment* rounding) {
+void Relaxation::pass_messages(Manner manner, Assignment* rounding) {
   const Regions& regions = space_.regions;
   const Floats costs = separator_costs(regions.gather([&](std::size_t index) {
     const RegionProblem& part = regions.parts()[index];
-    apply_momentum(index);
-    Visitor visitor(*this, index, states_[index].own_costs);
+    apply_momentum(index, manner.momentum);
+    Visitor visitor(*this, index, states_[index].own_costs, manner.temperature);
     visitor.go_forward(part.interior_count());
     for (NodeId node = part.interior_count(); node < part.problem.node_count(); ++node) {
       visitor.update_belief(node);
@@ -181,8 +199,8 @@ void Relaxation::pass_messages(Assignment* rounding) {
                   beliefs.data() + beliefs.size());
   }));
 
-  apply_momentum(regions.separator_index());
-  Visitor separators(*this, regions.separator_index(), costs);
+  apply_momentum(regions.separator_index(), manner.momentum);
+  Visitor separators(*this, regions.separator_index(), costs, manner.temperature);
   separators.go_forward(regions.separators().problem.node_count());
   separators.go_back(regions.separators().problem.node_count(),
                      rounding != nullptr ? &rounding->back() : nullptr);
@@ -190,7 +208,7 @@ void Relaxation::pass_messages(Assignment* rounding) {
   regions.for_each_owned([&](std::size_t index) {
     const RegionProblem& part = regions.parts()[index];
     const DensePart& dense = space_.parts[index];
-    Visitor visitor(*this, index, states_[index].own_costs);
+    Visitor visitor(*this, index, states_[index].own_costs, manner.temperature);
     NodeId node = part.interior_count();
     for (const NodeId separator : part.boundary) {
       std::copy_n(separators.belief_of(separator), dense.strategy_count(node),
@@ -207,7 +225,7 @@ Assignment Relaxation::sweep_and_round() {
   Assignment rounding;
   for (const RegionProblem& part : space_.regions.parts())
     rounding.emplace_back(part.problem.node_count());
-  pass_messages(&rounding);
+  pass_messages({}, &rounding);
   return rounding;
 }
 

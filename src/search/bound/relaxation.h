@@ -12,6 +12,10 @@ namespace shardwright {
 // addressed to the end of the edge that is visited next.
 using Messages = std::vector<Floats>;
 
+// Lists the strategies whose belief is near enough to the least to count in a soft minimum at this
+// temperature. None does if all are infinite.
+void list_likely(std::span<const float> belief, float temperature, std::vector<Strategy>& likely);
+
 // The linear relaxation of "minimise cost plus priced memory", solved by sequential tree-reweighted
 // message passing (TRW-S). A sweep visits all regions' interiors, then the separators, and then
 // goes back. Interiors do not touch each other, so regions are swept in parallel. Every call but
@@ -30,7 +34,11 @@ class Relaxation {
   void persist(const ArchiveGroup& group);
 
   // Passes messages forward and back.
-  void sweep() { pass_messages(nullptr); }
+  void sweep() { pass_messages({}, nullptr); }
+  // The same with soft minima, as in sum-product message passing, and with another momentum.
+  void sweep_softly(float temperature, float momentum) {
+    pass_messages({temperature, momentum}, nullptr);
+  }
   // Sweeps, and on the way back rounds the relaxation to one strategy for each node. The result may
   // contain forbidden pairs.
   Assignment sweep_and_round();
@@ -52,10 +60,14 @@ class Relaxation {
     Floats own_costs;
     Floats beliefs;
   };
+  struct Manner {
+    float temperature = 0;
+    float momentum = 0.8F;
+  };
   class Visitor;
 
-  void apply_momentum(std::size_t part);
-  void pass_messages(Assignment* rounding);
+  void apply_momentum(std::size_t part, float momentum);
+  void pass_messages(Manner manner, Assignment* rounding);
   Floats separator_costs(std::span<const Floats> boundary_beliefs) const;
 
   const SearchSpace& space_;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <span>
 #include <vector>
 
@@ -52,6 +53,13 @@ inline std::uint32_t place_of_least(std::span<const float> values) {
   return place;
 }
 
+// Read as an integer, a float's bits grow by kBitsPerDoubling whenever it doubles, and linearly in
+// between. So converting between the two readings gives a rough exponential and logarithm.
+inline constexpr float kBitsPerDoubling = 0x1p23F;
+inline constexpr float kBitsPerEfold = kBitsPerDoubling * std::numbers::log2e_v<float>;
+inline constexpr float kBitsOfOne = 127 * kBitsPerDoubling;
+inline constexpr float kBitsOfNegligible = kBitsOfOne - 40 * kBitsPerDoubling;
+
 struct Kernels {
   const char* name;
 
@@ -69,6 +77,13 @@ struct Kernels {
   // `out` may be `incoming`; `offer` is scratch space.
   float (*send_message)(const float* belief, float share, const float* incoming, Matrix matrix,
                         float* offer, float* out);
+
+  // Turns the minima that send_message() has left in `out` into soft minima over `rows`, given its
+  // `offer` and the `shift` that it returned: out[j] falls by `temperature` times the logarithm of
+  // the sum over those i of exp((out[j] + shift - offer[i] - matrix[i][j]) / temperature), if that
+  // sum exceeds one. The exponential and the logarithm are good to about 6%.
+  void (*soften_message)(const float* offer, Matrix matrix, std::span<const std::uint32_t> rows,
+                         float shift, float temperature, float* out);
 
   // Adds `momentum` * (values[i] - former[i]) to values[i], where that change is finite. `former`
   // receives the old `values`.

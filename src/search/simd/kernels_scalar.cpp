@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -37,6 +38,24 @@ float send_message(const float* belief, float share, const float* incoming, Matr
   return least;
 }
 
+void soften_message(const float* offer, Matrix matrix, std::span<const std::uint32_t> rows,
+                    float shift, float temperature, float* out) {
+  const float bits_per_cost = kBitsPerEfold / temperature;
+  const float cost_per_bit = temperature / kBitsPerEfold;
+  for (std::size_t j = 0; j < matrix.width; ++j) {
+    const float least = std::min(out[j] + shift, std::numeric_limits<float>::max());
+    float sum = 0;
+    for (const std::size_t i : rows) {
+      const float rise = offer[i] + matrix.values[i * matrix.width + j] - least;
+      const float bits =
+          std::clamp(kBitsOfOne - rise * bits_per_cost, kBitsOfNegligible, kBitsOfOne);
+      sum += std::bit_cast<float>(static_cast<std::int32_t>(bits));
+    }
+    const auto bits = static_cast<float>(std::bit_cast<std::int32_t>(std::max(sum, 1.0F)));
+    out[j] -= (bits - kBitsOfOne) * cost_per_bit;
+  }
+}
+
 void extrapolate(float momentum, std::size_t count, float* former, float* values) {
   for (std::size_t i = 0; i < count; ++i) {
     const float change = values[i] - std::exchange(former[i], values[i]);
@@ -62,7 +81,8 @@ void least_sums(const Rows* tables, std::size_t table_count, std::size_t width,
 }  // namespace
 
 Kernels scalar_kernels() {
-  return {"scalar", add_scaled, add_messages, send_message, extrapolate, least_sums};
+  return {"scalar",       add_scaled,  add_messages, send_message,
+          soften_message, extrapolate, least_sums};
 }
 
 }  // namespace shardwright

@@ -105,6 +105,29 @@ float send_message(const float* belief, float share, const float* incoming, Matr
   return hn::GetLane(least);
 }
 
+void soften_message(const float* offer, Matrix matrix, std::span<const std::uint32_t> rows,
+                    float shift, float temperature, float* out) {
+  const Tag tag;
+  const hn::RebindToSigned<Tag> integers;
+  const auto bits_per_cost = hn::Set(tag, kBitsPerEfold / temperature);
+  const auto cost_per_bit = hn::Set(tag, temperature / kBitsPerEfold);
+  const auto bits_of_one = hn::Set(tag, kBitsOfOne);
+  for (std::size_t j = 0; j < matrix.width; j += hn::Lanes(tag)) {
+    const auto message = hn::LoadU(tag, out + j);
+    const auto least = hn::Min(hn::Add(message, hn::Set(tag, shift)),
+                               hn::Set(tag, std::numeric_limits<float>::max()));
+    auto sum = hn::Zero(tag);
+    for (const std::size_t i : rows) {
+      const auto rise = hn::Sub(offered_row(offer, matrix, i, j), least);
+      const auto bits = hn::Max(hn::Sub(bits_of_one, hn::Mul(rise, bits_per_cost)),
+                                hn::Set(tag, kBitsOfNegligible));
+      sum = hn::Add(sum, hn::BitCast(tag, hn::ConvertTo(integers, hn::Min(bits, bits_of_one))));
+    }
+    const auto bits = hn::ConvertTo(tag, hn::BitCast(integers, hn::Max(sum, hn::Set(tag, 1))));
+    hn::StoreU(hn::Sub(message, hn::Mul(hn::Sub(bits, bits_of_one), cost_per_bit)), tag, out + j);
+  }
+}
+
 void extrapolate(float momentum, std::size_t count, float* former, float* values) {
   const Tag tag;
   for (std::size_t i = 0; i < count; i += hn::Lanes(tag)) {
@@ -139,8 +162,13 @@ void least_sums(const Rows* tables, std::size_t table_count, std::size_t width,
 }  // namespace
 
 Kernels kernels() {
-  return {
-      hwy::TargetName(HWY_TARGET), add_scaled, add_messages, send_message, extrapolate, least_sums};
+  return {hwy::TargetName(HWY_TARGET),
+          add_scaled,
+          add_messages,
+          send_message,
+          soften_message,
+          extrapolate,
+          least_sums};
 }
 
 }  // namespace shardwright::HWY_NAMESPACE

@@ -1,5 +1,6 @@
 #include "search/tree/branch_and_bound.h"
 
+#include <bit>
 #include <utility>
 
 #include "search/bound/round_down.h"
@@ -8,15 +9,13 @@ namespace shardwright {
 namespace {
 
 constexpr std::size_t kFirstWorkerCount = 2;
-constexpr std::size_t kMostWorkers = 16;
-// Rounds for each worker before their number may double.
-constexpr std::int64_t kRoundsPerWorker = 64;
+constexpr std::size_t kMostWorkers = 1024;
 constexpr Strategy kWidestRootOnlyShortlist = 4;
 
 // Collective. A partitioned problem keeps the cores busy with its regions. A whole one needs more
 // workers for that, as many as the budget for their messages allows.
 std::size_t most_workers_for(const SearchSpace& space) {
-  constexpr std::size_t kMessageBudgetBytes = std::size_t{64} << 20;
+  constexpr std::size_t kMessageBudgetBytes = std::size_t{384} << 20;
   if (space.regions.region_count() > 1) return kFirstWorkerCount;
   return std::min(kMostWorkers, kMessageBudgetBytes / (warm_start_bytes(space) + 1));
 }
@@ -33,6 +32,8 @@ BranchAndBound::BranchAndBound(const SearchSpace& space, const Communicator& all
                             : settings.widest_shortlist),
       worker_ranks_(space.regions.communicator().size() == 1 ? all_ranks : Communicator()),
       most_workers_(most_workers_for(space)),
+      plain_rounds_(settings.plain_rounds),
+      rounds_per_doubling_(settings.rounds_per_doubling),
       slots_(is_root_only_ ? 1 : kFirstWorkerCount),
       open_(space, settings.warm_start_budget_bytes),
       best_(space) {
@@ -72,6 +73,7 @@ void BranchAndBound::persist(const ArchiveGroup& group) {
     open_.persist(group / "open");
     best_.persist(group / "best");
     group.number("proved", proved_);
+    is_smoothed_ = group.newer_flag("is_smoothed", is_smoothed_);
   }
   for (std::uint32_t number = 0; number < slots_.size(); ++number) {
     if (is_mine(number)) persist_worker(number, group / "walkers" / std::to_string(number));
@@ -82,7 +84,7 @@ RoundResult BranchAndBound::advance(std::uint32_t number, const RoundInput& inpu
   WorkerSlot& slot = slots_[number];
   if (!slot.worker) add_worker(number).start();
   if (slot.next) {
-    slot.worker->enter(*std::exchange(slot.next, std::nullopt), slot.is_next_a_child, input.random);
+    slot.worker->enter(*std::exchange(slot.next, std::nullopt), slot.is_next_a_child, input);
   }
   return slot.worker->advance(input);
 }
@@ -92,8 +94,12 @@ std::vector<RoundResult> BranchAndBound::advance_all(const Random& random) {
   for (std::uint32_t number = 0; number < slots_.size(); ++number) {
     if (is_mine(number)) numbers.push_back(number);
   }
-  const RoundInput input{best_, current_assignments_, !is_root_only_ && !open_.is_full(),
-                         slots_.size() == 1, random};
+  const RoundInput input{best_,
+                         current_assignments_,
+                         !is_root_only_ && !open_.is_full(),
+                         slots_.size() == 1,
+                         is_smoothed_,
+                         random};
   std::vector<RoundResult> results(numbers.size());
   const auto work = [&](std::size_t i) { results[i] = advance(numbers[i], input); };
   if (space_.regions.communicator().size() == 1) {
@@ -113,17 +119,24 @@ void BranchAndBound::assign(std::size_t worker, Branch branch, bool is_child) {
   slots_[worker].is_next_a_child = is_child;
 }
 
-// A worker dives into the first child whose bound lies within a share of the gap; the others become
-// open branches. Diving finds good plans, while taking the best open branch raises the bound. So
-// odd and even workers use different shares.
-void BranchAndBound::take_children(std::size_t worker, std::vector<Branch> children) {
+// Diving finds good plans, while taking the best open branch raises the bound. So odd and even
+// workers use different shares. Smoothed branches are slow, and fewer can go to diving.
+double BranchAndBound::diving_share(std::size_t worker) const {
+  if (is_smoothed_) return worker % 2 == 0 ? 0 : 0.3;
+  return worker % 2 == 0 ? 0.3 : 0.8;
+}
+
+// A worker dives into the first child whose bound lies within its share of the gap; the others
+// become open branches.
+void BranchAndBound::take_children(std::size_t worker, std::vector<Branch> children,
+                                   const WarmStart& start) {
   slots_[worker].bound.reset();
-  if (!children.empty() && children.front().depth == 1)
-    open_.set_root_start(children.front().start);
-  const double share_of_gap = worker % 2 == 0 ? 0.3 : 0.8;
-  const double highest = proved_ + share_of_gap * (static_cast<double>(best_.cutoff()) - proved_);
+  if (!children.empty() && children.front().depth == 1) open_.set_root_start(start);
+  const double highest =
+      proved_ + diving_share(worker) * (static_cast<double>(best_.cutoff()) - proved_);
   for (Branch& child : children) {
     if (reaches(child.lower_bound, best_.cutoff())) continue;
+    child.start = start;
     if (!slots_[worker].bound && child.lower_bound <= highest) {
       assign(worker, std::move(child), true);
     } else {
@@ -132,15 +145,42 @@ void BranchAndBound::take_children(std::size_t worker, std::vector<Branch> child
   }
 }
 
-// Gives the best open branches to the idle workers. Workers are added only as the tree grows, since
-// on few cores they would delay the first dives.
+// Plain branches are quick, and settle most problems. If a wide gap outlasts them, their bounds
+// have not converged and their splits were poorly chosen.
+bool BranchAndBound::needs_smoothing(std::int64_t round) const {
+  constexpr double kNarrowGap = 1e-3;
+  return !is_smoothed_ && round + 1 >= plain_rounds_ && plan() && open_.size() > 0 &&
+         proved_ < (1 - kNarrowGap) * static_cast<double>(best_.cutoff()) &&
+         can_be_smoothed(space_);
+}
+
+// Every poor split doubles the work below it, so the tree starts again. The best plan and the
+// proved bound stay.
+void BranchAndBound::restart_smoothed() {
+  is_smoothed_ = true;
+  slots_ = std::vector<WorkerSlot>(kFirstWorkerCount);
+  current_assignments_.clear();
+  open_.clear();
+  open_.add({.lower_bound = proved_, .allowed = StrategySet(space_), .start = open_.root_start()});
+}
+
+// The number of workers must not depend on the cores, or the plan would. On few cores more workers
+// delay the dives, so they are added only as the tree grows. Doubling at equal intervals soon fills
+// a large machine, and on a small one keeps the workers in proportion to the work done so far.
+void BranchAndBound::add_slots(std::int64_t round) {
+  const std::size_t count = slots_.size();
+  const std::size_t more = std::min(2 * count, most_workers_);
+  const std::size_t intervals = std::min<std::size_t>(count, std::bit_width(count) + 1);
+  if (count < more && more <= open_.size() &&
+      round >= rounds_per_doubling_ * static_cast<std::int64_t>(intervals)) {
+    slots_.resize(more);
+  }
+}
+
+// Gives the best open branches to the idle workers.
 void BranchAndBound::hand_out_branches(std::int64_t round) {
   open_.cut_off(best_.cutoff());
-  const std::size_t doubled = 2 * slots_.size();
-  if (doubled <= std::min(most_workers_, open_.size()) &&
-      round >= kRoundsPerWorker * std::ssize(slots_)) {
-    slots_.resize(doubled);
-  }
+  add_slots(round);
   for (std::size_t worker = 0; worker < slots_.size() && open_.size() > 0; ++worker) {
     if (!slots_[worker].bound) assign(worker, open_.take_best(), false);
   }
@@ -158,8 +198,10 @@ EliminationCounts BranchAndBound::run_round(std::int64_t round, const Random& ra
   for (RoundResult& result : results) {
     if (result.is_at_root) proved_ = std::max(proved_, result.lower_bound);
     if (slots_[result.worker].bound) slots_[result.worker].bound = result.lower_bound;
-    if (result.has_left_branch) take_children(result.worker, std::move(result.children));
+    if (result.has_left_branch)
+      take_children(result.worker, std::move(result.children), result.start);
   }
+  if (needs_smoothing(round)) restart_smoothed();
   hand_out_branches(round);
 
   double least = open_.least_bound();

@@ -28,6 +28,7 @@ class BranchAndBound {
   const std::optional<EvaluatedAssignment>& plan() const { return best_.plan(); }
   Cost lower_bound() const;
   bool has_ruled_out_every_plan() const;
+  std::size_t worker_count() const { return slots_.size(); }
   // Whether any worker runs on this rank.
   bool has_workers() const { return worker_ranks_.rank() < std::ssize(slots_); }
 
@@ -47,7 +48,11 @@ class BranchAndBound {
   RoundResult advance(std::uint32_t number, const RoundInput& input);
   std::vector<RoundResult> advance_all(const Random& random);
   void assign(std::size_t worker, Branch branch, bool is_child);
-  void take_children(std::size_t worker, std::vector<Branch> children);
+  void take_children(std::size_t worker, std::vector<Branch> children, const WarmStart& start);
+  double diving_share(std::size_t worker) const;
+  bool needs_smoothing(std::int64_t round) const;
+  void restart_smoothed();
+  void add_slots(std::int64_t round);
   void hand_out_branches(std::int64_t round);
 
   const SearchSpace& space_;
@@ -57,11 +62,14 @@ class BranchAndBound {
   Strategy widest_shortlist_;
   Communicator worker_ranks_;  // The ranks over which the workers are spread.
   std::size_t most_workers_;
+  std::int64_t plain_rounds_;
+  std::int64_t rounds_per_doubling_;
   std::vector<WorkerSlot> slots_;
   std::vector<Assignment> current_assignments_;
   OpenBranches open_;
   Incumbent best_;
-  double proved_ = 0;  // No plan costs less than the smaller of this and the cutoff.
+  bool is_smoothed_ = false;  // Whether the tree has started again, with smoothed duals.
+  double proved_ = 0;         // No plan costs less than the smaller of this and the cutoff.
 };
 
 }  // namespace shardwright

@@ -22,11 +22,14 @@ class OpenBranches {
 
   // Sets the warm start that cold branches use. Call this before any branch is taken.
   void set_root_start(WarmStart start) { root_start_ = std::move(start); }
+  const WarmStart& root_start() const { return root_start_; }
   void add(Branch branch);
   // Removes and returns the branch of least bound. There must be one.
   Branch take_best();
   // Drops the branches that hold no plan cheaper than `cutoff`.
   void cut_off(WideCost cutoff);
+
+  void clear() { cut_off(0); }
 
   void persist(const ArchiveGroup& group);
 

@@ -2,6 +2,9 @@
 
 #include <array>
 #include <cmath>
+#include <functional>
+
+#include "search/tree/coupling.h"
 
 namespace shardwright {
 namespace {
@@ -25,14 +28,27 @@ struct Split {
   }
 };
 
-// Scores a node for branching, by how much the roundings disagree on its remaining strategies.
+// One rounding's choice for a node, or a strategy's marginal.
+struct Vote {
+  Strategy strategy = 0;
+  double weight = 1;
+};
+
+// What is known of the relaxation's solution.
+struct Poll {
+  // Appends the votes on a node of a part.
+  std::function<void(std::size_t index, NodeId node, std::vector<Vote>& votes)> collect;
+  std::vector<double> coupling;  // By node, for a smoothed relaxation. Otherwise it is empty.
+};
+
+// Scores a node for branching, by how much the votes disagree on its remaining strategies.
 class BranchingCandidate {
  public:
-  BranchingCandidate(const Branch& branch, const Relaxation& relaxation,
-                     std::span<const Assignment> roundings, std::size_t index)
+  BranchingCandidate(const Branch& branch, const Relaxation& relaxation, const Poll& poll,
+                     std::size_t index)
       : branch_(branch),
         relaxation_(relaxation),
-        roundings_(roundings),
+        poll_(poll),
         index_(index),
         part_(relaxation.space().parts[index]) {}
 
@@ -45,13 +61,14 @@ class BranchingCandidate {
       if (is_remaining(strategy)) remaining_.push_back(strategy);
     }
     if (remaining_.size() < 2) return false;
-    rounded_.clear();
-    for (const Assignment& rounding : roundings_) {
-      if (is_remaining(rounding[index_][node])) rounded_.push_back(rounding[index_][node]);
-    }
-    if (rounded_.empty()) rounded_.push_back(remaining_.front());
-    most_frequent_ = std::ranges::max(
-        rounded_, {}, [&](Strategy one) { return std::ranges::count(rounded_, one); });
+    votes_.clear();
+    poll_.collect(index_, node, votes_);
+    std::erase_if(votes_, [&](const Vote& vote) { return !is_remaining(vote.strategy); });
+    if (votes_.empty()) votes_.push_back({remaining_.front()});
+    const auto frequency = [&](const Vote& vote) {
+      return mean([&](Strategy one) { return one == vote.strategy ? 1 : 0; });
+    };
+    most_frequent_ = std::ranges::max(votes_, {}, frequency).strategy;
     return true;
   }
 
@@ -61,7 +78,10 @@ class BranchingCandidate {
     const double edges = 1.0 + degree.earlier + degree.later;
     const double disagreement =
         1e-4 + mean([&](Strategy one) { return one == most_frequent_ ? 0 : 1; });
-    if (rule == BranchingRule::hub) return edges * disagreement;
+    if (rule == BranchingRule::hub) {
+      if (poll_.coupling.empty()) return edges * disagreement;
+      return poll_.coupling[node_] + 1e-9 * edges * disagreement;
+    }
     return std::sqrt(edges) * (spread_of_charges() + negligible_charge() * disagreement);
   }
 
@@ -103,11 +123,15 @@ class BranchingCandidate {
   }
   double negligible_charge() const { return 1e-7 * (branch_.lower_bound + 1); }
 
-  // The mean of `value_of` over the strategies that the roundings gave this node.
+  // The mean of `value_of` over the votes.
   double mean(const auto& value_of) const {
     double total = 0;
-    for (const Strategy strategy : rounded_) total += value_of(strategy);
-    return total / static_cast<double>(rounded_.size());
+    double weight = 0;
+    for (const Vote& vote : votes_) {
+      total += vote.weight * value_of(vote.strategy);
+      weight += vote.weight;
+    }
+    return total / weight;
   }
   double mean_charge() const {
     return mean([&](Strategy one) { return charge_of(one); });
@@ -119,12 +143,12 @@ class BranchingCandidate {
 
   const Branch& branch_;
   const Relaxation& relaxation_;
-  std::span<const Assignment> roundings_;
+  const Poll& poll_;
   std::size_t index_;
   const DensePart& part_;
   NodeId node_ = 0;
   std::vector<Strategy> remaining_;
-  std::vector<Strategy> rounded_;
+  std::vector<Vote> votes_;
   Strategy most_frequent_ = 0;
 };
 
@@ -143,16 +167,13 @@ Branch child_of(const Branch& branch, const SearchSpace& space, const Split& spl
   return child;
 }
 
-}  // namespace
-
-std::vector<Branch> split_branch(const Branch& branch, const Relaxation& relaxation,
-                                 std::span<const Assignment> roundings,
-                                 const StrategyValues& bounds, Random random) {
+std::vector<Branch> split_by_rule(const Branch& branch, const Relaxation& relaxation,
+                                  const Poll& poll, const StrategyValues& bounds,
+                                  BranchingRule rule) {
   const SearchSpace& space = relaxation.space();
   const Regions& regions = space.regions;
-  const BranchingRule rule = random.chance(0.25) ? BranchingRule::hub : BranchingRule::memory;
   const auto best_of = [&](std::size_t index, NodeId node_count) {
-    BranchingCandidate candidate(branch, relaxation, roundings, index);
+    BranchingCandidate candidate(branch, relaxation, poll, index);
     Split best;
     for (NodeId node = 0; node < node_count; ++node) {
       if (candidate.look_at(node) && candidate.score(rule) > best.score) {
@@ -167,6 +188,35 @@ std::vector<Branch> split_branch(const Branch& branch, const Relaxation& relaxat
   const Split& best = *std::ranges::max_element(splits, {}, &Split::score);
   if (best.score == 0) return {};
   return {child_of(branch, space, best, 0), child_of(branch, space, best, 1)};
+}
+
+}  // namespace
+
+std::vector<Branch> split_branch(const Branch& branch, const Relaxation& relaxation,
+                                 std::span<const Assignment> roundings,
+                                 const StrategyValues& bounds, Random random) {
+  const auto collect = [&](std::size_t index, NodeId node, std::vector<Vote>& votes) {
+    for (const Assignment& rounding : roundings) votes.push_back({rounding[index][node]});
+  };
+  const BranchingRule rule = random.chance(0.25) ? BranchingRule::hub : BranchingRule::memory;
+  return split_by_rule(branch, relaxation, {collect, {}}, bounds, rule);
+}
+
+std::vector<Branch> split_by_marginals(const Branch& branch, const Relaxation& relaxation,
+                                       const StrategyValues& marginals,
+                                       const StrategyValues& bounds, double gap) {
+  const auto collect = [&](std::size_t index, NodeId node, std::vector<Vote>& votes) {
+    const DensePart& part = relaxation.space().parts[index];
+    for (Strategy strategy = 0; strategy < part.strategy_count(node); ++strategy) {
+      const double marginal = marginals[index][part.first_of(node) + strategy];
+      if (marginal > 0) votes.push_back({strategy, marginal});
+    }
+  };
+  // Either rule alone leaves a gap that only the other closes, so they take turns.
+  const BranchingRule rule = branch.depth % 2 == 1 ? BranchingRule::hub : BranchingRule::memory;
+  const Poll poll{collect,
+                  coupling_by_node(relaxation.space().parts.front(), marginals.front(), gap)};
+  return split_by_rule(branch, relaxation, poll, bounds, rule);
 }
 
 }  // namespace shardwright

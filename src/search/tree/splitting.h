@@ -15,4 +15,10 @@ std::vector<Branch> split_branch(const Branch& branch, const Relaxation& relaxat
                                  std::span<const Assignment> roundings,
                                  const StrategyValues& bounds, Random random);
 
+// The same for a smoothed relaxation, whose `marginals` say more than roundings do. `gap` is the
+// distance from the branch's bound to the cutoff.
+std::vector<Branch> split_by_marginals(const Branch& branch, const Relaxation& relaxation,
+                                       const StrategyValues& marginals,
+                                       const StrategyValues& bounds, double gap);
+
 }  // namespace shardwright

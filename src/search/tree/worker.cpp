@@ -39,8 +39,8 @@ void Worker::persist(const ArchiveGroup& group) {
   heuristic_.persist(group / "scout");
 }
 
-void Worker::enter(Branch branch, bool is_child, const Random& round_random) {
-  dual_.enter(std::move(branch), round_random.derive(~number_));
+void Worker::enter(Branch branch, bool is_child, const RoundInput& input) {
+  dual_.enter(std::move(branch), input.is_smoothed, input.random.derive(~number_));
   owns_branch_ = true;
   if (!is_child) heuristic_.abandon_walk();
 }
@@ -75,7 +75,7 @@ void Worker::seek_first_plan(Incumbent& best, Random& random) {
 }
 
 void Worker::explore(const RoundInput& input, Incumbent& best, Random& random) {
-  dual_.ascend(best.plan().has_value());
+  dual_.ascend(best.plan().has_value(), best.cutoff());
   offer_rounding(best);
   const auto should_go_on = [&] { return !is_ruled_out(best) && !space_.is_out_of_time(); };
   // All workers draw the same neighbourhood sizes, so that they finish the round at about one time.
@@ -103,10 +103,15 @@ void Worker::leave_if_done(bool may_split, Incumbent& best, Random& random, Roun
   if (!is_ruled_out(best)) {
     if (!may_split || !dual_.has_stalled(best.cutoff()) || space_.is_out_of_time()) return;
     result.children = dual_.split(best.cutoff(), Random(random.next()));
-    if (result.children.empty()) offer_rounding(best);
+    if (result.children.empty()) {
+      offer_rounding(best);
+    } else {
+      result.start = dual_.warm_start();
+    }
   }
   result.has_left_branch = true;
   owns_branch_ = false;
+  dual_.leave();
 }
 
 void Worker::offer_rounding(Incumbent& best) const {

@@ -10,6 +10,7 @@ struct RoundInput {
   std::span<const Assignment> current_assignments;  // Each worker's current assignment.
   bool may_split = true;
   bool is_alone = false;
+  bool is_smoothed = false;  // Whether branches get a SmoothedDual.
   Random random;
 };
 
@@ -20,13 +21,14 @@ struct RoundResult {
   bool is_at_root = false;
   bool has_left_branch = false;
   std::vector<Branch> children;  // If it has left its branch: the children that replace it.
-  Assignment plan;               // Empty unless the worker has improved on the incumbent.
+  WarmStart start;  // For all children. It is large, so the other ranks get it only once.
+  Assignment plan;  // Empty unless the worker has improved on the incumbent.
   Assignment current;
   EliminationCounts eliminations;  // In this round.
 
   static auto fields(auto& self) {
     return std::tie(self.worker, self.lower_bound, self.is_at_root, self.has_left_branch,
-                    self.children, self.plan, self.current, self.eliminations);
+                    self.children, self.start, self.plan, self.current, self.eliminations);
   }
 };
 
@@ -46,7 +48,7 @@ class Worker {
   void persist(const ArchiveGroup& group);
 
   // `is_child` says that the branch is part of the one that the worker has just left.
-  void enter(Branch branch, bool is_child, const Random& round_random);
+  void enter(Branch branch, bool is_child, const RoundInput& input);
   // Does one round's work, or as much of it as the deadline allows.
   RoundResult advance(const RoundInput& input);
 
