@@ -33,8 +33,12 @@ done
 is_terminated=0
 trap 'is_terminated=1' TERM
 
-# Some releases of srun do not inherit --cpus-per-task.
-srun --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "$program" solve "$@" "${deadline[@]}"
+# A rank that stops with 75 must not get the others killed, or srun reports their signal instead.
+# But if one crashes, the others would wait for it until the time limit.
+options=(--kill-on-bad-exit=0 --wait="${SLURM_WAIT:-30}")
+# Some releases of srun do not inherit this. A default of 1 would start a rank on every CPU.
+if [[ -n ${SLURM_CPUS_PER_TASK:-} ]]; then options+=(--cpus-per-task="$SLURM_CPUS_PER_TASK"); fi
+srun "${options[@]}" "$program" solve "$@" "${deadline[@]}"
 status=$?
 # This ends the script, and later starts it again from the top.
 if ((status == 75 && !is_terminated)); then scontrol requeue "$SLURM_JOB_ID"; fi

@@ -4,58 +4,24 @@
 # end with the plan of a single rank. It needs root, iproute2 and Open MPI.
 #   tests/jobs/hosts_test.sh PROGRAM
 set -euo pipefail
-# mpirun calls this script in place of ssh, with a host and a command.
-if [[ $1 == host? ]]; then
-  exec ip netns exec "$1" unshare --uts sh -c "hostname $1; export TMPDIR=$PWD/$1; ${*:2}"
-fi
-# The hosts and their names exist only in here.
-if [[ -z ${IS_IN_OWN_NETWORK:-} ]]; then
-  IS_IN_OWN_NETWORK=1 exec unshare --net --mount "$0" "$@"
-fi
-
-script=$(realpath "$0")
+# shellcheck source=tests/jobs/hosts.sh
+source "$(dirname "$0")/hosts.sh"
 root=$(realpath "$(dirname "$0")/../..")
 program=$(realpath "$1")
-folder=$(mktemp -d)
-hosts=(host1 host2 host3 host4)
-kill_host() { ip netns pids "$1" | xargs --no-run-if-empty kill -KILL || true; }
-clean_up() {
-  local status=$?
-  ((status == 0)) || tail -n 20 "$folder"/*.log >&2
-  for host in "${hosts[@]}"; do kill_host "$host"; done
-  rm -rf "$folder"
-}
-trap clean_up EXIT
-cd "$folder"
 
-mkdir -p /run/netns
-mount -t tmpfs tmpfs /run/netns
-ip link add switch up type bridge
-echo '127.0.0.1 localhost' >names
-for host in "${hosts[@]}"; do
-  address=10.0.0.${host#host}
-  echo "$address $host" >>names
-  mkdir "$host"
-  ip netns add "$host"
-  ip link add "$host" master switch up type veth peer name eth0 netns "$host"
-  ip -netns "$host" address add "$address/24" dev eth0
-  ip -netns "$host" link set eth0 up
-  ip -netns "$host" link set lo up
-  # TCP gives up on unanswered data within seconds, and not within a quarter of an hour.
-  ip netns exec "$host" sh -c 'echo 5 >/proc/sys/net/ipv4/tcp_retries2'
-done
-mount --bind names /etc/hosts
+make_hosts 4
+# TCP gives up on unanswered data within seconds, and not within a quarter of an hour.
+for host in "${hosts[@]}"; do "$on_host" "$host" 'echo 5 >/proc/sys/net/ipv4/tcp_retries2'; done
 
 problem=("$root/examples/llama-3-8b.json" --mesh 'data=8,model=4' --dim 'batch=32,sequence=4096'
   --memory 30GiB --gap 0 --threads 1)
 # With these keepalives Open MPI notices a silent host within seconds, and not within minutes.
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_plm_rsh_agent=$script \
-  OMPI_MCA_btl=tcp,self OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_plm_rsh_no_tree_spawn=1 \
-  OMPI_MCA_oob_tcp_keepalive_time=3 OMPI_MCA_oob_tcp_keepalive_intvl=1 OMPI_MCA_oob_tcp_keepalive_probes=5
+export OMPI_MCA_oob_tcp_keepalive_time=3 OMPI_MCA_oob_tcp_keepalive_intvl=1 \
+  OMPI_MCA_oob_tcp_keepalive_probes=5
 
 # solve_on_hosts NAME OPTION...
 solve_on_hosts() {
-  timeout 120 "$script" host1 mpirun --host host1,host2,host3,host4 --bind-to none \
+  timeout 120 "$on_host" host1 mpirun --host host1,host2,host3,host4 --bind-to none \
     "$program" solve "${problem[@]@Q}" -o "$1.json" "${@:2}" >>"$1.log" 2>&1
 }
 
