@@ -2,7 +2,7 @@ shardwright_component(io USES base model problem partition plan mindspore launch
   PRIVATE Boost::json HDF5::HDF5 Iconv::Iconv ZLIB::ZLIB ONNX::onnx_proto protobuf::libprotobuf)
 
 # Its private state has a type of its own file, which GCC takes amiss in an included source.
-set_source_files_properties(checkpoint/hdf5_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(hdf5/hdf5_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The report's style and scripts are compiled into the program.
 set(report_script "")

@@ -13,12 +13,21 @@ namespace {
 
 enum class JsonKind : std::uint8_t { contest, graph, config, plan, cluster, unknown };
 
+bool has_operator_with_inputs(const JsonDocument& document) {
+  const auto operators = document.lists.find("operators");
+  if (operators == document.lists.end() || operators->second.size == 0) return false;
+  const boost::json::array entries = operators->second.chunk(0);
+  boost::system::error_code absent;
+  const boost::json::value* inputs = entries.front().find_pointer("/inputs", absent);
+  return inputs != nullptr && inputs->is_array();
+}
+
 // A config.json may have any key, and the other inputs may have notes. So a document is known by
 // the structure that its kind must have, and never by the presence of one key.
-JsonKind kind_by_structure(const boost::json::value& document) {
+JsonKind kind_by_structure(const JsonDocument& document) {
   const auto at = [&](std::string_view pointer) {
     boost::system::error_code absent;
-    return document.find_pointer(pointer, absent);
+    return document.outline.find_pointer(pointer, absent);
   };
   const auto is_list = [&](std::string_view pointer) {
     return at(pointer) && at(pointer)->is_array();
@@ -28,7 +37,7 @@ JsonKind kind_by_structure(const boost::json::value& document) {
   };
   if (is_text("/format", "shardwright-plan/") && is_text("/status")) return JsonKind::plan;
   if (is_list("/problem/nodes/costs")) return JsonKind::contest;
-  if (is_list("/tensors") && is_list("/operators/0/inputs")) return JsonKind::graph;
+  if (is_list("/tensors") && has_operator_with_inputs(document)) return JsonKind::graph;
   if (is_text("/model_type")) return JsonKind::config;
   return is_text("/format", "shardwright-cluster/") ? JsonKind::cluster : JsonKind::unknown;
 }
@@ -42,23 +51,27 @@ JsonKind kind_by_keys(const JsonField& document) {
   return JsonKind::unknown;
 }
 
-Input read_json(InputFile& file, DimensionBindings& dimensions) {
+Input read_json(InputFile& file, DimensionBindings& dimensions, const SizeCheck& expect_room) {
   // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
   // early enough what it is.
   if (starts_contest_problem(file.peek())) return read_contest_problem(file);
-  const boost::json::value value = parse_json(file, kMostDocumentBytes, JsonDialect::python);
-  const JsonField document(value);
-  const JsonKind kind = kind_by_structure(value);
+  const JsonDocument whole =
+      parse_json_document(file, kLongListsOfGraph, kMostDocumentBytes, JsonDialect::python);
+  const JsonField document(whole.outline);
+  const JsonKind kind = kind_by_structure(whole);
   switch (kind != JsonKind::unknown ? kind : kind_by_keys(document)) {
     case JsonKind::contest: {
-      const std::string text = boost::json::serialize(value);
+      const std::string text = boost::json::serialize(whole.outline);
       InputFile again(view_bytes(text));
       return read_contest_problem(again);
     }
     case JsonKind::graph:
-      return link(read_graph_json(document, dimensions));
+      if (const auto operators = whole.lists.find("operators"); operators != whole.lists.end()) {
+        expect_room(operators->second.size);
+      }
+      return link(read_graph_json(whole, dimensions));
     case JsonKind::config:
-      return graph_of_config(document, dimensions);
+      return graph_of_config(document, dimensions, expect_room);
     case JsonKind::plan:
       throw InputError("this is a plan; give the model or problem that it was made for");
     case JsonKind::cluster:
@@ -71,12 +84,13 @@ Input read_json(InputFile& file, DimensionBindings& dimensions) {
       "\"problem\" (a contest problem); give one of those, or an ONNX model");
 }
 
-Input read_by_content(InputFile& file, DimensionBindings& dimensions) {
+Input read_by_content(InputFile& file, DimensionBindings& dimensions,
+                      const SizeCheck& expect_room) {
   const std::string_view head = file.peek();
   const std::size_t first = head.find_first_not_of(" \t\r\n");
-  if (first == head.npos || head[first] == '{') return read_json(file, dimensions);
+  if (first == head.npos || head[first] == '{') return read_json(file, dimensions, expect_room);
   // Every exporter writes the IR version first: field 1, an integer.
-  if (head.starts_with('\x08')) return link(read_onnx(file, dimensions));
+  if (head.starts_with('\x08')) return link(read_onnx(file, dimensions, expect_room));
   throw InputError(
       "this is neither an ONNX model nor a JSON object; give an ONNX model, a config.json, graph "
       "JSON or a contest problem");
@@ -92,9 +106,10 @@ std::filesystem::path input_file_at(const std::filesystem::path& path) {
                    ": this folder has no config.json; give the model's file itself");
 }
 
-Input read_input(InputFile& file, const std::map<std::string, std::int64_t>& dimensions) {
+Input read_input(InputFile& file, const std::map<std::string, std::int64_t>& dimensions,
+                 const SizeCheck& expect_room) {
   DimensionBindings bindings(dimensions);
-  Input input = read_by_content(file, bindings);
+  Input input = read_by_content(file, bindings, expect_room);
   bindings.expect_all_used();
   return input;
 }

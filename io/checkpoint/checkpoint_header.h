@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "io/checkpoint/hdf5_file.h"
 #include "io/checkpoint/search_identity.h"
+#include "io/hdf5/hdf5_file.h"
 #include "problem/solution.h"
 
 namespace shardwright {

@@ -41,10 +41,10 @@ void expect_keys(const JsonField& field, std::initializer_list<std::string_view>
   }
 }
 
-Tensor read_tensor(const JsonField& field, DimensionBindings& dimensions) {
+NamedTensor read_tensor(const JsonField& field, DimensionBindings& dimensions) {
   expect_keys(field, {"name", "shape", "dtype", "parameter", "frozen", "constant", "causal_mask",
                       "window"});
-  Tensor tensor{read_name(field["name"]), {}, kFloat32, TensorKind::input};
+  NamedTensor tensor{read_name(field["name"]), {}, kFloat32, TensorKind::input};
   tensor.shape = read_shape(field["shape"], tensor.name, dimensions);
   if (const auto type = field.find("dtype")) tensor.type = read_type(*type);
   const auto is = [&](std::string_view key) { return field.find(key) && field[key].flag(); };
@@ -119,7 +119,8 @@ void read_attributes(const JsonField& field, NamedGraph::Node& node) {
 }
 
 // The result's declared shape and type double as the target of a Reshape, an Expand or a Cast.
-void read_operator(const JsonField& field, DimensionBindings& dimensions, NamedGraph& graph) {
+NamedGraph::Node read_operator(const JsonField& field, DimensionBindings& dimensions,
+                               NamedGraph& graph) {
   expect_keys(
       field, {"name", "type", "inputs", "outputs", "attrs", "shape", "dtype", "strategy", "scope"});
   NamedGraph::Node node{
@@ -143,18 +144,26 @@ void read_operator(const JsonField& field, DimensionBindings& dimensions, NamedG
     std::vector<Shape>& cuts = node.notes.strategy.emplace();
     for (const JsonField& input : strategy->elements()) cuts.push_back(input.integers());
   }
-  graph.nodes.push_back(std::move(node));
+  return node;
 }
 
 }  // namespace
 
-NamedGraph read_graph_json(const JsonField& document, DimensionBindings& dimensions) {
+NamedGraph read_graph_json(const JsonDocument& document, DimensionBindings& dimensions) {
   NamedGraph graph;
-  for (const JsonField& tensor : document["tensors"].elements()) {
-    graph.sources.push_back(read_tensor(tensor, dimensions));
-  }
-  for (const JsonField& op : document["operators"].elements()) read_operator(op, dimensions, graph);
-  if (const auto outputs = document.find("outputs")) graph.outputs = outputs->texts();
+  const auto read_list = [&](std::string_view key, auto& entries, const auto& read) {
+    const JsonList& list = document.list(key);
+    entries.reserve(list.size);
+    for (std::size_t chunk = 0; chunk < list.packed_chunks.size(); ++chunk) {
+      std::ranges::move(list.read_chunk(key, chunk, read), std::back_inserter(entries));
+    }
+  };
+  read_list("tensors", graph.sources,
+            [&](const JsonField& tensor) { return read_tensor(tensor, dimensions); });
+  read_list("operators", graph.nodes,
+            [&](const JsonField& op) { return read_operator(op, dimensions, graph); });
+  if (const auto outputs = JsonField(document.outline).find("outputs"))
+    graph.outputs = outputs->texts();
   return graph;
 }
 

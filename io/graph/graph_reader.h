@@ -1,11 +1,15 @@
 #pragma once
 
-#include "io/json/json.h"
+#include <array>
+
+#include "io/json/json_list.h"
 #include "model/import/named_graph.h"
 
 namespace shardwright {
 
+inline constexpr std::array<std::string_view, 2> kLongListsOfGraph{"tensors", "operators"};
+
 // Graph JSON: the lists "tensors" and "operators", as docs/inputs.md describes them.
-NamedGraph read_graph_json(const JsonField& document, DimensionBindings& dimensions);
+NamedGraph read_graph_json(const JsonDocument& document, DimensionBindings& dimensions);
 
 }  // namespace shardwright

@@ -8,7 +8,7 @@
 // The groups of keys that several families of config.json share.
 namespace shardwright {
 
-inline constexpr std::int64_t kMostLayers = 100'000;
+inline constexpr std::int64_t kMostLayers = 1'000'000;
 
 std::vector<LayerConfig> read_layers(const ConfigFields& fields, std::string_view count_key);
 ActivationConfig read_activation(const JsonField& field);

@@ -107,10 +107,19 @@ TransformerConfig read_transformer_config(const JsonField& document) {
   return config;
 }
 
-Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions) {
+Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions,
+                      const SizeCheck& expect_room) {
   const TransformerConfig config = read_transformer_config(document);
   const std::int64_t batch = size_of_tokens("batch", dimensions);
-  Graph graph = build_transformer(config, batch, size_of_tokens("sequence", dimensions));
+  const std::int64_t sequence = size_of_tokens("sequence", dimensions);
+  constexpr std::size_t kSampledLayers = 1000;
+  if (config.layers.size() > kSampledLayers) {
+    TransformerConfig sample = config;
+    sample.layers.resize(kSampledLayers);
+    expect_room(build_transformer(sample, batch, sequence).operators().size() *
+                config.layers.size() / kSampledLayers);
+  }
+  Graph graph = build_transformer(config, batch, sequence);
   if (is_wrapper(document)) {
     graph.add_warning(fmt::format(
         "only the text model of '{}' is planned, without its towers for images or sound",

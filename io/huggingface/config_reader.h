@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/json/json.h"
+#include "io/size_check.h"
 #include "model/import/declarations.h"
 #include "model/transformer/transformer.h"
 
@@ -11,6 +12,7 @@ namespace shardwright {
 TransformerConfig read_transformer_config(const JsonField& document);
 
 // That model's graph, with its quantised weights marked, and warnings of what it leaves out.
-Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions);
+Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions,
+                      const SizeCheck& expect_room = accept_any_size);
 
 }  // namespace shardwright

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
@@ -12,6 +13,7 @@ namespace shardwright {
 namespace json = boost::json;
 
 bool is_utf8(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return true;
   boost::system::error_code error;
   json::parse(json::serialize(json::string_view(text)), error);
   return !error;
@@ -28,7 +30,7 @@ void JsonField::reject(std::string_view expected) const {
 }
 
 std::string JsonField::path_of(std::string_view key) const {
-  return fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key);
+  return std::string(path_).append(path_.empty() ? "" : ".").append(key);
 }
 
 std::optional<JsonField> JsonField::find(std::string_view key) const {

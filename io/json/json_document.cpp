@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "base/numbers.h"
-#include "io/json/json.h"
 #include "io/json/json_events.h"
+#include "io/json/json_list.h"
+#include "io/json/json_printer.h"
 #include "io/json/python_infinity.h"
 
 // Builds a document from the parser's events. Boost's own builder can misread a number's last
@@ -14,18 +15,57 @@ namespace {
 
 namespace json = boost::json;
 
+// Collects a long list's entries as text, and packs each chunk when it is full.
+class ListBuilder {
+ public:
+  void add(const json::value& entry) {
+    text_ += text_.empty() ? '[' : ',';
+    append_json_text(entry, text_);
+    if (++list_.size % kChunkLength == 0) pack();
+  }
+
+  JsonList finish() {
+    if (!text_.empty()) pack();
+    return std::exchange(list_, {});
+  }
+
+  // How many bytes of text packing has saved.
+  std::uint64_t saved_bytes() const { return saved_bytes_; }
+
+ private:
+  void pack() {
+    text_ += ']';
+    const std::string& packed = list_.packed_chunks.emplace_back(pack_text(text_));
+    saved_bytes_ += text_.size() - std::min(packed.size(), text_.size());
+    text_.clear();
+  }
+
+  JsonList list_;
+  std::string text_;
+  std::uint64_t saved_bytes_ = 0;
+};
+
 class DocumentBuilder : public JsonHandler {
  public:
-  json::value release() { return std::move(values_.back()); }
+  explicit DocumentBuilder(std::span<const std::string_view> long_lists)
+      : long_lists_(long_lists) {}
 
-  static bool on_object_begin(Error& /*error*/) { return true; }
+  JsonDocument release() { return {std::move(values_.back()), std::move(lists_)}; }
+  std::uint64_t saved_bytes() const { return long_list_.saved_bytes(); }
+
+  bool on_object_begin(Error& /*error*/) {
+    ++depth_;
+    return true;
+  }
   bool on_object_end(std::size_t size, Error& error) {
+    --depth_;
     json::object object(size);
     for (std::size_t back = size; back > 0; --back) {
       const std::string& key = *(keys_.end() - back);
       json::value& value = *(values_.end() - back);
       const auto [member, is_new] = object.emplace(key, nullptr);
-      if (!is_new && member->value() != value) {
+      const bool is_other_list = depth_ == 0 && key == twice_given_list_;
+      if (!is_new && (member->value() != value || is_other_list)) {
         return refuse(
             fmt::format("the object that ends here gives \"{}\" two values; keep one", key), error);
       }
@@ -35,8 +75,16 @@ class DocumentBuilder : public JsonHandler {
     values_.resize(values_.size() - size);
     return add(std::move(object));
   }
-  static bool on_array_begin(Error& /*error*/) { return true; }
+  bool on_array_begin(Error& /*error*/) {
+    if (++depth_ == kDepthOfLongLists) {
+      is_in_long_list_ = !keys_.empty() && std::ranges::count(long_lists_, keys_.back()) > 0;
+    }
+    return true;
+  }
   bool on_array_end(std::size_t size, Error& /*error*/) {
+    if (depth_-- == kDepthOfLongLists && std::exchange(is_in_long_list_, false)) {
+      return end_long_list();
+    }
     json::array array(std::move_iterator(values_.end() - size), std::move_iterator(values_.end()));
     values_.resize(values_.size() - size);
     return add(std::move(array));
@@ -60,11 +108,34 @@ class DocumentBuilder : public JsonHandler {
   bool on_null(Error& /*error*/) { return add(nullptr); }
 
  private:
+  static constexpr int kDepthOfLongLists = 2;
+
   bool add(auto value) {
     drop_token();
     values_.emplace_back(std::move(value));
+    if (is_in_long_list_ && depth_ == kDepthOfLongLists) {
+      long_list_.add(values_.back());
+      values_.pop_back();
+    }
     return true;
   }
+
+  bool end_long_list() {
+    JsonList list = long_list_.finish();
+    if (const auto earlier = lists_.find(keys_.back());
+        earlier != lists_.end() && earlier->second != list) {
+      twice_given_list_ = keys_.back();
+    }
+    lists_[keys_.back()] = std::move(list);
+    return add(json::array());
+  }
+
+  std::span<const std::string_view> long_lists_;
+  int depth_ = 0;  // How many lists and objects are open.
+  bool is_in_long_list_ = false;
+  ListBuilder long_list_;
+  std::map<std::string, JsonList, std::less<>> lists_;
+  std::optional<std::string> twice_given_list_;
 
   // The values and keys read so far in the lists and objects that are still open.
   std::vector<json::value> values_;
@@ -72,25 +143,34 @@ class DocumentBuilder : public JsonHandler {
 };
 
 template <class Translate = std::identity>
-json::value build_document(InputFile& file, std::uint64_t most_bytes, bool allows_any_bytes) {
-  const auto watch = [&](const DocumentBuilder&) {
-    file.expect_room_for(file.bytes_read(), most_bytes);
+JsonDocument build_document(InputFile& file, std::span<const std::string_view> long_lists,
+                            std::uint64_t most_bytes, bool allows_any_bytes) {
+  const auto watch = [&](const DocumentBuilder& builder) {
+    const std::uint64_t read = file.bytes_read();
+    file.expect_in_proportion(read);
+    file.expect_room_for(read - std::min(builder.saved_bytes(), read), most_bytes);
   };
-  return parse_events<DocumentBuilder, Translate>(file, watch, allows_any_bytes).release();
+  return parse_events<DocumentBuilder, Translate>(file, watch, allows_any_bytes, long_lists)
+      .release();
 }
 
 }  // namespace
 
-json::value parse_json(InputFile& file, std::uint64_t most_bytes, JsonDialect dialect) {
+JsonDocument parse_json_document(InputFile& file, std::span<const std::string_view> long_lists,
+                                 std::uint64_t most_bytes, JsonDialect dialect) {
   if (file.peek().empty()) throw InputError("the file is empty; copy or export it again");
   if (dialect == JsonDialect::python)
-    return build_document<PythonInfinity>(file, most_bytes, false);
-  return build_document(file, most_bytes, false);
+    return build_document<PythonInfinity>(file, long_lists, most_bytes, false);
+  return build_document(file, long_lists, most_bytes, false);
+}
+
+json::value parse_json(InputFile& file, std::uint64_t most_bytes, JsonDialect dialect) {
+  return parse_json_document(file, {}, most_bytes, dialect).outline;
 }
 
 json::value parse_json(std::string_view text) {
   InputFile file(view_bytes(text));
-  return build_document(file, text.size(), true);
+  return build_document(file, {}, text.size(), true).outline;
 }
 
 }  // namespace shardwright

@@ -71,14 +71,15 @@ InputError syntax_error(const JsonHandler::Error& error, const std::string& comp
                         const TextPosition& position);
 
 // Parses the rest of the file. After each piece, it calls `watch(parser.handler())`. The parser
-// sees what `translate` makes of each piece.
+// sees what a `Translate` makes of each piece.
 template <class Handler, class Translate = std::identity>
 Handler parse_events(InputFile& file, const auto& watch, bool allows_any_bytes = false,
-                     Translate translate = {}) {
+                     const auto&... handler_arguments) {
+  Translate translate;
   boost::json::parse_options options;
   options.max_depth = kMostNesting;
   options.allow_invalid_utf8 = allows_any_bytes;
-  boost::json::basic_parser<Handler> parser(options);
+  boost::json::basic_parser<Handler> parser(options, handler_arguments...);
   TextPosition position;
   for (bool more = true; more;) {
     const std::string_view text = translate(file.next());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/json/serialize.hpp>
+#include <cmath>
 #include <string_view>
 
 namespace shardwright {
@@ -20,7 +21,11 @@ void print_string(std::string_view string, std::string& text) {
   }
 }
 
-void print_value(const boost::json::value& value, std::string& text);
+// JSON has no infinity, but a number past the largest double is read as one.
+std::string real_text(double real) {
+  if (!std::isinf(real)) return fmt::to_string(real);
+  return real > 0 ? "1e999" : "-1e999";
+}
 
 void print_object(const boost::json::object& object, std::string& text) {
   text += '{';
@@ -28,7 +33,7 @@ void print_object(const boost::json::object& object, std::string& text) {
     if (&member != object.begin()) text += ", ";
     print_string(member.key(), text);
     text += ": ";
-    print_value(member.value(), text);
+    append_json_text(member.value(), text);
   }
   text += '}';
 }
@@ -37,12 +42,14 @@ void print_array(const boost::json::array& array, std::string& text) {
   text += '[';
   for (const boost::json::value& element : array) {
     if (&element != array.begin()) text += ", ";
-    print_value(element, text);
+    append_json_text(element, text);
   }
   text += ']';
 }
 
-void print_value(const boost::json::value& value, std::string& text) {
+}  // namespace
+
+void append_json_text(const boost::json::value& value, std::string& text) {
   using Kind = boost::json::kind;
   switch (value.kind()) {
     case Kind::object:
@@ -58,7 +65,7 @@ void print_value(const boost::json::value& value, std::string& text) {
       text += std::to_string(value.get_uint64());
       return;
     case Kind::double_:
-      text += fmt::to_string(value.get_double());
+      text += real_text(value.get_double());
       return;
     case Kind::bool_:
       text += value.get_bool() ? "true" : "false";
@@ -68,13 +75,9 @@ void print_value(const boost::json::value& value, std::string& text) {
   }
 }
 
-}  // namespace
-
 std::string json_text(const boost::json::value& value) {
-  constexpr std::size_t kUsualBytes = 1000;  // Enough for most operators of a plan.
   std::string text;
-  text.reserve(kUsualBytes);
-  print_value(value, text);
+  append_json_text(value, text);
   return text;
 }
 

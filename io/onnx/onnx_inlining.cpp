@@ -1,10 +1,13 @@
 #include "io/onnx/onnx_inlining.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
+#include "io/limits.h"
 #include "io/onnx/onnx_nodes.h"
 #include "io/onnx/onnx_parameters.h"
 #include "io/onnx/onnx_tensor.h"
@@ -65,7 +68,7 @@ AttributeProtos attributes_in(const Scope& scope, const onnx::NodeProto& proto) 
 // Appends the names that a subgraph reads, but does not define.
 void add_captures(const NamedGraph& body, std::vector<std::string>& captures) {
   std::unordered_set<std::string_view> known(body.inputs.begin(), body.inputs.end());
-  for (const Tensor& source : body.sources) known.insert(source.name);
+  for (const NamedTensor& source : body.sources) known.insert(source.name);
   for (const NamedGraph::Node& node : body.nodes) {
     known.insert(node.outputs.begin(), node.outputs.end());
   }
@@ -81,19 +84,31 @@ void add_captures(const NamedGraph& body, std::vector<std::string>& captures) {
   note(body.outputs);
 }
 
+onnx::NodeProto parsed_node(const std::string& bytes) {
+  onnx::NodeProto node;
+  // Protobuf limits the depth of a message, and each subgraph is three levels.
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(4 * kMostNesting);
+  if (!node.ParseFromCodedStream(&stream)) throw InputError("a node is damaged; export it again");
+  return node;
+}
+
 class Inliner {
  public:
-  explicit Inliner(const OnnxModel& model) : model_(model) {
+  explicit Inliner(OnnxModel& model) : model_(model) {
     for (const OnnxFunction& function : model.functions) {
       const std::string name = type_name_of(function.proto.domain(), function.proto.name());
       if (find_operator_type(name) == nullptr) functions_[name] = &function;
     }
+    if (functions_.empty() && !model.has_subgraphs) return;  // No new name will be made.
     for (const auto& input : model.graph.input()) tensor_names_.reserve(input.name());
     for (const auto& weight : model.graph.initializer()) tensor_names_.reserve(weight.name());
     for (const auto& weight : model.graph.sparse_initializer()) {
       tensor_names_.reserve(weight.values().name());
     }
-    for (const onnx::NodeProto& node : model.graph.node()) {
+    for (const std::string& bytes : model.nodes) {
+      const onnx::NodeProto node = parsed_node(bytes);
       node_names_.reserve(name_of(node));
       for (const std::string& output : node.output()) tensor_names_.reserve(output);
     }
@@ -115,6 +130,12 @@ class Inliner {
       define(input.name(), scope);
       graph.inputs.push_back(scope.tensor(input.name()));
     }
+    if (scope.outer == nullptr) {
+      graph.nodes.reserve(model_.nodes.size());
+      for (std::string& bytes : std::exchange(model_.nodes, {})) {
+        add_node(parsed_node(std::exchange(bytes, {})), scope, graph);
+      }
+    }
     add_nodes(proto.node(), scope, graph);
     for (const onnx::ValueInfoProto& value : proto.value_info()) declare(value, scope);
     for (const onnx::ValueInfoProto& output : proto.output()) {
@@ -127,9 +148,11 @@ class Inliner {
   void add_initializers(const onnx::GraphProto& proto, Scope& scope, NamedGraph& graph) {
     const auto add = [&](const auto& weight, const onnx::TensorProto& data, bool may_be_folded) {
       define(data.name(), scope);
-      Tensor& tensor = graph.sources.emplace_back(constant_from(weight, scope.tensor(data.name())));
+      NamedTensor& tensor =
+          graph.sources.emplace_back(constant_from(weight, scope.tensor(data.name())));
       if (may_be_trained(data, tensor, may_be_folded)) tensor.kind = TensorKind::parameter;
     };
+    graph.sources.reserve(proto.initializer_size());
     const bool has_external_weights = std::ranges::any_of(proto.initializer(), is_external);
     for (const auto& weight : proto.initializer()) add(weight, weight, has_external_weights);
     // Writers leave sparse tensors inline, whatever they do with the others.
@@ -151,17 +174,19 @@ class Inliner {
     for (const onnx::NodeProto& proto : protos) {
       for (const std::string& output : proto.output()) define(output, scope);
     }
-    for (const onnx::NodeProto& proto : protos) {
-      NamedGraph::Node node = outline_of(proto, scope);
-      const AttributeProtos attributes = attributes_in(scope, proto);
-      if (const auto function = functions_.find(node.type_name); function != functions_.end()) {
-        add_call(node, *function->second, attributes, scope.opset, graph);
-      } else if (node.type_name == "Constant") {
-        graph.sources.push_back(constant_of(node, attributes));
-      } else {
-        add_bodies(attributes, scope, node);
-        graph.nodes.push_back(with_attributes(std::move(node), attributes, scope.opset));
-      }
+    for (const onnx::NodeProto& proto : protos) add_node(proto, scope, graph);
+  }
+
+  void add_node(const onnx::NodeProto& proto, const Scope& scope, NamedGraph& graph) {
+    NamedGraph::Node node = outline_of(proto, scope);
+    const AttributeProtos attributes = attributes_in(scope, proto);
+    if (const auto function = functions_.find(node.type_name); function != functions_.end()) {
+      add_call(node, *function->second, attributes, scope.opset, graph);
+    } else if (node.type_name == "Constant") {
+      graph.sources.push_back(constant_of(node, attributes));
+    } else {
+      add_bodies(attributes, scope, node);
+      graph.nodes.push_back(with_attributes(std::move(node), attributes, scope.opset));
     }
   }
 
@@ -182,7 +207,7 @@ class Inliner {
     return node;
   }
 
-  static Tensor constant_of(const NamedGraph::Node& node, const AttributeProtos& attributes) {
+  static NamedTensor constant_of(const NamedGraph::Node& node, const AttributeProtos& attributes) {
     if (node.outputs.size() != 1) reject(node, "it needs exactly one output; export it again");
     try {
       return constant_from(attributes, node.outputs[0]);
@@ -274,7 +299,7 @@ class Inliner {
     }
   }
 
-  const OnnxModel& model_;
+  OnnxModel& model_;
   std::unordered_map<std::string, const OnnxFunction*> functions_;
   UniqueNames tensor_names_;
   UniqueNames node_names_;
@@ -285,6 +310,6 @@ class Inliner {
 
 }  // namespace
 
-NamedGraph inline_functions(const OnnxModel& model) { return Inliner(model).run(); }
+NamedGraph inline_functions(OnnxModel& model) { return Inliner(model).run(); }
 
 }  // namespace shardwright

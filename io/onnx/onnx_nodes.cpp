@@ -18,7 +18,7 @@ Attributes defaults_of_version(const std::string& type_name, std::int64_t opset)
 }
 
 void set_filling(const onnx::TensorProto& proto, Attributes& attributes) {
-  const Tensor filling = constant_from(proto, "value");
+  const NamedTensor filling = constant_from(proto, "value");
   if (!filling.values && !filling.reals && filling.type.bytes > 1) {
     throw InputError("its value is not in the file; export the model again");
   }
@@ -57,11 +57,12 @@ Attributes attributes_from(const std::string& type_name, const AttributeProtos& 
   return attributes;
 }
 
-Tensor constant_from(const AttributeProtos& protos, const std::string& name) {
+NamedTensor constant_from(const AttributeProtos& protos, const std::string& name) {
   const std::string kind = protos.size() == 1 ? protos.begin()->first : "";
   if (kind == "value") return constant_from(protos.at(kind)->t(), name);
   if (kind == "sparse_value") return constant_from(protos.at(kind)->sparse_tensor(), name);
-  Tensor tensor{name, {}, kind.starts_with("value_int") ? kInt64 : kFloat32, TensorKind::constant};
+  NamedTensor tensor{
+      name, {}, kind.starts_with("value_int") ? kInt64 : kFloat32, TensorKind::constant};
   if (kind == "value_int") {
     tensor.values = Integers{protos.at(kind)->i()};
   } else if (kind == "value_float") {

@@ -16,7 +16,7 @@ bool is_standard_domain(std::string_view domain);
 Attributes attributes_from(const std::string& type_name, const AttributeProtos& protos,
                            std::int64_t opset);
 // The value of a Constant node.
-Tensor constant_from(const AttributeProtos& protos, const std::string& name);
+NamedTensor constant_from(const AttributeProtos& protos, const std::string& name);
 
 // The declared sizes and type of a value. Nothing if it is no tensor, or if its rank is unknown.
 std::optional<Declarations::Entry> declaration_from(const onnx::TypeProto& value_type);

@@ -39,7 +39,7 @@ void find_untrained(const NamedGraph& graph, std::unordered_set<std::string>& un
 }
 
 void settle(NamedGraph& graph, const std::unordered_set<std::string>& untrained) {
-  for (Tensor& source : graph.sources) {
+  for (NamedTensor& source : graph.sources) {
     if (source.kind != TensorKind::parameter) continue;
     if (untrained.contains(source.name)) {
       source.kind = TensorKind::constant;
@@ -59,7 +59,7 @@ bool is_external(const onnx::TensorProto& proto) {
   return proto.data_location() == onnx::TensorProto::EXTERNAL;
 }
 
-bool may_be_trained(const onnx::TensorProto& proto, const Tensor& tensor,
+bool may_be_trained(const onnx::TensorProto& proto, const NamedTensor& tensor,
                     bool has_external_weights) {
   // If the model stores its weights externally, a larger tensor that is stored inline is no weight:
   // the exporter has folded it from constants.

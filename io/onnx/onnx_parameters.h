@@ -10,7 +10,7 @@ namespace shardwright {
 bool is_external(const onnx::TensorProto& proto);
 
 // Whether an initializer looks like a trained weight, judged without regard to its readers.
-bool may_be_trained(const onnx::TensorProto& proto, const Tensor& tensor,
+bool may_be_trained(const onnx::TensorProto& proto, const NamedTensor& tensor,
                     bool has_external_weights);
 
 // Turns a parameter into a constant if an operator uses it as a setting or a running statistic. The

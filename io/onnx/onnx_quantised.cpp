@@ -77,7 +77,7 @@ class QuantisedWeights {
   }
 
   void settle(NamedGraph& graph) const {
-    for (Tensor& source : graph.sources) {
+    for (NamedTensor& source : graph.sources) {
       if (const auto use = uses_.find(source.name); use != uses_.end()) settle(source, use->second);
     }
     for (Node& node : graph.nodes) {
@@ -121,7 +121,7 @@ class QuantisedWeights {
     }
   }
 
-  static void settle(Tensor& source, const Use& use) {
+  static void settle(NamedTensor& source, const Use& use) {
     if (source.kind == TensorKind::parameter && use.is_setting) {
       source.kind_in_version_1 = std::exchange(source.kind, TensorKind::constant);
     }

@@ -14,8 +14,8 @@
 namespace shardwright {
 namespace {
 
-Tensor input_from(const std::string& name, const onnx::TypeProto& type,
-                  DimensionBindings& dimensions) {
+NamedTensor input_from(const std::string& name, const onnx::TypeProto& type,
+                       DimensionBindings& dimensions) {
   const std::string user = fmt::format("input '{}'", name);
   const std::optional<Declarations::Entry> declared = declaration_from(type);
   if (!declared || std::ranges::any_of(declared->sizes, &std::string::empty)) {
@@ -23,7 +23,7 @@ Tensor input_from(const std::string& name, const onnx::TypeProto& type,
         fmt::format("{} is not a tensor whose every dimension has a size or a name; {}", user,
                     "export the model with example inputs"));
   }
-  Tensor tensor{name, {}, kFloat32, TensorKind::input};
+  NamedTensor tensor{name, {}, kFloat32, TensorKind::input};
   for (const auto& dimension : type.tensor_type().shape().dim()) {
     tensor.shape.push_back(dimension.has_dim_value()
                                ? dimension.dim_value()
@@ -40,7 +40,7 @@ Tensor input_from(const std::string& name, const onnx::TypeProto& type,
 // ONNX's types have no length for a sequence, so that is a dimension with the input's name.
 void add_input_sequence(const std::string& name, const onnx::TypeProto& element_type,
                         DimensionBindings& dimensions, NamedGraph& graph) {
-  Tensor element = input_from(name, element_type, dimensions);
+  NamedTensor element = input_from(name, element_type, dimensions);
   const std::optional<std::int64_t> length =
       dimensions.sizes().contains(name) ? dimensions.find(name) : std::nullopt;
   if (!length || *length > kLongestSequence) {
@@ -85,6 +85,16 @@ void note_shape(const onnx::ValueInfoProto& value, DimensionBindings& dimensions
   }
 }
 
+// Old files list their initializers among the inputs.
+void drop_initializers_from_inputs(onnx::GraphProto& graph) {
+  std::unordered_set<std::string_view> names;
+  for (const onnx::TensorProto& proto : graph.initializer()) names.insert(proto.name());
+  for (const auto& proto : graph.sparse_initializer()) names.insert(proto.values().name());
+  auto& inputs = *graph.mutable_input();
+  const auto is_initializer = [&](const auto& input) { return names.contains(input.name()); };
+  inputs.erase(std::remove_if(inputs.begin(), inputs.end(), is_initializer), inputs.end());
+}
+
 // Names go into the plan, which is JSON.
 void expect_text_names(const NamedGraph& graph) {
   const auto expect_text = [](const std::string& name) {
@@ -92,7 +102,7 @@ void expect_text_names(const NamedGraph& graph) {
       throw InputError(fmt::format("the name '{}' is not UTF-8; rename it", name));
     }
   };
-  for (const Tensor& source : graph.sources) expect_text(source.name);
+  for (const NamedTensor& source : graph.sources) expect_text(source.name);
   for (const NamedGraph::Node& node : graph.nodes) {
     expect_text(node.name);
     expect_text(node.type_name);
@@ -104,19 +114,17 @@ void expect_text_names(const NamedGraph& graph) {
 
 }  // namespace
 
-NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions) {
-  const OnnxModel model = parse_onnx_without_weights(file);
+NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions, const SizeCheck& expect_room) {
+  OnnxModel model = parse_onnx_without_weights(file);
+  expect_room(model.nodes.size());
   NamedGraph graph = inline_functions(model);
+  drop_initializers_from_inputs(model.graph);
+  // The passes below need the room.
+  model.graph.mutable_initializer()->DeleteSubrange(0, model.graph.initializer_size());
   rewrite_masked_assignments(graph);
   settle_parameters(graph);
-  std::unordered_set<std::string> initializers;
-  for (const onnx::TensorProto& proto : model.graph.initializer())
-    initializers.insert(proto.name());
-  for (const auto& proto : model.graph.sparse_initializer()) {
-    initializers.insert(proto.values().name());
-  }
   for (const onnx::ValueInfoProto& input : model.graph.input()) {
-    if (!initializers.contains(input.name())) add_input(input, dimensions, graph);
+    add_input(input, dimensions, graph);
   }
   for (const auto& [name, size] : dimensions.sizes()) graph.declarations.bind(name, size);
   for (const auto& value : model.graph.value_info()) note_shape(value, dimensions, graph);

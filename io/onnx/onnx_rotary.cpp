@@ -35,7 +35,7 @@ class RotaryTables {
  public:
   // Nodes come after their producers.
   void visit(NamedGraph& graph) {
-    for (Tensor& source : graph.sources) sources_[source.name] = &source;
+    for (NamedTensor& source : graph.sources) sources_[source.name] = &source;
     for (NamedGraph::Node& node : graph.nodes) {
       for (NamedGraph& body : node.bodies) visit(body);
       if (node.inputs.empty()) continue;
@@ -45,7 +45,7 @@ class RotaryTables {
   }
 
   void settle() const {
-    for (Tensor* table : found_) {
+    for (NamedTensor* table : found_) {
       table->kind = TensorKind::constant;
       table->kind_in_version_1 = TensorKind::parameter;
     }
@@ -59,7 +59,7 @@ class RotaryTables {
   };
   // A product of a table and something that is not stored.
   struct Term {
-    Tensor* table = nullptr;
+    NamedTensor* table = nullptr;
     Origin factor;
   };
 
@@ -68,19 +68,19 @@ class RotaryTables {
     return entry == origins_.end() ? Origin{name} : entry->second;
   }
 
-  Tensor* source_behind(std::string_view name) const {
+  NamedTensor* source_behind(std::string_view name) const {
     const auto entry = sources_.find(origin_of(name).name);
     return entry == sources_.end() ? nullptr : entry->second;
   }
 
   bool is_number(std::string_view name) const {
-    const Tensor* source = source_behind(name);
+    const NamedTensor* source = source_behind(name);
     return source != nullptr && element_count(source->shape) == 1;
   }
 
   // A table has positions and frequencies, where a learned scale has only channels.
-  Tensor* table_behind(std::string_view name) const {
-    Tensor* source = source_behind(name);
+  NamedTensor* table_behind(std::string_view name) const {
+    NamedTensor* source = source_behind(name);
     const bool is_table = source != nullptr && source->kind == TensorKind::parameter &&
                           std::ssize(source->shape) - std::ranges::count(source->shape, 1) >= 2;
     return is_table ? source : nullptr;
@@ -116,7 +116,7 @@ class RotaryTables {
     const std::string& type = node.type_name;
     if (const std::optional<std::size_t> first = input_of_cosines(type)) {
       for (std::size_t i = *first; i < std::min(*first + 2, node.inputs.size()); ++i) {
-        if (Tensor* table = table_behind(node.inputs[i])) found_.push_back(table);
+        if (NamedTensor* table = table_behind(node.inputs[i])) found_.push_back(table);
       }
     } else if (node.inputs.size() == 2 && node.outputs.size() == 1) {
       if (type == "Mul") note_product(node.inputs[0], node.inputs[1], node.outputs[0]);
@@ -126,7 +126,7 @@ class RotaryTables {
   }
 
   void note_product(std::string_view stored, std::string_view factor, std::string_view product) {
-    Tensor* table = table_behind(stored);
+    NamedTensor* table = table_behind(stored);
     if (table == nullptr || source_behind(factor) != nullptr) return;
     terms_[product] = {table, origin_of(factor)};
     if (is_named_for_angles(table->name)) found_.push_back(table);
@@ -145,10 +145,10 @@ class RotaryTables {
     }
   }
 
-  std::unordered_map<std::string_view, Tensor*> sources_;
+  std::unordered_map<std::string_view, NamedTensor*> sources_;
   std::unordered_map<std::string_view, Origin> origins_;
   std::unordered_map<std::string_view, Term> terms_;
-  std::vector<Tensor*> found_;
+  std::vector<NamedTensor*> found_;
 };
 
 }  // namespace

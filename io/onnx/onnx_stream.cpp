@@ -42,7 +42,7 @@ class ModelParser {
       const Field field = wire_.field(std::numeric_limits<std::int64_t>::max());
       model.has_shardings |= field.number == kConfigurationsOfModel;
       if (field.number == onnx::ModelProto::kGraphFieldNumber) {
-        read_graph(field, model.graph);
+        read_graph(field, model.graph, &model.nodes);
       } else if (field.number == onnx::ModelProto::kFunctionsFieldNumber) {
         read_function(field, model.functions.emplace_back());
       } else if (field.number == onnx::ModelProto::kOpsetImportFieldNumber) {
@@ -53,6 +53,7 @@ class ModelParser {
       }
     }
     wire_.expect(model.opset > 0);
+    model.has_subgraphs = has_subgraphs_;
     return model;
   }
 
@@ -82,10 +83,19 @@ class ModelParser {
   }
 
   std::string overload_suffix(const Field& field) {
-    return field.length > 0 ? ":" + wire_.take(field.length) : "";
+    return field.length > 0 ? fmt::format(":{}", wire_.take(field.length)) : "";
   }
 
-  void read_graph(const Field& message, onnx::GraphProto& graph) {
+  std::string serialised_node(const Field& message) {
+    onnx::NodeProto node;
+    read_node(message, node);
+    return node.SerializeAsString();
+  }
+
+  // With `nodes`, the graph's nodes go there.
+  void read_graph(const Field& message, onnx::GraphProto& graph,
+                  std::vector<std::string>* nodes = nullptr) {
+    has_subgraphs_ = has_subgraphs_ || nodes == nullptr;
     if (++depth_ > kMostNesting) {
       throw InputError(
           fmt::format("its subgraphs are nested more than {} deep; flatten them", kMostNesting));
@@ -93,6 +103,7 @@ class ModelParser {
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
         case onnx::GraphProto::kNodeFieldNumber:
+          if (nodes != nullptr) return nodes->push_back(serialised_node(field));
           return read_node(field, *graph.add_node());
         case onnx::GraphProto::kInitializerFieldNumber:
           return read_tensor(field, *graph.add_initializer());
@@ -211,6 +222,7 @@ class ModelParser {
 
   WireReader wire_;
   int depth_ = 0;
+  bool has_subgraphs_ = false;
 };
 
 }  // namespace

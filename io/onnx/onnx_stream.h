@@ -25,6 +25,9 @@ struct OnnxModel {
   // Its tensors keep their data only if that is small (onnx_tensor.h). A node's doc_string is the
   // path of its module, if the exporter recorded that.
   onnx::GraphProto graph;
+  // The graph's nodes are not in it but here, serialised, where they take a quarter of the memory.
+  std::vector<std::string> nodes;
+  bool has_subgraphs = false;
   std::vector<OnnxFunction> functions;
   std::int64_t opset = 0;  // The opset version of the default domain.
   bool has_shardings = false;

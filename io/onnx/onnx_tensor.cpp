@@ -116,11 +116,11 @@ bool is_laid_out_raw(int field, const ElementType& type) {
 
 // The tensor that a header describes, or nothing if the header is invalid. constant_from() reports
 // that error later, when the tensor's name is known.
-std::optional<Tensor> tensor_if_sound(const TensorProto& header) {
+std::optional<NamedTensor> tensor_if_sound(const TensorProto& header) {
   try {
-    Tensor tensor{"",
-                  {header.dims().begin(), header.dims().end()},
-                  element_type_of_onnx_code(header.data_type())};
+    NamedTensor tensor{"",
+                       {header.dims().begin(), header.dims().end()},
+                       element_type_of_onnx_code(header.data_type())};
     element_count(tensor.shape);
     return tensor;
   } catch (const InputError&) {
@@ -144,7 +144,7 @@ bool may_be_positions(const TensorProto& header, std::int64_t length) {
 
 std::string scan_for_triangle(const TensorProto& header, int field, std::int64_t length,
                               const std::function<std::string_view(std::int64_t)>& next_bytes) {
-  const std::optional<Tensor> tensor = tensor_if_sound(header);
+  const std::optional<NamedTensor> tensor = tensor_if_sound(header);
   if (!tensor || !is_square(tensor->shape) || !is_decoded(tensor->type) ||
       !is_laid_out_raw(field, tensor->type) ||
       length != element_count(tensor->shape) * tensor->type.bytes) {
@@ -174,12 +174,12 @@ std::string scan_for_triangle(const TensorProto& header, int field, std::int64_t
   return hidden;
 }
 
-Tensor constant_from(const TensorProto& proto, const std::string& name) {
+NamedTensor constant_from(const TensorProto& proto, const std::string& name) {
   try {
-    Tensor tensor{name,
-                  {proto.dims().begin(), proto.dims().end()},
-                  element_type_of_onnx_code(proto.data_type()),
-                  TensorKind::constant};
+    NamedTensor tensor{name,
+                       {proto.dims().begin(), proto.dims().end()},
+                       element_type_of_onnx_code(proto.data_type()),
+                       TensorKind::constant};
     element_count(tensor.shape);
     if (!is_decoded(tensor.type)) return tensor;
     decode_values(elements_of(proto, tensor.type), tensor);
@@ -192,11 +192,11 @@ Tensor constant_from(const TensorProto& proto, const std::string& name) {
   }
 }
 
-Tensor constant_from(const onnx::SparseTensorProto& proto, const std::string& name) {
+NamedTensor constant_from(const onnx::SparseTensorProto& proto, const std::string& name) {
   TensorProto header;
   *header.mutable_dims() = proto.dims();
   header.set_data_type(proto.values().data_type());
-  Tensor tensor = constant_from(header, name);
+  NamedTensor tensor = constant_from(header, name);
   if (!is_decoded(tensor.type) || element_count(tensor.shape) > kMostKnownValues) return tensor;
   try {
     decode_values(elements_of(proto, tensor), tensor);

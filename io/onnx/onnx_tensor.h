@@ -27,8 +27,8 @@ bool may_be_positions(const onnx::TensorProto& header, std::int64_t length);
 std::string scan_for_triangle(const onnx::TensorProto& header, int field, std::int64_t length,
                               const std::function<std::string_view(std::int64_t)>& next_bytes);
 
-Tensor constant_from(const onnx::TensorProto& proto, const std::string& name);
+NamedTensor constant_from(const onnx::TensorProto& proto, const std::string& name);
 // The dense tensor, which is what runtimes make of a sparse one when they load it.
-Tensor constant_from(const onnx::SparseTensorProto& proto, const std::string& name);
+NamedTensor constant_from(const onnx::SparseTensorProto& proto, const std::string& name);
 
 }  // namespace shardwright

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/json/monotonic_resource.hpp>
 #include <cmath>
 
 #include "io/json/json_printer.h"
 #include "io/plan/plan_fields.h"
 #include "io/plan/plan_file.h"
 #include "io/plan/plan_setting.h"
+#include "partition/mpi/share_out.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -48,50 +50,20 @@ bool are_close(const json::value& claimed, const json::value& truth) {
   return std::abs(claimed.to_number<double>() - number) <= kTolerance * std::abs(number);
 }
 
-// Compares each field that it is given with the document's. A field that the document leaves out
-// claims nothing.
-class ClaimChecker final : public FieldSink {
+// Compares claims with the truth, and notes those that it can neither confirm nor refute.
+class ClaimComparer {
  public:
-  ClaimChecker(const json::object& document, bool is_of_older_version)
-      : document_(document), is_of_older_version_(is_of_older_version) {}
-
-  void field(std::string_view key, const json::value& value) override {
-    if (const json::value* claimed = claim_of(key)) judge(key, compare(*claimed, value));
-  }
-
-  void list(std::string_view key, std::size_t size, const EntryMaker& entry) override {
-    const json::value* claimed = claim_of(key);
-    if (claimed == nullptr) return;
-    if (claimed->is_array() && claimed->get_array().size() == size) {
-      judge(key,
-            compare_entries(claimed->get_array(), [&](std::size_t i) { return entry(i, {}); }));
-    } else if (!excuse(key)) {
-      throw InputError(fmt::format("its {} should be a list of {}", key, size));
-    }
-  }
-
-  UnconfirmedFields finish() {
-    for (const json::key_value_pair& member : document_) {
-      if (!seen_.contains(std::string_view(member.key()))) note_extra(member);
-    }
-    return std::move(unconfirmed_);
-  }
-
- private:
-  const json::value* claim_of(std::string_view key) {
-    seen_.emplace(key);
-    return document_.if_contains(key);
-  }
+  explicit ClaimComparer(bool is_of_older_version) : is_of_older_version_(is_of_older_version) {}
 
   // Returns whether a field may differ, and notes it if so.
   bool excuse(std::string_view key) {
     if (!is_of_older_version_ || std::ranges::count(kAdvisoryFields, key) == 0) return false;
-    unconfirmed_.outdated.emplace(key);
+    unconfirmed.outdated.emplace(key);
     return true;
   }
 
   void note_extra(const json::key_value_pair& member) {
-    if (!excuse(member.key())) unconfirmed_.unknown.emplace(member.key());
+    if (!excuse(member.key())) unconfirmed.unknown.emplace(member.key());
   }
 
   void judge(std::string_view key, const std::optional<Difference>& difference) {
@@ -100,11 +72,13 @@ class ClaimChecker final : public FieldSink {
                                  difference->claimed, difference->truth));
   }
 
-  std::optional<Difference> compare_entries(const json::array& claimed, const auto& truth_at) {
+  // Messages count the entries from `first`.
+  std::optional<Difference> compare_entries(std::span<const json::value> claimed,
+                                            const json::array& truth, std::size_t first = 0) {
     for (std::size_t i = 0; i < claimed.size(); ++i) {
-      std::optional<Difference> difference = compare(claimed[i], truth_at(i));
+      std::optional<Difference> difference = compare(claimed[i], truth[i]);
       if (!difference) continue;
-      difference->path.insert(0, fmt::format("[{}]", i));
+      difference->path.insert(0, fmt::format("[{}]", first + i));
       return difference;
     }
     return std::nullopt;
@@ -118,7 +92,7 @@ class ClaimChecker final : public FieldSink {
         note_extra(member);
       } else if (auto difference = compare(member.value(), *own);
                  difference && !excuse(member.key())) {
-        difference->path.insert(0, "." + std::string(member.key()));
+        difference->path.insert(0, fmt::format(".{}", std::string_view(member.key())));
         return difference;
       }
     }
@@ -131,23 +105,86 @@ class ClaimChecker final : public FieldSink {
     }
     if (claimed.is_array() && truth.is_array() &&
         claimed.get_array().size() == truth.get_array().size()) {
-      return compare_entries(claimed.get_array(),
-                             [&](std::size_t i) -> const json::value& { return truth.at(i); });
+      return compare_entries(claimed.get_array(), truth.get_array());
     }
     if (are_close(claimed, truth)) return std::nullopt;
     return Difference{"", brief(claimed), brief(truth)};
   }
 
-  const json::object& document_;
+  UnconfirmedFields unconfirmed;
+
+ private:
   bool is_of_older_version_;
+};
+
+// Compares each field that it is given with the document's. A field that the document leaves out
+// claims nothing. All ranks run it, and share out the chunks of each list.
+class ClaimChecker final : public FieldSink {
+ public:
+  ClaimChecker(const JsonDocument& document, bool is_of_older_version, const Communicator& ranks)
+      : document_(document), is_of_older_version_(is_of_older_version), ranks_(ranks) {}
+
+  void field(std::string_view key, const json::value& value) override {
+    if (const json::value* claimed = claim_of(key)) own_.judge(key, own_.compare(*claimed, value));
+  }
+
+  void list(std::string_view key, std::size_t size, const ChunkMaker& make_chunk) override {
+    const json::value* claimed = claim_of(key);
+    if (claimed == nullptr) return;
+    const auto packed = document_.lists.find(key);
+    const bool is_packed = packed != document_.lists.end();
+    if (!claimed->is_array() ||
+        (is_packed ? packed->second.size : claimed->get_array().size()) != size) {
+      if (own_.excuse(key)) return;
+      throw InputError(fmt::format("its {} should be a list of {}", key, size));
+    }
+    const auto compare_chunk = [&](std::size_t chunk) {
+      const ChunkRange range(chunk, size);
+      const json::array unpacked = is_packed ? packed->second.chunk(chunk) : json::array();
+      const std::span entries(is_packed ? unpacked.data() : &claimed->get_array()[range.first],
+                              range.end - range.first);
+      json::monotonic_resource storage;
+      ClaimComparer comparer(is_of_older_version_);
+      comparer.judge(key,
+                     comparer.compare_entries(entries, make_chunk(chunk, &storage), range.first));
+      return std::move(comparer.unconfirmed);
+    };
+    for (UnconfirmedFields& found : work_on_share(chunk_count_of(size), ranks_, compare_chunk)) {
+      own_.unconfirmed.outdated.merge(found.outdated);
+      own_.unconfirmed.unknown.merge(found.unknown);
+    }
+  }
+
+  UnconfirmedFields finish() {
+    for (const json::key_value_pair& member : document_.outline.as_object()) {
+      if (!seen_.contains(std::string_view(member.key()))) own_.note_extra(member);
+    }
+    return {of_all_ranks(own_.unconfirmed.outdated), of_all_ranks(own_.unconfirmed.unknown)};
+  }
+
+ private:
+  const json::value* claim_of(std::string_view key) {
+    seen_.emplace(key);
+    return document_.outline.as_object().if_contains(key);
+  }
+
+  std::set<std::string> of_all_ranks(const std::set<std::string>& names) const {
+    const std::vector all = ranks_.all_gather(std::vector(names.begin(), names.end()));
+    return {all.begin(), all.end()};
+  }
+
+  const JsonDocument& document_;
+  bool is_of_older_version_;
+  const Communicator& ranks_;
   std::set<std::string, std::less<>> seen_{kOutlineFields.begin(), kOutlineFields.end()};
-  UnconfirmedFields unconfirmed_;
+  ClaimComparer own_{is_of_older_version_};
 };
 
 }  // namespace
 
-UnconfirmedFields PlanFile::expect_claims_of(const ModelPlan& truth) const {
-  ClaimChecker checker(document_.as_object(), truth.deployment.version < kCostModelVersion);
+UnconfirmedFields PlanFile::expect_claims_of(const ModelPlan& truth,
+                                             const Communicator& ranks) const {
+  ClaimChecker checker(*document_, truth.deployment.version < kCostModelVersion, ranks);
   emit_setting(truth, checker);
   if (plan_.has_choices()) emit_choices(truth, checker);
   // Emitting a baseline works out its cost and peak memory from its breakdown.

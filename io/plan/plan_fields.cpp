@@ -24,12 +24,21 @@ json::array array_of(const auto& entries, const auto& object_of, const Storage& 
 }
 
 void emit_list(std::string_view key, const auto& entries, const auto& object_of, FieldSink& sink) {
-  sink.list(key, entries.size(), [&](std::size_t i, const Storage& storage) {
-    if constexpr (requires { object_of(entries[i], storage); }) {
-      return object_of(entries[i], storage);
-    } else {
-      return object_of(entries[i]);
-    }
+  sink.list(key, entries.size(), [&](std::size_t chunk, const Storage& storage) {
+    const ChunkRange range(chunk, entries.size());
+    return array_of(std::span(entries).subspan(range.first, range.end - range.first), object_of,
+                    storage);
+  });
+}
+
+// Here `object_of` takes an entry, its index and the storage.
+void emit_long_list(std::string_view key, const auto& entries, const auto& object_of,
+                    FieldSink& sink) {
+  sink.list(key, entries.size(), [&](std::size_t chunk, const Storage& storage) {
+    std::size_t index = ChunkRange(chunk, entries.size()).first;
+    return array_of(
+        entries.chunk(chunk), [&](const auto& entry) { return object_of(entry, index++, storage); },
+        storage);
   });
 }
 
@@ -72,7 +81,8 @@ json::object operator_object(const PlacedOperator& op, const Storage& storage) {
   return object;
 }
 
-json::object shared_tensor_object(const PlacedTensor& tensor, const Storage& storage) {
+json::object shared_tensor_object(const PlacedTensor& tensor, std::size_t /*index*/,
+                                  const Storage& storage) {
   return tensor_object(tensor, "name", "gradient_partial", storage);
 }
 
@@ -82,8 +92,8 @@ json::object record_object(const mindspore::CostRecord& record) {
   return object;
 }
 
-json::object parameter_object(const ModelPlan& plan, std::size_t index, const Storage& storage) {
-  const PlacedTensor& weight = plan.sharding.parameters[index];
+json::object parameter_object(const ModelPlan& plan, const PlacedTensor& weight, std::size_t index,
+                              const Storage& storage) {
   json::object object = tensor_object(weight, "name", "optimizer_axes", storage);
   if (plan.fusion && plan.fusion->groups[index] != 0) {
     object["fusion_group"] = plan.fusion->groups[index];
@@ -152,7 +162,8 @@ void emit_edges(const ModelPlan& plan, FieldSink& sink) {
                                 : array_of(plan.traffic.paths, [&](const ReshardingPath& path) {
                                     return path_object(path, plan.deployment.mesh);
                                   });
-  const auto edge_object = [&](const PlacedEdge& edge, const Storage& storage) {
+  const auto edge_object = [&](const PlacedEdge& edge, std::size_t /*index*/,
+                               const Storage& storage) {
     json::object object(kUsualMembers, storage);
     object["tensor"] = edge.tensor;
     if (edge.from) object["from"] = *edge.from;
@@ -163,7 +174,7 @@ void emit_edges(const ModelPlan& plan, FieldSink& sink) {
     for (const auto& member : paths[edge.path].get_object()) object[member.key()] = member.value();
     return object;
   };
-  emit_list("edges", plan.traffic.edges, edge_object, sink);
+  emit_long_list("edges", plan.traffic.edges, edge_object, sink);
 }
 
 json::object throughput_object(const Throughput& throughput, const Breakdown& breakdown,
@@ -386,21 +397,20 @@ void emit_choices(const ModelPlan& plan, FieldSink& sink) {
   }
   if (plan.profile) emit_profile(*plan.profile, sink);
   if (plan.fusion) sink.field("fusion", fusion_object(*plan.fusion));
-  sink.list("operators", sharding.operators.size(), [&](std::size_t i, const Storage& storage) {
-    json::object object = operator_object(sharding.operators[i], storage);
-    if (plan.pipeline) object["part"] = sharding.parts[i];
-    if (accounts != nullptr) object["record"] = record_object(accounts->operators[i]);
-    return object;
-  });
-  sink.list("losses", sharding.losses.size(), [&](std::size_t i, const Storage& storage) {
-    json::object object = operator_object(sharding.losses[i], storage);
-    if (plan.pipeline) object["part"] = sharding.parts[sharding.operators.size() + i];
-    return object;
-  });
-  emit_list("tensors", sharding.tensors, shared_tensor_object, sink);
-  sink.list("parameters", sharding.parameters.size(), [&](std::size_t i, const Storage& storage) {
-    return parameter_object(plan, i, storage);
-  });
+  const auto emit_operators = [&](std::string_view key, const auto& list, std::size_t first) {
+    const auto object_of = [&](const PlacedOperator& op, std::size_t i, const Storage& storage) {
+      json::object object = operator_object(op, storage);
+      if (plan.pipeline) object["part"] = sharding.parts[first + i];
+      if (accounts != nullptr) object["record"] = record_object(accounts->operators[first + i]);
+      return object;
+    };
+    emit_long_list(key, list, object_of, sink);
+  };
+  emit_operators("operators", sharding.operators, 0);
+  emit_operators("losses", sharding.losses, sharding.operators.size());
+  emit_long_list("tensors", sharding.tensors, shared_tensor_object, sink);
+  emit_long_list("parameters", sharding.parameters,
+                 std::bind_front(parameter_object, std::cref(plan)), sink);
   emit_edges(plan, sink);
 }
 

@@ -21,14 +21,15 @@ inline constexpr std::array<std::pair<std::string_view, AxisSet AxisUses::*>, 5>
 
 class FieldSink {
  public:
-  // Makes a list's entry. Building it in the given storage saves a heap allocation for each part.
-  using EntryMaker =
-      std::function<boost::json::value(std::size_t, const boost::json::storage_ptr&)>;
+  // Makes one chunk of a list. Building it in the given storage saves a heap allocation for each
+  // part. Several threads may call it at once.
+  using ChunkMaker =
+      std::function<boost::json::array(std::size_t chunk, const boost::json::storage_ptr&)>;
 
   virtual ~FieldSink() = default;
   virtual void field(std::string_view key, const boost::json::value& value) = 0;
-  // A list can have millions of entries, so they are made one at a time.
-  virtual void list(std::string_view key, std::size_t size, const EntryMaker& entry) = 0;
+  // A list can have millions of entries, so they are made a chunk at a time.
+  virtual void list(std::string_view key, std::size_t size, const ChunkMaker& make_chunk) = 0;
 };
 
 boost::json::object breakdown_object(const Breakdown& breakdown);

@@ -4,17 +4,21 @@
 #include <utility>
 
 #include "io/json/json.h"
+#include "io/json/json_printer.h"
 #include "io/limits.h"
 #include "io/plan/figures_reader.h"
 #include "io/plan/plan_file.h"
+#include "io/plan/plan_hdf5.h"
 #include "io/plan/plan_setting.h"
+#include "partition/mpi/share_out.h"
 
 namespace shardwright {
 namespace {
 
-std::vector<PlacedTensor> read_tensors(const JsonField& list, std::string_view name_key,
-                                       std::string_view partial_key) {
-  return read_each(list, [&](const JsonField& field) {
+using SharedDocument = std::shared_ptr<const JsonDocument>;
+
+auto tensor_reader(std::string_view name_key, std::string_view partial_key) {
+  return [name_key, partial_key](const JsonField& field) {
     PlacedTensor tensor{field[name_key].text(),
                         field["shape"].integers(),
                         {},
@@ -27,20 +31,54 @@ std::vector<PlacedTensor> read_tensors(const JsonField& list, std::string_view n
       tensor.grid = {matrix->integers(), field["tensor_map"].integers()};
     }
     return tensor;
-  });
+  };
 }
 
 PlacedOperator read_placed_operator(const JsonField& field) {
   PlacedOperator op{field["name"].text(), field["type"].text(),
                     read_each(field["strategy"], std::mem_fn(&JsonField::integers)),
-                    read_tensors(field["inputs"], "tensor", "partial"),
-                    read_tensors(field["outputs"], "tensor", "partial")};
+                    read_each(field["inputs"], tensor_reader("tensor", "partial")),
+                    read_each(field["outputs"], tensor_reader("tensor", "partial"))};
   if (const auto last = field.find("fused_into")) op.fused_into = last->text();
   if (const auto flag = field.find("recomputed")) op.is_recomputed = flag->flag();
   return op;
 }
 
-void read_model_plan(const JsonField& document, Plan& plan) {
+// The ranks read each entry once here, so that reading it again cannot fail.
+auto read_lazily(const SharedDocument& document, std::string_view key, const Communicator& ranks,
+                 const auto& read) {
+  const JsonList& list = document->list(key);
+  using Entry = decltype(read(JsonField(document->outline)));
+  LazyList<Entry> entries(list.size, [document, &list, key, read](ChunkRange range) {
+    return list.read_chunk(key, range.first / kChunkLength, read);
+  });
+  for_each_in_share(entries.chunk_count(), ranks, [&](std::size_t chunk) { entries.chunk(chunk); });
+  return entries;
+}
+
+std::vector<std::uint32_t> read_parts(const JsonDocument& document, std::int64_t part_count,
+                                      const Communicator& ranks) {
+  const auto read_part = [&](const JsonField& op) {
+    const std::int64_t part = op["part"].integer();
+    if (part < 0 || part >= part_count) {
+      op["part"].reject("the number of one of the pipeline's parts");
+    }
+    return static_cast<std::uint32_t>(part);
+  };
+  std::vector<std::uint32_t> parts;
+  for (const std::string_view key : {"operators", "losses"}) {
+    const JsonList& list = document.list(key);
+    const auto read_chunk = [&](std::size_t chunk) {
+      return list.read_chunk(key, chunk, read_part);
+    };
+    std::ranges::copy(share_out_and_join(list.packed_chunks.size(), ranks, read_chunk),
+                      std::back_inserter(parts));
+  }
+  return parts;
+}
+
+void read_model_plan(const SharedDocument& whole, const Communicator& ranks, Plan& plan) {
+  const JsonField document(whole->outline);
   ModelPlan& model = plan.content.emplace<ModelPlan>(ModelPlan{read_deployment(document), {}});
   for (const auto& entry : document["options"]["dimensions"].members()) {
     model.dimensions[entry.first] = entry.second.count();
@@ -61,20 +99,13 @@ void read_model_plan(const JsonField& document, Plan& plan) {
   if (!plan.has_choices()) return;
   plan.peak_memory = document["peak_memory"].integer();
   plan.cost = document["cost"].number();
-  model.sharding = {read_each(document["operators"], read_placed_operator),
-                    read_each(document["losses"], read_placed_operator),
-                    read_tensors(document["tensors"], "name", "gradient_partial"),
-                    read_tensors(document["parameters"], "name", "optimizer_axes")};
+  model.sharding = {
+      read_lazily(whole, "operators", ranks, &read_placed_operator),
+      read_lazily(whole, "losses", ranks, &read_placed_operator),
+      read_lazily(whole, "tensors", ranks, tensor_reader("name", "gradient_partial")),
+      read_lazily(whole, "parameters", ranks, tensor_reader("name", "optimizer_axes"))};
   if (!has_stages) return;
-  for (const char* list : {"operators", "losses"}) {
-    for (const JsonField& op : document[list].elements()) {
-      const std::int64_t part = op["part"].integer();
-      if (part < 0 || part >= model.deployment.schedule().part_count()) {
-        op["part"].reject("the number of one of the pipeline's parts");
-      }
-      model.sharding.parts.push_back(static_cast<std::uint32_t>(part));
-    }
-  }
+  model.sharding.parts = read_parts(*whole, model.deployment.schedule().part_count(), ranks);
 }
 
 void read_contest_plan(const JsonField& document, Plan& plan) {
@@ -92,7 +123,8 @@ void read_contest_plan(const JsonField& document, Plan& plan) {
   plan.content = std::move(contest);
 }
 
-Plan read_document(const JsonField& document) {
+Plan read_document(const SharedDocument& whole, const Communicator& ranks) {
+  const JsonField document(whole->outline);
   const auto format = document.find("format");
   if (!format) throw InputError("this is not a plan; give the file that `solve -o` wrote");
   if (format->text() != kPlanFormat && format->text() != kPipelinedPlanFormat) {
@@ -104,23 +136,49 @@ Plan read_document(const JsonField& document) {
   if (!has_plan(plan.status)) plan.reason = document["reason"].text();
   if (const auto limit = document.find("memory_limit")) plan.memory_limit = limit->integer();
   if (document.find("mesh")) {
-    read_model_plan(document, plan);
+    read_model_plan(whole, ranks, plan);
   } else if (has_plan(plan.status)) {
     read_contest_plan(document, plan);
   }
   return plan;
 }
 
+JsonDocument parse_plan(InputFile& file) {
+  if (is_hdf5(file.peek())) return plan_from_hdf5(file.read_rest(kMostDocumentBytes));
+  return parse_json_document(file, kLongListsOfPlan, kMostDocumentBytes);
+}
+
+// Only rank 0 has the document at first.
+void copy_to_other_ranks(JsonDocument& document, const Communicator& ranks) {
+  const auto from_first_rank = [&](const auto& own) {
+    return ranks.all_gather(std::vector(ranks.rank() == 0 ? 1 : 0, own)).front();
+  };
+  const std::string outline = from_first_rank(json_text(document.outline));
+  InputFile text(view_bytes(outline));
+  JsonDocument copy = parse_json_document(text, kLongListsOfPlan, outline.size());
+  for (auto& [key, list] : copy.lists) list = from_first_rank(document.lists[key]);
+  document = std::move(copy);
+}
+
 }  // namespace
 
-PlanFile::PlanFile(InputFile& file)
-    : document_(parse_json(file, kMostDocumentBytes)), plan_(read_document(JsonField(document_))) {}
+PlanFile::PlanFile(JsonDocument document, const Communicator& ranks)
+    : document_(std::make_shared<const JsonDocument>(std::move(document))),
+      plan_(read_document(document_, ranks)) {}
 
-PlanFile PlanFile::open(const std::filesystem::path& path) {
-  return naming_file(path, [&] {
-    InputFile file(path);
-    return PlanFile(file);
+PlanFile::PlanFile(InputFile& file) : PlanFile(parse_plan(file), {}) {}
+
+PlanFile PlanFile::open(const std::filesystem::path& path, const Communicator& ranks) {
+  JsonDocument document;
+  ranks.fail_together([&] {
+    if (ranks.rank() > 0) return;
+    naming_file(path, [&] {
+      InputFile file(path);
+      document = parse_plan(file);
+    });
   });
+  if (ranks.size() > 1) copy_to_other_ranks(document, ranks);
+  return naming_file(path, [&] { return PlanFile(std::move(document), ranks); });
 }
 
 }  // namespace shardwright

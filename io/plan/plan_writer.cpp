@@ -1,20 +1,23 @@
-#include <array>
+#include <fmt/format.h>
+
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/value_from.hpp>
 #include <ostream>
+#include <sstream>
 
 #include "io/json/json_printer.h"
 #include "io/plan/plan_fields.h"
 #include "io/plan/plan_file.h"
+#include "io/plan/plan_hdf5.h"
 #include "io/plan/plan_setting.h"
 #include "io/stream/output_file.h"
+#include "partition/mpi/share_out.h"
 
 namespace shardwright {
 namespace {
 
 namespace json = boost::json;
-
-constexpr std::size_t kEntryBytes = 16384;  // A larger entry of a list goes on to the heap.
 
 json::value amount_value(const Amount& amount) {
   return std::visit([](auto number) { return json::value(number); }, amount);
@@ -50,10 +53,26 @@ json::object run_object(const Run& run) {
           {"history", history}};
 }
 
-// Puts each field, and each entry of a list, on a line of its own.
+// A chunk's entries, each on a line of its own, with commas between them.
+std::string text_of_chunk(const FieldSink::ChunkMaker& make_chunk, std::size_t chunk) {
+  json::monotonic_resource storage;
+  std::string text;
+  for (const json::value& entry : make_chunk(chunk, &storage)) {
+    text += text.empty() ? "\n  " : ",\n  ";
+    append_json_text(entry, text);
+  }
+  return text;
+}
+
+// Puts each field on a line of its own. All ranks run it, but only rank 0's stream is written to.
 class PlanWriter final : public FieldSink {
  public:
-  PlanWriter(const Plan& plan, std::ostream& out) : plan_(plan), out_(out) {}
+  using Lists = std::map<std::string, JsonList, std::less<>>;
+
+  // With `packed`, the long lists go there and are left empty in the text.
+  PlanWriter(const Plan& plan, const Communicator& ranks, std::ostream& out,
+             Lists* packed = nullptr)
+      : plan_(plan), ranks_(ranks), out_(out), packed_(packed) {}
 
   void run() {
     const auto* model = std::get_if<ModelPlan>(&plan_.content);
@@ -76,18 +95,37 @@ class PlanWriter final : public FieldSink {
     out_ << json_text(value);
   }
 
-  void list(std::string_view key, std::size_t size, const EntryMaker& entry) override {
+  void list(std::string_view key, std::size_t size, const ChunkMaker& make_chunk) override {
     begin_field(key);
     out_ << '[';
-    std::array<unsigned char, kEntryBytes> buffer{};
-    for (std::size_t i = 0; i < size; ++i) {
-      json::monotonic_resource storage(buffer.data(), buffer.size());
-      out_ << (i == 0 ? "\n  " : ",\n  ") << json_text(entry(i, &storage));
+    const std::size_t count = chunk_count_of(size);
+    const Communicator makers = count > 1 ? ranks_ : Communicator();
+    if (packed_ != nullptr && std::ranges::count(kLongListsOfPlan, key) > 0) {
+      const auto pack_chunk = [&](std::size_t chunk) {
+        return pack_text(fmt::format("[{}]", text_of_chunk(make_chunk, chunk)));
+      };
+      (*packed_)[std::string(key)] = {size,
+                                      makers.gather(work_on_share(count, makers, pack_chunk))};
+    } else {
+      write_chunks(count, make_chunk, makers);
     }
     out_ << ']';
   }
 
  private:
+  // The chunks are made in batches, so that rank 0 never holds much of the text.
+  void write_chunks(std::size_t count, const ChunkMaker& make_chunk, const Communicator& makers) {
+    const std::size_t batch = std::min<std::size_t>(std::size_t{32} * makers.size(), 256);
+    std::size_t written = 0;
+    for (std::size_t first = 0; first < count; first += batch) {
+      const auto make_text = [&](std::size_t i) { return text_of_chunk(make_chunk, first + i); };
+      for (const std::string& text :
+           makers.gather(work_on_share(std::min(batch, count - first), makers, make_text))) {
+        out_ << (written++ == 0 ? "" : ",") << text;
+      }
+    }
+  }
+
   void begin_field(std::string_view key) { out_ << ",\n " << json_text(json::string(key)) << ": "; }
 
   void write(const ContestPlan& contest) {
@@ -102,13 +140,43 @@ class PlanWriter final : public FieldSink {
   }
 
   const Plan& plan_;
+  const Communicator& ranks_;
   std::ostream& out_;
+  Lists* packed_;
 };
+
+void write_as_hdf5(const Plan& plan, const std::filesystem::path& path, const Communicator& ranks) {
+  std::ostringstream outline;
+  PlanWriter::Lists lists;
+  PlanWriter(plan, ranks, outline, &lists).run();
+  if (ranks.rank() > 0) return;
+  const std::string bytes = plan_as_hdf5(outline.view(), lists);
+  write_file(path, [&](std::ostream& out) { out << bytes; });
+}
+
+void write_as_json(const Plan& plan, const std::filesystem::path& path, const Communicator& ranks) {
+  bool has_run = false;
+  const auto run_writer = [&](std::ostream& out) {
+    if (!std::exchange(has_run, true)) PlanWriter(plan, ranks, out).run();
+  };
+  std::ostream nowhere(nullptr);
+  if (ranks.rank() > 0) return run_writer(nowhere);
+  try {
+    write_file(path, run_writer);
+  } catch (const InputError&) {
+    // The other ranks wait to hand over their chunks, even if the file could not be opened.
+    if (ranks.size() > 1) run_writer(nowhere);
+    throw;
+  }
+}
 
 }  // namespace
 
-void write_plan(const Plan& plan, const std::filesystem::path& path) {
-  write_file(path, [&](std::ostream& out) { PlanWriter(plan, out).run(); });
+void write_plan(const Plan& plan, const std::filesystem::path& path, const Communicator& ranks) {
+  const std::string extension = path.extension();
+  const bool wants_hdf5 = boost::iequals(extension, ".h5") || boost::iequals(extension, ".hdf5");
+  ranks.fail_together(
+      [&] { wants_hdf5 ? write_as_hdf5(plan, path, ranks) : write_as_json(plan, path, ranks); });
 }
 
 }  // namespace shardwright

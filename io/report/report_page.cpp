@@ -18,15 +18,20 @@ namespace {
 
 namespace json = boost::json;
 
-// For each tensor, the parts of the pipeline that read it.
-using ReadingParts = std::map<std::string_view, std::set<std::uint32_t>>;
+// For each weight, the parts of the pipeline that read it.
+using ReadingParts = std::map<std::string, std::set<std::uint32_t>>;
 
 ReadingParts reading_parts(const Sharding& sharding) {
   ReadingParts parts;
-  for (std::size_t i = 0; i < std::min(sharding.operators.size(), sharding.parts.size()); ++i) {
-    for (const PlacedTensor& input : sharding.operators[i].inputs) {
-      parts[input.name].insert(sharding.parts[i]);
+  if (sharding.parts.empty()) return parts;
+  for (const PlacedTensor& weight : sharding.parameters) parts.try_emplace(weight.name);
+  auto part = sharding.parts.begin();
+  for (const PlacedOperator& op : sharding.operators) {
+    for (const PlacedTensor& input : op.inputs) {
+      if (const auto weight = parts.find(input.name); weight != parts.end())
+        weight->second.insert(*part);
     }
+    ++part;
   }
   return parts;
 }
@@ -36,27 +41,27 @@ ReadingParts reading_parts(const Sharding& sharding) {
 // stages, the arguments called `parts` are empty.
 class TableBuilder {
  public:
-  void add_weights(const std::vector<PlacedTensor>& weights, ReadingParts parts) {
-    for (const Fold& fold : fold_tensors(weights)) {
-      json::object& row = add_row(fold, weights);
+  void add_weights(const LazyList<PlacedTensor>& weights, const ReadingParts& parts) {
+    for (const Fold<PlacedTensor>& fold : fold_tensors(weights)) {
+      json::object& row = add_row(fold);
       row["type"] = "weight";
-      row["outputs"] = numbers_of({&weights[fold.members.front()], 1});
+      row["outputs"] = numbers_of({&fold.first, 1});
       if (parts.empty()) continue;
-      add_parts(fold, row, [&](std::size_t i) { return parts[weights[i].name]; });
+      add_parts(fold.member_names, row, [&](const std::string& name) { return parts.at(name); });
     }
   }
 
-  void add_operators(const std::vector<PlacedOperator>& operators,
+  void add_operators(const LazyList<PlacedOperator>& operators,
                      std::span<const std::uint32_t> parts) {
-    for (const Fold& fold : fold_operators(operators)) {
-      const PlacedOperator& op = operators[fold.members.front()];
-      json::object& row = add_row(fold, operators);
+    for (const Fold<PlacedOperator>& fold : fold_operators(operators)) {
+      const PlacedOperator& op = fold.first;
+      json::object& row = add_row(fold);
       row["type"] = op.type;
       row["inputs"] = numbers_of(op.inputs);
       row["outputs"] = numbers_of(op.outputs);
       if (op.fused_into) row["fused"] = true;
       if (op.is_recomputed) row["recomputed"] = true;
-      if (!parts.empty()) add_parts(fold, row, [&](std::size_t i) { return parts[i]; });
+      if (!parts.empty()) add_parts(fold.members, row, [&](std::size_t i) { return parts[i]; });
     }
   }
 
@@ -73,18 +78,15 @@ class TableBuilder {
   }
 
  private:
-  json::object& add_row(const Fold& fold, const auto& entries) {
-    json::array members;
-    for (const std::size_t member : fold.members) members.emplace_back(entries[member].name);
+  json::object& add_row(const auto& fold) {
     json::object& row = rows_.emplace_back(json::object{{"name", fold.name}}).as_object();
-    if (members.size() > 1) row["members"] = std::move(members);
+    if (fold.members.size() > 1) row["members"] = json::value_from(fold.member_names);
     return row;
   }
 
-  static void add_parts(const Fold& fold, json::object& row, const auto& parts_of) {
+  static void add_parts(const auto& members, json::object& row, const auto& parts_of) {
     json::array& parts = row["parts"].emplace_array();
-    for (const std::size_t member : fold.members)
-      parts.push_back(json::value_from(parts_of(member)));
+    for (const auto& member : members) parts.push_back(json::value_from(parts_of(member)));
   }
 
   json::array numbers_of(std::span<const PlacedTensor> tensors) {
@@ -130,12 +132,9 @@ void add_schedule_data(const JsonField& document, const Schedule& schedule, json
 }
 
 json::object data_of(const PlanFile& file) {
-  constexpr std::array kLongLists{"operators",  "losses", "tensors",
-                                  "parameters", "edges",  "strategies"};
-  json::object data;
-  for (const auto& member : file.document().as_object()) {
-    if (std::ranges::count(kLongLists, member.key()) == 0) data[member.key()] = member.value();
-  }
+  json::object data = file.document().as_object();
+  for (const std::string_view key : kLongListsOfPlan) data.erase(key);
+  data.erase("strategies");
   data["overview"] = json::array();
   TableBuilder table;
   if (const auto* model = std::get_if<ModelPlan>(&file.plan().content)) {

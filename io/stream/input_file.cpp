@@ -30,6 +30,10 @@ void InputFile::expect_room_for(std::uint64_t held_bytes, std::uint64_t most_byt
         "it is longer than {} MiB, the limit for such a file; check that it is the right one",
         most_bytes >> 20));
   }
+  expect_in_proportion(held_bytes);
+}
+
+void InputFile::expect_in_proportion(std::uint64_t held_bytes) const {
   if (held_bytes > kFreeHeldBytes + kMostExpansion * stored_->bytes_given()) {
     throw InputError(
         fmt::format("it unzips to more than {} times its size; if that is meant, unzip it first",

@@ -41,6 +41,8 @@ class InputFile {
   // A reader calls this with the bytes of content that it has kept so far. Throws if they exceed
   // `most_bytes`, or are out of all proportion to the size of a gzipped file.
   void expect_room_for(std::uint64_t held_bytes, std::uint64_t most_bytes) const;
+  // The second of those checks alone.
+  void expect_in_proportion(std::uint64_t held_bytes) const;
 
  private:
   const ByteSource* stored_;  // The first stage of `content_`.

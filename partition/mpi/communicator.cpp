@@ -65,6 +65,16 @@ std::vector<Buffer> Communicator::all_gather_bytes(Buffer mine) const {
   return known;
 }
 
+// On rank 0, the bytes of each other rank.
+std::vector<Buffer> Communicator::gather_bytes(const Buffer& mine) const {
+  std::vector<Buffer> others;
+  if (rank_ > 0) exchange(mine, 0, MPI_PROC_NULL);
+  for (int rank = 1; rank_ == 0 && rank < size_; ++rank) {
+    others.push_back(exchange({}, MPI_PROC_NULL, rank));
+  }
+  return others;
+}
+
 Buffer Communicator::gather_on_machine(std::span<const std::byte> mine) const {
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(ranks_->get(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
@@ -112,6 +122,11 @@ Communicator Communicator::split(int group) const {
   Communicator part(std::make_shared<MpiRanks>(members), max_message_bytes_);
   MPI_Comm_free(&members);
   return part;
+}
+
+void Communicator::mark_end_of(const char* phase) const {
+  constexpr int kLevelOfPhases = 7;  // MPI gives the levels up to 2 a meaning of their own.
+  if (ranks_) MPI_Pcontrol(kLevelOfPhases, phase);
 }
 
 void Communicator::abort(int exit_status) const {

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "partition/mpi/pack.h"
@@ -35,6 +36,9 @@ class Communicator {
   // Every rank's values, joined in the order of the ranks.
   template <class T>
   std::vector<T> all_gather(std::vector<T> mine) const;
+  // The same on rank 0. The other ranks get nothing.
+  template <class T>
+  std::vector<T> gather(std::vector<T> mine) const;
 
   // Of `count` work items, this rank owns those in [first, last): a run that follows the run of the
   // rank before. So their results, gathered, are in order.
@@ -61,11 +65,15 @@ class Communicator {
   // The ranks that give the same `group`, in their present order.
   Communicator split(int group) const;
 
+  // Tells a profiler of MPI, if there is one, that a phase of the work has ended. Not collective.
+  void mark_end_of(const char* phase) const;
+
   // Ends every rank at once. For a fault that the others cannot be told of.
   [[noreturn]] void abort(int exit_status) const;
 
  private:
   std::vector<Buffer> all_gather_bytes(Buffer mine) const;
+  std::vector<Buffer> gather_bytes(const Buffer& mine) const;
   Buffer exchange(std::span<const std::byte> outgoing, int to, int from) const;
   Buffer gather_on_machine(std::span<const std::byte> mine) const;
 
@@ -90,6 +98,19 @@ std::vector<T> Communicator::all_gather(std::vector<T> mine) const {
     std::move(values.begin(), values.end(), std::back_inserter(all));
   }
   return all;
+}
+
+template <class T>
+std::vector<T> Communicator::gather(std::vector<T> mine) const {
+  Buffer packed;
+  if (rank_ > 0) pack(std::exchange(mine, {}), packed);
+  for (const Buffer& buffer : gather_bytes(packed)) {
+    std::vector<T> theirs;
+    std::span<const std::byte> bytes = buffer;
+    unpack(bytes, theirs);
+    std::move(theirs.begin(), theirs.end(), std::back_inserter(mine));
+  }
+  return mine;
 }
 
 template <class T>

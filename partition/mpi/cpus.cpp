@@ -9,6 +9,8 @@
 #include <string>
 #include <thread>
 
+#include "partition/mpi/control_groups.h"
+
 namespace shardwright {
 namespace {
 
@@ -61,21 +63,7 @@ std::optional<double> quota_in(const fs::path& group) {
 }  // namespace
 
 std::optional<double> cpu_quota(const fs::path& root) {
-  std::optional<double> least;
-  std::ifstream groups(root / "proc/self/cgroup");
-  std::string id;
-  std::string controllers;
-  std::string group;
-  while (getline(groups, id, ':') && getline(groups, controllers, ':') && getline(groups, group)) {
-    // Any control group from the root down to the process's own may set a limit.
-    fs::path folder = root / "sys/fs/cgroup";
-    for (const fs::path& name : fs::path(controllers + group)) {
-      folder /= name.relative_path();
-      const std::optional<double> quota = quota_in(folder);
-      if (quota) least = std::min(*quota, least.value_or(*quota));
-    }
-  }
-  return least;
+  return least_limit_of_control_groups(root, quota_in);
 }
 
 Cpus count_cpus(const Communicator& ranks) {

@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include "api/commands.h"
+#include "api/request/read_model.h"
+#include "api/threads.h"
 #include "base/printable.h"
-#include "io/input.h"
 #include "io/json/json.h"
 #include "io/plan/plan_file.h"
-#include "io/stream/input_file.h"
+#include "io/stream/shared_file.h"
 #include "mindspore/price_model.h"
+#include "partition/mpi/cpus.h"
 #include "plan/check_alternatives.h"
 #include "plan/text/text.h"
 #include "plan/time/describe_pipeline.h"
@@ -17,7 +19,18 @@
 namespace shardwright {
 namespace {
 
-UnconfirmedFields check_against(Input input, const PlanFile& file) {
+// A plan does not list its cuts, but they follow from the parts of its operators.
+std::unique_ptr<PricedModel> price_as_planned(const std::shared_ptr<const Graph>& graph,
+                                              const ModelPlan& plan) {
+  Deployment deployment = plan.deployment;
+  if (deployment.pipeline.stages > 1) {
+    deployment.pipeline.first_blocks =
+        first_blocks_of(TimeModel(graph, deployment), plan.sharding.parts);
+  }
+  return price_model(graph, deployment);
+}
+
+UnconfirmedFields check_against(Input input, const PlanFile& file, const Communicator& ranks) {
   const Plan& plan = file.plan();
   const auto* model = std::get_if<ModelPlan>(&plan.content);
   auto* problem = std::get_if<Problem>(&input);
@@ -25,16 +38,11 @@ UnconfirmedFields check_against(Input input, const PlanFile& file) {
     throw InputError("one of them is for a model, and the other for a contest problem");
   }
   if (model != nullptr) {
-    Deployment deployment = model->deployment;
-    const auto graph = as_priced(std::get<Graph>(std::move(input)), deployment);
-    if (deployment.pipeline.stages > 1) {
-      deployment.pipeline.first_blocks =
-          first_blocks_of(TimeModel(graph, deployment), model->sharding.parts);
-    }
-    const std::unique_ptr<PricedModel> priced = price_model(graph, deployment);
-    const ModelPlan truth = check_plan(*priced, plan);
-    check_launch(*priced, *model);
-    return file.expect_claims_of(truth);
+    const auto graph = as_priced(std::get<Graph>(std::move(input)), model->deployment);
+    const std::unique_ptr<PricedModel> priced = price_as_planned(graph, *model);
+    const ModelPlan truth = check_plan(*priced, plan, ranks);
+    check_launch(*priced, *model, ranks);
+    return file.expect_claims_of(truth, ranks);
   }
   problem->memory_limit =
       std::get<ContestPlan>(plan.content).memory_option.value_or(problem->memory_limit);
@@ -64,14 +72,10 @@ auto naming_both_files(const std::filesystem::path& input_path,
   }
 }
 
-UnconfirmedFields check_files(InputFile& input, const std::filesystem::path& input_path,
-                              const PlanFile& file, const std::filesystem::path& plan_path) {
-  const auto* model = std::get_if<ModelPlan>(&file.plan().content);
-  Input content = naming_file(input_path, [&] {
-    return read_input(input, model != nullptr ? model->dimensions : ModelPlan().dimensions);
-  });
-  return naming_both_files(input_path, plan_path,
-                           [&] { return check_against(std::move(content), file); });
+Input read_input_of(const Plan& plan, const Ram& ram, InputFile& input) {
+  const auto* model = std::get_if<ModelPlan>(&plan.content);
+  return read_input_within(ram, input,
+                           model != nullptr ? model->dimensions : ModelPlan().dimensions);
 }
 
 std::string cost_text(const Plan& plan) {
@@ -144,22 +148,22 @@ void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWri
                        names_text(fields.unknown)));
 }
 
-}  // namespace
-
-void expect_true_plan(InputFile& input, const std::filesystem::path& input_path,
-                      const PlanFile& file, const std::filesystem::path& plan_path) {
-  check_files(input, input_path, file, plan_path);
-}
-
-Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path) {
-  const PlanFile file = PlanFile::open(plan_path);
+Report check_files(const std::filesystem::path& input_path, const std::filesystem::path& plan_path,
+                   const Communicator& ranks) {
+  const PlanFile file = PlanFile::open(plan_path, ranks);
   const Plan& plan = file.plan();
-  const std::filesystem::path path = input_file_at(input_path);
-  InputFile input = naming_file(path, [&] { return InputFile(path); });
+  std::filesystem::path path;
+  ranks.fail_together([&] { path = input_file_at(input_path); });
+  const Ram ram = find_ram(ranks);
+  Input content;
+  read_on_every_rank(path, ranks, [&](InputFile& input) {
+    if (plan.has_choices()) content = read_input_of(plan, ram, input);
+  });
   TextWriter out;
   UnconfirmedFields fields;
   if (plan.has_choices()) {
-    fields = check_files(input, path, file, plan_path);
+    fields = naming_both_files(path, plan_path,
+                               [&] { return check_against(std::move(content), file, ranks); });
     write_verified(plan, fields, out);
   } else {
     naming_both_files(path, plan_path, [&] { check_absence_of_plan(file); });
@@ -167,7 +171,29 @@ Report run_check(const std::filesystem::path& input_path, const std::filesystem:
                          printable(plan.reason)));
   }
   write_unverified(plan, fields, out);
-  return {plan.status, out.text()};
+  return {plan.status, ranks.rank() == 0 ? out.text() : ""};
+}
+
+}  // namespace
+
+void expect_true_plan(InputFile& input, const std::filesystem::path& input_path,
+                      const PlanFile& file, const std::filesystem::path& plan_path) {
+  Input content = naming_file(input_path, [&] { return read_input_of(file.plan(), {}, input); });
+  naming_both_files(input_path, plan_path, [&] { check_against(std::move(content), file, {}); });
+}
+
+Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path,
+                 const Communicator& ranks) {
+  const int share = count_cpus(ranks).share;
+  const int threads = ranks.any(!ranks.allows_threads()) ? 1 : share;
+  std::error_code ignored;
+  if (!ranks.any(!exists(input_path, ignored))) {
+    return on_threads(threads, [&] { return check_files(input_path, plan_path, ranks); });
+  }
+  // An input that only rank 0 has is enough.
+  return on_first_rank(ranks, [&] {
+    return on_threads(threads, [&] { return check_files(input_path, plan_path, {}); });
+  });
 }
 
 }  // namespace shardwright

@@ -26,14 +26,25 @@ struct SolverMemo {
 std::optional<double> share_of_time_left(std::optional<double> seconds, Clock::time_point start,
                                          double share);
 
-// These two are collective.
+// These three are collective.
+Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path,
+                 const Communicator& ranks);
 Report run_solve(const SolveRequest& request, const Communicator& ranks);
-// For a request without a checkpoint. Only rank 0's plan names the layouts.
+// For a request without a checkpoint.
 Plan find_plan(const ResolvedRequest& request, const Communicator& ranks, SolverMemo& memo);
+
+// Collective. Runs a command on rank 0, and gives the others its status or its InputError.
+inline Report on_first_rank(const Communicator& ranks, const std::function<Report()>& run) {
+  Report report;
+  ranks.fail_together([&] {
+    if (ranks.rank() == 0) report = run();
+  });
+  report.status = ranks.all_gather(std::vector{report.status}).front();
+  return report;
+}
 
 // The rest run on one rank.
 Report run_inspect(InspectRequest request);
-Report run_check(const std::filesystem::path& input_path, const std::filesystem::path& plan_path);
 // Throws an InputError that names both files, unless all that the plan says is true.
 void expect_true_plan(InputFile& input, const std::filesystem::path& input_path,
                       const PlanFile& file, const std::filesystem::path& plan_path);

@@ -41,7 +41,7 @@ const ModelPlan& model_plan_of(const Plan& plan) {
 
 // Warns of choices that a file of layouts cannot hold, but on which the plan's memory depends.
 void warn_of_what_is_left(const ModelPlan& model, const Warn& warn) {
-  const std::vector<PlacedTensor>& weights = model.sharding.parameters;
+  const LazyList<PlacedTensor>& weights = model.sharding.parameters;
   const auto finer = std::ranges::find_if(
       weights, [](const PlacedTensor& weight) { return !weight.partial.empty(); });
   if (finer != weights.end()) {

@@ -2,18 +2,6 @@
 #include "partition/mpi/mpi_session.h"
 
 namespace shardwright {
-namespace {
-
-Report on_first_rank(const Communicator& ranks, const std::function<Report()>& run) {
-  Report report;
-  ranks.fail_together([&] {
-    if (ranks.rank() == 0) report = run();
-  });
-  report.status = ranks.all_gather(std::vector{report.status}).front();
-  return report;
-}
-
-}  // namespace
 
 struct Session::State {
   std::optional<MpiSession> mpi;
@@ -38,7 +26,7 @@ Report Session::solve(const SolveRequest& request) const {
 }
 
 Report Session::check(const std::filesystem::path& input, const std::filesystem::path& plan) const {
-  return on_first_rank(state_->ranks, [&] { return run_check(input, plan); });
+  return run_check(input, plan, state_->ranks);
 }
 
 Report Session::inspect(const InspectRequest& request) const {

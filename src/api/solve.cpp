@@ -29,8 +29,10 @@ class Solver {
   std::optional<Plan> run() {
     return on_threads(request_.threads, [&]() -> std::optional<Plan> {
       read();
+      ranks_.mark_end_of("reading");
       if (request_.problem.devices == ProblemOptions::kFewestDevices) choose_devices();
       start_search();
+      ranks_.mark_end_of("analysis");
       if (search_until_stopped()) return finish();
       leave_unfinished();
       return std::nullopt;
@@ -205,6 +207,7 @@ class Solver {
   }
 
   Plan finish() {
+    ranks_.mark_end_of("search");
     const Clock::time_point start = Clock::now();
     Plan plan = search_->plan(Deadline(end_of_time(), request_.stop_request));
     if (planner_ != nullptr && has_plan(plan.status)) memo_.nodes = planner_->nodes();
@@ -220,15 +223,14 @@ class Solver {
     if (has_plan(plan.status)) {
       run.history.push_back({run.seconds, to_double(plan.cost), to_double(plan.lower_bound)});
     }
+    ranks_.mark_end_of("checking");
     write(plan);
     return plan;
   }
 
   void write(const Plan& plan) const {
     try {
-      ranks_.fail_together([&] {
-        if (ranks_.rank() == 0 && request_.plan_path) write_plan(plan, *request_.plan_path);
-      });
+      if (request_.plan_path) write_plan(plan, *request_.plan_path, ranks_);
     } catch (const InputError& error) {
       throw UnwrittenPlanError(error, ranks_.rank() == 0 ? summarise(plan) : "");
     }

@@ -7,8 +7,9 @@
 
 namespace shardwright {
 
-enum class NumberType : std::uint8_t { uint32, uint64, int64, float32, float64 };
+enum class NumberType : std::uint8_t { uint8, uint32, uint64, int64, float32, float64 };
 
+constexpr NumberType type_of(std::uint8_t /*example*/) { return NumberType::uint8; }
 constexpr NumberType type_of(std::uint32_t /*example*/) { return NumberType::uint32; }
 constexpr NumberType type_of(std::uint64_t /*example*/) { return NumberType::uint64; }
 constexpr NumberType type_of(std::int64_t /*example*/) { return NumberType::int64; }

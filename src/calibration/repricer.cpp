@@ -40,7 +40,7 @@ Repricer::Repricer(const TimeModel& model, std::span<const Strategy> strategies)
     const auto [entry, is_new] =
         numbers.try_emplace({model.step().nodes[node].kind, strategies[node]}, choices_.size());
     if (is_new) {
-      choices_.push_back({model.step().kind_of(node), model.candidates_of(node)[strategies[node]]});
+      choices_.push_back({model.step().kind_of(node), model.candidate_of(node, strategies[node])});
     }
     add_node(model, node, entry->second);
   }

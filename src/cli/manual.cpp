@@ -58,7 +58,8 @@ Flags search_flags(Flags flags) {
 }
 
 CommandPage solve_page() {
-  const Flags own{{"output", "FILE", "write the plan to this file; - is standard output"}};
+  const Flags own{{"output", "FILE",
+                   "write the plan to this file, as HDF5 if it ends in .h5; - is standard output"}};
   return {"solve",
           "INPUT [-o PLAN]",
           "Find the fastest plan that fits in memory",
@@ -142,7 +143,8 @@ CommandPage check_page() {
   return {"check",
           "INPUT PLAN",
           "Recompute a plan's cost and memory",
-          "Exits with 0 if all that the plan says is true. The plan holds its options.",
+          "Exits with 0 if all that the plan says is true. The plan holds its options.\n"
+          "Under mpirun, the ranks share the work.",
           "  shardwright check config.json plan.json",
           joined({})};
 }

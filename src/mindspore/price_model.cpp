@@ -27,7 +27,7 @@ class PricedByMindSpore final : public PricedModel {
   std::size_t strategy_count(NodeId node) const override {
     return model_.nodes().candidate_list_of(node).candidates.size();
   }
-  const std::string& name_of(NodeId node) const override { return model_.name_of(node); }
+  std::string_view name_of(NodeId node) const override { return model_.name_of(node); }
   double cost_unit() const override { return model_.objective_per_cost(); }
 
   Totals describe(std::span<const Strategy> strategies, const Communicator& /*ranks*/,
@@ -36,12 +36,13 @@ class PricedByMindSpore final : public PricedModel {
         std::make_shared<mindspore::Accounts>(mindspore::draw_up_accounts(model_, strategies));
     plan.sharding = describe_sharding(model_, strategies);
     plan.fusion = group_by_depth(model_, strategies, accounts->computations);
-    plan.traffic.edges = std::move(accounts->edges);
+    plan.traffic.edges = LazyList(std::move(accounts->edges));
     plan.accounts = accounts;
     return {model_.cost_weights().objective(accounts->whole), accounts->memory};
   }
 
-  std::vector<Strategy> recognise(const Sharding& sharding) const override {
+  std::vector<Strategy> recognise(const Sharding& sharding,
+                                  const Communicator& /*ranks*/) const override {
     return recognise_sharding(model_, sharding);
   }
 

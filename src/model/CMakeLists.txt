@@ -1,1 +1,1 @@
-shardwright_component(model USES base)
+shardwright_component(model USES base PRIVATE Boost::headers)

@@ -70,10 +70,10 @@ void check_plan(const Problem& problem, const Plan& plan) {
   check_cost<Cost>(plan, static_cast<Cost>(evaluation.cost), 0);
 }
 
-ModelPlan check_plan(const PricedModel& model, const Plan& plan) {
+ModelPlan check_plan(const PricedModel& model, const Plan& plan, const Communicator& ranks) {
   if (const auto reason = model.infeasibility_reason()) throw InputError(*reason);
   const auto& claimed = std::get<ModelPlan>(plan.content);
-  const std::vector<Strategy> strategies = model.recognise(claimed.sharding);
+  const std::vector<Strategy> strategies = model.recognise(claimed.sharding, ranks);
   if (const std::optional<NodeId> node = model.ties().first_breach(strategies)) {
     throw InputError(
         fmt::format("'{}' is sharded unlike what it is tied to", model.name_of(*node)));
@@ -81,7 +81,7 @@ ModelPlan check_plan(const PricedModel& model, const Plan& plan) {
   ModelPlan truth{claimed.deployment, claimed.dimensions, model.ties().follower_count()};
   truth.given_recipe = claimed.given_recipe;
   truth.run_options = claimed.run_options;
-  const PricedModel::Totals totals = model.describe(strategies, Communicator(), truth);
+  const PricedModel::Totals totals = model.describe(strategies, ranks, truth);
   check_memory(plan, totals.peak_memory);
   const double slack = 2 * model.rounding_of(totals.cost);
   check_cost(plan, totals.cost, slack);

@@ -8,7 +8,8 @@
 namespace shardwright {
 
 void check_plan(const Problem& problem, const Plan& plan);
-// Returns all that follows from the plan's choices, to compare with what else its file says.
-ModelPlan check_plan(const PricedModel& model, const Plan& plan);
+// Collective. Returns all that follows from the plan's choices, to compare with what else its file
+// says.
+ModelPlan check_plan(const PricedModel& model, const Plan& plan, const Communicator& ranks = {});
 
 }  // namespace shardwright

@@ -27,4 +27,9 @@ std::string entry_text(const PlacedOperator& op) {
   return fmt::format("operator '{}' ({} with {})", op.name, op.type, fmt::join(operands, "; "));
 }
 
+std::string mismatch_text(std::string_view name, const std::string* planned) {
+  return fmt::format("the model has '{}' where the plan has {}", name,
+                     planned != nullptr ? fmt::format("'{}'", *planned) : "nothing more");
+}
+
 }  // namespace shardwright

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 
 #include "plan/sharding.h"
 #include "problem/problem.h"
@@ -14,39 +13,31 @@ namespace shardwright {
 std::string layout_text(const std::vector<AxisNames>& layout);
 std::string entry_text(const PlacedTensor& tensor);
 std::string entry_text(const PlacedOperator& op);
+// `planned` is null if the plan's list has ended.
+std::string mismatch_text(std::string_view name, const std::string* planned);
+
+InputError unmatched(const auto& entry) {
+  return InputError(entry_text(entry) + " matches no strategy of the model");
+}
 
 // Returns the first candidate that the entry describes, or throws an InputError.
 Strategy find_strategy(const auto& entry, const auto& candidates, const auto& is_described) {
   const auto match = std::ranges::find_if(candidates, is_described);
   if (match != candidates.end()) return static_cast<Strategy>(match - candidates.begin());
-  throw InputError(entry_text(entry) + " matches no strategy of the model");
+  throw unmatched(entry);
 }
 
-// Hands out the entries of a sharding's lists, each once and in order.
-class EntryReader {
- public:
-  template <class Entry>
-  const Entry& next(const std::vector<Entry>& list, const std::string& name) {
-    const std::size_t position = positions_[&list]++;
-    if (position < list.size() && list[position].name == name) return list[position];
-    throw InputError("the model has '" + name + "' where the plan has " +
-                     (position < list.size() ? "'" + list[position].name + "'" : "nothing more"));
-  }
+// Returns a list's entry at `index`, or throws an InputError unless it has that name.
+const auto& entry_named(std::string_view name, auto& reader, std::size_t index) {
+  if (index < reader.size() && reader[index].name == name) return reader[index];
+  throw InputError(mismatch_text(name, index < reader.size() ? &reader[index].name : nullptr));
+}
 
-  void expect_finished(const Sharding& sharding) {
-    for (const auto* list : {&sharding.operators, &sharding.losses}) expect_finished(*list);
-    for (const auto* list : {&sharding.tensors, &sharding.parameters}) expect_finished(*list);
-  }
-
- private:
-  template <class Entry>
-  void expect_finished(const std::vector<Entry>& list) {
-    const std::size_t position = positions_[&list];
-    if (position == list.size()) return;
-    throw InputError("the plan has '" + list[position].name + "', which the model lacks");
-  }
-
-  std::map<const void*, std::size_t> positions_;
-};
+// Throws an InputError if the list has more entries than the model's `count`.
+template <class Entry>
+void expect_no_more(const LazyList<Entry>& list, std::size_t count) {
+  if (list.size() <= count) return;
+  throw InputError("the plan has '" + list.reader()[count].name + "', which the model lacks");
+}
 
 }  // namespace shardwright

@@ -10,7 +10,7 @@ namespace shardwright {
 Plan make_plan(const Problem& problem, std::optional<Bytes> memory_option,
                const Solution& solution);
 
-// Collective. Only rank 0's plan has the layouts and the figures that follow from them.
+// Collective.
 Plan make_plan(const PricedModel& model, std::map<std::string, std::int64_t> dimensions,
                const Solution& solution, const Communicator& ranks);
 

@@ -14,7 +14,7 @@ namespace shardwright {
 namespace {
 
 bool has_trained_weight(const Graph& graph) {
-  return std::ranges::any_of(graph.tensors(), [](const Tensor& tensor) {
+  return graph.has_tensor([](const Tensor& tensor) {
     return tensor.kind == TensorKind::parameter && !tensor.is_frozen;
   });
 }

@@ -36,17 +36,18 @@ class PricedModel {
   virtual NodeId node_count() const = 0;
   virtual std::size_t edge_count() const = 0;
   virtual std::size_t strategy_count(NodeId node) const = 0;
-  virtual const std::string& name_of(NodeId node) const = 0;
+  virtual std::string_view name_of(NodeId node) const = 0;
   // What one unit of the search's integer cost stands for.
   virtual double cost_unit() const = 0;
 
-  // Collective. Fills in rank 0's plan from the unrounded model, without the search's tables.
+  // Collective. Fills in the plan from the unrounded model, without the search's tables.
   // Throws an InputError if the strategies do not go together.
   virtual Totals describe(std::span<const Strategy> strategies, const Communicator& ranks,
                           ModelPlan& plan) const = 0;
-  // Finds the strategies that `describe` turns into this sharding. Throws an InputError that names
-  // the first entry that is missing, left over, or not what any strategy gives.
-  virtual std::vector<Strategy> recognise(const Sharding& sharding) const = 0;
+  // Collective. Finds the strategies that `describe` turns into this sharding. Throws an InputError
+  // that names the first entry that is missing, left over, or not what any strategy gives.
+  virtual std::vector<Strategy> recognise(const Sharding& sharding,
+                                          const Communicator& ranks) const = 0;
 
   // By how much the search's rounding can put a plan's cost below the true one.
   double rounding_of(double cost) const;

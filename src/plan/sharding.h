@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lazy_list.h"
 #include "layout/layout.h"
 #include "model/graph/tensor.h"
 
@@ -48,11 +49,13 @@ struct PlacedOperator {
   bool operator==(const PlacedOperator&) const = default;
 };
 
+// All these entries together would take more memory than the model. So they are worked out from
+// the model's strategies, or read from a plan's file, whenever they are needed.
 struct Sharding {
-  std::vector<PlacedOperator> operators;
-  std::vector<PlacedOperator> losses;  // The cross-entropies that training appended.
-  std::vector<PlacedTensor> tensors;   // Inputs, outputs, and tensors with several readers.
-  std::vector<PlacedTensor> parameters;
+  LazyList<PlacedOperator> operators;
+  LazyList<PlacedOperator> losses;  // The cross-entropies that training appended.
+  LazyList<PlacedTensor> tensors;   // Inputs, outputs, and tensors with several readers.
+  LazyList<PlacedTensor> parameters;
   // With stages: the part of each operator, and then of each loss.
   std::vector<std::uint32_t> parts = {};
 };

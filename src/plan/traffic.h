@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/lazy_list.h"
 #include "hardware/network.h"
 #include "model/graph/tensor.h"
 
@@ -32,7 +33,7 @@ struct PlacedEdge {
 
 // Layers repeat their paths, so each distinct path is stored once.
 struct Traffic {
-  std::vector<PlacedEdge> edges;
+  LazyList<PlacedEdge> edges;
   std::vector<ReshardingPath> paths;
 };
 

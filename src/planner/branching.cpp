@@ -116,7 +116,6 @@ void Branching::assign_bounds(Configurations& tree) const {
 }
 
 void Branching::assign_baselines(Configurations& tree) const {
-  if (is_very_large(*input_.graph)) return;
   constexpr double kFarSlower = 2;
   const auto unstaged_cost = static_cast<double>(tree.least_cost_without_stages());
   const auto staged_cost = [](const PlannerNode& node) {
@@ -181,7 +180,7 @@ std::optional<std::size_t> Branching::next_to_search(const Configurations& tree,
     const PlannerNode& node = tree.nodes[index];
     if (node.stages > 1 || !tree.is_eligible(node) ||
         !Configurations::is_open(node, cutoff_of(node)) || node.rounds_searched >= most_rounds_ ||
-        tree.is_exhausted(node)) {
+        tree.is_exhausted(node) || node.lacks_ram) {
       continue;
     }
     if (!next || rank_of(index) < rank_of(*next)) next = index;

@@ -29,7 +29,7 @@ UniformPlan best_form_of(const Recipe& recipe, UniformPlan best, const Conclusio
     }
     other.micro_batches = node.micro_batches;
     const std::optional<PricedRecipe> priced =
-        price_nearest_recipe(*from.input.price(other)->timed(), recipe);
+        RecipeSolver(*from.input.price(other)->timed(), from.ranks).price_nearest(recipe);
     // One that beats the plan would be within the gap of it, and is no recipe to set beside it.
     if (priced && priced->figures.fits && is_better(priced->figures, best) &&
         priced->solution.cost >= tree.nodes[tree.best()].best.cost) {
@@ -48,7 +48,7 @@ std::optional<UniformPlan> compare_with_recipe(const ConclusionInput& from, Conf
   const TimeModel& model = *from.model.timed();
   Solution& plan = tree.nodes[tree.best()].best;
   const Recipe recipe = nearest_recipe(model, plan.strategies);
-  const std::optional<PricedRecipe> priced = price_nearest_recipe(model, recipe);
+  const std::optional<PricedRecipe> priced = RecipeSolver(model, from.ranks).price_nearest(recipe);
   if (!priced) return std::nullopt;
   if (priced->figures.fits) {
     plan = with_finding(model, std::move(plan), without_bound(priced->solution), from.ranks);
@@ -103,9 +103,10 @@ void add_explanation(const ConclusionInput& from, InfeasibilityReport report, Pl
 Plan conclude(const ConclusionInput& from, Configurations tree) {
   const std::size_t chosen = tree.best();
   PlannerNode& node = tree.nodes[chosen];
-  const bool is_compared = from.input.is_explored() && !is_very_large(*from.input.graph);
+  // Explaining a missing plan, and making layers alike, take whole searches.
+  const bool may_search = from.input.is_explored() && !is_very_large(*from.input.graph);
   std::optional<InfeasibilityReport> explanation;
-  if (is_compared && !has_plan(node.best.status) && node.least_peak != kNoMemoryLimit) {
+  if (may_search && !has_plan(node.best.status) && node.least_peak != kNoMemoryLimit) {
     explanation = explain_missing_plan(from, node);
   }
   const bool has_one = has_plan(node.best.status);
@@ -116,7 +117,7 @@ Plan conclude(const ConclusionInput& from, Configurations tree) {
   Solution solution = tree.standing();
   solution.strategies = node.best.strategies;
   std::vector<RankedConfiguration> ranked = tree.ranked();
-  if (is_compared && has_one && from.settings.gap > 0) {
+  if (may_search && has_one && from.settings.gap > 0) {
     std::vector<UniformPlan> recipes = baselines;
     if (recipe) recipes.push_back(*recipe);
     std::erase_if(recipes, [&](const UniformPlan& one) {

@@ -201,7 +201,7 @@ PlannerNode ConfigurationSpace::with_most_micro_batches(const Mesh& mesh,
 
 // A pipeline needs many micro-batches, and splitting the sequence leaves examples for more of them.
 void ConfigurationSpace::add_context_axes(Configurations& tree) const {
-  if (!input_.chooses_micro_batches || is_very_large(*input_.graph)) return;
+  if (!input_.chooses_micro_batches) return;
   for (const auto& [stages, catalogue] : catalogues_) {
     for (const Mesh& mesh : catalogue.with_short_context_axis()) {
       const PlannerNode node = with_most_micro_batches(mesh, stages);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/disjoint_sets.h"
+#include "cost/time/ram_estimate.h"
 #include "mindspore/options/option_values.h"
 
 namespace shardwright {
@@ -53,6 +54,14 @@ SearchSettings settings_from(const ProblemOptions& problem, const SearchOptions&
 
 Formulation::Formulation(const PricedModel& model) : untied_(&model.source()) { tie(model.ties()); }
 
+double Formulation::ram_needed_on(const Communicator& ranks) const {
+  const auto* timed = dynamic_cast<const ModelSource*>(untied_);
+  if (timed == nullptr) return 0;
+  const StepGraph& step = timed->model().step();
+  const Topology sizes{static_cast<NodeId>(step.nodes.size()), {}, step.edge_kinds.size()};
+  return ram_for_search(*timed, default_region_count(sizes), ranks.size());
+}
+
 Formulation::Formulation(const TimeModel& model, Variation variation, const Ties* ties)
     : variation_(
           std::in_place, model,
@@ -68,7 +77,7 @@ double size_of_problem(const TimeModel& model) {
 
 StrategyFilter every_strategy_of(const TimeModel& model) {
   return [&model](KindId kind) {
-    std::vector<Strategy> all(model.candidates(kind).size());
+    std::vector<Strategy> all(model.strategy_count(kind));
     std::iota(all.begin(), all.end(), 0);
     return all;
   };
@@ -76,7 +85,7 @@ StrategyFilter every_strategy_of(const TimeModel& model) {
 
 StrategyFilter without_recomputation(const TimeModel& model) {
   return [&model](KindId kind) {
-    const std::vector<Candidate>& candidates = model.candidates(kind);
+    const CandidateList candidates = model.candidates(kind);
     std::vector<Strategy> kept;
     for (Strategy strategy = 0; strategy < candidates.size(); ++strategy) {
       if (candidates[strategy].is_recomputed == candidates[0].is_recomputed)
@@ -92,17 +101,17 @@ StrategyFilter strategies_near(const TimeModel& model,
   std::vector<std::vector<bool>> is_used(step.node_kinds.size());
   for (KindId kind = 0; kind < is_used.size(); ++kind) {
     const NodeKind& one = step.node_kinds[kind];
-    is_used[kind].assign(model.candidates(kind).size(),
+    is_used[kind].assign(model.strategy_count(kind),
                          one.role != NodeRole::operation && !one.can_recompute);
   }
   for (const std::vector<Strategy>& plan : plans) {
     for (NodeId node = 0; node < step.nodes.size(); ++node) {
       std::vector<bool>& used = is_used[step.nodes[node].kind];
-      const std::vector<Candidate>& candidates = model.candidates_of(node);
       const Strategy strategy = plan[node];
       used[strategy] = true;
       // The strategies that recompute repeat the others, in the same order.
-      if (candidates.front().is_recomputed == candidates.back().is_recomputed) continue;
+      if (!step.kind_of(node).can_recompute || model.deployment().recompute != Recompute::by_layer)
+        continue;
       used[(strategy + used.size() / 2) % used.size()] = true;
     }
   }

@@ -32,6 +32,8 @@ class Formulation {
   Formulation& operator=(const Formulation&) = delete;
 
   const ProblemSource& source() const { return tied_ ? *tied_ : *untied_; }
+  // An estimate for each rank. It is 0 under a cost model that has none. Not collective.
+  double ram_needed_on(const Communicator& ranks) const;
   // Translates a solution of source() to one with a strategy of the model for each of its nodes.
   Solution in_model(Solution solution) const;
   // Collective. The budget replaces the gap and the rounds of `settings`. The result is in_model().

@@ -35,7 +35,7 @@ class LeastMemorySearch {
     if (!has_plan(fastest.status)) return std::nullopt;
     note(fastest, peak_of(fastest));
     for (const NamedRecipe& recipe : baselines_for(model_)) {
-      if (const auto priced = price_recipe(model_, recipe))
+      if (const auto priced = RecipeSolver(model_, {}).price(recipe))
         note(priced->solution, peak_of(priced->solution));
     }
     bisect();

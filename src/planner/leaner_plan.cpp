@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 
+#include "partition/mpi/share_out.h"
 #include "plan/time/accountant.h"
 #include "problem/groups.h"
 
@@ -25,12 +26,37 @@ Bytes bytes_of_operands(const Candidate& candidate) {
   return bytes;
 }
 
+bool is_leaner(const Candidate& one, const Candidate& other) {
+  return is_no_slower(one.totals, other.totals) &&
+         bytes_of_operands(one) < bytes_of_operands(other);
+}
+
+// Collective. Flags the nodes that have a leaner strategy than the plan's, their edges aside.
+std::vector<bool> find_nodes_that_may_shrink(const TimeModel& model, std::span<const Strategy> plan,
+                                             const Communicator& ranks) {
+  Interner<std::pair<KindId, Strategy>> distinct;
+  std::vector<std::uint32_t> choices;
+  for (NodeId node = 0; node < plan.size(); ++node) {
+    choices.push_back(distinct.intern({model.step().nodes[node].kind, plan[node]}));
+  }
+  const auto leaner_counts = share_out(distinct.size(), ranks, [&](std::size_t id) {
+    const CandidateList candidates = model.candidates(distinct[id].first);
+    const Candidate& chosen = candidates[distinct[id].second];
+    return std::ranges::count_if(candidates,
+                                 [&](const Candidate& one) { return is_leaner(one, chosen); });
+  });
+  std::vector<bool> flags;
+  for (const std::uint32_t choice : choices) flags.push_back(leaner_counts[choice] > 0);
+  return flags;
+}
+
 class TieBreaker {
  public:
-  TieBreaker(const TimeModel& model, std::vector<Strategy> plan)
+  TieBreaker(const TimeModel& model, std::vector<Strategy> plan, std::vector<bool> may_shrink)
       : model_(model),
         step_(model.step()),
         plan_(std::move(plan)),
+        may_shrink_(std::move(may_shrink)),
         members_(plan_.size(),
                  [&](const auto& add) {
                    for (NodeId node = 0; node < plan_.size(); ++node) add(group_of(node), node);
@@ -70,7 +96,7 @@ class TieBreaker {
   std::optional<Totals> totals_of(NodeId group) const {
     Totals totals;
     for (const NodeId node : members_[group])
-      totals.add(model_.candidates_of(node)[plan_[node]].totals);
+      totals.add(model_.candidate_of(node, plan_[node]).totals);
     for (const EdgeId id : edges_[group]) {
       const StepGraph::Link& edge = step_.edges[id];
       const EdgeCosts& costs = model_.edge_costs(edge.kind);
@@ -86,15 +112,13 @@ class TieBreaker {
     const auto crosses = [&](NodeId node) { return step_.crossings.contains(node); };
     if (std::ranges::any_of(members_[group], crosses)) return false;
     const NodeId node = members_[group].front();
-    const std::vector<Candidate>& candidates = model_.candidates_of(node);
+    if (!may_shrink_[node]) return false;
+    const CandidateList candidates = model_.candidates_of(node);
     const Strategy first = plan_[node];
     Strategy best = first;
     std::optional<Totals> before;
     for (Strategy other = 0; other < candidates.size(); ++other) {
-      if (!is_no_slower(candidates[other].totals, candidates[best].totals) ||
-          bytes_of_operands(candidates[other]) >= bytes_of_operands(candidates[best])) {
-        continue;
-      }
+      if (!is_leaner(candidates[other], candidates[best])) continue;
       if (!before) before = totals_of(group);
       choose(group, other);
       const std::optional<Totals> after = totals_of(group);
@@ -108,6 +132,7 @@ class TieBreaker {
   const TimeModel& model_;
   const StepGraph& step_;
   std::vector<Strategy> plan_;
+  std::vector<bool> may_shrink_;  // By node.
   Groups<NodeId> members_;
   Groups<EdgeId> edges_;
 };
@@ -116,8 +141,9 @@ class TieBreaker {
 
 std::vector<Strategy> with_less_memory(const TimeModel& model, std::vector<Strategy> plan,
                                        const Communicator& ranks) {
-  const std::vector<Strategy> leaner =
-      ranks.all_gather(ranks.rank() == 0 ? TieBreaker(model, plan).run() : std::vector<Strategy>());
+  const std::vector<bool> may_shrink = find_nodes_that_may_shrink(model, plan, ranks);
+  const std::vector<Strategy> leaner = ranks.all_gather(
+      ranks.rank() == 0 ? TieBreaker(model, plan, may_shrink).run() : std::vector<Strategy>());
   if (leaner == plan) return plan;
   // The above has not looked at the buffers of reshardings, or at the slower paths that a plan may
   // need to fit.

@@ -31,7 +31,7 @@ std::vector<std::vector<Strategy>> strategies_of_tied_kinds(const TimeModel& mod
   std::vector<std::vector<Strategy>> offered(step.node_kinds.size());
   for (KindId kind = 0; kind < offered.size(); ++kind) {
     if (step.node_kinds[kind].role == NodeRole::parameter) {
-      offered[kind].resize(model.candidates(kind).size());
+      offered[kind].resize(model.strategy_count(kind));
       std::iota(offered[kind].begin(), offered[kind].end(), 0);
     } else {
       const std::set<Strategy>& own = used[tied_kinds.find(kind)];

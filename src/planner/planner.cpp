@@ -169,8 +169,24 @@ void Planner::run_pending_tasks(const Interruption& interruption) {
   if (!refusal.empty()) throw InputError(refusal);
 }
 
+// Without the RAM, the run ends on the plan that it has. If it has none, that is an error.
+bool Planner::has_ram_to_search(std::size_t node) {
+  const std::shared_ptr<const PricedModel> model = model_of(node);
+  double needed = 0;
+  ranks_.fail_together([&] { needed = Formulation(*model).ram_needed_on(ranks_); });
+  if (needed <= input_.ram.bytes_per_rank) return true;
+  const std::string shortage = fmt::format(
+      "searching the mesh {} needs {}; spread the ranks over more hosts, or give fewer mesh axes",
+      tree_.nodes[node].mesh.to_string(), input_.ram.shortage_text(needed));
+  if (!has_plan(tree_.standing().status)) throw InputError(input_.file_name + ": " + shortage);
+  warn_("the gap is not narrowed further, since " + shortage);
+  tree_.nodes[node].lacks_ram = true;
+  return false;
+}
+
 void Planner::start_search(std::size_t node) {
   deep_.reset();
+  if (!has_ram_to_search(node)) return;
   deep_.emplace(node, model_of(node), tree_.nodes[node].objective(), settings_, ranks_);
   note_standing();
 }

@@ -62,6 +62,7 @@ class Planner final : public ResumableSearch {
   std::optional<std::size_t> next_to_search() const;
   void look_ahead();
   void run_pending_tasks(const Interruption& interruption);
+  bool has_ram_to_search(std::size_t node);
   void start_search(std::size_t node);
   void note_standing();
   bool are_tables_too_low() const;

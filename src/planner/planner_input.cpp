@@ -5,10 +5,6 @@
 
 namespace shardwright {
 
-bool PlannerInput::is_explored() const {
-  return deployment.cost_model == CostModel::time && (has_choice() || !is_very_large(*graph));
-}
-
 std::unique_ptr<PricedModel> PlannerInput::price(const Deployment& configuration) const {
   try {
     return price_model(graph, configuration);
@@ -24,12 +20,13 @@ PlannerInput on_devices(PlannerInput input, std::int64_t devices) {
 
 bool is_small(const Graph& graph) {
   constexpr std::size_t kMostOperators = 5'000;
-  return graph.operators().size() <= kMostOperators;
+  return graph.operators().size() <= kMostOperators && !is_very_large(graph);
 }
 
 bool is_very_large(const Graph& graph) {
   constexpr std::size_t kMostOperators = 50'000;
-  return graph.operators().size() > kMostOperators;
+  constexpr std::size_t kMostDistinctRules = 2'000;
+  return graph.operators().size() > kMostOperators || graph.rule_count() > kMostDistinctRules;
 }
 
 }  // namespace shardwright

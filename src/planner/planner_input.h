@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cost/pipeline_choice.h"
+#include "partition/mpi/ram.h"
 #include "plan/priced_model.h"
 
 namespace shardwright {
@@ -21,6 +22,7 @@ struct PlannerInput {
   bool chooses_micro_batches = false;
   PipelineChoice pipelines = {};
   std::optional<Launcher> launcher = {};
+  Ram ram = {};
 
   bool has_choice() const {
     return chooses_mesh || chooses_micro_batches || pipelines.allows_stages();
@@ -29,7 +31,7 @@ struct PlannerInput {
     return deployment.mesh.device_count() * (chooses_mesh ? 1 : pipelines.stages.value());
   }
   // Whether the planner bounds configurations and prices baselines before it searches in depth.
-  bool is_explored() const;
+  bool is_explored() const { return deployment.cost_model == CostModel::time; }
   // Throws an InputError that starts with the file's name.
   std::unique_ptr<PricedModel> price(const Deployment& configuration) const;
 };
@@ -39,7 +41,8 @@ PlannerInput on_devices(PlannerInput input, std::int64_t devices);
 
 // True if a rank can hold the problems of several configurations at once.
 bool is_small(const Graph& graph);
-// True if the graph is so large that baselines and recomputation would slow its search notably.
+// True if the graph has so many operators, or so many that differ, that even a brief search is
+// slow. Its plans and baselines then come from relaxations, as far as those reach.
 bool is_very_large(const Graph& graph);
 
 }  // namespace shardwright

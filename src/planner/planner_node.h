@@ -80,6 +80,8 @@ struct PlannerNode : Configuration {
   // Once the node's search has ended, and all that follows it: the gap that this aimed at.
   // Searching again would only find the same plan.
   double settled_to_gap = std::numeric_limits<double>::infinity();
+  // Its search in depth would not fit in this run's RAM. A checkpoint does not store that.
+  bool lacks_ram = false;
   // Only the nodes with about the cheapest plan keep their strategies.
   Solution best = nothing_found();
   Pipeline pipeline =

@@ -1,20 +1,43 @@
 #include "planner/recipes.h"
 
 #include "plan/time/breakdown.h"
+#include "planner/planner_input.h"
+#include "planner/relaxation/relaxation.h"
+#include "planner/solutions.h"
 
 namespace shardwright {
-namespace {
 
-std::optional<PricedRecipe> price(const TimeModel& model, const NamedRecipe& named) {
+RecipeSolver::RecipeSolver(const TimeModel& model, const Communicator& ranks)
+    : model_(model), ranks_(is_very_large(model.graph()) ? ranks : Communicator()) {
+  if (!is_very_large(model.graph())) return;
+  uncut_.emplace(model, Pipeline{model.deployment().pipeline.stages});
+  chain_.emplace(*uncut_);
+}
+
+// A relaxation's plan is nearly always a plan of the model too, and takes a fraction of the time.
+Solution RecipeSolver::fastest_among(const StrategyFilter& filter) const {
   constexpr Budget kBudget{.rounds = 3, .gap = 1e-4};
+  if (chain_ && has_small_blocks(*chain_)) {
+    const Prices plain{.passes = static_cast<double>(model_.deployment().micro_batches),
+                       .update = 1};
+    ChainRelaxation found = relax(uncut_.value(), *chain_, plain, ranks_, filter);
+    if (std::isinf(found.cost)) return nothing_works();
+    const Cost cost = rounded_cost_of(model_, found.strategies);
+    if (cost != kForbidden && !model_.ties().first_breach(found.strategies)) {
+      return {Status::feasible, std::move(found.strategies), cost, 0, ""};
+    }
+  }
+  return Formulation(model_, {.filter = filter, .memory_limit = kNoMemoryLimit})
+      .solve(kBudget, {}, ranks_)
+      .solution;
+}
+
+std::optional<PricedRecipe> RecipeSolver::price_as_given(const NamedRecipe& named) const {
   const Recipe& recipe = named.recipe;
-  Solution solution =
-      Formulation(model, {.filter = filter_for(recipe, model), .memory_limit = kNoMemoryLimit})
-          .solve(kBudget, {}, {})
-          .solution;
+  Solution solution = fastest_among(filter_for(recipe, model_));
   if (!has_plan(solution.status)) return std::nullopt;
-  const Breakdown breakdown = break_down(model, solution.strategies);
-  const Deployment& deployment = model.deployment();
+  const Breakdown breakdown = break_down(model_, solution.strategies, ranks_);
+  const Deployment& deployment = model_.deployment();
   const Mesh& mesh = deployment.mesh;
   const bool trains = deployment.phase == Phase::training;
   return PricedRecipe{{.name = named.name,
@@ -28,7 +51,7 @@ std::optional<PricedRecipe> price(const TimeModel& model, const NamedRecipe& nam
                        .weight_shards = mesh.size_of(recipe.shard),
                        .shards_optimizer = trains && (recipe.shards_optimizer || recipe.shard != 0),
                        .recomputes = recipe.recomputes,
-                       .is_even = splits_evenly(model, solution.strategies),
+                       .is_even = splits_evenly(model_, solution.strategies),
                        .breakdown = breakdown,
                        .fits = breakdown.peak_memory() <= deployment.memory_limit,
                        .pipeline = {deployment.pipeline.stages, deployment.pipeline.kind,
@@ -36,27 +59,26 @@ std::optional<PricedRecipe> price(const TimeModel& model, const NamedRecipe& nam
                       std::move(solution)};
 }
 
-}  // namespace
-
-std::optional<PricedRecipe> price_recipe(const TimeModel& model, const NamedRecipe& recipe) {
-  const Recompute allowed = model.can_recompute() ? model.deployment().recompute : Recompute::never;
+std::optional<PricedRecipe> RecipeSolver::price(const NamedRecipe& recipe) const {
+  const Recompute allowed =
+      model_.can_recompute() ? model_.deployment().recompute : Recompute::never;
   NamedRecipe variant = recipe;
   variant.recipe.recomputes = allowed == Recompute::always;
-  std::optional<PricedRecipe> plain = price(model, variant);
+  std::optional<PricedRecipe> plain = price_as_given(variant);
   if (!plain || plain->figures.fits || allowed != Recompute::by_layer) return plain;
   variant.recipe.recomputes = true;
-  std::optional<PricedRecipe> recomputing = price(model, variant);
+  std::optional<PricedRecipe> recomputing = price_as_given(variant);
   return recomputing && is_better(recomputing->figures, plain->figures) ? recomputing : plain;
 }
 
-std::optional<PricedRecipe> price_nearest_recipe(const TimeModel& model, const Recipe& recipe) {
+std::optional<PricedRecipe> RecipeSolver::price_nearest(const Recipe& recipe) const {
   NamedRecipe nearest{"nearest uniform recipe", recipe};
-  std::optional<PricedRecipe> best = price_recipe(model, nearest);
+  std::optional<PricedRecipe> best = price(nearest);
   const AxisSet all = nearest.recipe.data | nearest.recipe.context;
   if (!best || (best->figures.fits && !best->figures.recomputes) || nearest.recipe.shard == all)
     return best;
   nearest.recipe.shard = all;
-  std::optional<PricedRecipe> sharded = price_recipe(model, nearest);
+  std::optional<PricedRecipe> sharded = price(nearest);
   return sharded && is_better(sharded->figures, best->figures) ? sharded : best;
 }
 

@@ -47,7 +47,7 @@ Solution in_todays_terms(const Solution& saved, const PricedModel& released,
   if (!has_plan(saved.status)) return nothing_found();
   ModelPlan described{released.deployment(), {}};
   released.describe(saved.strategies, Communicator(), described);
-  std::vector<Strategy> strategies = today.recognise(described.sharding);
+  std::vector<Strategy> strategies = today.recognise(described.sharding, Communicator());
   const Cost cost = rounded_cost_of(*today.timed(), strategies);
   return {Status::feasible, std::move(strategies), cost, 0, ""};
 }

@@ -8,7 +8,9 @@ namespace shardwright {
 WholeModelBound bound_whole_model(CuttingPlanes& planes, const StageDemand& demand, Cost cutoff,
                                   const TaskContext& context) {
   constexpr int kMostRelaxations = 16;
-  const double tolerance = std::max(context.settings.gap / 10, 1e-9);
+  // Where the layers all differ, one more relaxation takes too long to spend on a small gain.
+  const bool is_slow = planes.chain().patterns.size() > kMostBlocks;
+  const double tolerance = std::max(context.settings.gap / (is_slow ? 2 : 10), 1e-9);
   WholeModelBound result;
   Prices next{.passes = demand.passes, .update = 1};
   for (int count = 0; count <= kMostRelaxations; ++count) {
@@ -36,8 +38,8 @@ WholeModelBound bound_whole_model(CuttingPlanes& planes, const StageDemand& dema
   return result;
 }
 
-CuttingPlanes restore_planes(const PlannerNode& node, const TimeModel& model) {
-  CuttingPlanes planes(model);
+CuttingPlanes restore_planes(const PlannerNode& node, const TaskContext& context) {
+  CuttingPlanes planes(context.model, context.ranks);
   for (const Prices& prices : node.prices) planes.add(prices);
   if (planes.relaxations().empty()) throw InputError("a checkpoint has a task that is not due");
   return planes;

@@ -15,6 +15,9 @@ struct TaskContext {
   const Communicator& ranks;  // The group that does the task. All that follows is collective.
 
   bool is_out_of_time() const { return settings.deadline.has_passed(ranks); }
+  bool has_ram_for(const Formulation& formulation) const {
+    return formulation.ram_needed_on(ranks) <= input.ram.bytes_per_rank;
+  }
 };
 
 // What cutting planes have found for the whole model as one stage.
@@ -29,7 +32,7 @@ WholeModelBound bound_whole_model(CuttingPlanes& planes, const StageDemand& dema
                                   const TaskContext& context);
 
 // Solves the node's relaxations again.
-CuttingPlanes restore_planes(const PlannerNode& node, const TimeModel& model);
+CuttingPlanes restore_planes(const PlannerNode& node, const TaskContext& context);
 
 // The relaxations leave some buffers out, so the mixture of their plans that just fits may not.
 // This adds a plan at a higher price for memory, for a dive to draw on.

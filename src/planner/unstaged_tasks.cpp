@@ -3,6 +3,7 @@
 #include "plan/time/accountant.h"
 #include "planner/min_max.h"
 #include "planner/real_cost.h"
+#include "planner/relaxation/stitching.h"
 #include "planner/solutions.h"
 
 namespace shardwright {
@@ -14,11 +15,16 @@ class UnstagedTasks {
       : node_(node), context_(context), model_(context.model), ranks_(context.ranks) {}
 
   // On a given mesh the search follows in any case, so relaxations must be cheap to be of use.
+  // But on a very large graph they are far cheaper than any search, and often make it needless.
   void bound() {
     constexpr double kMostWork = 2e9;
-    CuttingPlanes planes(model_);
+    CuttingPlanes planes(model_, ranks_);
     const bool has_choice = context_.input.has_choice();
     node_.bounded_to = kForbidden;
+    if (is_very_large(model_.graph()) && has_small_blocks(planes.chain())) {
+      relax_in_turn(planes);
+      return stitch(planes);
+    }
     if (has_choice || work_of_relaxing(model_, planes.chain()) <= kMostWork) relax_in_turn(planes);
     const bool is_memory_free = node_.prices.empty() || node_.prices.back().seconds_per_byte == 0;
     if (!has_choice && is_memory_free && node_.best.status != Status::infeasible) {
@@ -27,9 +33,10 @@ class UnstagedTasks {
   }
 
   void price_baselines() {
+    const RecipeSolver solver(model_, ranks_);
     for (const NamedRecipe& recipe : baselines_for(model_)) {
       if (context_.is_out_of_time()) return;
-      const std::optional<PricedRecipe> priced = price_recipe(model_, recipe);
+      const std::optional<PricedRecipe> priced = solver.price(recipe);
       if (!priced) continue;
       node_.least_peak = std::min(node_.least_peak, priced->figures.breakdown.peak_memory());
       add_baseline(model_, *priced, ranks_, node_);
@@ -40,12 +47,13 @@ class UnstagedTasks {
   void dive() {
     constexpr int kMostSearches = 6;
     node_.prospects.clear();
-    CuttingPlanes planes = restore_planes(node_, model_);
+    CuttingPlanes planes = restore_planes(node_, context_);
     add_thriftier_plan(planes);
     const Variation variation{node_.objective(), planes.strategies_in_use()};
     const Budget budget{node_.task.rounds, context_.settings.gap / 10, node_.task.cutoff};
-    const Solution first =
-        Formulation(model_, variation).solve(budget, context_.settings, ranks_).solution;
+    const Formulation nearby(model_, variation);
+    if (!context_.has_ram_for(nearby)) return;
+    const Solution first = nearby.solve(budget, context_.settings, ranks_).solution;
     Solution best = with_finding(model_, nothing_found(), first, ranks_);
     if (is_gap_due_to_tables(first, best, context_.settings.gap / 2)) {
       best = narrow_gap(model_, variation, first, best, {budget, kMostSearches}, context_.settings,
@@ -56,11 +64,13 @@ class UnstagedTasks {
 
   void search() {
     const Budget budget{.rounds = node_.task.rounds, .cutoff = node_.task.cutoff};
-    const SearchResult result =
-        Formulation(model_, {node_.objective()}).solve(budget, context_.settings, ranks_);
+    const Formulation whole(model_, {node_.objective()});
+    node_.rounds_searched = 1;
+    if (!context_.has_ram_for(whole)) return;
+    const SearchResult result = whole.solve(budget, context_.settings, ranks_);
     node_.learn(model_, result.solution, ranks_);
     node_.statistics = result.statistics;
-    node_.rounds_searched = std::max<std::int64_t>(result.statistics.rounds, 1);
+    node_.rounds_searched = std::max(result.statistics.rounds, node_.rounds_searched);
   }
 
  private:
@@ -110,6 +120,18 @@ class UnstagedTasks {
     }
   }
 
+  // Each relaxation treats like layers alike, so a plan that just fits is a mixture of several.
+  void stitch(CuttingPlanes& planes) {
+    const bool is_open = node_.lower_bound() < std::min(node_.task.cutoff, cost_of(node_.best));
+    if (planes.relaxations().empty() || !is_open) return;
+    std::optional<std::vector<Strategy>> plan = stitch_plan(model_, planes, ranks_);
+    if (!plan && !context_.is_out_of_time()) {
+      add_thriftier_plan(planes);
+      plan = stitch_plan(model_, planes, ranks_);
+    }
+    if (plan) node_.learn(model_, {Status::feasible, std::move(*plan), 0, 0, ""}, ranks_);
+  }
+
   void try_plan(const Solution& plan) {
     if (rounded_cost_of(model_, plan.strategies) == kForbidden) return;
     const Bytes peak = Accountant(model_, plan.strategies, ranks_).peak_memory();
@@ -119,8 +141,9 @@ class UnstagedTasks {
 
   // If this optimum fits, it is the optimum.
   void search_without_memory_limit() {
-    const SearchResult result = Formulation(model_, without_memory_limit(model_, node_.objective()))
-                                    .solve({.rounds = 4}, context_.settings, ranks_);
+    const Formulation unlimited(model_, without_memory_limit(model_, node_.objective()));
+    if (!context_.has_ram_for(unlimited)) return;
+    const SearchResult result = unlimited.solve({.rounds = 4}, context_.settings, ranks_);
     const Solution& solution = result.solution;
     node_.statistics = result.statistics;
     node_.learn(model_, has_plan(solution.status) ? only_bound(solution.lower_bound) : solution,

@@ -1,6 +1,7 @@
 #include "stack/versions.h"
 
 #include <array>
+#include <cstdint>
 
 namespace shardwright {
 
@@ -15,7 +16,8 @@ const CostModelRules& rules_of_version(int version) {
        .limits_overlap = true,
        .has_stacks = true,
        .counts_attended_pairs = true,
-       .has_later_operator_rules = true},
+       .has_later_operator_rules = true,
+       .most_operators_to_recompute = SIZE_MAX},
   }};
   return kVersions.at(version);
 }

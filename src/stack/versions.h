@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace shardwright {
 
 // The version of the cost model that new plans and checkpoints are made with.
@@ -33,6 +35,8 @@ struct CostModelRules {
   // Tensors without elements are left out, and attention may share its key heads. Otherwise the
   // graph first goes through `as_in_version_1`.
   bool has_later_operator_rules = false;
+  // A graph of more operators is not recomputed unless --recompute asks for that.
+  std::size_t most_operators_to_recompute = 50'000;
 };
 
 // `version` is from kAsFirstReleased to kCostModelVersion.

@@ -2,6 +2,7 @@
 #include "cost/time/time_model.h"
 #include "plan/time/breakdown.h"
 #include "plan/time/describe_sharding.h"
+#include "plan/time/recognise_sharding.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -46,7 +47,7 @@ class LossGraph {
   }
 
  private:
-  std::string next_name() const { return "t" + std::to_string(graph_.tensors().size()); }
+  std::string next_name() const { return "t" + std::to_string(graph_.tensor_count()); }
 
   Graph graph_;
   TensorId scores_ = 0;
@@ -87,7 +88,7 @@ void expect_split_logits(Graph graph, const std::string& mesh, bool is_portable)
   // A device holds its share of the logits and of their gradient, and little else.
   const Bytes share = 4 * LossGraph::kTokens * LossGraph::kClasses / deployment.mesh.device_count();
   EXPECT_LT(break_down(model, best).peak_memory(), 3.5 * static_cast<double>(share));
-  EXPECT_EQ(recognise_sharding(model, describe_sharding(model, best)), best);
+  EXPECT_EQ(recognise_sharding(model, describe_sharding(model, best), {}), best);
 }
 
 TEST(Labels, TheLossIsSplitWhereverTheyComeFrom) {

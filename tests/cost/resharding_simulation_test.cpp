@@ -190,7 +190,7 @@ void run_path(const ReshardingPlanner& planner, Simulation tensor, const Layout&
   }
   EXPECT_EQ(tensor.layout(), end);
   EXPECT_TRUE(tensor.matches_layout());
-  EXPECT_EQ(seconds, planner.fastest_from(start_id)[planner.id_of(end)].seconds);
+  EXPECT_EQ(seconds, planner.fastest_from(start_id)->at(planner.id_of(end)).seconds);
 }
 
 TEST(ReshardingPlanner, LeavesEverySimulatedDeviceWithItsPiece) {

@@ -50,7 +50,8 @@ TEST(SlowerPaths, ThePlannerFindsTheFastestPathWithinEveryPeak) {
     for (const auto& [end, times] : all_paths_from(start, shape, network)) {
       const LayoutId from = planner.id_of(start);
       const LayoutId to = planner.id_of(end);
-      EXPECT_EQ(planner.smallest_from(from)[to].peak_bytes, times.begin()->first);
+      EXPECT_EQ(planner.smallest_from(from)->at(to).peak_bytes, times.begin()->first);
+      EXPECT_EQ(planner.least_peak_between(from, to), times.begin()->first);
       double least = std::numeric_limits<double>::infinity();
       for (const auto& [peak, seconds] : times) {
         least = std::min(least, seconds);

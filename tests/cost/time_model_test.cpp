@@ -3,6 +3,7 @@
 #include "cost/time/model_source.h"
 #include "plan/time/breakdown.h"
 #include "plan/time/describe_sharding.h"
+#include "plan/time/recognise_sharding.h"
 #include "problem/evaluate.h"
 #include "search/random.h"
 #include "support/files.h"
@@ -40,7 +41,7 @@ class Mlp : public testing::Test {
                         const Port& port = candidate.ports.back();
                         const Layout& layout =
                             candidate.ports.size() > 1 ? port.value : port.gradient;
-                        return layout.role_of(0) == roles.at(model.name_of(node));
+                        return layout.role_of(0) == roles.at(std::string(model.name_of(node)));
                       }));
   }
 
@@ -141,7 +142,7 @@ TEST(TimeModel, SplitQueriesShareCausalAttentionEvenly) {
   graph.add_output(
       graph.add_operator("a", "Attention", {x, x, x}, {"y"}, {{"is_causal", {1}}}).outputs[0]);
   const TimeModel model(std::move(graph), deployment_on("x=8", Phase::inference));
-  const std::vector<Candidate>& whole_and_split = model.candidates_of(0);
+  const CandidateList whole_and_split = model.candidates_of(0);
   ASSERT_EQ(whole_and_split.size(), 2);
   EXPECT_DOUBLE_EQ(whole_and_split[1].compute_seconds / whole_and_split[0].compute_seconds,
                    1.0 / 8);
@@ -156,7 +157,7 @@ TEST(TimeModel, PortableSplitQueriesSkipNoWork) {
                           deployment);
     NodeId node = 0;
     while (model.step().kind_of(node).work != Work::attention) ++node;
-    return model.candidates_of(node).at(0).compute_seconds;
+    return model.candidate_of(node, 0).compute_seconds;
   };
   EXPECT_DOUBLE_EQ(seconds(true), 2 * 65536.0 / 65537 * seconds(false));
 }
@@ -192,7 +193,7 @@ TEST(TimeModel, TablesAgreeWithTheBreakdownForAnyStrategies) {
       EXPECT_NEAR(static_cast<double>(evaluate(largest, chosen).cost) * kSecondsPerCost,
                   breakdown.seconds(), 1e-8);
       EXPECT_LE(static_cast<double>(evaluation.cost) * kSecondsPerCost, breakdown.seconds());
-      EXPECT_EQ(recognise_sharding(model, describe_sharding(model, chosen)), chosen);
+      EXPECT_EQ(recognise_sharding(model, describe_sharding(model, chosen), {}), chosen);
     }
   }
 }
@@ -205,7 +206,7 @@ bool is_megatron(const TimeModel& model, NodeId node, const Candidate& candidate
   const NodeKind& kind = model.step().kind_of(node);
   const Port& first = candidate.ports.front();
   if (kind.role == NodeRole::parameter) {
-    const std::string& name = model.name_of(node);
+    const std::string_view name = model.name_of(node);
     if (name.ends_with("norm.weight")) return first.gradient == Layout();
     const bool by_input = name.ends_with("o_proj.weight") || name.ends_with("down_proj.weight");
     return first.gradient.role_of(0) == (by_input ? 1 : 0);
@@ -269,8 +270,8 @@ TEST_F(ExportedModels, Gpt2SplitsBatchAndSequenceThroughItsMergedDimensionsForFr
         const bool is_by_token = view.size() >= 3 && view[0] == 64 && view[1] == 1024;
         return !is_by_token || candidate.ports.back().value == Layout().with(0b01, 0).with(0b10, 1);
       });
-  const Sharding sharding = describe_sharding(model, chosen);
-  const auto gemm = std::ranges::find(sharding.operators, "Gemm", &PlacedOperator::type);
+  const std::vector<PlacedOperator> operators = describe_sharding(model, chosen).operators.all();
+  const auto gemm = std::ranges::find(operators, "Gemm", &PlacedOperator::type);
   EXPECT_EQ(gemm->inputs[0].view, Shape({64, 1024, 768}));
   EXPECT_EQ(gemm->strategy[0], Shape({8, 1}));
   for (const StepGraph::Link& edge : model.step().edges) {

@@ -2,6 +2,7 @@
 #include "partition/mpi/pack.h"
 #include "plan/time/breakdown.h"
 #include "plan/time/describe_sharding.h"
+#include "plan/time/recognise_sharding.h"
 #include "search/random.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -87,7 +88,7 @@ TEST(CostModelVersions, AnyPlanOfTheFirstReleaseHasTheSameFiguresUnderVersionOne
       }
       const Breakdown before = break_down(first, chosen);
       const Breakdown after =
-          break_down(today, recognise_sharding(today, describe_sharding(first, chosen)));
+          break_down(today, recognise_sharding(today, describe_sharding(first, chosen), {}));
       EXPECT_LT(before.seconds(), 1) << released.input;
       EXPECT_EQ(after.seconds(), before.seconds()) << released.input;
       EXPECT_EQ(after.memory, before.memory) << released.input;

@@ -100,8 +100,8 @@ TEST(ReshardingPlanner, TakesTheObviousCollectives) {
   EXPECT_THAT(collectives(0, 1), ElementsAre(Collective::all_to_all));
   EXPECT_THAT(collectives(Layout::kPartial, 1), ElementsAre(Collective::reduce_scatter));
   EXPECT_THAT(collectives(Layout::kPartial, Layout::kCopies), ElementsAre(Collective::all_reduce));
-  EXPECT_EQ(planner.fastest_from(id(0))[id(Layout::kCopies)].copy_bytes, 256);
-  EXPECT_EQ(planner.fastest_from(id(Layout::kCopies))[id(Layout::kPartial)].peak_bytes, 0);
+  EXPECT_EQ(planner.between(id(0), id(Layout::kCopies)).copy_bytes, 256);
+  EXPECT_EQ(planner.between(id(Layout::kCopies), id(Layout::kPartial)).peak_bytes, 0);
 }
 
 TEST(ReshardingPlanner, CanKeepToEvenLayouts) {

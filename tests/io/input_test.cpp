@@ -64,7 +64,7 @@ TEST_F(InputTest, ReadsGraphJson) {
   const Graph graph = read_graph(write("g.json", kGraph), {{"batch", 8}});
   EXPECT_EQ(graph.parameter_count(), 64 * 32);
   ASSERT_EQ(graph.outputs().size(), 1);
-  EXPECT_EQ(graph.tensors()[graph.outputs()[0]].type, kFloat32);
+  EXPECT_EQ(graph.tensor(graph.outputs()[0]).type, kFloat32);
   EXPECT_THAT(error_in(kGraph),
               HasSubstr("'batch' of 'x' is unbound; give its size with --dim batch=N"));
   EXPECT_THAT(error_in(kGraph, {{"batch", 4}}),
@@ -81,7 +81,7 @@ TEST_F(InputTest, GraphJsonTakesTextsScalesAndUnknownTypesWithAShape) {
     {"name": "r", "type": "Resize", "inputs": ["e"], "attrs": {"scales": [1, 1.5, 2], "mode": "linear"}},
     {"name": "w", "type": "Wiggle", "inputs": ["r"], "shape": [7]}]})";
   const Graph graph = read_graph(write("g.json", text));
-  EXPECT_EQ(graph.tensors()[graph.operators()[1].outputs[0]].shape, Shape({2, 4, 6}));
+  EXPECT_EQ(graph.tensor(graph.operators()[1].outputs[0]).shape, Shape({2, 4, 6}));
   EXPECT_THAT(graph.warnings(), testing::ElementsAre(HasSubstr("Wiggle (1)")));
   EXPECT_THAT(error_in(replaced(text, R"(, "shape": [7])", "")),
               AllOf(HasSubstr("operator 'w'"), HasSubstr("no rule")));
@@ -223,7 +223,7 @@ TEST_F(ExportedInputs, OnlyADecodersOwnAttentionIsCausal) {
                                    const std::map<std::string, std::int64_t>& dimensions = {}) {
     const Graph graph = read_graph(shared("models/" + name + ".onnx.gz"), dimensions);
     return std::ranges::count_if(graph.operators(), [&](const Operator& op) {
-      return op.type_name == "Softmax" && graph.tensors()[op.inputs[0]].is_causal_mask;
+      return op.type_name == "Softmax" && graph.tensor(op.inputs[0]).is_causal_mask;
     });
   };
   EXPECT_EQ(causal_softmaxes("gpt2"), 12);
@@ -236,7 +236,7 @@ TEST_F(ExportedInputs, OnlyADecodersOwnAttentionIsCausal) {
 TEST_F(ExportedInputs, BertsShapesFollowFromItsIntegerTensors) {
   const Graph graph =
       read_graph(shared("models/bert-large.onnx.gz"), {{"batch", 64}, {"sequence", 512}});
-  EXPECT_EQ(graph.tensors()[graph.outputs()[0]].shape, Shape({64, 512, 30522}));
+  EXPECT_EQ(graph.tensor(graph.outputs()[0]).shape, Shape({64, 512, 30522}));
   EXPECT_EQ(graph.parameter_count(), 366'428'986);
 }
 

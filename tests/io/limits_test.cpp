@@ -6,7 +6,7 @@
 
 #include "cli/program.h"
 #include "io/checkpoint/checkpoint_header.h"
-#include "io/checkpoint/hdf5_file.h"
+#include "io/hdf5/hdf5_file.h"
 
 namespace shardwright {
 namespace {

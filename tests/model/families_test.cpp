@@ -61,8 +61,10 @@ class FamiliesTest : public FileTest {
 };
 
 Shape shape_of(const Graph& graph, std::string_view name) {
-  const auto tensor = std::ranges::find(graph.tensors(), name, &Tensor::name);
-  return tensor == graph.tensors().end() ? Shape{-1} : tensor->shape;
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    if (graph.name_of(id) == name) return graph.tensor(id).shape;
+  }
+  return {-1};
 }
 
 // One for each layer; 0 where it has none.
@@ -77,7 +79,7 @@ Integers windows_of(const Graph& graph) {
 std::vector<std::string> types_under(const Graph& graph, std::string_view prefix) {
   std::vector<std::string> types;
   for (const Operator& op : graph.operators()) {
-    if (op.name.starts_with(prefix)) types.push_back(op.type_name);
+    if (op.name.starts_with(prefix)) types.emplace_back(op.type_name);
   }
   return types;
 }
@@ -143,7 +145,7 @@ TEST_F(FamiliesTest, EveryOperatorIsNamedAfterItsLayerAndEveryResultIsUsed) {
     std::set<TensorId> unread;
     std::string numbered;  // An 'x' for each operator that names a layer.
     for (const Operator& op : graph.operators()) {
-      EXPECT_TRUE(names.insert(op.name).second) << op.name;
+      EXPECT_TRUE(names.emplace(op.name).second) << op.name;
       const bool in_layer = op.name.starts_with("model.layers.") ||
                             op.name.starts_with("transformer.h.") ||
                             op.name.starts_with("transformer.blocks.");
@@ -153,7 +155,7 @@ TEST_F(FamiliesTest, EveryOperatorIsNamedAfterItsLayerAndEveryResultIsUsed) {
     }
     EXPECT_THAT(numbered, testing::MatchesRegex("-{1,3}x+-{2,5}")) << entry.first;
     EXPECT_THAT(unread, ElementsAre(graph.outputs().at(0))) << entry.first;
-    EXPECT_EQ(graph.tensors()[graph.outputs().at(0)].name, "logits");
+    EXPECT_EQ(graph.name_of(graph.outputs().at(0)), "logits");
   }
 }
 

@@ -29,8 +29,8 @@ class FamilyBlocksTest : public FileTest {
     return graph.operators().at(std::ranges::find(graph.operators(), name, &Operator::name) -
                                 graph.operators().begin());
   }
-  static std::string first_input(const Graph& graph, const std::string& name) {
-    return graph.tensors()[operator_named(graph, name).inputs[0]].name;
+  static std::string_view first_input(const Graph& graph, const std::string& name) {
+    return graph.name_of(operator_named(graph, name).inputs[0]);
   }
   static Shape splittable_sizes(const Graph& graph, const std::string& name) {
     Shape sizes;
@@ -70,7 +70,7 @@ TEST_F(FamilyBlocksTest, ABranchMayBeAddedToItsNormalisedInput) {
 TEST_F(FamilyBlocksTest, ALayerReusesTheKeysOfTheLastOfItsKindThatHasThem) {
   const auto input = [](const Graph& graph, int layer, std::size_t index) {
     const Operator& op = operator_named(graph, fmt::format("model.layers.{}.self_attn", layer));
-    return graph.tensors()[op.inputs.at(index)].name;
+    return graph.name_of(op.inputs[index]);
   };
   const Graph gemma = small("gemma4_text", R"(, "num_kv_shared_layers": 2, "layer_types":
       ["sliding_attention", "full_attention", "sliding_attention", "full_attention"])");
@@ -96,7 +96,7 @@ TEST_F(FamilyBlocksTest, AnIndexerSplitsItsQueriesAndFeedsAttention) {
   const Graph graph = small("deepseek_v32", R"(, "index_topk": 5)");
   EXPECT_THAT(splittable_sizes(graph, "model.layers.0.self_attn.indexer"), ElementsAre(2, 24));
   const TensorId chosen = operator_named(graph, "model.layers.0.self_attn").inputs.back();
-  EXPECT_THAT(graph.tensors()[chosen].shape, ElementsAre(2, 24, 5));
+  EXPECT_THAT(graph.tensor(chosen).shape, ElementsAre(2, 24, 5));
 }
 
 TEST_F(FamilyBlocksTest, AWrapperIsPlannedAsItsTextModelWithAWarning) {

@@ -15,7 +15,7 @@ class GraphTest : public testing::Test {
     return graph.add_tensor({"x", std::move(shape), kFloat32, TensorKind::input});
   }
   TensorId integers(const Integers& values) {
-    return graph.add_tensor({"c", {std::ssize(values)}, kInt64, TensorKind::constant, values});
+    return graph.add_tensor({"c", {{std::ssize(values)}, kInt64, TensorKind::constant, values}});
   }
   TensorId apply(const std::string& type, std::vector<TensorId> inputs,
                  const Attributes& attributes = {}) {
@@ -27,9 +27,9 @@ class GraphTest : public testing::Test {
     inputs.reserve(shapes.size());
     for (const Shape& shape : shapes) inputs.push_back(input(shape));
     const TensorId result = apply(type, inputs, attributes);
-    return graph.tensors()[result].shape;
+    return graph.tensor(result).shape;
   }
-  Integers values_of(TensorId id) const { return graph.tensors()[id].values.value(); }
+  Integers values_of(TensorId id) const { return graph.tensor(id).values.value(); }
 
   Graph graph;
 };
@@ -127,7 +127,7 @@ TEST_F(GraphTest, RefusesTheWrongNumberOfInputs) {
 TEST_F(GraphTest, AMaskTimesRealNumbersIsRealNumbers) {
   const TensorId mask = graph.add_tensor({"mask", {4}, kBool, TensorKind::input});
   const TensorId product = apply("Mul", {mask, input({4})});
-  EXPECT_EQ(graph.tensors()[product].type, kFloat32);
+  EXPECT_EQ(graph.tensor(product).type, kFloat32);
 }
 
 TEST_F(GraphTest, OnlyAnEinsumOfTwoIsAContraction) {
@@ -156,7 +156,7 @@ TEST_F(GraphTest, ATransposedConvolutionMultipliesEachInputByEachWeight) {
 TEST_F(GraphTest, ACastLikeDoesNotReadTheTensorWhoseTypeItTakes) {
   const TensorId x = input({4});
   const TensorId result = apply("CastLike", {x, integers({1, 2})});
-  EXPECT_EQ(graph.tensors()[result].type, kInt64);
+  EXPECT_EQ(graph.tensor(result).type, kInt64);
   EXPECT_THAT(graph.operators().back().inputs, testing::ElementsAre(x));
 }
 
@@ -174,7 +174,7 @@ TEST_F(GraphTest, FollowsTheIntegersThatShapesAreMadeOf) {
   const TensorId halves = apply("Div", {apply("Gather", {sizes, integers({-1})}), integers({2})});
   const TensorId target = apply("Concat", {rows, halves, integers({-1})});
   const TensorId result = apply("Reshape", {x, target});
-  EXPECT_EQ(graph.tensors()[result].shape, Shape({48, 5, 2}));
+  EXPECT_EQ(graph.tensor(result).shape, Shape({48, 5, 2}));
   const TensorId is_open = apply("Equal", {target, integers({-1})});
   EXPECT_EQ(values_of(apply("Where", {is_open, integers({1}), target})), Integers({48, 5, 1}));
   EXPECT_EQ(values_of(apply("Range", {integers({9}), integers({2}), integers({-3})})),
@@ -225,7 +225,7 @@ NamedGraph relus(const std::vector<std::pair<std::string, std::string>>& names_a
 TEST(Link, OrdersOperatorsAndFindsTheOutputs) {
   const Graph graph = link(relus({{"c", "b"}, {"a", "x"}, {"b", "a"}}));
   EXPECT_EQ(graph.operators().front().name, "a");
-  EXPECT_EQ(graph.outputs(), graph.operators().back().outputs);
+  EXPECT_THAT(graph.outputs(), testing::ElementsAre(graph.operators().back().outputs[0]));
   EXPECT_EQ(graph.operators().back().name, "c");
 }
 

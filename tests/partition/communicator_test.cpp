@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "partition/mpi/rank_groups.h"
+#include "partition/mpi/share_out.h"
 #include "shardwright/error.h"
 #include "support/files.h"
 
@@ -22,6 +23,20 @@ TEST(Communicator, GathersUnevenValuesInPieces) {
     std::ranges::copy(words_of(rank), std::back_inserter(expected));
   }
   EXPECT_EQ(world.all_gather(words_of(world.rank())), expected);
+  if (world.rank() > 0) expected.clear();
+  EXPECT_EQ(world.gather(words_of(world.rank())), expected);
+}
+
+TEST(Communicator, SharesWorkOutAndThrowsItsFirstErrorOnAllRanks) {
+  const Communicator world = Communicator::world(kTinyMessage);
+  EXPECT_THAT(share_out(5, world, [](std::size_t i) { return i * i; }),
+              testing::ElementsAre(0, 1, 4, 9, 16));
+  EXPECT_THAT(share_out_and_join(4, world, [](std::size_t i) { return std::vector(i, i); }),
+              testing::ElementsAre(1, 2, 2, 3, 3, 3));
+  const auto fail_late = [](std::size_t i) {
+    if (i >= 61) throw InputError(std::to_string(i));
+  };
+  EXPECT_EQ(error_of([&] { for_each_in_share(100, world, fail_late); }), "61");
 }
 
 TEST(Communicator, GathersEveryLengthAroundThePieceSize) {

@@ -1,5 +1,6 @@
 #include "partition/mpi/cpus.h"
 
+#include "partition/mpi/ram.h"
 #include "support/files.h"
 
 namespace shardwright {
@@ -32,6 +33,17 @@ TEST_F(CpuQuota, IsReadFromVersionOneToo) {
   put("sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us", "200000\n");
   put("sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_period_us", "50000\n");
   EXPECT_EQ(cpu_quota(path("")), 4);
+}
+
+TEST_F(CpuQuota, HasACounterpartForRamInBothVersions) {
+  put("proc/self/cgroup", "0::/job/step\n");
+  put("sys/fs/cgroup/job/step/memory.max", "max\n");
+  EXPECT_EQ(ram_quota(path("")), std::nullopt);
+  put("sys/fs/cgroup/job/memory.max", "4000000000\n");
+  EXPECT_EQ(ram_quota(path("")), 4e9);
+  put("proc/self/cgroup", "5:memory:/other\n");
+  put("sys/fs/cgroup/memory/other/memory.limit_in_bytes", "3000000000\n");
+  EXPECT_EQ(ram_quota(path("")), 3e9);
 }
 
 }  // namespace

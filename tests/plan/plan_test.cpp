@@ -17,6 +17,20 @@ constexpr const char* kSmallLlama =
     R"({"model_type": "llama", "hidden_size": 2048, "vocab_size": 5003,
   "intermediate_size": 8192, "num_attention_heads": 8, "num_hidden_layers": 1, "tie_word_embeddings": true})";
 
+// A sharding whose entries can be changed.
+struct Entries {
+  explicit Entries(const Sharding& sharding)
+      : operators(sharding.operators.all()),
+        losses(sharding.losses.all()),
+        tensors(sharding.tensors.all()),
+        parameters(sharding.parameters.all()) {}
+
+  std::vector<PlacedOperator> operators;
+  std::vector<PlacedOperator> losses;
+  std::vector<PlacedTensor> tensors;
+  std::vector<PlacedTensor> parameters;
+};
+
 class PlanTest : public FileTest {
  protected:
   void SetUp() override {
@@ -33,9 +47,13 @@ class PlanTest : public FileTest {
         as_priced(read_graph(request.input, request.problem.dimensions), deployment), deployment);
   }
 
-  std::string error_after(const std::function<void(Plan&, Sharding&)>& change) const {
+  std::string error_after(const std::function<void(Plan&, Entries&)>& change) const {
     Plan changed = plan;
-    change(changed, std::get<ModelPlan>(changed.content).sharding);
+    Sharding& sharding = std::get<ModelPlan>(changed.content).sharding;
+    Entries entries(sharding);
+    change(changed, entries);
+    sharding = {LazyList(entries.operators), LazyList(entries.losses), LazyList(entries.tensors),
+                LazyList(entries.parameters)};
     return error_of([&] { check_plan(*model, changed); });
   }
 
@@ -43,7 +61,7 @@ class PlanTest : public FileTest {
   std::unique_ptr<PricedModel> model;
 };
 
-std::vector<PlacedTensor*> tensors_in(Sharding& sharding) {
+std::vector<PlacedTensor*> tensors_in(Entries& sharding) {
   std::vector<PlacedTensor*> all;
   const auto add = [&](std::vector<PlacedTensor>& tensors) {
     for (PlacedTensor& tensor : tensors) all.push_back(&tensor);
@@ -60,11 +78,12 @@ std::vector<PlacedTensor*> tensors_in(Sharding& sharding) {
 }
 
 TEST_F(PlanTest, CheckAcceptsItAndRejectsAnyOneLayoutChanged) {
-  EXPECT_EQ(error_after([](Plan&, Sharding&) {}), "no error");
-  const std::size_t count = tensors_in(std::get<ModelPlan>(plan.content).sharding).size();
+  EXPECT_EQ(error_after([](Plan&, Entries&) {}), "no error");
+  Entries entries(std::get<ModelPlan>(plan.content).sharding);
+  const std::size_t count = tensors_in(entries).size();
   ASSERT_GT(count, 80);
   for (std::size_t i = 0; i < count; ++i) {
-    const auto change = [&](Plan&, Sharding& sharding) {
+    const auto change = [&](Plan&, Entries& sharding) {
       AxisNames& axes = tensors_in(sharding)[i]->layout.front();
       axes = axes.empty() ? AxisNames{"a"} : AxisNames{};
     };
@@ -86,9 +105,9 @@ TEST_F(PlanTest, CheckNamesEachFalseClaim) {
                 p.lower_bound = 0.99 * to_double(p.cost);
               }),
               HasSubstr("called optimal"));
-  EXPECT_THAT(error_after([](Plan&, Sharding& s) { s.operators.pop_back(); }),
+  EXPECT_THAT(error_after([](Plan&, Entries& s) { s.operators.pop_back(); }),
               HasSubstr("the model has 'lm_head'"));
-  EXPECT_THAT(error_after([](Plan&, Sharding& s) { s.parameters.push_back(s.parameters[0]); }),
+  EXPECT_THAT(error_after([](Plan&, Entries& s) { s.parameters.push_back(s.parameters[0]); }),
               HasSubstr("the model lacks"));
 }
 
@@ -112,7 +131,7 @@ TEST(WeightGroups, FoldLayersThatAreShardedAlike) {
   }
   weights.push_back({"head", {8}, {}, {{}}, {}});
   std::vector<std::string> names;
-  for (const Fold& group : fold_tensors(weights)) names.push_back(group.name);
+  for (const auto& group : fold_tensors(LazyList(weights))) names.push_back(group.name);
   EXPECT_THAT(names,
               testing::ElementsAre("h.{0-2,4-11}.ln_1", "h.3.ln_1", "h.{0-11}.ln_2", "head"));
 }

@@ -278,7 +278,8 @@ TEST_F(PlannerTest, SavedAndResumedAfterEveryTaskItComesToTheSamePlan) {
   EXPECT_GT(runs, 10);
   EXPECT_EQ(resumed.cost, unbroken.cost);
   EXPECT_EQ(resumed.lower_bound, unbroken.lower_bound);
-  EXPECT_TRUE(model_of(resumed).sharding.operators == model_of(unbroken).sharding.operators);
+  EXPECT_TRUE(model_of(resumed).sharding.operators.all() ==
+              model_of(unbroken).sharding.operators.all());
   EXPECT_EQ(model_of(resumed).configurations.size(), model_of(unbroken).configurations.size());
   EXPECT_THAT(warnings, testing::IsEmpty());
 }
@@ -319,7 +320,7 @@ TEST_F(PlannerTest, PrefersLikeLayersWhereUnlikeOnesGainLessThanTheGap) {
 
   settings.gap = 0.05;
   const std::unique_ptr<PricedModel> model = input.price(input.deployment);
-  const std::vector<Strategy> strategies = model->recognise(model_of(fastest).sharding);
+  const std::vector<Strategy> strategies = model->recognise(model_of(fastest).sharding, {});
   const Cost cost = rounded_cost_of(*model->timed(), strategies);
   const Solution unlike{Status::feasible, strategies, cost, 0, ""};
   const std::optional<Solution> like =

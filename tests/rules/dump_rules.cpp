@@ -45,7 +45,7 @@ std::string describe_values(const Tensor& tensor) {
   return list_of(*tensor.reals, [](double real) { return fmt::format("\"{}\"", real); });
 }
 
-std::string describe_tensor(const Tensor& tensor) {
+std::string describe_tensor(const NamedTensor& tensor) {
   return fmt::format(R"({{"name":{},"shape":{},"type":{},"values":{},"causal":{},"parameter":{}}})",
                      quoted_text(tensor.name), to_string(tensor.shape), tensor.type.onnx_code,
                      describe_values(tensor), tensor.is_causal_mask,
@@ -54,7 +54,7 @@ std::string describe_tensor(const Tensor& tensor) {
 
 std::string describe_operator(const Graph& graph, const Operator& op) {
   const Rule& rule = graph.rule_of(op);
-  const auto name_of = [&](TensorId id) { return quoted_text(graph.tensors()[id].name); };
+  const auto name_of = [&](TensorId id) { return quoted_text(graph.name_of(id)); };
   const auto describe_product = [](const Rule::Product& product) {
     return fmt::format("[{},[{}]]", product.share, fmt::join(product.loops, ","));
   };
@@ -82,8 +82,11 @@ std::string describe_model(const std::string& request) {
     DimensionBindings dimensions(sizes);
     const Graph graph = link(read_onnx(file, dimensions));
     dimensions.expect_all_used();
+    std::vector<NamedTensor> tensors;
+    for (TensorId id = 0; id < graph.tensor_count(); ++id)
+      tensors.push_back(graph.named_tensor(id));
     return fmt::format(R"({{"tensors":{},"operators":{},"outputs":[{}],"warnings":{}}})",
-                       list_of(graph.tensors(), describe_tensor),
+                       list_of(tensors, describe_tensor),
                        list_of(graph.operators(),
                                [&](const Operator& op) { return describe_operator(graph, op); }),
                        fmt::join(graph.outputs(), ","), list_of(graph.warnings(), quoted_text));

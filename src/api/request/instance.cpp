@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "api/request/aliases.h"
-#include "io/input.h"
+#include "api/request/read_model.h"
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
 #include "io/settings/problem_options.h"
@@ -47,9 +47,11 @@ Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
         deployment_of(options_, mesh_of(options_), std::move(cluster),
                       stack_of(options_, cost_model_version, ranks), cost_model_version);
   });
+  model_.ram = find_ram(ranks);
   Input content;
-  input_checksum_ = read_on_every_rank(
-      input, ranks, [&](InputFile& file) { content = read_input(file, options_.dimensions); });
+  input_checksum_ = read_on_every_rank(input, ranks, [&](InputFile& file) {
+    content = read_input_within(model_.ram, file, options_.dimensions);
+  });
   ranks.fail_together([&] {
     naming_file(input, [&] {
       auto* graph = std::get_if<Graph>(&content);
@@ -93,7 +95,8 @@ void Instance::take_timed_model() {
           "--recompute, --optimizer and --gradient-precision have no effect on inference");
     }
     deployment.recompute = Recompute::never;
-  } else if (!step.recompute && !is_very_large(*model_.graph)) {
+  } else if (!step.recompute &&
+             model_.graph->operators().size() <= deployment.rules().most_operators_to_recompute) {
     deployment.recompute = Recompute::by_layer;
   }
   model_.launcher = launcher_of(options_);

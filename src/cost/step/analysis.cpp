@@ -15,13 +15,14 @@ std::vector<TensorId> unmet_pins(const Analysis& analysis, const Network& networ
   std::vector<TensorId> unmet;
   std::map<std::uint32_t, std::vector<TensorId>> by_kernel;
   for (const TensorId root : analysis.pins.roots()) {
-    const Tensor& tensor = analysis.graph.tensors()[root];
+    const Tensor& tensor = analysis.graph.tensor(root);
     if (tensor.kind != TensorKind::result || analysis.kernel_ends.contains(root)) continue;
-    const std::optional<std::uint32_t> kernel = analysis.kernels.number_of(tensor.producer);
+    const std::optional<std::uint32_t> kernel =
+        analysis.kernels.number_of(analysis.graph.producer_of(root));
     if (!kernel) {
       // A mask that is never built counts as whole.
       if (held_operand(analysis, root).pinned != std::vector{Layout()}) unmet.push_back(root);
-    } else if (analysis.kernels.all()[*kernel].members.back() != tensor.producer) {
+    } else if (analysis.kernels.all()[*kernel].members.back() != analysis.graph.producer_of(root)) {
       by_kernel[*kernel].push_back(root);
     }
   }

@@ -31,14 +31,19 @@ struct Analysis {
   // The named layer that the kernel belongs to. A loss is in none.
   std::optional<Layer> layer_of(const Kernel& kernel) const {
     if (last_of(kernel).known_type() == kCrossEntropy) return std::nullopt;
-    return found_layers.get([&] { return find_layers(graph); })[kernel.members.back()];
+    return layers()[kernel.members.back()];
+  }
+  // By operator.
+  const std::vector<std::optional<Layer>>& layers() const {
+    return found_layers.get([&] { return find_layers(graph); });
   }
 
-  const std::vector<NodeId>& block_starts() const {
-    return found_block_starts.get([&] { return find_block_starts(*this); });
+  const Blocks& blocks() const {
+    return found_blocks.get([&] { return find_blocks(*this); });
   }
+  const std::vector<NodeId>& block_starts() const { return blocks().starts; }
 
-  Lazy<std::vector<NodeId>> found_block_starts;
+  Lazy<Blocks> found_blocks;
   Lazy<std::vector<std::optional<Layer>>> found_layers;
   const Graph& graph;
   const Deployment& deployment;

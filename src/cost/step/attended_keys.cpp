@@ -13,13 +13,13 @@ double length_of_sequence(const Shape& shape) { return static_cast<double>(shape
 
 // Whether the keys are a cache, of which a last input says how much each sample uses.
 bool has_sample_lengths(const Graph& graph, const Operator& op) {
-  const Tensor& last = graph.tensors()[op.inputs.back()];
+  const Tensor& last = graph.tensor(op.inputs.back());
   return last.shape.size() == 1 && last.type == kInt64;
 }
 
 ScoreBand band_of_attention(const Graph& graph, const Operator& op) {
   const auto length = [&](std::size_t input) {
-    return length_of_sequence(graph.tensors()[op.inputs[input]].shape);
+    return length_of_sequence(graph.tensor(op.inputs[input]).shape);
   };
   const std::optional<std::size_t> past_keys = past_keys_of(graph, op);
   const double past = past_keys ? length(*past_keys) : 0;
@@ -40,7 +40,7 @@ std::vector<const Tensor*> causal_masks_of(const Graph& graph, const Kernel& ker
   std::vector<const Tensor*> masks;
   for (const OperatorId member : kernel.members) {
     for (const TensorId id : graph.operators()[member].inputs) {
-      if (graph.tensors()[id].is_causal_mask) masks.push_back(&graph.tensors()[id]);
+      if (graph.tensor(id).is_causal_mask) masks.push_back(&graph.tensor(id));
     }
   }
   return masks;
@@ -107,7 +107,7 @@ AttendedKeys attended_keys(const Analysis& analysis, const Kernel& attention) {
 // four dimensions, and it comes first.
 std::optional<std::size_t> past_keys_of(const Graph& graph, const Operator& attention) {
   const auto has_four_dimensions = [&](std::size_t input) {
-    return graph.tensors()[attention.inputs[input]].shape.size() == 4;
+    return graph.tensor(attention.inputs[input]).shape.size() == 4;
   };
   for (std::size_t values = attention.inputs.size() - 1; values > kInputsBeforeMask; --values) {
     if (has_four_dimensions(values) && has_four_dimensions(values - 1)) return values - 1;

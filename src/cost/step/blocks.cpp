@@ -66,7 +66,7 @@ class BlockFinder {
         for (const Dataflow::Read read : analysis_.dataflow.reads_of(id)) {
           last_reader = std::max(last_reader, analysis_.kernels.number_of(read.reader).value_or(0));
         }
-        const Tensor& tensor = analysis_.graph.tensors()[id];
+        const Tensor& tensor = analysis_.graph.tensor(id);
         for (const auto& [place, sign] : {std::pair{kernel + 1, 1}, {last_reader + 1, -1}}) {
           places_[place].activations += is_weight_free(kernel) ? 0 : sign;
           places_[place].bytes +=
@@ -88,7 +88,7 @@ class BlockFinder {
     };
     const bool trains_all =
         std::ranges::any_of(kernels_, has_backward) && !has_frozen_weights(analysis_.graph);
-    const std::vector<std::optional<Layer>> named = find_layers(analysis_.graph);
+    const std::vector<std::optional<Layer>>& named = analysis_.layers();
     std::optional<Layer> current;
     NodeId last = 0;
     is_in_layer_.resize(kernels_.size());
@@ -143,18 +143,20 @@ std::vector<CutPlace> local_minima(std::span<const CutPlace> places) {
 
 }  // namespace
 
-std::vector<NodeId> find_block_starts(const Analysis& analysis) {
+Blocks find_blocks(const Analysis& analysis) {
   constexpr std::size_t kFewPlaces = 16;
   std::vector<CutPlace> places = BlockFinder(analysis).run();
   if (places.size() > kFewPlaces) places = local_minima(places);
-  std::vector<NodeId> starts{0};
+  Blocks blocks{{0}, {0}};
+  for (const CutPlace& place : places) blocks.segment_starts.push_back(place.kernel);
   const std::size_t stride = (places.size() + kMostBlocks - 2) / (kMostBlocks - 1);
   for (std::size_t i = 0; i < places.size(); i += stride) {
     const auto run = std::span(places).subspan(i, std::min(stride, places.size() - i));
-    starts.push_back(std::ranges::min_element(run, {}, &CutPlace::width)->kernel);
+    blocks.starts.push_back(std::ranges::min_element(run, {}, &CutPlace::width)->kernel);
   }
-  starts.push_back(static_cast<NodeId>(analysis.kernels.all().size()));
-  return starts;
+  blocks.starts.push_back(static_cast<NodeId>(analysis.kernels.all().size()));
+  blocks.segment_starts.push_back(blocks.starts.back());
+  return blocks;
 }
 
 }  // namespace shardwright

@@ -12,8 +12,15 @@ struct Analysis;
 // layers. Elsewhere, blocks end at the narrow places between two products or lookups.
 inline constexpr std::size_t kMostBlocks = 256;
 
-// The first kernel of each block, and then the number of kernels. Plans are cut at these places, so
-// they are part of the cost model's version.
-std::vector<NodeId> find_block_starts(const Analysis& analysis);
+struct Blocks {
+  // The first kernel of each block, and then the number of kernels. Plans are cut at these places,
+  // so they are part of the cost model's version.
+  std::vector<NodeId> starts;
+  // The same for the segments: what the blocks would be without a limit on their number. So each
+  // block is one segment or, in a very deep model, several.
+  std::vector<NodeId> segment_starts;
+};
+
+Blocks find_blocks(const Analysis& analysis);
 
 }  // namespace shardwright

@@ -107,7 +107,7 @@ class Composer {
   }
 
  private:
-  const Dataflow::Alias& alias_of(Dataflow::Read read) const {
+  Dataflow::Alias alias_of(Dataflow::Read read) const {
     return dataflow_.alias_of(graph_.operators()[read.reader].inputs[read.operand]);
   }
 
@@ -126,7 +126,7 @@ class Composer {
       for (FactorId& factor : dimension) factor += first;
     });
     for (std::uint32_t i = 0; i < member.inputs.size(); ++i) {
-      const Dataflow::Alias& alias = alias_of({id, i});
+      const Dataflow::Alias alias = alias_of({id, i});
       const auto made = made_inside_.find(alias.root);
       if (made == made_inside_.end()) continue;
       const Rule::Operand read = in_root_order(member.inputs[i], alias);
@@ -139,7 +139,7 @@ class Composer {
                                   std::back_inserter(summed));
       forest_.forbid_splitting(summed);
     }
-    const std::vector<TensorId>& outputs = graph_.operators()[id].outputs;
+    const std::span<const TensorId> outputs = graph_.operators()[id].outputs;
     for (std::size_t i = 0; i < outputs.size(); ++i) made_inside_[outputs[i]] = member.outputs[i];
     result_.members.push_back(std::move(member));
   }

@@ -92,12 +92,13 @@ std::set<Shape> token_merges(const Analysis& analysis, OperatorId id) {
 // most one number for each token.
 std::vector<bool> find_masks(const Graph& graph) {
   std::vector<bool> is_mask;
-  for (const Tensor& tensor : graph.tensors()) {
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const Tensor& tensor = graph.tensor(id);
     is_mask.push_back(tensor.kind == TensorKind::constant ||
                       (tensor.kind == TensorKind::input && tensor.shape.size() <= 2) ||
                       (tensor.kind == TensorKind::result &&
-                       std::ranges::all_of(graph.operators()[tensor.producer].inputs,
-                                           [&](TensorId id) { return is_mask[id]; })));
+                       std::ranges::all_of(graph.operators()[graph.producer_of(id)].inputs,
+                                           [&](TensorId input) { return is_mask[input]; })));
   }
   return is_mask;
 }
@@ -105,8 +106,7 @@ std::vector<bool> find_masks(const Graph& graph) {
 // Finds the operators at which two different activations meet. A chain ends at such an operator,
 // since its backward pass would otherwise keep both activations in place of their one result.
 std::vector<bool> find_junctions(const Graph& graph) {
-  const std::vector<Tensor>& tensors = graph.tensors();
-  std::vector<TensorId> origins(tensors.size());
+  std::vector<TensorId> origins(graph.tensor_count());
   for (TensorId id = 0; id < origins.size(); ++id) origins[id] = id;
   std::vector<bool> is_junction;
   for (const Operator& op : graph.operators()) {
@@ -114,9 +114,9 @@ std::vector<bool> find_junctions(const Graph& graph) {
     bool has_two = false;
     for (const TensorId id : op.inputs) {
       const bool is_activation =
-          tensors[id].kind == TensorKind::result || tensors[id].kind == TensorKind::input;
-      if (!is_activation ||
-          2 * element_count(tensors[id].shape) < element_count(tensors[op.outputs[0]].shape))
+          graph.tensor(id).kind == TensorKind::result || graph.tensor(id).kind == TensorKind::input;
+      if (!is_activation || 2 * element_count(graph.tensor(id).shape) <
+                                element_count(graph.tensor(op.outputs[0]).shape))
         continue;
       has_two = has_two || (origin != kNoTensor && origin != origins[id]);
       origin = origins[id];
@@ -167,7 +167,8 @@ class KernelFinder {
   using Judge = std::function<Verdict(OperatorId)>;
 
   const Operator& op(OperatorId id) const { return graph_.operators()[id]; }
-  const Tensor& root_of(TensorId id) const { return graph_.tensors()[dataflow_.root_of(id)]; }
+  const Tensor& root_of(TensorId id) const { return graph_.tensor(dataflow_.root_of(id)); }
+  OperatorId maker_of(TensorId id) const { return graph_.producer_of(dataflow_.root_of(id)); }
 
   bool is_only_read_by(OperatorId id, const auto& is_allowed) const {
     return std::ranges::all_of(op(id).outputs, [&](TensorId output) {
@@ -179,7 +180,7 @@ class KernelFinder {
   // Finds the kernel of a lone Reshape after attention. Attention absorbs it, so that it and the
   // next projection keep one copy of the result between them.
   Kernel* view_after(OperatorId id) {
-    const std::vector<Dataflow::Read>& reads = dataflow_.reads_of(op(id).outputs[0]);
+    const std::span<const Dataflow::Read> reads = dataflow_.reads_of(op(id).outputs[0]);
     if (reads.size() != 1) return nullptr;
     const OperatorId reader = reads[0].reader;
     if (op(reader).known_type() != "Reshape" || last_members_[reader] != reader ||
@@ -203,7 +204,7 @@ class KernelFinder {
     std::set<OperatorId> waiting;
     const auto add = [&](std::span<const TensorId> tensors) {
       for (const TensorId id : tensors) {
-        if (root_of(id).kind == TensorKind::result) waiting.insert(root_of(id).producer);
+        if (root_of(id).kind == TensorKind::result) waiting.insert(maker_of(id));
       }
     };
     const auto is_inside = [&](Dataflow::Read read) {
@@ -295,11 +296,10 @@ class KernelFinder {
   bool is_expert_product(OperatorId id) const {
     if (stacked_weights_of(graph_, op(id))) return is_expert_matmul(op(id).known_type());
     return is_product(op(id)) && std::ranges::any_of(op(id).inputs, [&](TensorId input) {
-             const Tensor& matrices = root_of(input);
-             return matrices.kind == TensorKind::result &&
-                    stacked_weights_of(graph_, op(matrices.producer)) &&
-                    op(matrices.producer).type->work == Work::lookup &&
-                    is_only_read_by(matrices.producer,
+             return root_of(input).kind == TensorKind::result &&
+                    stacked_weights_of(graph_, op(maker_of(input))) &&
+                    op(maker_of(input)).type->work == Work::lookup &&
+                    is_only_read_by(maker_of(input),
                                     [&](Dataflow::Read read) { return read.reader == id; });
            });
   }
@@ -345,7 +345,7 @@ class KernelFinder {
   Kernel::Sort grow_kernel(OperatorId last) {
     if (op(last).type->work == Work::attention) {
       result_.reads_scores_[last] = true;
-      take_preparations_of_attention(std::span(op(last).inputs).first(3));
+      take_preparations_of_attention(op(last).inputs.first(3));
       return Kernel::Sort::attention;
     }
     if (is_expert_product(last)) {
@@ -385,7 +385,7 @@ bool KernelList::absorbs(Dataflow::Read read) const {
   constexpr std::uint32_t kMaskOfAttention = 3;
   if (reads_stack_of_experts(*graph_, read)) return false;
   const Operator& op = graph_->operators()[read.reader];
-  const Tensor& tensor = graph_->tensors()[op.inputs[read.operand]];
+  const Tensor& tensor = graph_->tensor(op.inputs[read.operand]);
   if (tensor.kind == TensorKind::constant && element_count(tensor.shape) <= kMostImmediateElements)
     return true;
   return reads_scores_[read.reader] && is_mask_[op.inputs[read.operand]] &&
@@ -398,10 +398,10 @@ std::optional<std::uint32_t> stacked_weights_of(const Graph& graph, const Operat
                                   ? graph.attribute_of(op, "axis", 0) == 0
                                   : op.known_type() == "GatherND" &&
                                         graph.attribute_of(op, "batch_dims", 0) == 0 &&
-                                        graph.tensors()[op.inputs[1]].shape.back() == 1;
+                                        graph.tensor(op.inputs[1]).shape.back() == 1;
   if (!picks_matrices) return std::nullopt;
-  const Tensor& table = graph.tensors()[op.inputs[0]];
-  const Tensor& choices = graph.tensors()[op.inputs[1]];
+  const Tensor& table = graph.tensor(op.inputs[0]);
+  const Tensor& choices = graph.tensor(op.inputs[1]);
   const bool is_routed = choices.kind != TensorKind::constant && element_count(choices.shape) > 1;
   if (table.kind == TensorKind::parameter && table.shape.size() == 3 && is_routed) return 0;
   return std::nullopt;

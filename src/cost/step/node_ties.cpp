@@ -23,12 +23,12 @@ NodeKind with_pins(NodeKind kind, const NodePins& pins) {
 
 // A held tensor goes with the operator that makes it, or else with the first that reads it.
 TieSubject tie_subject_of(const Graph& graph, const Dataflow& dataflow, TensorId id) {
-  const Tensor& tensor = graph.tensors()[id];
-  if (tensor.kind == TensorKind::result) {
-    const Operator& op = graph.operators()[tensor.producer];
-    return {tensor.producer, static_cast<std::uint32_t>(op.inputs.size() + id - op.outputs[0] + 1)};
+  if (graph.tensor(id).kind == TensorKind::result) {
+    const OperatorId producer = graph.producer_of(id);
+    const Operator& op = graph.operators()[producer];
+    return {producer, static_cast<std::uint32_t>(op.inputs.size() + id - op.outputs[0] + 1)};
   }
-  const std::vector<Dataflow::Read>& reads = dataflow.reads_of(id);
+  const std::span<const Dataflow::Read> reads = dataflow.reads_of(id);
   return reads.empty() ? TieSubject() : TieSubject{reads[0].reader, reads[0].operand + 1};
 }
 

@@ -147,7 +147,7 @@ class KindBuilder {
       return;
     }
     arithmetic.element_bytes =
-        analysis_.deployment.training.bytes_of(graph_.tensors()[op.inputs[0]].type);
+        analysis_.deployment.training.bytes_of(graph_.tensor(op.inputs[0]).type);
     if (!dataflow_.has_backward(op)) return;
     arithmetic.backward_passes = (dataflow_.has_gradient(op.inputs[0]) ? 1 : 0) +
                                  (dataflow_.has_gradient(op.inputs[1]) ? 1 : 0);
@@ -176,7 +176,7 @@ class KindBuilder {
       arithmetic.products.push_back(product.loops);
     }
     arithmetic.element_bytes =
-        analysis_.deployment.training.bytes_of(graph_.tensors()[op.inputs[0]].type);
+        analysis_.deployment.training.bytes_of(graph_.tensor(op.inputs[0]).type);
     arithmetic.serial_steps = static_cast<double>(kind_.rule.serial_steps);
     if (forward == 0) return;
     arithmetic.unmasked_share = forward / all;
@@ -206,7 +206,7 @@ class KindBuilder {
     for_each_member([&](const Operator& op, const Member& member) {
       const std::optional<std::uint32_t> input = stacked_weights_of(graph_, op);
       if (!input) return;
-      experts.count = graph_.tensors()[op.inputs[*input]].shape[0];
+      experts.count = graph_.tensor(op.inputs[*input]).shape[0];
       experts.stacked_inputs.push_back(member.kernel_inputs[*input].value());
       if (op.inputs.size() > kBiasesOfExperts) {
         experts.stacked_inputs.push_back(member.kernel_inputs[kBiasesOfExperts].value());
@@ -241,7 +241,7 @@ class KindBuilder {
   void add_alignment() {
     kind_.is_matmul = kind_.work == Work::contraction && is_matmul(last_.known_type());
     for (std::size_t i = 0; kind_.is_matmul && analysis_.options.aligns_slices && i < 2; ++i) {
-      const Shape& shape = graph_.tensors()[last_.inputs[i]].shape;
+      const Shape& shape = graph_.tensor(last_.inputs[i]).shape;
       std::ranges::copy(matrix_dimensions(shape, kind_.rule, composed_.members[0].inputs[i]),
                         std::back_inserter(kind_.aligned));
     }
@@ -301,7 +301,7 @@ NodeKind kind_of_operation(const Analysis& analysis, const Kernel& kernel,
 }
 
 Operand held_operand(const Analysis& analysis, TensorId root) {
-  const Tensor& tensor = analysis.graph.tensors()[root];
+  const Tensor& tensor = analysis.graph.tensor(root);
   Operand operand{analysis.batching.micro_view(root, analysis.deployment.micro_batches),
                   stays_quantised(tensor, analysis.deployment.phase)
                       ? tensor.quantised.value().element_bytes
@@ -311,7 +311,7 @@ Operand held_operand(const Analysis& analysis, TensorId root) {
   if (operand.is_weight && operand.view != analysis.views.of(root)) {
     throw InputError(fmt::format(
         "the weight '{}' has a part for each example of the batch; give --micro-batches 1",
-        tensor.name));
+        analysis.graph.name_of(root)));
   }
   operand.pinned = analysis.pins.layouts_of(root, operand.view);
   if (!analysis.deployment.is_portable) return operand;

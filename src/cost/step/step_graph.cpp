@@ -3,13 +3,11 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <map>
 
 #include "cost/step/execution_order.h"
-#include "cost/step/launches.h"
+#include "cost/step/layer_kinds.h"
 #include "cost/step/operation_kind.h"
 #include "cost/switches.h"
-#include "model/tuning/adapters.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -48,18 +46,16 @@ void add_activation(std::vector<LiveRange<What>>& live_ranges, What what, TimePo
   add(layer->replay_step(begin), end, When::always);
 }
 
-bool is_projection(const NodeKind& kind) {
-  return kind.work == Work::contraction && !kind.experts && !kind.operands[0].is_weight &&
-         kind.operands[1].is_weight;
-}
+// An input of a kernel, and the first of the kernel's members to read it.
+struct KernelInput {
+  Place place;
+  Dataflow::Read read;
+};
 
 class StepGraphBuilder {
  public:
   explicit StepGraphBuilder(const Analysis& analysis)
-      : analysis_(analysis),
-        graph_(analysis.graph),
-        order_(analysis),
-        reads_(graph_.tensors().size()) {}
+      : analysis_(analysis), graph_(analysis.graph), order_(analysis) {}
 
   StepGraph run() {
     const std::int64_t batch = analysis_.batching.batch_size();
@@ -70,16 +66,12 @@ class StepGraphBuilder {
     }
     result_.step_count = order_.step_count();
     result_.backward_starts = order_.backward_starts();
-    result_.places.resize(graph_.tensors().size());
-    for (std::span<const Kernel> left = analysis_.kernels.all(); !left.empty();) {
-      const std::size_t count = length_of_first_layer(left);
-      add_layer(left.first(count));
-      left = left.subspan(count);
-    }
-    result_.kernel_count = static_cast<NodeId>(result_.nodes.size());
-    for (tensor_ = 0; tensor_ < graph_.tensors().size(); ++tensor_) {
+    result_.places.resize(graph_.tensor_count());
+    add_kernels();
+    for (tensor_ = 0; tensor_ < graph_.tensor_count(); ++tensor_) {
       if (analysis_.dataflow.root_of(tensor_) == tensor_) add_tensor();
     }
+    for (StepGraph::Node& node : result_.nodes) node.live_ranges.shrink_to_fit();
     return std::move(result_);
   }
 
@@ -97,48 +89,34 @@ class StepGraphBuilder {
     return count;
   }
 
-  void add_layer(std::span<const Kernel> kernels) {
-    std::vector<KernelRule> rules;
-    std::vector<NodeKind> kinds;
-    for (const Kernel& kernel : kernels) {
-      rules.push_back(analysis_.rule_of(kernel));
-      kinds.push_back(kind_of_operation(analysis_, kernel, rules.back()));
+  void add_kernels() {
+    LayerKinds layer_kinds(analysis_, order_, result_.node_kinds);
+    std::vector<KernelInput> inputs;
+    for (std::span<const Kernel> left = analysis_.kernels.all(); !left.empty();) {
+      const auto first = static_cast<NodeId>(result_.nodes.size());
+      const std::size_t count = length_of_first_layer(left);
+      layer_starts_.insert(layer_starts_.end(), count, first);
+      for (const auto& kind : layer_kinds.of(first, count, named_layer_of(left[0]).has_value())) {
+        add_operation(left[0], kind, inputs);
+        left = left.subspan(1);
+      }
     }
-    const Deployment& deployment = analysis_.deployment;
-    if (deployment.rules().has_stacks) share_out_launches(kinds, deployment.micro_batches);
-    mark_shared_inputs(rules, kinds);
-    const bool is_named = named_layer_of(kernels.front()).has_value();
-    layer_starts_.insert(layer_starts_.end(), kernels.size(), result_.nodes.size());
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      kinds[i].is_in_layer = is_named;
-      add_operation(kernels[i], rules[i], std::move(kinds[i]));
-    }
-  }
-
-  // Frozen projections are not fused with the adapters, or other trained products, beside them.
-  void mark_shared_inputs(std::span<const KernelRule> rules, std::span<NodeKind> kinds) const {
-    std::map<std::pair<TensorId, bool>, NodeKind*> first_readers;
-    for (std::size_t i = 0; i < kinds.size(); ++i) {
-      NodeKind& kind = kinds[i];
-      if (!is_projection(kind)) continue;
-      const TensorId input = analysis_.root_of(rules[i].first_reads[0]);
-      const Tensor& weight = graph_.tensors()[analysis_.root_of(rules[i].first_reads[1])];
-      const bool is_base = weight.is_frozen && !is_adapter(weight.name);
-      const auto [first, is_new] = first_readers.try_emplace({input, is_base}, &kind);
-      if (!is_new) first->second->shares_its_input = kind.shares_its_input = true;
-    }
+    result_.kernel_count = static_cast<NodeId>(result_.nodes.size());
+    reads_ = Groups<KernelInput>(graph_.tensor_count(), [&](const auto& add) {
+      for (const KernelInput& input : inputs) add(analysis_.root_of(input.read), input);
+    });
   }
 
   // An operation's node number is also the time point of its forward pass.
-  void add_operation(const Kernel& kernel, const KernelRule& composed, NodeKind kind) {
-    const ExecutionOrder::Span* layer = order_.layer_of(result_.nodes.size());
-    kind.can_recompute = layer != nullptr;
-    if (layer != nullptr && layer->first == result_.nodes.size())
-      result_.layer_starts.push_back(layer->first);
-    const NodeId node = add_node(std::move(kind), kernel.members.back());
+  void add_operation(const Kernel& kernel, const LayerKinds::KernelKind& kind,
+                     std::vector<KernelInput>& inputs) {
+    const auto node = static_cast<NodeId>(result_.nodes.size());
+    const ExecutionOrder::Span* layer = order_.layer_of(node);
+    if (layer != nullptr && layer->first == node) result_.layer_starts.push_back(node);
+    result_.nodes.push_back({kind.kind, kernel.members.back()});
     std::uint32_t operand = 0;
-    for (const Dataflow::Read read : composed.first_reads) {
-      reads_[analysis_.root_of(read)].emplace_back(Place{node, operand++}, read);
+    for (const auto& read : kind.first_reads) {
+      inputs.push_back({{node, operand++}, {kernel.members[read.member], read.operand}});
     }
     for (const TensorId id : analysis_.last_of(kernel).outputs)
       result_.places[id] = {node, operand++};
@@ -166,14 +144,9 @@ class StepGraphBuilder {
 
   // Whether the current tensor's readers must take it in its producer's layout.
   bool is_followed() const {
-    const Tensor& tensor = graph_.tensors()[tensor_];
+    const Tensor& tensor = graph_.tensor(tensor_);
     return analysis_.options.follows_elementwise && tensor.kind == TensorKind::result &&
-           leads_its_readers(graph_.operators()[tensor.producer].known_type());
-  }
-
-  NodeId add_node(NodeKind kind, std::uint32_t subject) {
-    result_.nodes.push_back({result_.node_kinds.intern(std::move(kind)), subject});
-    return static_cast<NodeId>(result_.nodes.size() - 1);
+           leads_its_readers(graph_.operators()[graph_.producer_of(tensor_)].known_type());
   }
 
   std::vector<LiveRange<std::uint32_t>>& live_ranges_of(Place place) {
@@ -195,6 +168,7 @@ class StepGraphBuilder {
   }
 
   void add_tensor() {
+    const std::size_t first_edge = result_.edges.size();
     own_layer_ = nullptr;
     is_regathered_ = false;
     std::vector<Use> reads;
@@ -203,7 +177,7 @@ class StepGraphBuilder {
       use.read = read;
       if (use.gradient_step) hold_gradient(use, *use.gradient_step);
     }
-    switch (graph_.tensors()[tensor_].kind) {
+    switch (graph_.tensor(tensor_).kind) {
       case TensorKind::constant:
         // Each reader has the piece that it needs, from the start.
         for (const Use& read : reads) hold(read.place, MemoryKind::inputs, 0, result_.step_count);
@@ -218,13 +192,16 @@ class StepGraphBuilder {
         if (result_.places[tensor_]) add_result(reads);
         break;
     }
+    for (StepGraph::Link& edge : std::span(result_.edges).subspan(first_edge)) {
+      edge.live_ranges.shrink_to_fit();
+    }
   }
 
   // Whether the current tensor is made and read in one named layer.
   bool stays_in_layer(const std::vector<Use>& reads) const {
-    const Tensor& tensor = graph_.tensors()[tensor_];
+    const Tensor& tensor = graph_.tensor(tensor_);
     if (tensor.kind != TensorKind::result || analysis_.dataflow.is_output(tensor_)) return false;
-    const NodeId producer = analysis_.kernels.number_of(tensor.producer).value();
+    const NodeId producer = analysis_.kernels.number_of(graph_.producer_of(tensor_)).value();
     return result_.kind_of(producer).is_in_layer &&
            std::ranges::all_of(reads, [&](const Use& read) {
              return layer_starts_[read.place.node] == layer_starts_[producer];
@@ -273,7 +250,9 @@ class StepGraphBuilder {
   }
 
   Place add_holder(NodeKind kind) {
-    return result_.places[tensor_].emplace(Place{add_node(std::move(kind), tensor_), 0});
+    const auto node = static_cast<NodeId>(result_.nodes.size());
+    result_.nodes.push_back({result_.node_kinds.intern(std::move(kind)), tensor_});
+    return result_.places[tensor_].emplace(Place{node, 0});
   }
 
   void add_input(const std::vector<Use>& reads) {
@@ -391,7 +370,7 @@ class StepGraphBuilder {
   // for their backward passes.
   void hold_regathered(const Use& use, StepGraph::Link& edge) const {
     TimePoint last_read = use.begin;
-    if (use.place.node >= result_.kernel_count) last_read = reads_[tensor_].back().first.node;
+    if (use.place.node >= result_.kernel_count) last_read = reads_[tensor_].back().place.node;
     add_activation(edge.live_ranges, EdgeBuffer::resharded_copy, use.begin + 1, last_read + 1,
                    use.layer);
     if (!is_kept(use)) return;
@@ -424,7 +403,7 @@ class StepGraphBuilder {
   const Analysis& analysis_;
   const Graph& graph_;
   ExecutionOrder order_;
-  std::vector<std::vector<std::pair<Place, Dataflow::Read>>> reads_;  // For each root tensor.
+  Groups<KernelInput> reads_;         // For each root tensor.
   std::vector<NodeId> layer_starts_;  // For each kernel, the first of its named layer, or itself.
   TensorId tensor_ = 0;               // The tensor that is being added.
   // That tensor's layer, if it is made and read in one layer only.

@@ -1,5 +1,7 @@
 #include "cost/strategies/candidates.h"
 
+#include <boost/container/small_vector.hpp>
+
 #include "cost/limits.h"
 #include "cost/step/kernel_rule.h"
 #include "cost/step/key_heads.h"
@@ -32,16 +34,16 @@ std::optional<Layout> operand_layout(const Rule& rule, const Rule::Operand& oper
                                      const FactorLayout& loops, const Mesh& mesh,
                                      bool may_be_coarser = false) {
   Layout layout;
-  std::vector<SplitPart> parts;
+  boost::container::small_vector<SplitPart, 4> parts;
   for (std::size_t dimension = 0; dimension < operand.size(); ++dimension) {
     parts.clear();
     for (const FactorId factor : operand[dimension]) {
       parts.push_back({rule.factors[factor].size, axes_of_factor(loops, factor)});
     }
-    std::optional<AxisSet> axes = merge_parts(parts, mesh);
+    std::optional<AxisSet> axes = merge_parts({parts.data(), parts.size()}, mesh);
     for (auto minor = parts.rbegin(); !axes && may_be_coarser; ++minor) {
       minor->axes = 0;
-      axes = merge_parts(parts, mesh);
+      axes = merge_parts({parts.data(), parts.size()}, mesh);
     }
     if (!axes) return std::nullopt;
     layout = layout.with(*axes, static_cast<Layout::Role>(dimension));
@@ -56,6 +58,7 @@ std::optional<std::vector<Port>> operation_ports(const NodeKind& kind, const Rul
   const AxisSet all_axes = used_axes(loops, mesh);
   const AxisSet output_axes = kind.is_fused ? all_axes : axes_within(loops, rule.outputs);
   std::vector<Port> ports;
+  ports.reserve(kind.operands.size());
   for (const Operand& operand : kind.operands) {
     const bool is_input = ports.size() < rule.inputs.size();
     const Rule::Operand& factors =
@@ -104,6 +107,7 @@ class OperationLister {
     const std::vector<FactorLayout> layouts =
         all_layouts(splittable_sizes, mesh_, false, kMostCandidates);
     expect_few_candidates(layouts.size(), kind_.operands.back().view, mesh_);
+    candidates_.reserve(layouts.size());
     for (const FactorLayout& loops : layouts) add(loops);
     return std::move(candidates_);
   }
@@ -198,6 +202,7 @@ std::vector<Candidate> holder_candidates(const NodeKind& kind, const Mesh& mesh)
   expect_few_candidates(gradients.size(), operand.view, mesh);
 
   std::vector<Candidate> candidates;
+  candidates.reserve(gradients.size());
   for (const Layout& gradient : gradients) {
     if (!operand.pinned.empty() && std::ranges::count(operand.pinned, gradient.reduced()) == 0)
       continue;

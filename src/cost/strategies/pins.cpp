@@ -28,25 +28,26 @@ void Pins::add(const std::string& text) {
   AxisSet taken = 0;
   const std::vector<AxisSet> dimensions = parse_dimensions(text.substr(equals + 1), mesh_, taken);
   bool has_match = false;
-  std::vector<const Tensor*> misfits;
-  for (TensorId id = 0; id < graph_.tensors().size(); ++id) {
-    const Tensor& tensor = graph_.tensors()[id];
+  std::vector<TensorId> misfits;
+  for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+    const Tensor& tensor = graph_.tensor(id);
     const TensorId root = dataflow_.root_of(id);
-    const bool is_named = tensor.name == glob || fnmatch(glob.c_str(), tensor.name.c_str(), 0) == 0;
-    if (!is_named || graph_.tensors()[root].kind == TensorKind::constant) continue;
+    const std::string name(graph_.name_of(id));
+    const bool is_named = name == glob || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+    if (!is_named || graph_.tensor(root).kind == TensorKind::constant) continue;
     if (suits_rank(dimensions, tensor.shape.size())) {
       by_root_[root] = {text, id, dimensions};
       has_match = true;
     } else {
-      misfits.push_back(&tensor);
+      misfits.push_back(id);
     }
   }
   if (misfits.empty() && has_match) return;
   if (misfits.empty()) {
     throw InputError("it matches no weight, input or result; a plan file lists their names");
   }
-  const std::string example =
-      fmt::format("'{}' has the shape {}", misfits[0]->name, to_string(misfits[0]->shape));
+  const std::string example = fmt::format("'{}' has the shape {}", graph_.name_of(misfits[0]),
+                                          to_string(graph_.tensor(misfits[0]).shape));
   if (!has_match)
     throw InputError(example + "; write one entry for each dimension, with _ for whole");
   warnings_.push_back(
@@ -66,7 +67,7 @@ std::vector<Layout> Pins::layouts_of(TensorId root, const Shape& sizes) const {
   const auto entry = by_root_.find(root);
   if (entry == by_root_.end()) return {};
   const Pin& pin = entry->second;
-  const Tensor& tensor = graph_.tensors()[pin.tensor];
+  const Tensor& tensor = graph_.tensor(pin.tensor);
   std::vector<Layout> contiguous;
   std::vector<Layout> others;
   const std::vector<Layout> layouts = all_layouts(sizes, mesh_, false, kMostCandidates);
@@ -90,7 +91,8 @@ std::vector<Layout> Pins::layouts_of(TensorId root, const Shape& sizes) const {
   throw InputError(fmt::format(
       "--pin '{}' cuts a dimension of '{}' {} into more pieces than it has elements; use fewer "
       "axes",
-      pin.text, tensor.name, to_string(sizes == views_.of(root) ? tensor.shape : sizes)));
+      pin.text, graph_.name_of(pin.tensor),
+      to_string(sizes == views_.of(root) ? tensor.shape : sizes)));
 }
 
 }  // namespace shardwright

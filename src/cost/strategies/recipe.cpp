@@ -136,7 +136,7 @@ bool has_mark(Batching::Marks mark, const NodeKind& kind) {
 StrategyFilter filter_for(const Recipe& recipe, const TimeModel& model) {
   return [recipe, &model](KindId id) {
     const NodeKind& kind = model.step().node_kinds[id];
-    const std::vector<Candidate>& candidates = model.candidates(id);
+    const CandidateList candidates = model.candidates(id);
     std::vector<Strategy> closest;
     std::pair least(true, std::numeric_limits<int>::max());
     for (Strategy strategy = 0; strategy < candidates.size(); ++strategy) {
@@ -181,7 +181,7 @@ bool splits_evenly(const TimeModel& model, std::span<const Strategy> strategies)
   for (NodeId node = 0; node < model.step().kernel_count; ++node) {
     const NodeKind& kind = model.step().kind_of(node);
     if (kind.arithmetic.products.empty()) continue;
-    const Layout& loops = model.candidates_of(node)[strategies[node]].loops;
+    const Layout& loops = model.candidate_of(node, strategies[node]).loops;
     Shape sizes;
     for (const Rule::Factor& factor : kind.rule.factors) sizes.push_back(factor.size);
     if (!is_even(sizes, loops, model.deployment().mesh)) return false;
@@ -196,7 +196,7 @@ Recipe nearest_recipe(const TimeModel& model, std::span<const Strategy> strategi
   Votes split_weights;
   for (NodeId node = 0; node < strategies.size(); ++node) {
     const NodeKind& kind = model.step().kind_of(node);
-    const Candidate& chosen = model.candidates_of(node)[strategies[node]];
+    const Candidate& chosen = model.candidate_of(node, strategies[node]);
     if (kind.role == NodeRole::parameter) {
       const Layout& stored = chosen.ports[0].value;
       split_weights.add(~stored.axes_of(Layout::kCopies),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include "cost/limits.h"
 
 namespace shardwright {
 namespace {
@@ -12,22 +13,29 @@ class PathBounds {
  public:
   PathBounds(const ReshardingPlanner& planner, LayoutId start, Bytes least_peak, Bytes most_peak,
              bool allows_slower_paths)
-      : fastest_(planner.fastest_from(start)),
-        smallest_(allows_slower_paths ? planner.smallest_from(start) : fastest_),
-        least_peak_(least_peak) {
-    if (most_peak != kNoMemoryLimit) limited_ = planner.fastest_within(start, most_peak);
-  }
+      : fastest_(planner.fastest_from(start, most_peak)),
+        smallest_(allows_slower_paths ? planner.smallest_from(start) : planner.fastest_from(start)),
+        least_peak_(least_peak) {}
 
   Resharding to(LayoutId end) const {
-    Resharding bound = limited_.empty() ? fastest_[end] : limited_[end];
-    bound.peak_bytes = std::max(smallest_[end].peak_bytes, least_peak_);
+    Resharding bound = (*fastest_)[end];
+    bound.peak_bytes = std::max((*smallest_)[end].peak_bytes, least_peak_);
+    return bound;
+  }
+
+  // The same for a single path, without finding those to all other layouts.
+  static Resharding between(const ReshardingPlanner& planner, LayoutId start, LayoutId end,
+                            Bytes least_peak, Bytes most_peak, bool allows_slower_paths) {
+    Resharding bound = planner.between(start, end, most_peak);
+    bound.peak_bytes = std::max(allows_slower_paths ? planner.least_peak_between(start, end)
+                                                    : planner.between(start, end).peak_bytes,
+                                least_peak);
     return bound;
   }
 
  private:
-  std::span<const Resharding> fastest_;
-  std::span<const Resharding> smallest_;
-  std::vector<Resharding> limited_;
+  ReshardingPlanner::Paths fastest_;
+  ReshardingPlanner::Paths smallest_;
   Bytes least_peak_;
 };
 
@@ -45,8 +53,12 @@ EdgeCosts::EdgeCosts(const EdgeKind& kind, const Operand& as_read, const Deploym
       gradients_(&gradients) {
   const auto end_of = [&](const Candidate& candidate, std::uint32_t operand) {
     const Port& port = candidate.ports[operand];
-    return End{values.id_of(port.value), gradients.id_of(port.gradient), candidate.is_recomputed};
+    static_assert(kMostCandidates <= std::numeric_limits<std::uint16_t>::max());
+    return End{static_cast<std::uint16_t>(values.id_of(port.value)),
+               static_cast<std::uint16_t>(gradients.id_of(port.gradient)), candidate.is_recomputed};
   };
+  sources_.reserve(sources.size());
+  readers_.reserve(readers.size());
   for (const Candidate& one : sources) sources_.push_back(end_of(one, kind.source_operand));
   for (const Candidate& one : readers) readers_.push_back(end_of(one, kind.reader_operand));
 }
@@ -109,7 +121,7 @@ EdgeCosts::Entry EdgeCosts::entry_of(End from, End to, const Resharding& forward
 void EdgeCosts::for_each_among(std::span<const Strategy> sources, std::span<const Strategy> readers,
                                const PeakRange& range, const auto& visit) const {
   const bool has_gradient = as_read_->has_gradient;
-  const bool allows_slower = allows_slower_paths_ && !range.has_only_fastest;
+  const bool allows_slower = allows_slower_paths(range);
   std::vector<PathBounds> backward;
   for (std::size_t i = 0; has_gradient && i < readers.size(); ++i) {
     backward.emplace_back(*gradients_, readers_[readers[i]].gradient, range.least.gradient,
@@ -136,13 +148,43 @@ std::vector<EdgeCosts::Entry> EdgeCosts::among(std::span<const Strategy> sources
   return entries;
 }
 
+EdgeCosts::Entry EdgeCosts::bound_at(Strategy source, Strategy reader,
+                                     const PeakRange& range) const {
+  const End from = sources_[source];
+  const End to = readers_[reader];
+  const bool allows_slower = allows_slower_paths(range);
+  return entry_of(from, to,
+                  PathBounds::between(*values_, from.value, to.value, range.least.value,
+                                      range.most.value, allows_slower),
+                  as_read_->has_gradient ? PathBounds::between(*gradients_, to.gradient,
+                                                               from.gradient, range.least.gradient,
+                                                               range.most.gradient, allows_slower)
+                                         : Resharding());
+}
+
 // Inlining all calls keeps each entry in registers.
 [[gnu::flatten]] void EdgeCosts::write_table(std::span<const Strategy> sources,
                                              std::span<const Strategy> readers,
                                              const PeakRange& range, const Rates& rates,
-                                             double* table) const {
-  for_each_among(sources, readers, range,
-                 [rates, &table](const Entry& entry) { *table++ = rates.seconds_of(entry); });
+                                             PathTimesCache& paths, double* table) const {
+  const auto write = [rates, &table](const Entry& entry) { *table++ = rates.seconds_of(entry); };
+  if (!range.has_only_fastest) return for_each_among(sources, readers, range, write);
+  std::vector<LayoutId> values;
+  std::vector<LayoutId> gradients;
+  for (const Strategy source : sources) values.push_back(sources_[source].value);
+  for (const Strategy reader : readers) gradients.push_back(readers_[reader].gradient);
+  const PathTimes& forward = paths.of(*values_, std::move(values));
+  const PathTimes* backward =
+      as_read_->has_gradient ? &paths.of(*gradients_, std::move(gradients)) : nullptr;
+  for (const Strategy source : sources) {
+    const End from = sources_[source];
+    for (const Strategy reader : readers) {
+      const End to = readers_[reader];
+      write(entry_of(
+          from, to, forward.between(from.value, to.value),
+          backward != nullptr ? backward->between(to.gradient, from.gradient) : Resharding()));
+    }
+  }
 }
 
 EdgeCosts::Entry EdgeCosts::at(Strategy source, Strategy reader, PathPeaks limits) const {

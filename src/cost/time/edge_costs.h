@@ -8,7 +8,7 @@
 
 #include "cost/step/step_graph.h"
 #include "cost/strategies/candidates.h"
-#include "cost/time/resharding_planner.h"
+#include "cost/time/path_times.h"
 
 namespace shardwright {
 
@@ -99,13 +99,13 @@ class EdgeCosts {
   // paths. Offering that choice outright would make the tables many times larger.
   std::vector<Entry> among(std::span<const Strategy> sources, std::span<const Strategy> readers,
                            const PeakRange& range = {}) const;
-  Entry bound_at(Strategy source, Strategy reader, const PeakRange& range = {}) const {
-    return among({&source, 1}, {&reader, 1}, range)[0];
-  }
+  Entry bound_at(Strategy source, Strategy reader, const PeakRange& range = {}) const;
 
-  // Writes what the entries of `among` cost, without keeping them.
+  // Writes what the entries of `among` cost, without keeping them. If the range has only the
+  // fastest paths, it must have no other limits, and the rates must put no price on peaks.
   void write_table(std::span<const Strategy> sources, std::span<const Strategy> readers,
-                   const PeakRange& range, const Rates& rates, double* table) const;
+                   const PeakRange& range, const Rates& rates, PathTimesCache& paths,
+                   double* table) const;
 
   EdgeTraffic traffic_of(const Entry& entry) const;
   Totals totals_of(const Entry& entry) const {
@@ -122,14 +122,18 @@ class EdgeCosts {
   std::vector<PlannedStep> gradient_steps(Strategy source, Strategy reader, PathPeaks limits) const;
 
  private:
+  // There is one for each strategy of each kind of edge, so its LayoutIds are kept short.
   struct End {
-    LayoutId value = 0;
-    LayoutId gradient = 0;
+    std::uint16_t value = 0;
+    std::uint16_t gradient = 0;
     bool is_recomputed = false;
   };
 
   void for_each_among(std::span<const Strategy> sources, std::span<const Strategy> readers,
                       const PeakRange& range, const auto& visit) const;
+  bool allows_slower_paths(const PeakRange& range) const {
+    return allows_slower_paths_ && !range.has_only_fastest;
+  }
   bool runs_again(bool is_recomputed) const;
   bool reduces_once(End from, End to) const;
   std::int64_t forward_count(End to) const;

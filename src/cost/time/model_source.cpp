@@ -72,7 +72,7 @@ class SubgraphBuilder {
                      const auto& value_of) {
     const KindId kind = step_.nodes[node].kind;
     return table({{content, kind}, key}, [&] {
-      const std::vector<Candidate>& candidates = model_.candidates(kind);
+      const CandidateList candidates = model_.candidates(kind);
       std::vector<std::int64_t> values;
       for (const Strategy strategy : source_.offered(kind)) {
         values.push_back(value_of(candidates[strategy]));
@@ -203,7 +203,7 @@ ModelSource::ModelSource(const TimeModel& model, Variation variation)
 const std::vector<Strategy>& ModelSource::offered(KindId kind) const {
   return offered_[kind].get([&] {
     if (variation_.filter) return variation_.filter(kind);
-    std::vector<Strategy> all(model_.candidates(kind).size());
+    std::vector<Strategy> all(model_.strategy_count(kind));
     std::iota(all.begin(), all.end(), 0);
     return all;
   });
@@ -247,7 +247,7 @@ std::vector<Problem> ModelSource::build(std::span<const Subgraph> subgraphs) con
 Cost rounded_cost_of(const TimeModel& model, std::span<const Strategy> strategies) {
   Cost cost = 0;
   for (NodeId node = 0; node < strategies.size(); ++node) {
-    const Candidate& chosen = model.candidates_of(node)[strategies[node]];
+    const Candidate& chosen = model.candidate_of(node, strategies[node]);
     cost = add_costs(cost, to_cost(chosen.compute_seconds + chosen.communication_seconds));
   }
   for (const StepGraph::Link& edge : model.step().edges) {

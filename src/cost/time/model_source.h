@@ -52,6 +52,7 @@ class ModelSource final : public ProblemSource {
   Topology topology() const override;
   std::vector<Problem> build(std::span<const Subgraph> subgraphs) const override;
 
+  const TimeModel& model() const { return model_; }
   const std::vector<Strategy>& offered(KindId kind) const;
   const Variation& variation() const { return variation_; }
   // Translates this problem's numbers of strategies to the model's.

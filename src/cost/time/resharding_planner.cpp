@@ -10,45 +10,74 @@
 
 namespace shardwright {
 
-ReshardingPlanner::ReshardingPlanner(const Shape& shape, double element_bytes,
-                                     const Network& network, bool stays_even, double bucket_bytes) {
-  const Mesh& mesh = network.mesh();
-  layouts_ = all_layouts(shape, mesh, true, kMostCandidates);
-  expect_few_candidates(layouts_.size(), shape, mesh);
-  ids_.reserve(layouts_.size());
-  for (const Layout& layout : layouts_) {
-    ids_.emplace(layout, piece_bytes_.size());
-    piece_bytes_.push_back(whole_bytes(piece_elements(shape, layout, mesh), element_bytes));
-  }
-  // Pieces have only a few sizes, so most steps repeat an earlier one's transfer.
-  boost::unordered_flat_map<std::tuple<Collective, AxisSet, Bytes>, double> seconds;
-  for (const Layout& layout : layouts_) {
-    const Bytes before = piece_bytes_[steps_.size()];
-    const std::vector<ReshardingStep> unpriced = steps_from(layout, shape, mesh);
-    std::vector<PricedStep>& steps = steps_.emplace_back();
-    steps.reserve(unpriced.size());
-    for (const ReshardingStep& step : unpriced) {
-      if (stays_even && !is_even(shape, step.result, mesh)) continue;
-      const LayoutId result = id_of(step.result);
-      const Bytes bytes = std::max(before, piece_bytes_[result]);
-      const Transfer transfer{step.collective, step.axes, static_cast<double>(bytes)};
-      if (step.collective == Collective::local) {
-        steps.push_back({transfer, result});
-        continue;
-      }
-      const auto [known, is_new] = seconds.try_emplace({step.collective, step.axes, bytes});
-      if (is_new) known->second = network.seconds(transfer, bucket_bytes);
-      steps.push_back({transfer, result, known->second});
-    }
-  }
-  fastest_ = std::vector<Lazy<std::vector<Resharding>>>(layouts_.size());
-  smallest_ = std::vector<Lazy<std::vector<Resharding>>>(layouts_.size());
+namespace {
+
+// Of two equally fast paths, the one that holds less is the shorter.
+constexpr auto kByTime = [](const Resharding& path) {
+  return std::pair(path.seconds, path.peak_bytes);
+};
+constexpr auto kByPeak = [](const Resharding& path) { return path.peak_bytes; };
+
+ReshardingPlanner::Paths shared(std::vector<Resharding> paths) {
+  return std::make_shared<const std::vector<Resharding>>(std::move(paths));
 }
 
-// Dijkstra's algorithm, with paths ordered by `length_of`.
-std::vector<Resharding> ReshardingPlanner::shortest_paths(LayoutId start, Bytes peak_limit,
+std::vector<Resharding> route_among(std::span<const Resharding> paths, LayoutId start,
+                                    LayoutId end) {
+  std::vector<Resharding> route{paths[end]};
+  while (!std::isinf(route.back().seconds) && route.back().previous != start) {
+    route.push_back(paths[route.back().previous]);
+  }
+  return route;
+}
+
+}  // namespace
+
+std::shared_ptr<const LayoutGraph> layout_graph_of(const Shape& shape, const Mesh& mesh,
+                                                   bool stays_even) {
+  std::vector<Layout> layouts = all_layouts(shape, mesh, true, kMostCandidates);
+  expect_few_candidates(layouts.size(), shape, mesh);
+  return std::make_shared<const LayoutGraph>(std::move(layouts), shape, mesh, stays_even);
+}
+
+ReshardingPlanner::ReshardingPlanner(std::shared_ptr<const LayoutGraph> graph, const Shape& shape,
+                                     double element_bytes, const Network& network,
+                                     double bucket_bytes, Keeps keeps)
+    : graph_(std::move(graph)),
+      prices_{0},
+      price_numbers_(graph_->step_count()),
+      fastest_(keeps == Keeps::all_paths ? graph_->layouts().size() : 0),
+      smallest_(fastest_.size()) {
+  piece_bytes_.reserve(graph_->layouts().size());
+  for (const Layout& layout : graph_->layouts()) {
+    piece_bytes_.push_back(
+        whole_bytes(piece_elements(shape, layout, network.mesh()), element_bytes));
+  }
+  boost::unordered_flat_map<std::tuple<Collective, AxisSet, double>, std::uint32_t> numbers;
+  for (LayoutId from = 0; from < piece_bytes_.size(); ++from) {
+    for (auto i = graph_->first_step_from(from); i < graph_->first_step_from(from + 1); ++i) {
+      const Transfer transfer = transfer_of(from, graph_->step(i));
+      if (transfer.collective == Collective::local) continue;
+      const auto [entry, is_new] =
+          numbers.try_emplace({transfer.collective, transfer.axes, transfer.bytes}, prices_.size());
+      if (is_new) prices_.push_back(network.seconds(transfer, bucket_bytes));
+      price_numbers_[i] = entry->second;
+    }
+  }
+  prices_.shrink_to_fit();
+}
+
+Transfer ReshardingPlanner::transfer_of(LayoutId from, const LayoutGraph::Step& step) const {
+  return {step.collective, step.axes,
+          static_cast<double>(std::max(piece_bytes_[from], piece_bytes_[step.result]))};
+}
+
+// Dijkstra's algorithm, with paths ordered by `length_of`. With an end, it stops there.
+std::vector<Resharding> ReshardingPlanner::shortest_paths(LayoutId start,
+                                                          std::optional<LayoutId> end,
+                                                          Bytes peak_limit,
                                                           const auto& length_of) const {
-  std::vector<Resharding> paths(steps_.size(), {std::numeric_limits<double>::infinity()});
+  std::vector<Resharding> paths(piece_bytes_.size(), {std::numeric_limits<double>::infinity()});
   paths[start] = {};
   using Entry = std::pair<decltype(length_of(paths[start])), LayoutId>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> queue;
@@ -56,14 +85,14 @@ std::vector<Resharding> ReshardingPlanner::shortest_paths(LayoutId start, Bytes 
     const auto [length, from] = queue.top();
     queue.pop();
     if (length != length_of(paths[from])) continue;
-    for (std::uint32_t i = 0; i < steps_[from].size(); ++i) {
-      const PricedStep& step = steps_[from][i];
-      Resharding path{paths[from].seconds + step.seconds, paths[from].copy_bytes,
+    if (from == end) break;
+    for (auto i = graph_->first_step_from(from); i < graph_->first_step_from(from + 1); ++i) {
+      const LayoutGraph::Step& step = graph_->step(i);
+      Resharding path{paths[from].seconds + seconds_of_step(i), paths[from].copy_bytes,
                       paths[from].peak_bytes, from, i};
-      const Bytes bytes = piece_bytes_[step.result];
-      if (step.transfer.collective != Collective::local || bytes != piece_bytes_[from]) {
-        path.peak_bytes = std::max(path.peak_bytes, path.copy_bytes + bytes);
-        path.copy_bytes = bytes;
+      if (copies(from, step)) {
+        path.peak_bytes = std::max(path.peak_bytes, path.copy_bytes + piece_bytes_[step.result]);
+        path.copy_bytes = piece_bytes_[step.result];
       }
       Resharding& known = paths[step.result];
       if (path.peak_bytes <= peak_limit &&
@@ -76,38 +105,59 @@ std::vector<Resharding> ReshardingPlanner::shortest_paths(LayoutId start, Bytes 
   return paths;
 }
 
-std::span<const Resharding> ReshardingPlanner::fastest_from(LayoutId start) const {
-  return fastest_[start].get([&] { return fastest_within(start, kNoMemoryLimit); });
+const ReshardingPlanner::Paths& ReshardingPlanner::kept_fastest_from(LayoutId start) const {
+  return fastest_[start].get(
+      [&] { return shared(shortest_paths(start, {}, kNoMemoryLimit, kByTime)); });
 }
 
-std::span<const Resharding> ReshardingPlanner::smallest_from(LayoutId start) const {
-  return smallest_[start].get([&] {
-    return shortest_paths(start, kNoMemoryLimit,
-                          [](const Resharding& path) { return path.peak_bytes; });
-  });
+const ReshardingPlanner::Paths& ReshardingPlanner::kept_smallest_from(LayoutId start) const {
+  return smallest_[start].get(
+      [&] { return shared(shortest_paths(start, {}, kNoMemoryLimit, kByPeak)); });
 }
 
-// Of two equally fast paths, this prefers the one that holds less.
-std::vector<Resharding> ReshardingPlanner::fastest_within(LayoutId start, Bytes peak_limit) const {
-  return shortest_paths(start, peak_limit, [](const Resharding& path) {
-    return std::pair(path.seconds, path.peak_bytes);
-  });
+ReshardingPlanner::Paths ReshardingPlanner::fastest_from(LayoutId start, Bytes peak_limit) const {
+  if (!fastest_.empty() && peak_limit == kNoMemoryLimit) return kept_fastest_from(start);
+  return shared(shortest_paths(start, {}, peak_limit, kByTime));
+}
+
+ReshardingPlanner::Paths ReshardingPlanner::smallest_from(LayoutId start) const {
+  if (!smallest_.empty()) return kept_smallest_from(start);
+  return shared(shortest_paths(start, {}, kNoMemoryLimit, kByPeak));
+}
+
+Bytes ReshardingPlanner::least_peak_between(LayoutId start, LayoutId end) const {
+  if (start == end) return 0;
+  if (!smallest_.empty()) return (*kept_smallest_from(start))[end].peak_bytes;
+  return shortest_paths(start, end, kNoMemoryLimit, kByPeak)[end].peak_bytes;
+}
+
+ReshardingPlanner::Route ReshardingPlanner::route(LayoutId start, LayoutId end,
+                                                  Bytes peak_limit) const {
+  const auto search = [&] {
+    return route_among(shortest_paths(start, end, peak_limit, kByTime), start, end);
+  };
+  if (peak_limit != kNoMemoryLimit) return search();
+  if (!fastest_.empty()) return route_among(*kept_fastest_from(start), start, end);
+  const std::scoped_lock lock(mutex_);
+  Route& known = routes_[{start, end}];
+  if (known.empty()) known = search();
+  return known;
 }
 
 Resharding ReshardingPlanner::between(LayoutId start, LayoutId end, Bytes peak_limit) const {
-  return peak_limit == kNoMemoryLimit ? fastest_from(start)[end]
-                                      : fastest_within(start, peak_limit)[end];
+  if (start == end) return {};
+  if (!fastest_.empty() && peak_limit == kNoMemoryLimit) return (*kept_fastest_from(start))[end];
+  return route(start, end, peak_limit).front();
 }
 
 std::vector<PlannedStep> ReshardingPlanner::steps(LayoutId start, LayoutId end,
                                                   Bytes peak_limit) const {
-  std::vector<Resharding> limited;
-  if (peak_limit != kNoMemoryLimit) limited = fastest_within(start, peak_limit);
-  const std::span<const Resharding> paths = limited.empty() ? fastest_from(start) : limited;
+  if (start == end) return {};
   std::vector<PlannedStep> result;
-  for (LayoutId id = end; id != start; id = paths[id].previous) {
-    const PricedStep& step = steps_[paths[id].previous][paths[id].last_step];
-    result.push_back({step.transfer, layouts_[id], step.seconds});
+  for (const Resharding& path : route(start, end, peak_limit)) {
+    const LayoutGraph::Step& step = graph_->step(path.last_step);
+    result.push_back({transfer_of(path.previous, step), graph_->layouts()[step.result],
+                      seconds_of_step(path.last_step)});
   }
   std::ranges::reverse(result);
   return result;

@@ -24,14 +24,13 @@ Bytes most_bytes_of_scores(const NodeKind& kind, const Deployment& deployment) {
 
 std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase) {
   for (std::size_t i = 0; phase == Phase::training && i < graph.outputs().size(); ++i) {
-    const Tensor output = graph.tensors()[graph.outputs()[i]];
+    const NamedTensor output = graph.named_tensor(graph.outputs()[i]);
     if (output.name.find("logits") == std::string::npos || !output.type.is_float ||
         output.shape.empty()) {
       continue;
     }
     const std::string name = output.name + ".loss";
-    const Operator& loss =
-        graph.add_operator(name, std::string(kCrossEntropy), {graph.outputs()[i]}, {name});
+    const Operator& loss = graph.add_operator(name, kCrossEntropy, {graph.outputs()[i]}, {name});
     graph.replace_output(i, loss.outputs.front());
   }
   return std::make_shared<const Graph>(std::move(graph));
@@ -47,7 +46,10 @@ TimeModel::Outline::Outline(std::shared_ptr<const Graph> model, Deployment setti
 TimeModel::Uncut::Uncut(std::shared_ptr<const Outline> step, const Deployment& deployment)
     : outline(std::move(step)),
       network(deployment.mesh, deployment.cluster, deployment.pipeline.stages),
-      candidates(outline->step.node_kinds.size()),
+      candidates(outline->step.node_kinds.size(),
+                 [this, deployment](KindId kind) {
+                   return list_candidates(outline->step.node_kinds[kind], network, deployment);
+                 }),
       edge_costs(outline->step.edge_kinds.size()) {}
 
 TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment)
@@ -75,6 +77,7 @@ void TimeModel::add_planners() {
   for (KindId kind = 0; kind < step().edge_kinds.size(); ++kind) {
     for (const TensorSize& size : sizes_carried_by(step().edge_kinds[kind])) {
       uncut_->planners.try_emplace(size);
+      uncut_->layout_graphs.try_emplace(layout_graph_key_of(size));
     }
   }
 }
@@ -89,7 +92,8 @@ void TimeModel::cut() {
       !schedule.is_defined() || !ScheduleSimulation::can_simulate(schedule)) {
     throw InputError("its pipeline does not suit the model");
   }
-  staged_ = cut_into_stages(uncut_->outline->step, analysis().block_starts(), deployment_);
+  staged_ = std::make_shared<const StepGraph>(
+      cut_into_stages(uncut_->outline->step, analysis().block_starts(), deployment_));
 }
 
 Ties TimeModel::ties_with_like_layers() const {
@@ -98,10 +102,10 @@ Ties TimeModel::ties_with_like_layers() const {
   return find_ties(analysis(), step(), switches);
 }
 
-const std::string& TimeModel::name_of(NodeId node) const {
+std::string_view TimeModel::name_of(NodeId node) const {
   const std::uint32_t subject = step().nodes[node].subject;
   return step().kind_of(node).role == NodeRole::operation ? graph().operators()[subject].name
-                                                          : graph().tensors()[subject].name;
+                                                          : graph().name_of(subject);
 }
 
 bool TimeModel::trains_anything() const {
@@ -122,7 +126,7 @@ std::optional<std::string> TimeModel::infeasibility_reason() const {
   if (!analysis().options.fully_uses_devices && !analysis().options.aligns_slices)
     return std::nullopt;
   for (NodeId node = 0; node < step().nodes.size(); ++node) {
-    if (!step().kind_of(node).is_matmul || !candidates_of(node).empty()) continue;
+    if (!step().kind_of(node).is_matmul || strategy_count(step().nodes[node].kind) > 0) continue;
     const Operator& op = graph().operators()[step().nodes[node].subject];
     std::vector<std::string_view> causes;
     if (analysis().options.fully_uses_devices) causes.emplace_back("fully_use_devices");
@@ -149,11 +153,6 @@ void TimeModel::expect_countable_memory() const {
   }
 }
 
-const std::vector<Candidate>& TimeModel::candidates(KindId node_kind) const {
-  return uncut_->candidates[node_kind].get(
-      [&] { return list_candidates(step().node_kinds[node_kind], network(), deployment_); });
-}
-
 const EdgeCosts& TimeModel::edge_costs(KindId edge_kind) const {
   return uncut_->edge_costs[edge_kind].get(
       [&] { return costs_of_edge(step().edge_kinds[edge_kind]); });
@@ -168,10 +167,20 @@ std::array<TimeModel::TensorSize, 2> TimeModel::sizes_carried_by(const EdgeKind&
            {operand.view, deployment_.training.gradient_bytes(bytes), bucket_bytes}}};
 }
 
+Shape TimeModel::layout_graph_key_of(const TensorSize& size) const {
+  return LayoutGraph::key_of(size.view, deployment_.mesh, deployment_.is_portable);
+}
+
 const ReshardingPlanner& TimeModel::planner_of(const TensorSize& size) const {
+  constexpr std::size_t kMostSizesWithAllPaths = 1000;
   return uncut_->planners.at(size).get([&] {
-    return ReshardingPlanner(size.view, size.element_bytes, network(), deployment_.is_portable,
-                             size.bucket_bytes);
+    const auto& graph = uncut_->layout_graphs.at(layout_graph_key_of(size)).get([&] {
+      return layout_graph_of(size.view, deployment_.mesh, deployment_.is_portable);
+    });
+    return ReshardingPlanner(graph, size.view, size.element_bytes, network(), size.bucket_bytes,
+                             uncut_->planners.size() <= kMostSizesWithAllPaths
+                                 ? ReshardingPlanner::Keeps::all_paths
+                                 : ReshardingPlanner::Keeps::paths_asked_for);
   });
 }
 

@@ -7,7 +7,7 @@
 #include "base/lazy.h"
 #include "cost/deployment.h"
 #include "cost/step/step_graph.h"
-#include "cost/strategies/candidates.h"
+#include "cost/strategies/candidate_store.h"
 #include "cost/ties.h"
 #include "cost/time/edge_costs.h"
 
@@ -31,7 +31,7 @@ class TimeModel {
   // deployment may differ in how gradients are kept and in a number of stages above 1. It must
   // have no pins.
   TimeModel(const TimeModel& model, const Deployment& deployment);
-  TimeModel(const TimeModel&) = delete;
+  TimeModel(const TimeModel&) = default;  // The copy shares all that has been computed.
   TimeModel& operator=(const TimeModel&) = delete;
 
   const Deployment& deployment() const { return deployment_; }
@@ -43,7 +43,7 @@ class TimeModel {
   // The ties that the model would have under --tie-layers.
   Ties ties_with_like_layers() const;
   // The name of the node's operator or tensor.
-  const std::string& name_of(NodeId node) const;
+  std::string_view name_of(NodeId node) const;
   bool trains_anything() const;
   bool can_recompute() const { return !step().layer_starts.empty(); }
   // The number of experts in the largest mixture, or 1 if there is no mixture.
@@ -51,9 +51,16 @@ class TimeModel {
   // Why no plan exists, if the options leave an operator without a strategy.
   std::optional<std::string> infeasibility_reason() const;
 
-  const std::vector<Candidate>& candidates(KindId node_kind) const;
-  const std::vector<Candidate>& candidates_of(NodeId node) const {
-    return candidates(step().nodes[node].kind);
+  // A model with very many kinds makes these lists anew for each use. So where one candidate or
+  // their number will do, ask for that.
+  CandidateList candidates(KindId node_kind) const { return uncut_->candidates.list(node_kind); }
+  CandidateList candidates_of(NodeId node) const { return candidates(step().nodes[node].kind); }
+  std::size_t strategy_count(KindId node_kind) const { return uncut_->candidates.count(node_kind); }
+  const Candidate& candidate(KindId node_kind, Strategy strategy) const {
+    return uncut_->candidates.one(node_kind, strategy);
+  }
+  const Candidate& candidate_of(NodeId node, Strategy strategy) const {
+    return candidate(step().nodes[node].kind, strategy);
   }
   const EdgeCosts& edge_costs(KindId edge_kind) const;
 
@@ -69,6 +76,7 @@ class TimeModel {
 
   // The sizes of the tensor and of its gradient.
   std::array<TensorSize, 2> sizes_carried_by(const EdgeKind& kind) const;
+  Shape layout_graph_key_of(const TensorSize& size) const;
   const ReshardingPlanner& planner_of(const TensorSize& size) const;
   EdgeCosts costs_of_edge(const EdgeKind& kind) const;
   void expect_countable_memory() const;
@@ -93,14 +101,15 @@ class TimeModel {
 
     std::shared_ptr<const Outline> outline;
     Network network;
-    std::vector<Lazy<std::vector<Candidate>>> candidates;
+    CandidateStore candidates;
     std::vector<Lazy<EdgeCosts>> edge_costs;
     std::map<TensorSize, Lazy<ReshardingPlanner>> planners;
+    std::map<Shape, Lazy<std::shared_ptr<const LayoutGraph>>> layout_graphs;  // By their key.
   };
 
   Deployment deployment_;
   std::shared_ptr<Uncut> uncut_;
-  std::optional<StepGraph> staged_;
+  std::shared_ptr<const StepGraph> staged_;
 };
 
 inline Bytes bytes_held(const Candidate& candidate, const LiveRange<std::uint32_t>& live_range) {

@@ -7,11 +7,11 @@
 namespace shardwright {
 namespace {
 
-using Groups = std::vector<std::int64_t>;
+using GroupNumbers = std::vector<std::int64_t>;
 
 // Puts those of a node's weights that have no group yet into `group`, and returns their number of
 // elements. Nodes come deepest first, so a shared parameter stays with its deepest reader.
-double join_group(const DepthGraph::Node& node, std::int64_t group, Groups& groups) {
+double join_group(const DepthGraph::Node& node, std::int64_t group, GroupNumbers& groups) {
   double elements = 0;
   for (const DepthGraph::Weight& weight : node.weights) {
     if (groups[weight.parameter] != 0) continue;
@@ -38,9 +38,9 @@ std::int64_t band_of(double depth, double deepest, const DepthFusionSettings& se
   return first;
 }
 
-Groups fuse_in_bands(const DepthGraph& graph, std::span<const NodeDepth> depths,
-                     const DepthFusionSettings& settings) {
-  Groups groups(graph.parameter_count);
+GroupNumbers fuse_in_bands(const DepthGraph& graph, std::span<const NodeDepth> depths,
+                           const DepthFusionSettings& settings) {
+  GroupNumbers groups(graph.parameter_count);
   const Depth deepest = depths.front().depth;
   for (const NodeDepth& entry : depths) {
     const std::int64_t band =
@@ -53,9 +53,9 @@ Groups fuse_in_bands(const DepthGraph& graph, std::span<const NodeDepth> depths,
 // Algorithm 2: each group is filled up to what can be all-reduced during the previous group's
 // computation. A group that takes no node leaves the next one no time, and MindSpore then puts all
 // remaining nodes into that one.
-Groups fuse_in_budgets(const DepthGraph& graph, std::span<const NodeDepth> depths,
-                       const DepthFusionSettings& settings) {
-  Groups groups(graph.parameter_count);
+GroupNumbers fuse_in_budgets(const DepthGraph& graph, std::span<const NodeDepth> depths,
+                             const DepthFusionSettings& settings) {
+  GroupNumbers groups(graph.parameter_count);
   const Depth deepest = depths.front().depth;
   auto next = depths.begin();
   double deepest_elements = 0;
@@ -85,7 +85,7 @@ Groups fuse_in_budgets(const DepthGraph& graph, std::span<const NodeDepth> depth
 std::vector<std::int64_t> fuse_by_depth(const DepthGraph& graph,
                                         const DepthFusionSettings& settings) {
   const std::vector<NodeDepth> depths = depths_of(graph);
-  if (depths.empty()) return Groups(graph.parameter_count);
+  if (depths.empty()) return GroupNumbers(graph.parameter_count);
   return settings.algorithm == 1 ? fuse_in_bands(graph, depths, settings)
                                  : fuse_in_budgets(graph, depths, settings);
 }

@@ -117,9 +117,9 @@ void apply_family(NodeKind& kind) {
 Family family_of(const Graph& graph, const Operator& op) {
   const Family family = traits_of(op.known_type()).family;
   if (family != Family::gather) return family;
-  const Tensor& table = graph.tensors()[op.inputs[0]];
-  const bool has_formulas = table.type.is_float && table.shape.size() <= 2 &&
-                            !graph.tensors()[op.inputs[1]].shape.empty();
+  const Tensor& table = graph.tensor(op.inputs[0]);
+  const bool has_formulas =
+      table.type.is_float && table.shape.size() <= 2 && !graph.tensor(op.inputs[1]).shape.empty();
   return has_formulas ? Family::gather : Family::by_rule;
 }
 
@@ -142,18 +142,18 @@ NodeKind kind_of_operator(const Graph& graph, const Operator& op) {
     kind.grid.push_back(is_free ? GridAxis{rule.factors[dimension[0]].size, searched} : GridAxis());
   }
   for (std::size_t i = 0; i < data_inputs; ++i) {
-    kind.inputs.push_back(operand_of(graph.tensors()[op.inputs[i]], rule.inputs[i], grid));
+    kind.inputs.push_back(operand_of(graph.tensor(op.inputs[i]), rule.inputs[i], grid));
   }
   for (std::size_t i = 0; i < op.outputs.size(); ++i) {
-    kind.outputs.push_back(operand_of(graph.tensors()[op.outputs[i]], rule.outputs[i], grid));
+    kind.outputs.push_back(operand_of(graph.tensor(op.outputs[i]), rule.outputs[i], grid));
   }
   apply_family(kind);
   kind.is_cross_batch = graph.attribute_of(op, "cross_batch", 0) != 0;
   if (kind.family == Family::gather) kind.gather_axis = gather_axis_of(graph, op);
-  if (op.notes.strategy && kind.family == Family::reshape) {
+  if (graph.notes_of(op).strategy && kind.family == Family::reshape) {
     throw InputError("a Reshape takes its layouts from its neighbours; remove its strategy");
   }
-  if (op.known_type() != "Cast") kind.pin = op.notes.strategy;
+  if (op.known_type() != "Cast") kind.pin = graph.notes_of(op).strategy;
   return kind;
 }
 

@@ -17,7 +17,7 @@ std::vector<bool> alive_at_peak(const Graph& graph, const Wiring& wiring) {
     double bytes = 0;
     OperatorId last = id;
     for (const TensorId output : graph.operators()[id].outputs) {
-      const Tensor& tensor = graph.tensors()[output];
+      const Tensor& tensor = graph.tensor(output);
       bytes += static_cast<double>(element_count(tensor.shape)) * tensor.type.bytes;
       for (const Wiring::Read& read : wiring.reads_of(output)) last = std::max(last, read.reader);
     }
@@ -92,13 +92,13 @@ bool MemoryRules::keeps_outputs(const Operator& op) const {
 bool MemoryRules::is_charged(OperatorId id, std::size_t input) const {
   const Operator& op = graph_.operators()[id];
   const TensorId root = wiring_.root_of(op.inputs[input]);
-  const Tensor& tensor = graph_.tensors()[root];
+  const Tensor& tensor = graph_.tensor(root);
   if (tensor.kind == TensorKind::parameter) {
     const Wiring::Read last = wiring_.reads_of(root).back();
     return last.reader == id && last.input == input;
   }
-  const bool is_kept_already =
-      tensor.kind == TensorKind::result && keeps_outputs(graph_.operators()[tensor.producer]);
+  const bool is_kept_already = tensor.kind == TensorKind::result &&
+                               keeps_outputs(graph_.operators()[graph_.producer_of(root)]);
   return keeps_input(op, input) && !is_kept_already;
 }
 

@@ -25,7 +25,7 @@ double total_bytes(const Graph& graph) {
   for (const Operator& op : graph.operators()) {
     for (const auto* operands : {&op.inputs, &op.outputs}) {
       for (const TensorId id : *operands) {
-        const Tensor& tensor = graph.tensors()[id];
+        const Tensor& tensor = graph.tensor(id);
         bytes += static_cast<double>(element_count(tensor.shape)) * tensor.type.bytes;
       }
     }
@@ -43,7 +43,7 @@ double choose_cost_unit(const Graph& graph, const OptionValues& options) {
     throw InputError("the model's tensors add up to more than 2^55 bytes; check its dimensions");
   }
   const double surcharges = (options.small_transfer_price + options.large_transfer_surcharge) *
-                            static_cast<double>(graph.tensors().size());
+                            static_cast<double>(graph.tensor_count());
   const double dear_plan = 8 * (options.alpha * bytes + options.beta * (bytes + surcharges));
   if (!(dear_plan < 1e200 && dear_plan > 1e-200) && bytes > 0) {
     throw InputError(
@@ -69,10 +69,9 @@ std::optional<NodeId> Model::node_of(OperatorId op) const {
   return nodes_.places[graph_->operators()[op].outputs.front()].value().node;
 }
 
-const std::string& Model::name_of(NodeId node) const {
+std::string_view Model::name_of(NodeId node) const {
   const NodeGraph::Node& own = nodes_.nodes[node];
-  return own.op == kNoOperator ? graph_->tensors()[own.held].name
-                               : graph_->operators()[own.op].name;
+  return own.op == kNoOperator ? graph_->name_of(own.held) : graph_->operators()[own.op].name;
 }
 
 std::optional<Passage> Model::passage(const EdgeKind& kind, Strategy source,

@@ -26,7 +26,7 @@ class NodeGraphBuilder {
         memory_(graph, wiring, deployment.phase) {}
 
   NodeGraph run() {
-    result_.places.resize(graph_.tensors().size());
+    result_.places.resize(graph_.tensor_count());
     for (OperatorId id = 0; id < graph_.operators().size(); ++id) {
       if (wiring_.runs(id)) add_operator(id);
     }
@@ -56,7 +56,7 @@ class NodeGraphBuilder {
     NodeKind kind = kind_of_operator(graph_, op);
     for (std::size_t i = 0; i < kind.inputs.size(); ++i) {
       kind.inputs[i].is_parameter =
-          graph_.tensors()[wiring_.root_of(op.inputs[i])].kind == TensorKind::parameter;
+          graph_.tensor(wiring_.root_of(op.inputs[i])).kind == TensorKind::parameter;
     }
     memory_.charge(id, kind);
     return kind;
@@ -110,8 +110,7 @@ class NodeGraphBuilder {
       return result_.candidate_lists[candidate_list_of_reader(read.reader)].ports[read.input];
     }
     if (reads.empty()) return std::nullopt;
-    const std::uint32_t candidate_list =
-        candidate_list_of(kind_of_holder(graph_.tensors()[reshaped]));
+    const std::uint32_t candidate_list = candidate_list_of(kind_of_holder(graph_.tensor(reshaped)));
     return result_.candidate_lists[candidate_list].ports[0];
   }
 
@@ -131,7 +130,7 @@ class NodeGraphBuilder {
   // layout, or for any source that a Reshape reads, since a Reshape's price depends on its input's
   // layout. Otherwise each reader takes the tensor in any layout, at no cost.
   void add_holder_if_needed(TensorId id) {
-    const Tensor& tensor = graph_.tensors()[id];
+    const Tensor& tensor = graph_.tensor(id);
     if (tensor.kind == TensorKind::result || result_.places[id]) return;
     const std::vector<Wiring::Read>& reads = wiring_.reads_of(id);
     const bool is_shared = reads.size() > 1 && tensor.kind != TensorKind::constant;
@@ -177,13 +176,15 @@ class NodeGraphBuilder {
 
   void connect(NodeId reader, std::uint32_t input, const Operand& operand) {
     const TensorId root = wiring_.root_of(graph_.operators()[current_].inputs[input]);
-    const Tensor& tensor = graph_.tensors()[root];
+    const Tensor& tensor = graph_.tensor(root);
     const std::optional<NodeGraph::Place> place = result_.places[root];
     const bool into_reshape = is_reshape(current_);
     if (!place || (tensor.kind == TensorKind::constant && !into_reshape)) return;
     const CandidateList& source = result_.candidate_list_of(place->node);
     const std::size_t output_count =
-        tensor.kind == TensorKind::result ? graph_.operators()[tensor.producer].outputs.size() : 1;
+        tensor.kind == TensorKind::result
+            ? graph_.operators()[graph_.producer_of(root)].outputs.size()
+            : 1;
     const std::size_t known_kinds = result_.edge_kinds.size();
     const std::uint32_t kind = result_.edge_kinds.intern(
         {source.ports[source.ports.size() - output_count + place->output],
@@ -192,20 +193,21 @@ class NodeGraphBuilder {
          is_training_ && wiring_.is_involved(root),
          into_reshape ? std::optional(operand) : std::nullopt});
     result_.edges.push_back({kind, place->node, reader, input});
-    if (kind == known_kinds) look_for_common_layout(result_.edge_kinds[kind], tensor);
+    if (kind == known_kinds) look_for_common_layout(result_.edge_kinds[kind], root);
   }
 
-  void look_for_common_layout(const EdgeKind& kind, const Tensor& tensor) {
+  void look_for_common_layout(const EdgeKind& kind, TensorId root) {
     const std::vector<LayoutId>& sources = result_.layout_lists[kind.sources];
     const std::vector<LayoutId>& readers = result_.layout_lists[kind.readers];
     if (!kind.is_identity || result_.infeasibility_reason || sources.empty() ||
         std::ranges::find_first_of(sources, readers) != sources.end()) {
       return;
     }
-    const bool is_followed = tensor.kind == TensorKind::result && !is_reshape(tensor.producer);
+    const bool is_followed =
+        graph_.tensor(root).kind == TensorKind::result && !is_reshape(graph_.producer_of(root));
     result_.infeasibility_reason = fmt::format(
         "{} must read '{}' as {}, but has no strategy that does; {}", text_of(current_),
-        tensor.name, is_followed ? "its producer leaves it" : "all its readers do",
+        graph_.name_of(root), is_followed ? "its producer leaves it" : "all its readers do",
         is_followed ? "set elementwise_op_strategy_follow=false"
                     : "remove pinned strategies, or give this reader a copy of its own");
   }

@@ -12,19 +12,19 @@ namespace {
 // the model, and would hold the scores twice. Returns the IsNaN.
 std::optional<OperatorId> softmax_guard_of(const Graph& graph, const Operator& op) {
   if (op.known_type() != "Where") return std::nullopt;
-  const OperatorId test = graph.tensors()[op.inputs[0]].producer;
-  const OperatorId softmax = graph.tensors()[op.inputs[2]].producer;
+  const OperatorId test = graph.producer_of(op.inputs[0]);
+  const OperatorId softmax = graph.producer_of(op.inputs[2]);
   const bool is_guard = test != kNoOperator && softmax != kNoOperator &&
                         graph.operators()[test].known_type() == "IsNaN" &&
                         graph.operators()[test].inputs[0] == op.inputs[2] &&
                         graph.operators()[softmax].known_type() == "Softmax" &&
-                        graph.tensors()[op.inputs[1]].kind == TensorKind::constant &&
-                        graph.tensors()[op.outputs[0]].shape == graph.tensors()[op.inputs[2]].shape;
+                        graph.tensor(op.inputs[1]).kind == TensorKind::constant &&
+                        graph.tensor(op.outputs[0]).shape == graph.tensor(op.inputs[2]).shape;
   return is_guard ? std::optional(test) : std::nullopt;
 }
 
 std::vector<std::uint32_t> count_uses(const Graph& graph) {
-  std::vector<std::uint32_t> uses(graph.tensors().size());
+  std::vector<std::uint32_t> uses(graph.tensor_count());
   for (const Operator& op : graph.operators()) {
     for (const TensorId input : op.inputs) ++uses[input];
   }
@@ -34,7 +34,7 @@ std::vector<std::uint32_t> count_uses(const Graph& graph) {
 
 }  // namespace
 
-Wiring::Wiring(const Graph& graph) : roots_(graph.tensors().size()), reads_(roots_.size()) {
+Wiring::Wiring(const Graph& graph) : roots_(graph.tensor_count()), reads_(roots_.size()) {
   std::iota(roots_.begin(), roots_.end(), 0);
   const std::vector<std::uint32_t> uses = count_uses(graph);
   for (const Operator& op : graph.operators()) {
@@ -44,7 +44,7 @@ Wiring::Wiring(const Graph& graph) : roots_(graph.tensors().size()), reads_(root
       roots_[result] = op.inputs[2];
       runs_[*test] = false;
     }
-    runs_.push_back(roots_[result] == result && graph.tensors()[result].kind == TensorKind::result);
+    runs_.push_back(roots_[result] == result && graph.tensor(result).kind == TensorKind::result);
   }
   for (OperatorId id = 0; id < runs_.size(); ++id) {
     const Operator& op = graph.operators()[id];
@@ -53,10 +53,11 @@ Wiring::Wiring(const Graph& graph) : roots_(graph.tensors().size()), reads_(root
       reads_[roots_[op.inputs[i]]].push_back({id, i});
     }
   }
-  for (const Tensor& tensor : graph.tensors()) {
+  for (TensorId own = 0; own < graph.tensor_count(); ++own) {
+    const Tensor& tensor = graph.tensor(own);
     is_involved_.push_back(tensor.kind == TensorKind::parameter ||
                            (tensor.kind == TensorKind::result &&
-                            std::ranges::any_of(graph.operators()[tensor.producer].inputs,
+                            std::ranges::any_of(graph.operators()[graph.producer_of(own)].inputs,
                                                 [&](TensorId id) { return is_involved(id); })));
   }
 }

@@ -21,8 +21,8 @@ DepthGraph depth_graph(const Graph& graph, std::span<const double> computations,
   for (const Operator& op : graph.operators()) {
     DepthGraph::Node node{{}, computations[depths.nodes.size()], {}};
     for (const TensorId id : op.inputs) {
-      const Tensor& input = graph.tensors()[id];
-      if (input.kind == TensorKind::result) node.inputs.push_back(input.producer);
+      const Tensor& input = graph.tensor(id);
+      if (input.kind == TensorKind::result) node.inputs.push_back(graph.producer_of(id));
       if (input.kind != TensorKind::parameter) continue;
       const auto weight = std::ranges::lower_bound(weights, id, {}, &FusedWeight::tensor);
       node.weights.push_back(
@@ -31,8 +31,8 @@ DepthGraph depth_graph(const Graph& graph, std::span<const double> computations,
     depths.nodes.push_back(std::move(node));
   }
   for (const TensorId id : graph.outputs()) {
-    const Tensor& output = graph.tensors()[id];
-    if (output.kind == TensorKind::result) depths.outputs.push_back(output.producer);
+    if (graph.tensor(id).kind == TensorKind::result)
+      depths.outputs.push_back(graph.producer_of(id));
   }
   return depths;
 }
@@ -58,8 +58,8 @@ std::optional<Fusion> group_by_depth(const Model& model, std::span<const Strateg
   const OptionValues options = option_values(model.deployment());
   if (!options.fuses_by_depth() || model.deployment().phase != Phase::training) return std::nullopt;
   std::vector<FusedWeight> weights;
-  for (TensorId id = 0; id < model.graph().tensors().size(); ++id) {
-    if (model.graph().tensors()[id].kind != TensorKind::parameter) continue;
+  for (TensorId id = 0; id < model.graph().tensor_count(); ++id) {
+    if (model.graph().tensor(id).kind != TensorKind::parameter) continue;
     const GridLayout layout = layout_at_rest(model, strategies, id);
     weights.push_back({id, layout.slice_elements(), is_mirrored(layout, model.devices())});
   }
@@ -74,7 +74,7 @@ Fusion regroup_by_depth(const TimeModel& model, std::span<const Strategy> strate
   std::vector<FusedWeight> weights;
   for (NodeId node = 0; node < step.nodes.size(); ++node) {
     const shardwright::NodeKind& kind = step.kind_of(node);
-    const std::vector<Port>& ports = model.candidates_of(node)[strategies[node]].ports;
+    const std::vector<Port>& ports = model.candidate_of(node, strategies[node]).ports;
     if (kind.role == NodeRole::parameter) {
       weights.push_back({step.nodes[node].subject, kind.operands[0].elements_in(ports[0].bytes),
                          fusion.groups[weights.size()] != 0});

@@ -35,8 +35,8 @@ const Placement& chosen(const Model& model, std::span<const Strategy> strategies
 
 // MindSpore's operators add up their own partial sums, so none is left between them.
 PlacedTensor placed(const Model& model, TensorId id, const GridLayout& grid) {
-  const Tensor& tensor = model.graph().tensors()[id];
-  return {tensor.name,
+  const Tensor& tensor = model.graph().tensor(id);
+  return {std::string(model.graph().name_of(id)),
           tensor.shape,
           {},
           axis_names(on_binary_mesh(grid), tensor.shape.size(), model.deployment().mesh),
@@ -53,7 +53,7 @@ PlacedOperator describe_operator(const Model& model, std::span<const Strategy> s
   const std::optional<NodeId> node = model.node_of(id);
   const std::span<const GridLayout> own =
       node ? chosen(model, strategies, *node).inputs : std::span<const GridLayout>();
-  PlacedOperator entry{op.name, op.type_name, {}, {}, {}};
+  PlacedOperator entry{std::string(op.name), std::string(op.type_name), {}, {}, {}};
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     const GridLayout layout =
         i < own.size() ? own[i] : layout_at_rest(model, strategies, op.inputs[i]);
@@ -67,16 +67,41 @@ PlacedOperator describe_operator(const Model& model, std::span<const Strategy> s
   return entry;
 }
 
-// Calls `visit(list, tensor)` for each parameter, and for each other tensor that has a holder.
-void for_each_stored(const Model& model, auto& sharding, const auto& visit) {
-  for (TensorId id = 0; id < model.graph().tensors().size(); ++id) {
-    const TensorKind kind = model.graph().tensors()[id].kind;
-    if (kind == TensorKind::parameter) {
-      visit(sharding.parameters, id);
-    } else if (kind != TensorKind::result && model.nodes().places[id]) {
-      visit(sharding.tensors, id);
-    }
+// The parameters, or else the other tensors that have a holder.
+std::vector<TensorId> stored_tensors(const Model& model, bool are_parameters) {
+  std::vector<TensorId> ids;
+  for (TensorId id = 0; id < model.graph().tensor_count(); ++id) {
+    const TensorKind kind = model.graph().tensor(id).kind;
+    const bool is_parameter = kind == TensorKind::parameter;
+    const bool is_stored = is_parameter || (kind != TensorKind::result && model.nodes().places[id]);
+    if (is_stored && is_parameter == are_parameters) ids.push_back(id);
   }
+  return ids;
+}
+
+LazyList<PlacedTensor> describe_stored(const Model& model, std::span<const Strategy> strategies,
+                                       bool are_parameters) {
+  std::vector<PlacedTensor> entries;
+  for (const TensorId id : stored_tensors(model, are_parameters)) {
+    entries.push_back(placed(model, id, layout_at_rest(model, strategies, id)));
+  }
+  return LazyList(std::move(entries));
+}
+
+void recognise_stored(const Model& model, const LazyList<PlacedTensor>& list, bool are_parameters,
+                      std::vector<Strategy>& strategies) {
+  const NodeGraph& nodes = model.nodes();
+  auto reader = list.reader();
+  std::size_t index = 0;
+  for (const TensorId id : stored_tensors(model, are_parameters)) {
+    const PlacedTensor& entry = entry_named(model.graph().name_of(id), reader, index++);
+    const std::optional<NodeGraph::Place> holder = nodes.places[id];
+    if (!holder) continue;
+    strategies[holder->node] = find_strategy(
+        entry, nodes.candidate_list_of(holder->node).candidates,
+        [&](const Candidate& one) { return placed(model, id, one.placement.outputs[0]) == entry; });
+  }
+  expect_no_more(list, index);
 }
 
 bool are_described(const Model& model, std::span<const TensorId> tensors,
@@ -93,7 +118,7 @@ bool are_described(const Model& model, std::span<const TensorId> tensors,
 GridLayout layout_at_rest(const Model& model, std::span<const Strategy> strategies,
                           TensorId tensor) {
   const TensorId root = model.wiring().root_of(tensor);
-  const Tensor& stored = model.graph().tensors()[root];
+  const Tensor& stored = model.graph().tensor(root);
   if (const std::optional<NodeGraph::Place> place = model.nodes().places[root]) {
     return chosen(model, strategies, place->node).outputs[place->output];
   }
@@ -103,23 +128,23 @@ GridLayout layout_at_rest(const Model& model, std::span<const Strategy> strategi
 }
 
 Sharding describe_sharding(const Model& model, std::span<const Strategy> strategies) {
-  Sharding sharding;
+  std::vector<PlacedOperator> operators;
   for (OperatorId id = 0; id < model.graph().operators().size(); ++id) {
-    sharding.operators.push_back(describe_operator(model, strategies, id));
+    operators.push_back(describe_operator(model, strategies, id));
   }
-  for_each_stored(model, sharding, [&](auto& list, TensorId id) {
-    list.push_back(placed(model, id, layout_at_rest(model, strategies, id)));
-  });
-  return sharding;
+  return {LazyList(std::move(operators)),
+          {},
+          describe_stored(model, strategies, false),
+          describe_stored(model, strategies, true)};
 }
 
 std::vector<Strategy> recognise_sharding(const Model& model, const Sharding& sharding) {
   const NodeGraph& nodes = model.nodes();
   std::vector<Strategy> strategies(nodes.nodes.size());
-  EntryReader reader;
+  auto reader = sharding.operators.reader();
   for (OperatorId id = 0; id < model.graph().operators().size(); ++id) {
     const Operator& op = model.graph().operators()[id];
-    const PlacedOperator& entry = reader.next(sharding.operators, op.name);
+    const PlacedOperator& entry = entry_named(op.name, reader, id);
     const std::optional<NodeId> node = model.node_of(id);
     if (!node) continue;
     strategies[*node] = find_strategy(
@@ -128,15 +153,10 @@ std::vector<Strategy> recognise_sharding(const Model& model, const Sharding& sha
                  are_described(model, op.inputs, candidate.placement.inputs, entry.inputs);
         });
   }
-  for_each_stored(model, sharding, [&](const auto& list, TensorId id) {
-    const PlacedTensor& entry = reader.next(list, model.graph().tensors()[id].name);
-    const std::optional<NodeGraph::Place> holder = nodes.places[id];
-    if (!holder) return;
-    strategies[holder->node] = find_strategy(
-        entry, nodes.candidate_list_of(holder->node).candidates,
-        [&](const Candidate& one) { return placed(model, id, one.placement.outputs[0]) == entry; });
-  });
-  reader.expect_finished(sharding);
+  expect_no_more(sharding.operators, model.graph().operators().size());
+  expect_no_more(sharding.losses, 0);
+  recognise_stored(model, sharding.tensors, false, strategies);
+  recognise_stored(model, sharding.parameters, true, strategies);
   return strategies;
 }
 

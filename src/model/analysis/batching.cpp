@@ -14,7 +14,7 @@ void for_each_operand(const Operator& op, const Rule& rule, const auto& visit) {
 }  // namespace
 
 Batching::Batching(const Graph& graph, const Views& views) : graph_(graph), views_(views) {
-  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
     first_dimensions_.push_back(first_dimensions_.back() + views.of(id).size());
   }
   marks_.resize(first_dimensions_.back());
@@ -29,8 +29,8 @@ Batching::Batching(const Graph& graph, const Views& views) : graph_(graph), view
 
 void Batching::mark_inputs() {
   bool is_first = true;
-  for (TensorId id = 0; id < graph_.tensors().size(); ++id) {
-    const Tensor& input = graph_.tensors()[id];
+  for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+    const Tensor& input = graph_.tensor(id);
     if (input.kind != TensorKind::input || input.shape.empty()) continue;
     const bool has_tokens = input.shape.size() == (input.type.is_float ? 3 : 2);
     if (std::exchange(is_first, false)) {

@@ -11,6 +11,7 @@ class LayerFinder {
   explicit LayerFinder(const Graph& graph) : graph_(graph) {}
 
   std::vector<std::optional<Layer>> run() {
+    layers_.reserve(graph_.operators().size());
     for (const Operator& op : graph_.operators()) layers_.push_back(layer_of(op));
     return std::move(layers_);
   }
@@ -38,15 +39,14 @@ class LayerFinder {
   }
 
   std::optional<Layer> layer_of(const Operator& op) {
-    if (!op.notes.scope.empty()) return layer_in(op.notes.scope);
+    const std::string& scope = graph_.notes_of(op).scope;
+    if (!scope.empty()) return layer_in(scope);
     if (const std::optional<Layer> layer = layer_in(op.name)) return layer;
     for (const TensorId id : op.inputs) {
-      const Tensor& input = graph_.tensors()[id];
-      if (input.kind == TensorKind::parameter) return layer_in(input.name);
+      if (graph_.tensor(id).kind == TensorKind::parameter) return layer_in(graph_.name_of(id));
     }
     for (const TensorId id : op.inputs) {
-      const Tensor& input = graph_.tensors()[id];
-      if (input.kind == TensorKind::result) return layers_[input.producer];
+      if (graph_.tensor(id).kind == TensorKind::result) return layers_[graph_.producer_of(id)];
     }
     return std::nullopt;
   }
@@ -61,8 +61,8 @@ std::vector<TensorId> original_sources(const Graph& graph) {
   using Look = std::tuple<TensorKind, Shape, int, std::optional<Integers>>;
   std::map<Look, TensorId> firsts;
   std::vector<TensorId> originals;
-  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
-    const Tensor& tensor = graph.tensors()[id];
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const Tensor& tensor = graph.tensor(id);
     const bool is_itself =
         tensor.kind == TensorKind::parameter || tensor.kind == TensorKind::result;
     originals.push_back(

@@ -114,26 +114,31 @@ Shape parts_of(std::int64_t size, const std::vector<std::int64_t>& cuts) {
 }  // namespace
 
 Views::Views(const Graph& graph) : graph_(graph), first_dimensions_{0} {
-  for (const Tensor& tensor : graph.tensors()) {
-    first_dimensions_.push_back(first_dimensions_.back() + tensor.shape.size());
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    first_dimensions_.push_back(first_dimensions_.back() + graph.tensor(id).shape.size());
   }
   find_cuts();
-  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
-    Shape& view = shapes_.emplace_back();
-    const Shape& shape = graph.tensors()[id].shape;
-    for (std::size_t i = 0; i < shape.size(); ++i) {
-      std::ranges::copy(parts_of(shape[i], cuts_of(id, i)), std::back_inserter(view));
-    }
-  }
-  const auto is_cut = [&](TensorId id) {
-    return of(id).size() != graph.tensors()[id].shape.size();
-  };
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) shapes_.push_back(&view_of(id));
+  const auto is_cut = [&](TensorId id) { return of(id).size() != graph.tensor(id).shape.size(); };
   for (const Operator& op : graph.operators()) {
     const bool has_cuts =
         std::ranges::any_of(op.inputs, is_cut) || std::ranges::any_of(op.outputs, is_cut);
     rules_.push_back(has_cuts ? &cut_rules_[cut_rules_.intern(cut_rule_of(op))]
                               : &graph.rule_of(op));
   }
+  first_dimensions_ = std::vector<std::uint32_t>();
+  classes_ = std::vector<std::uint32_t>();
+  cuts_.clear();
+}
+
+const Shape& Views::view_of(TensorId tensor) {
+  const Shape& shape = graph_.tensor(tensor).shape;
+  if (cuts_.empty()) return shape;
+  Shape view;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    std::ranges::copy(parts_of(shape[i], cuts_of(tensor, i)), std::back_inserter(view));
+  }
+  return view == shape ? shape : cut_shapes_[cut_shapes_.intern(std::move(view))];
 }
 
 void Views::find_cuts() {
@@ -177,6 +182,7 @@ void Views::find_cuts() {
     }
     cuts_[entry.second] = std::move(cuts);
   }
+  std::erase_if(cuts_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 const Views::Cuts& Views::cuts_of(TensorId tensor, std::size_t dimension) const {

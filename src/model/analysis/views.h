@@ -14,7 +14,8 @@ class Views {
  public:
   explicit Views(const Graph& graph);
 
-  const Shape& of(TensorId tensor) const { return shapes_[tensor]; }
+  // Tensors that are equal in the graph, and have equal views, share one object here too.
+  const Shape& of(TensorId tensor) const { return *shapes_[tensor]; }
   // The operator's rule, over the views of its operands.
   const Rule& rule_of(OperatorId op) const { return *rules_[op]; }
 
@@ -25,14 +26,17 @@ class Views {
 
   void find_cuts();
   const Cuts& cuts_of(TensorId tensor, std::size_t dimension) const;
+  const Shape& view_of(TensorId tensor);
   Rule cut_rule_of(const Operator& op) const;
 
   const Graph& graph_;
+  // These three are needed only while the views are found.
   std::vector<std::uint32_t>
       first_dimensions_;                // Each tensor's start in a numbering of all dimensions.
   std::vector<std::uint32_t> classes_;  // Dimensions that are one factor share a class.
-  std::map<std::uint32_t, Cuts> cuts_;  // By class; a class without cuts may be absent.
-  std::vector<Shape> shapes_;
+  std::map<std::uint32_t, Cuts> cuts_;  // By class; a class without cuts is absent.
+  Interner<Shape> cut_shapes_;
+  std::vector<const Shape*> shapes_;
   Interner<Rule> cut_rules_;
   std::vector<const Rule*> rules_;
 };

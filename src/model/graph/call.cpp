@@ -26,20 +26,60 @@ SliceRange clamp_range(std::int64_t start, std::int64_t end, std::int64_t step, 
 
 }  // namespace
 
-template <class Value>
-const Value* Attributes::find_in(const Named<Value>& named, std::string_view name) const {
-  const auto entry = named.find(name);
-  if (entry == named.end()) return nullptr;
-  found_.emplace(name);
-  return &entry->second;
+Attributes::Attributes(const Values& values) {
+  for (const auto& [name, value] : values) set(name, value);
 }
 
-const Integers* Attributes::find(std::string_view name) const { return find_in(values_, name); }
+void Attributes::put(const std::string& name, Value value) {
+  std::erase_if(entries_, [&](const Entry& entry) {
+    return entry.name == name && entry.value.index() == value.index();
+  });
+  entries_.push_back({name, std::move(value)});
+}
 
-const Reals* Attributes::find_reals(std::string_view name) const { return find_in(reals_, name); }
+template <class Type>
+const Type* Attributes::find_as(std::string_view name) const {
+  for (const Entry& entry : entries_) {
+    if (entry.name != name || !std::holds_alternative<Type>(entry.value)) continue;
+    entry.was_found = true;
+    return &std::get<Type>(entry.value);
+  }
+  return nullptr;
+}
+
+const Integers* Attributes::find(std::string_view name) const { return find_as<Integers>(name); }
+
+const Reals* Attributes::find_reals(std::string_view name) const { return find_as<Reals>(name); }
 
 const std::string* Attributes::find_text(std::string_view name) const {
-  return find_in(texts_, name);
+  return find_as<std::string>(name);
+}
+
+Attributes::Values Attributes::values() const {
+  Values values;
+  for (const Entry& entry : entries_) {
+    if (const auto* integers = std::get_if<Integers>(&entry.value)) values[entry.name] = *integers;
+  }
+  return values;
+}
+
+bool Attributes::was_found(std::string_view name) const {
+  return std::ranges::any_of(
+      entries_, [&](const Entry& entry) { return entry.was_found && entry.name == name; });
+}
+
+void Attributes::take_findings_of(const Attributes& twin) const {
+  for (std::size_t i = 0; i < entries_.size(); ++i) {
+    entries_[i].was_found |= twin.entries_[i].was_found;
+  }
+}
+
+void Attributes::add_to(Signature& signature) const {
+  signature.add(entries_.size());
+  for (const Entry& entry : entries_) {
+    signature.add(entry.name, entry.value.index());
+    std::visit([&](const auto& value) { signature.add(value); }, entry.value);
+  }
 }
 
 std::int64_t padding_code(std::string_view word) {
@@ -54,7 +94,8 @@ std::int64_t padding_code(std::string_view word) {
 Call Call::with_inputs(std::initializer_list<std::size_t> indices) const {
   Call call{{}, attributes, output_count, output};
   for (const std::size_t index : indices) {
-    call.inputs.push_back(has_input(index) ? inputs[index] : nullptr);
+    has_input(index) ? call.add_input(inputs[index], input_names[index])
+                     : call.add_input(nullptr, "");
   }
   return call;
 }
@@ -76,7 +117,7 @@ const Integers& Call::values(std::size_t index) const {
   throw UnknownValues(fmt::format(
       "its shape depends on the values of '{}', which come from the data or from an operator that "
       "is not evaluated beforehand; export the model with static shapes and folded constants",
-      tensor.name));
+      input_names[index]));
 }
 
 Reals Call::numbers(std::size_t index) const {

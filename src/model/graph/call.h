@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "model/graph/tensor.h"
@@ -21,30 +21,36 @@ class Attributes {
  public:
   using Values = std::map<std::string, Integers, std::less<>>;
 
-  Attributes(std::initializer_list<Values::value_type> values = {}) : values_(values) {}
+  Attributes(std::initializer_list<Values::value_type> values = {}) : Attributes(Values(values)) {}
+  explicit Attributes(const Values& values);
 
-  void set(const std::string& name, Integers value) { values_[name] = std::move(value); }
-  void set_reals(const std::string& name, Reals value) { reals_[name] = std::move(value); }
-  void set_text(const std::string& name, std::string value) { texts_[name] = std::move(value); }
-  const Values& values() const { return values_; }
+  void set(const std::string& name, Integers value) { put(name, std::move(value)); }
+  void set_reals(const std::string& name, Reals value) { put(name, std::move(value)); }
+  void set_text(const std::string& name, std::string value) { put(name, std::move(value)); }
+  Values values() const;
   // These three return null if the attribute is absent.
   const Integers* find(std::string_view name) const;
   const Reals* find_reals(std::string_view name) const;
   const std::string* find_text(std::string_view name) const;
   // Whether a rule has looked the attribute up. If none has, it has no effect.
-  bool was_found(std::string_view name) const { return found_.contains(name); }
+  bool was_found(std::string_view name) const;
+  // Counts those as found that were found among attributes with the same signature.
+  void take_findings_of(const Attributes& twin) const;
+  void add_to(Signature& signature) const;
 
  private:
-  template <class Value>
-  using Named = std::map<std::string, Value, std::less<>>;
+  using Value = std::variant<Integers, Reals, std::string>;
+  struct Entry {
+    std::string name;
+    Value value;
+    mutable bool was_found = false;
+  };
 
-  template <class Value>
-  const Value* find_in(const Named<Value>& named, std::string_view name) const;
+  void put(const std::string& name, Value value);
+  template <class Type>
+  const Type* find_as(std::string_view name) const;
 
-  Values values_;
-  Named<Reals> reals_;
-  Named<std::string> texts_;
-  mutable std::set<std::string, std::less<>> found_;
+  std::vector<Entry> entries_;  // A name may have a value of each type.
 };
 
 // Files give "auto_pad" and "pad_mode" as words, which are stored as codes. This is the code of the
@@ -66,7 +72,12 @@ struct Call {
   const Attributes& attributes;
   std::size_t output_count = 1;
   std::size_t output = 0;  // The output whose type or values are being inferred.
+  std::vector<std::string_view> input_names = {};  // For messages.
 
+  void add_input(const Tensor* tensor, std::string_view name) {
+    inputs.push_back(tensor);
+    input_names.push_back(name);
+  }
   bool has_input(std::size_t index) const {
     return index < inputs.size() && inputs[index] != nullptr;
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "model/import/masks.h"
 #include "shardwright/error.h"
 
@@ -30,9 +31,8 @@ Rule rule_for(const OperatorType& type, const Call& call) {
   return rule;
 }
 
-Tensor result_of(const Operator& op, const Call& call, const Rule& rule, std::string name) {
-  Tensor result{std::move(name), rule.shape_of(rule.outputs[call.output]),
-                result_type(op.type->result_type, call)};
+Tensor result_of(const Operator& op, const Call& call, const Rule& rule) {
+  Tensor result{rule.shape_of(rule.outputs[call.output]), result_type(op.type->result_type, call)};
   if (element_count(result.shape) <= kMostKnownValues && op.type->fold != nullptr) {
     folds::store(op.type->fold(call, result.shape), result);
   }
@@ -43,56 +43,95 @@ Tensor result_of(const Operator& op, const Call& call, const Rule& rule, std::st
 
 }  // namespace
 
-TensorId Graph::add_tensor(Tensor tensor) {
+std::uint32_t Graph::intern(Tensor tensor) {
+  return distinct_numbers_.get(signature_of(tensor), [&] {
+    distinct_tensors_.push_back(std::move(tensor));
+    return static_cast<std::uint32_t>(distinct_tensors_.size() - 1);
+  });
+}
+
+std::uint32_t Graph::intern_checked(std::string_view name, Tensor tensor) {
   try {
     element_count(tensor.shape);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("tensor '{}': {}", tensor.name, error.what()));
+    throw InputError(fmt::format("tensor '{}': {}", name, error.what()));
   }
   note_pattern_of_values(tensor);
   tensor.is_causal_mask = tensor.is_causal_mask || hides_later_keys(tensor);
-  tensors_.push_back(std::move(tensor));
+  return intern(std::move(tensor));
+}
+
+TensorId Graph::add_tensor(NamedTensor tensor) {
+  const std::string_view name = arena_.store(tensor.name);
+  tensors_.push_back({name, intern_checked(name, std::move(tensor))});
   return static_cast<TensorId>(tensors_.size() - 1);
 }
 
-const Operator& Graph::add_operator(std::string name, std::string type_name,
+void Graph::freeze(TensorId parameter) {
+  Tensor frozen = tensor(parameter);
+  frozen.is_frozen = true;
+  tensors_[parameter].distinct = intern(std::move(frozen));
+}
+
+void Graph::mark_quantised(TensorId parameter, Quantised how) {
+  Tensor quantised = tensor(parameter);
+  quantised.quantised = how;
+  tensors_[parameter].distinct = intern(std::move(quantised));
+}
+
+const Operator& Graph::add_operator(std::string_view name, std::string_view type_name,
                                     std::vector<TensorId> inputs,
-                                    std::vector<std::string> output_names,
-                                    const Attributes& attributes, OperatorNotes notes) {
-  Operator op{std::move(name), std::move(type_name), std::move(inputs), {}};
-  op.notes = std::move(notes);
-  try {
-    infer(op, std::move(output_names), attributes);
-  } catch (const UnknownValues& error) {
-    throw UnknownValues(fmt::format("{}: {}", describe(op), error.what()));
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", describe(op), error.what()));
+                                    const std::vector<std::string>& output_names,
+                                    const Attributes& attributes, const OperatorNotes& notes) {
+  Signature signature;
+  signature.add(type_name, inputs.size());
+  attributes.add_to(signature);
+  for (const TensorId id : inputs) signature.add(id == kNoTensor ? id : tensors_[id].distinct);
+  for (const std::string& output : output_names) signature.add(output.empty());
+  const Inference& inference = inferences_.get(signature, [&] {
+    try {
+      return infer(type_name, inputs, output_names, attributes);
+    } catch (const UnknownValues& error) {
+      throw UnknownValues(fmt::format("{}: {}", describe(name, type_name, inputs), error.what()));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", describe(name, type_name, inputs), error.what()));
+    }
+  });
+  attributes.take_findings_of(inference.attributes);
+
+  std::erase(inputs, kNoTensor);
+  inputs.resize(rule_of(inference.op).inputs.size());
+  const Operator& op = append(inference.op, name, inputs, inference.results.size(), notes);
+  auto result = inference.results.begin();
+  for (const std::string& output : output_names) {
+    if (!output.empty()) add_result(output, *result++);
   }
-  return operators_.emplace_back(std::move(op));
+  return op;
 }
 
-const Operator& Graph::add_unknown_operator(std::string name, std::string type_name,
+const Operator& Graph::add_unknown_operator(std::string_view name, std::string_view type_name,
                                             std::vector<TensorId> inputs,
-                                            std::vector<Tensor> results, OperatorNotes notes) {
-  Operator op{
-      std::move(name), std::move(type_name), std::move(inputs), {}, &unknown_operator_type()};
-  op.notes = std::move(notes);
-  op.attributes = attributes_.intern({});
-  std::erase(op.inputs, kNoTensor);
+                                            const std::vector<NamedTensor>& results,
+                                            const OperatorNotes& notes) {
+  std::erase(inputs, kNoTensor);
   Rule rule;
-  for (const TensorId id : op.inputs) rule.inputs.push_back(rule.whole(tensors_[id].shape));
+  for (const TensorId id : inputs) rule.inputs.push_back(rule.whole(tensor(id).shape));
   for (const Tensor& result : results) rule.outputs.push_back(rule.whole(result.shape));
-  attach(op, std::move(rule), std::move(results));
-  return operators_.emplace_back(std::move(op));
+  return append_with({.name = name,
+                      .type_name = type_name,
+                      .type = &unknown_operator_type(),
+                      .rule = rules_.intern(std::move(rule)),
+                      .attributes = attributes_.intern({})},
+                     inputs, results, notes);
 }
 
-const Operator& Graph::copy_operator(const Graph& source, Operator op, std::vector<TensorId> inputs,
-                                     std::vector<Tensor> results, std::optional<Rule> other_rule) {
-  op.inputs = std::move(inputs);
-  op.outputs.clear();
+const Operator& Graph::copy_operator(const Graph& source, Operator op,
+                                     std::span<const TensorId> inputs,
+                                     const std::vector<NamedTensor>& results,
+                                     std::optional<Rule> other_rule) {
   op.attributes = attributes_.intern(source.attributes_[op.attributes]);
-  attach(op, std::move(other_rule).value_or(source.rule_of(op)), std::move(results));
-  return operators_.emplace_back(std::move(op));
+  op.rule = rules_.intern(std::move(other_rule).value_or(source.rule_of(op)));
+  return append_with(op, inputs, results, source.notes_of(op));
 }
 
 Graph Graph::empty_copy() const {
@@ -102,19 +141,30 @@ Graph Graph::empty_copy() const {
   return copy;
 }
 
-std::string Graph::describe(const Operator& op) const {
+std::vector<NamedTensor> Graph::results_of(const Operator& op) const {
+  std::vector<NamedTensor> results;
+  results.reserve(op.outputs.size());
+  for (const TensorId id : op.outputs) results.push_back(named_tensor(id));
+  return results;
+}
+
+std::string Graph::describe(std::string_view name, std::string_view type_name,
+                            std::span<const TensorId> inputs) const {
   std::vector<std::string> operands;
-  for (const TensorId id : op.inputs) {
+  for (const TensorId id : inputs) {
     if (id == kNoTensor) continue;
-    operands.push_back(fmt::format("'{}' {}", tensors_[id].name, to_string(tensors_[id].shape)));
+    operands.push_back(fmt::format("'{}' {}", name_of(id), to_string(tensor(id).shape)));
   }
-  return fmt::format("operator '{}' ({} of {})", op.name, op.type_name,
+  return fmt::format("operator '{}' ({} of {})", name, type_name,
                      operands.empty() ? "nothing" : fmt::format("{}", fmt::join(operands, ", ")));
 }
 
-void Graph::infer(Operator& op, std::vector<std::string> output_names,
-                  const Attributes& attributes) {
-  op.type = find_operator_type(op.type_name, op.inputs.size());
+Graph::Inference Graph::infer(std::string_view type_name, std::span<const TensorId> inputs,
+                              std::span<const std::string> output_names,
+                              const Attributes& attributes) {
+  Operator op{.name = {},
+              .type_name = arena_.store(type_name),
+              .type = find_operator_type(type_name, inputs.size())};
   if (op.type == nullptr) {
     throw InputError(
         "there is no rule for this type of operator, and the shapes of its results are not known; "
@@ -122,33 +172,53 @@ void Graph::infer(Operator& op, std::vector<std::string> output_names,
         "with a --dim for each new name) to have it run whole on every device");
   }
   Call call{{}, attributes, output_names.size()};
-  for (const TensorId id : op.inputs) {
-    call.inputs.push_back(id == kNoTensor ? nullptr : &tensors_[id]);
+  for (const TensorId id : inputs) {
+    id == kNoTensor ? call.add_input(nullptr, "") : call.add_input(&tensor(id), name_of(id));
   }
   if (std::ranges::all_of(output_names, &std::string::empty)) {
     throw InputError("it has no output; remove it");
   }
   Rule rule = rule_for(*op.type, call);
-  std::vector<Tensor> results;
+  std::vector<std::uint32_t> results;
   std::vector<Rule::Operand> named_outputs;
   for (; call.output < call.output_count; ++call.output) {
     if (output_names[call.output].empty()) continue;
-    results.push_back(result_of(op, call, rule, std::move(output_names[call.output])));
+    results.push_back(intern_checked(output_names[call.output], result_of(op, call, rule)));
     named_outputs.push_back(rule.outputs[call.output]);
   }
   rule.outputs = std::move(named_outputs);
-  std::erase(op.inputs, kNoTensor);
-  op.inputs.resize(rule.inputs.size());
+  op.rule = rules_.intern(std::move(rule));
   op.attributes = attributes_.intern(attributes.values());
-  attach(op, std::move(rule), std::move(results));
+  return {op, std::move(results), attributes};
 }
 
-void Graph::attach(Operator& op, Rule rule, std::vector<Tensor> results) {
-  op.rule = rules_.intern(std::move(rule));
-  for (Tensor& result : results) {
-    result.producer = static_cast<OperatorId>(operators_.size());
-    op.outputs.push_back(add_tensor(std::move(result)));
+// The caller adds the results next, in order.
+Operator& Graph::append(Operator op, std::string_view name, std::span<const TensorId> inputs,
+                        std::size_t result_count, const OperatorNotes& notes) {
+  std::vector<TensorId> outputs(result_count);
+  std::iota(outputs.begin(), outputs.end(), tensors_.size());
+  op.name = arena_.store(name);
+  op.inputs = arena_.store(inputs);
+  op.outputs = arena_.store<TensorId>(outputs);
+  op.notes = notes_.intern(notes);
+  return operators_.emplace_back(op);
+}
+
+void Graph::add_result(std::string_view name, std::uint32_t distinct) {
+  const std::string_view operator_name = operators_.back().name;
+  tensors_.push_back({name == operator_name ? operator_name : arena_.store(name), distinct,
+                      static_cast<OperatorId>(operators_.size() - 1)});
+}
+
+const Operator& Graph::append_with(const Operator& op, std::span<const TensorId> inputs,
+                                   const std::vector<NamedTensor>& results,
+                                   const OperatorNotes& notes) {
+  Operator& added = append(op, op.name, inputs, results.size(), notes);
+  added.type_name = arena_.store(op.type_name);
+  for (const NamedTensor& result : results) {
+    add_result(result.name, intern_checked(result.name, result));
   }
+  return added;
 }
 
 std::int64_t Graph::attribute_of(const Operator& op, std::string_view name,
@@ -160,8 +230,8 @@ std::int64_t Graph::attribute_of(const Operator& op, std::string_view name,
 
 std::int64_t Graph::parameter_count() const {
   std::int64_t count = 0;
-  for (const Tensor& tensor : tensors_) {
-    if (tensor.kind == TensorKind::parameter) count += element_count(tensor.shape);
+  for (TensorId id = 0; id < tensor_count(); ++id) {
+    if (tensor(id).kind == TensorKind::parameter) count += element_count(tensor(id).shape);
   }
   return count;
 }

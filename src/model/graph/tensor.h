@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/signature.h"
+
 namespace shardwright {
 
 using Shape = std::vector<std::int64_t>;
@@ -76,13 +78,12 @@ struct Quantised {
   bool is_integer = false;
 };
 
+// All that is known of a tensor but its name. The layers of a model repeat a few of these.
 struct Tensor {
-  std::string name;
   Shape shape;
   ElementType type = kFloat32;
   TensorKind kind = TensorKind::result;
   std::optional<std::vector<std::int64_t>> values = std::nullopt;  // Row-major, if known.
-  OperatorId producer = kNoOperator;
   // True if, used as an attention mask, it hides at least every later key from each query.
   bool is_causal_mask = false;
   std::optional<std::vector<double>> reals = std::nullopt;  // Like `values`, for real numbers.
@@ -96,6 +97,19 @@ struct Tensor {
   std::optional<TensorKind> kind_in_version_1 = std::nullopt;
   std::optional<Quantised> quantised = std::nullopt;
 };
+
+struct NamedTensor : Tensor {
+  NamedTensor(std::string own_name, Tensor tensor)
+      : Tensor(std::move(tensor)), name(std::move(own_name)) {}
+  NamedTensor(std::string own_name, Shape sizes, ElementType element_type,
+              TensorKind tensor_kind = TensorKind::result)
+      : NamedTensor(std::move(own_name), {std::move(sizes), element_type, tensor_kind}) {}
+
+  std::string name;
+};
+
+// Two tensors have one signature if they are equal in every field.
+Signature signature_of(const Tensor& tensor);
 
 // Throws an InputError for a negative size, or for a shape past the limits above.
 std::int64_t element_count(std::span<const std::int64_t> shape);

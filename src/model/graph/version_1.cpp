@@ -5,7 +5,7 @@
 namespace shardwright {
 namespace {
 
-Tensor as_in_version_1(Tensor tensor) {
+NamedTensor as_in_version_1(NamedTensor tensor) {
   if (tensor.is_declared_as_bytes) {
     tensor.shape.back() /= 8 / tensor.type.bits;
     tensor.type = kUint8;
@@ -29,21 +29,20 @@ Rule as_in_version_1(const Operator& op, Rule rule) {
 Graph as_in_version_1(const Graph& source) {
   // Tensors are copied in order, so they keep their numbers.
   Graph graph = source.empty_copy();
-  while (graph.tensors().size() < source.tensors().size()) {
-    const Tensor& next = source.tensors()[graph.tensors().size()];
-    if (next.producer == kNoOperator) {
-      graph.add_tensor(as_in_version_1(next));
+  while (graph.tensor_count() < source.tensor_count()) {
+    const auto next = static_cast<TensorId>(graph.tensor_count());
+    if (source.producer_of(next) == kNoOperator) {
+      graph.add_tensor(as_in_version_1(source.named_tensor(next)));
       continue;
     }
-    const Operator& op = source.operators()[next.producer];
-    std::vector<Tensor> results;
-    results.reserve(op.outputs.size());
-    for (const TensorId id : op.outputs) results.push_back(as_in_version_1(source.tensors()[id]));
+    const Operator& op = source.operators()[source.producer_of(next)];
+    std::vector<NamedTensor> results = source.results_of(op);
+    for (NamedTensor& result : results) result = as_in_version_1(std::move(result));
     if (is_in_version_1(*op.type)) {
-      graph.copy_operator(source, op, op.inputs, std::move(results),
-                          as_in_version_1(op, source.rule_of(op)));
+      graph.copy_operator(source, op, op.inputs, results, as_in_version_1(op, source.rule_of(op)));
     } else {
-      graph.add_unknown_operator(op.name, op.type_name, op.inputs, std::move(results), op.notes);
+      graph.add_unknown_operator(op.name, op.type_name, {op.inputs.begin(), op.inputs.end()},
+                                 results, source.notes_of(op));
     }
   }
   for (const TensorId output : source.outputs()) graph.add_output(output);

@@ -157,7 +157,8 @@ class Unroller {
 
   std::optional<std::int64_t> find_trip_count() const {
     if (!has_input(0)) return std::nullopt;
-    const Tensor& count = scope_.tensor(scope_.tensor_named(loop_.inputs[0]));
+    const NamedTensor count =
+        scope_.target().graph.named_tensor(scope_.tensor_named(loop_.inputs[0]));
     if (count.values && count.values->size() == 1) return count.values->front();
     throw InputError(
         fmt::format("its trip count '{}' is not known before the model runs; make it a constant or "
@@ -169,7 +170,7 @@ class Unroller {
     if (!std::holds_alternative<TensorId>(condition)) {
       throw InputError("its condition is no tensor; correct the graph");
     }
-    const Tensor& flag = scope_.tensor(std::get<TensorId>(condition));
+    const NamedTensor flag = scope_.target().graph.named_tensor(std::get<TensorId>(condition));
     if (flag.values && flag.values->size() == 1) return flag.values->front() != 0;
     throw InputError(
         fmt::format("its condition '{}' is not known before the model runs; give it a trip count "

@@ -12,7 +12,7 @@ using Node = NamedGraph::Node;
 class Rewriter {
  public:
   explicit Rewriter(NamedGraph& graph) : graph_(graph) {
-    for (const Tensor& source : graph.sources) {
+    for (const NamedTensor& source : graph.sources) {
       if (source.shape.empty()) scalars_.insert(source.name);
     }
     for (const Node& node : graph.nodes) {
@@ -73,7 +73,7 @@ class Rewriter {
 
   NamedGraph& graph_;
   std::unordered_set<std::string> scalars_;
-  std::unordered_map<std::string, const Node*> producers_;
+  std::unordered_map<std::string_view, const Node*> producers_;
   std::unordered_set<std::string> released_;  // Tensors that have lost a reader.
 };
 

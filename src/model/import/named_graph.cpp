@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include "model/import/loops.h"
 #include "model/import/sequences.h"
 #include "shardwright/error.h"
@@ -30,11 +32,17 @@ class Linker {
       : named_(named),
         scope_(scope),
         graph_(scope.target().graph),
-        declarations_(scope.target().declarations) {}
-
-  void run() {
+        declarations_(scope.target().declarations) {
     take_in(named_);
-    for (std::size_t node = 0; node < nodes_.size(); ++node) add_with_ancestors(node);
+  }
+
+  // Calls `on_added` with the index of each of the graph's nodes, once only its outputs and bodies
+  // are still needed.
+  void run(const std::function<void(std::size_t)>& on_added) {
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      add_with_ancestors(node);
+      if (node < named_.nodes.size()) on_added(node);
+    }
   }
 
  private:
@@ -68,11 +76,11 @@ class Linker {
   void take_in(const NamedGraph& part) {
     Target& target = scope_.target();
     scope_.count_unrolled(std::ssize(part.sources) + std::ssize(part.nodes));
-    for (const Tensor& source : part.sources) {
+    for (const NamedTensor& source : part.sources) {
       expect_new(source.name);
       const auto [entry, is_new] = target.sources.try_emplace(&source);
       if (is_new) {
-        Tensor copy = source;
+        NamedTensor copy = source;
         copy.name = target.tensor_names.like(source.name);
         entry->second = graph_.add_tensor(std::move(copy));
       }
@@ -175,16 +183,19 @@ class Linker {
 
   void add_control_flow(const Node& node) {
     if (node.type_name == "If") return take_branch(node);
-    unroll(node, scope_, [](const NamedGraph& body, Scope& inner) { Linker(body, inner).run(); });
+    unroll(node, scope_, [](const NamedGraph& body, Scope& inner) {
+      Linker(body, inner).run([](std::size_t) {});
+    });
   }
 
   void take_branch(const Node& node) {
-    const Tensor& condition = scope_.call_of(node).input(0);
+    const Call call = scope_.call_of(node);
+    const Tensor& condition = call.input(0);
     if (!condition.values || condition.values->size() != 1) {
       throw InputError(fmt::format(
           "its condition '{}' is not known before the model runs; export the model by tracing, "
           "which keeps one branch, or export each branch as a model of its own",
-          condition.name));
+          call.input_names[0]));
     }
     const NamedGraph& branch = node.bodies.at(condition.values->front() != 0 ? 0 : 1);
     if (branch.outputs.size() != node.outputs.size()) {
@@ -251,16 +262,16 @@ class Linker {
   const Operator& add_as_declared(const Node& node, const Placement& placement) {
     const Call call = scope_.call_of(node);
     const ElementType usual_type = call.has_input(0) ? call.input(0).type : kFloat32;
-    std::vector<Tensor> results;
+    std::vector<NamedTensor> results;
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string& name = node.outputs[i];
       if (name.empty()) continue;
-      results.push_back(
-          {placement.results[i], *declarations_.shape_of(name),
-           naming_node(node, [&] { return declarations_.type_of(name, usual_type); })});
+      results.emplace_back(
+          placement.results[i], *declarations_.shape_of(name),
+          naming_node(node, [&] { return declarations_.type_of(name, usual_type); }));
     }
-    return graph_.add_unknown_operator(placement.name, node.type_name, placement.inputs,
-                                       std::move(results), node.notes);
+    return graph_.add_unknown_operator(placement.name, node.type_name, placement.inputs, results,
+                                       node.notes);
   }
 
   void expect_declared_shape(const Node& node, const std::string& name, const Shape& shape) const {
@@ -279,7 +290,7 @@ class Linker {
   std::vector<const Node*> nodes_;
   std::vector<State> states_;
   std::deque<Node> identities_;  // They give the results of a branch the names of its If's.
-  std::unordered_map<std::string, std::size_t> producers_;
+  boost::unordered_flat_map<std::string_view, std::size_t, std::hash<std::string_view>> producers_;
 };
 
 // The tensors of a sequence are returned as "name[0]", "name[1]" and so on.
@@ -295,19 +306,19 @@ void add_output(const std::string& name, const Scope& scope) {
   std::size_t position = 0;
   for (const Element& element : scope.sequence_named(name)) {
     const std::string part = fmt::format("{}[{}]", name, position++);
-    const bool needs_name = !element.dropped_axis && scope.tensor(element.tensor).name != part;
+    const bool needs_name = !element.dropped_axis && graph.name_of(element.tensor) != part;
     graph.add_output(needs_name ? scope.apply(origin, part, "Identity", {element.tensor})
                                 : scope.read(origin, part, element));
   }
 }
 
 void add_unread_results_as_outputs(Graph& graph) {
-  std::vector<bool> is_read(graph.tensors().size());
+  std::vector<bool> is_read(graph.tensor_count());
   for (const Operator& op : graph.operators()) {
     for (const TensorId input : op.inputs) is_read[input] = true;
   }
   for (TensorId id = 0; id < is_read.size(); ++id) {
-    if (!is_read[id] && graph.tensors()[id].kind == TensorKind::result) graph.add_output(id);
+    if (!is_read[id] && graph.tensor(id).kind == TensorKind::result) graph.add_output(id);
   }
 }
 
@@ -318,7 +329,14 @@ Graph link(NamedGraph named) {
   linking::Target target{{}, std::move(named.declarations), {}, {}};
   linking::Scope scope(target);
   if (!named.nodes.empty()) {
-    linking::Linker(named, scope).run();
+    // A file's nodes take several times the memory of the graph, so they go as it grows.
+    linking::Linker linker(named, scope);
+    named.sources = std::vector<NamedTensor>();
+    linker.run([&](std::size_t index) {
+      NamedGraph::Node spent = std::move(named.nodes[index]);
+      named.nodes[index] = {{}, {}, {}, std::move(spent.outputs),
+                            {}, {}, {}, std::move(spent.bodies)};
+    });
     for (const std::string& name : named.outputs) linking::add_output(name, scope);
   }
   if (target.graph.operators().empty()) {

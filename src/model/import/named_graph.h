@@ -31,8 +31,8 @@ struct NamedGraph {
     std::vector<std::string> captures = {};  // What they read of the graphs around them.
   };
 
-  std::vector<std::string> inputs;  // Of a loop's body: what each iteration is given.
-  std::vector<Tensor> sources;      // Inputs, parameters and constants.
+  std::vector<std::string> inputs;   // Of a loop's body: what each iteration is given.
+  std::vector<NamedTensor> sources;  // Inputs, parameters and constants.
   std::vector<Node> nodes;
   std::vector<std::string> outputs;  // If empty, the outputs are all results that nothing reads.
   std::unordered_map<std::string, Shape> declared_shapes;  // Checked against those inferred.

@@ -58,22 +58,22 @@ Call Scope::call_of(const Node& node) const {
   Call call{{}, node.attributes, node.outputs.size()};
   for (const std::string& name : node.inputs) {
     const TensorId* id = std::get_if<TensorId>(find(name));
-    call.inputs.push_back(id == nullptr ? nullptr : &tensor(*id));
+    id == nullptr ? call.add_input(nullptr, "")
+                  : call.add_input(&tensor(*id), target_.graph.name_of(*id));
   }
   return call;
 }
 
 TensorId Scope::add_constant(const std::string& name, ElementType type, std::int64_t value) const {
   return target_.graph.add_tensor(
-      {new_tensor_name(name), {}, type, TensorKind::constant, Integers{value}});
+      {new_tensor_name(name), {{}, type, TensorKind::constant, Integers{value}}});
 }
 
-TensorId Scope::apply(const Node& origin, const std::string& name, std::string type_name,
+TensorId Scope::apply(const Node& origin, const std::string& name, std::string_view type_name,
                       std::vector<TensorId> inputs, const Attributes& attributes) const {
   const std::string result = new_tensor_name(name);
   return target_.graph
-      .add_operator(result, std::move(type_name), std::move(inputs), {result}, attributes,
-                    origin.notes)
+      .add_operator(result, type_name, std::move(inputs), {result}, attributes, origin.notes)
       .outputs.front();
 }
 
@@ -89,7 +89,7 @@ Sequence Scope::split(const Node& origin, const std::string& operator_name, cons
   }
   const Attributes attributes{{"axis", {static_cast<std::int64_t>(axis)}}, {"split", sizes}};
   const Operator& op = target_.graph.add_operator(name_in_graph(operator_name), "Split", {whole},
-                                                  std::move(names), attributes, origin.notes);
+                                                  names, attributes, origin.notes);
   Sequence parts;
   for (const TensorId part : op.outputs) {
     parts.push_back({part, drops_axis ? std::optional<std::uint8_t>(axis) : std::nullopt});

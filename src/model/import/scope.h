@@ -46,7 +46,7 @@ class Scope {
   void count_unrolled(std::int64_t node_count) const {
     if (outer_ != nullptr) target_.unrolled_count += node_count;
   }
-  const Tensor& tensor(TensorId id) const { return target_.graph.tensors()[id]; }
+  const Tensor& tensor(TensorId id) const { return target_.graph.tensor(id); }
   std::string name_in_graph(const std::string& name) const;
   std::string new_tensor_name(const std::string& name) const;
 
@@ -57,12 +57,12 @@ class Scope {
   const Value& value_named(const std::string& name) const;
   TensorId tensor_named(const std::string& name) const;
   const Sequence& sequence_named(const std::string& name) const;
-  // Inputs that are no tensors are left out. Adding to the graph makes the call invalid.
+  // Inputs that are no tensors are left out.
   Call call_of(const Node& node) const;
 
   // These add a part of what the node `origin` stands for. An operator is named like its result.
   TensorId add_constant(const std::string& name, ElementType type, std::int64_t value) const;
-  TensorId apply(const Node& origin, const std::string& name, std::string type_name,
+  TensorId apply(const Node& origin, const std::string& name, std::string_view type_name,
                  std::vector<TensorId> inputs, const Attributes& attributes = {}) const;
   // The operator is named `operator_name`, and the parts "name[0]", "name[1]" and so on.
   Sequence split(const Node& origin, const std::string& operator_name, const std::string& name,

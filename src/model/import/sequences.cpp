@@ -27,7 +27,7 @@ std::int64_t position_in(const Sequence& sequence, const Call& call, std::size_t
   if (call.has_input(index) && !call.input(index).values) {
     throw InputError(fmt::format(
         "its position '{}' is not known before the model runs; stack the tensors and use a Gather",
-        call.input(index).name));
+        call.input_names[index]));
   }
   const std::int64_t count = std::ssize(sequence);
   const std::int64_t position = call.single("position", index, last);
@@ -52,11 +52,11 @@ Integers part_sizes(const Call& call) {
 }
 
 // The node's own operator, with the node's name and result.
-Value add_as(const Node& node, const Scope& scope, std::string type_name,
+Value add_as(const Node& node, const Scope& scope, std::string_view type_name,
              std::vector<TensorId> inputs, const Attributes& attributes = {}) {
   return scope.target()
       .graph
-      .add_operator(scope.name_in_graph(node.name), std::move(type_name), std::move(inputs),
+      .add_operator(scope.name_in_graph(node.name), type_name, std::move(inputs),
                     {scope.new_tensor_name(node.outputs[0])}, attributes, node.notes)
       .outputs.front();
 }

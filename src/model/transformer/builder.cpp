@@ -23,8 +23,7 @@ TensorId Builder::constant(std::string name, Shape shape, ElementType type) {
 
 TensorId Builder::apply(const std::string& name, std::string_view type,
                         std::vector<TensorId> inputs, const Attributes& attributes) {
-  return graph_.add_operator(name, std::string(type), std::move(inputs), {name}, attributes)
-      .outputs.front();
+  return graph_.add_operator(name, type, std::move(inputs), {name}, attributes).outputs.front();
 }
 
 std::vector<TensorId> Builder::apply_for_parts(const std::string& name, std::string_view type,
@@ -33,7 +32,8 @@ std::vector<TensorId> Builder::apply_for_parts(const std::string& name, std::str
   std::vector<std::string> names;
   names.reserve(parts.size());
   for (const std::string& part : parts) names.push_back(fmt::format("{}.{}", name, part));
-  return graph_.add_operator(name, std::string(type), {x}, std::move(names), attributes).outputs;
+  const Operator& op = graph_.add_operator(name, type, {x}, names, attributes);
+  return {op.outputs.begin(), op.outputs.end()};
 }
 
 std::vector<TensorId> Builder::split(const std::string& name, TensorId x,
@@ -87,7 +87,7 @@ TensorId Builder::add_positions(const std::string& body, std::string_view module
 }
 
 std::int64_t Builder::features_of(TensorId x) const {
-  return element_count(graph_.tensors()[x].shape) / batch_ / sequence_;
+  return element_count(graph_.tensor(x).shape) / batch_ / sequence_;
 }
 
 TensorId Builder::reshape(const std::string& name, TensorId x, const Shape& features) {

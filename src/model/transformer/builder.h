@@ -21,7 +21,7 @@ class Builder {
   const DecoderNames& names() const { return config_.names; }
   std::int64_t batch() const { return batch_; }
   std::int64_t sequence() const { return sequence_; }
-  std::int64_t width_of(TensorId x) const { return graph_.tensors()[x].shape.back(); }
+  std::int64_t width_of(TensorId x) const { return graph_.tensor(x).shape.back(); }
 
   TensorId tokens();
   TensorId weight(std::string name, Shape shape);

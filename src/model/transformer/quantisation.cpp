@@ -33,10 +33,11 @@ void mark_quantised_weights(const WeightFormats& formats, Graph& graph) {
   std::vector<std::pair<TensorId, Quantised>> marks;
   for (const Operator& op : graph.operators()) {
     if (!may_be_quantised(op, *graph.config())) continue;
-    const Tensor& weight = graph.tensors()[op.inputs[1]];
+    const Tensor& weight = graph.tensor(op.inputs[1]);
     const bool is_transposed =
         graph.attribute_of(op, "transpose_b", op.type_name == kExpertMatMul ? 1 : 0) != 0;
-    if (const std::optional<WeightFormat> format = formats(weight.name)) {
+    if (const std::optional<WeightFormat> format =
+            formats(std::string(graph.name_of(op.inputs[1])))) {
       marks.emplace_back(op.inputs[1], stored_as(*format, weight.shape, is_transposed));
     }
   }

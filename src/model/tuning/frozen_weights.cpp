@@ -48,11 +48,9 @@ bool FrozenWeights::contains(const std::string& weight_name) const {
 
 void FrozenWeights::mark(Graph& graph) const {
   std::set<std::string> weights;
-  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
-    const Tensor& tensor = graph.tensors()[id];
-    if (tensor.kind != TensorKind::parameter) continue;
-    weights.insert(tensor.name);
-    if (contains(tensor.name)) graph.freeze(id);
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    if (graph.tensor(id).kind != TensorKind::parameter) continue;
+    if (contains(*weights.emplace(graph.name_of(id)).first)) graph.freeze(id);
   }
   for (const std::string& glob : names_) expect_match(glob, weights);
 }
@@ -67,7 +65,7 @@ std::string glob_for(std::string_view name) {
 }
 
 bool has_frozen_weights(const Graph& graph) {
-  return std::ranges::any_of(graph.tensors(), &Tensor::is_frozen);
+  return graph.has_tensor([](const Tensor& tensor) { return tensor.is_frozen; });
 }
 
 }  // namespace shardwright

@@ -7,22 +7,22 @@
 namespace shardwright {
 
 void freeze_integer_weights(Graph& graph) {
-  for (TensorId id = 0; id < graph.tensors().size(); ++id) {
-    const std::optional<Quantised>& quantised = graph.tensors()[id].quantised;
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const std::optional<Quantised>& quantised = graph.tensor(id).quantised;
     if (quantised && quantised->is_integer) graph.freeze(id);
   }
 }
 
 bool has_quantised_weights(const Graph& graph) {
-  return std::ranges::any_of(graph.tensors(),
-                             [](const Tensor& tensor) { return tensor.quantised.has_value(); });
+  return graph.has_tensor([](const Tensor& tensor) { return tensor.quantised.has_value(); });
 }
 
 std::string quantisation_warning(const Graph& graph, Phase phase) {
   double narrow_count = 0;
   double narrow_bytes = 0;
   double widened_count = 0;
-  for (const Tensor& tensor : graph.tensors()) {
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const Tensor& tensor = graph.tensor(id);
     if (!tensor.quantised) continue;
     const auto count = static_cast<double>(element_count(tensor.shape));
     if (stays_quantised(tensor, phase)) {

@@ -52,34 +52,44 @@ auto look_of(const PlacedOperator& op) {
   return std::tuple(op.type, op.is_recomputed, op.fused_into.has_value(), std::move(operands));
 }
 
-template <class Entry>
-std::vector<Fold> fold(std::span<const Entry> entries) {
-  Interner<std::tuple<std::string, bool, std::string>> patterns;
-  std::map<std::pair<std::uint32_t, decltype(look_of(Entry()))>, std::vector<std::size_t>> alike;
+std::string name_of_all(const std::vector<std::string>& names) {
+  if (names.size() == 1) return names.front();
   std::vector<std::int64_t> numbers;
+  numbers.reserve(names.size());
+  for (const std::string& name : names) numbers.push_back(take_apart(name).number.value_or(0));
+  const NumberedName first = take_apart(names.front());
+  return first.before + ranges_text(std::move(numbers)) + first.after;
+}
+
+template <class Entry>
+std::vector<Fold<Entry>> fold(const LazyList<Entry>& entries) {
+  Interner<std::tuple<std::string, bool, std::string>> patterns;
+  std::map<std::pair<std::uint32_t, decltype(look_of(Entry()))>, Fold<Entry>> alike;
+  std::size_t index = 0;
   for (const Entry& entry : entries) {
     const NumberedName name = take_apart(entry.name);
     const std::uint32_t pattern =
         patterns.intern({name.before, name.number.has_value(), name.after});
-    alike[{pattern, look_of(entry)}].push_back(numbers.size());
-    numbers.push_back(name.number.value_or(0));
+    Fold<Entry>& own = alike[{pattern, look_of(entry)}];
+    if (own.members.empty()) own.first = entry;
+    own.members.push_back(index++);
+    own.member_names.push_back(entry.name);
   }
-  std::vector<Fold> folds;
-  for (auto& [key, members] : alike) {
-    std::vector<std::int64_t> own;
-    for (const std::size_t member : members) own.push_back(numbers[member]);
-    const std::string& first = entries[members.front()].name;
-    const NumberedName name = take_apart(first);
-    folds.push_back({own.size() == 1 ? first : name.before + ranges_text(own) + name.after,
-                     std::move(members)});
+  std::vector<Fold<Entry>> folds;
+  for (auto& entry : alike) {
+    entry.second.name = name_of_all(entry.second.member_names);
+    folds.push_back(std::move(entry.second));
   }
   return folds;
 }
 
 }  // namespace
 
-std::vector<Fold> fold_tensors(std::span<const PlacedTensor> tensors) { return fold(tensors); }
-std::vector<Fold> fold_operators(std::span<const PlacedOperator> operators) {
+std::vector<Fold<PlacedTensor>> fold_tensors(const LazyList<PlacedTensor>& tensors) {
+  return fold(tensors);
+}
+
+std::vector<Fold<PlacedOperator>> fold_operators(const LazyList<PlacedOperator>& operators) {
   return fold(operators);
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -9,13 +8,16 @@
 namespace shardwright {
 
 // Entries whose names differ only in a layer's number, and that are shaped and sharded alike.
+template <class Entry>
 struct Fold {
   std::string name;  // Such as "layers.{0-3,7}.up.weight".
-  std::vector<std::size_t> members;
+  Entry first;
+  std::vector<std::size_t> members = {};
+  std::vector<std::string> member_names = {};
 };
 
 // The folds come in the order in which each pattern of name first appears.
-std::vector<Fold> fold_tensors(std::span<const PlacedTensor> tensors);
-std::vector<Fold> fold_operators(std::span<const PlacedOperator> operators);
+std::vector<Fold<PlacedTensor>> fold_tensors(const LazyList<PlacedTensor>& tensors);
+std::vector<Fold<PlacedOperator>> fold_operators(const LazyList<PlacedOperator>& operators);
 
 }  // namespace shardwright

@@ -104,14 +104,14 @@ void write_fusion(const Fusion& fusion, TextWriter& out) {
 
 void write_weights(const ModelPlan& model, TextWriter& out) {
   constexpr std::size_t kMostRows = 40;
-  const std::vector<Fold> groups = fold_tensors(model.sharding.parameters);
+  const std::vector<Fold<PlacedTensor>> groups = fold_tensors(model.sharding.parameters);
   if (groups.empty()) return;
   const bool has_optimizer =
       model.deployment.phase == Phase::training && model.deployment.cost_model == CostModel::time;
   TextWriter::Rows rows{
       {"Weight", "Shape", "Stored as", has_optimizer ? "Optimizer also over" : ""}};
-  for (const Fold& group : std::span(groups).first(std::min(groups.size(), kMostRows))) {
-    const PlacedTensor& weight = model.sharding.parameters[group.members.front()];
+  for (const auto& group : std::span(groups).first(std::min(groups.size(), kMostRows))) {
+    const PlacedTensor& weight = group.first;
     rows.push_back({printable(group.name), to_string(weight.view.value_or(weight.shape)),
                     printable(layout_text(weight.layout)),
                     printable(fmt::format("{}", fmt::join(weight.partial, "+")))});

@@ -4,6 +4,7 @@
 
 #include "cost/time/node_totals.h"
 #include "cost/time/roofline.h"
+#include "partition/mpi/share_out.h"
 
 namespace shardwright {
 namespace {
@@ -41,23 +42,36 @@ EdgeCosts::Entry Accountant::entry_of(EdgeId id) const {
 void Accountant::for_each_node(std::size_t run, const auto& visit) const {
   const std::size_t end = std::min((run + 1) * kRunLength, step_.nodes.size());
   for (auto node = static_cast<NodeId>(run * kRunLength); node < end; ++node) {
-    visit(node, model_.candidates_of(node)[strategies_[node]]);
+    visit(node, model_.candidate_of(node, strategies_[node]));
   }
 }
 
 // Calls `visit(node, live_range, bytes)` for this rank's share of all that is ever in memory.
 void Accountant::for_each_live_range(const EntryOfEdge& entry_of_edge, const auto& visit) const {
-  for (std::size_t run = runs_.first; run < runs_.last; ++run) {
-    for_each_node(run, [&](NodeId node, const Candidate& chosen) {
-      for (const auto& live_range : step_.nodes[node].live_ranges) {
-        visit(node, live_range, bytes_held(chosen, live_range));
-      }
+  // The threads price the edges of a batch of runs, which may mean finding their paths.
+  constexpr std::size_t kRunsInBatch = 64;
+  std::vector<std::vector<EdgeCosts::Entry>> entries(kRunsInBatch);
+  for (std::size_t first = runs_.first; first < runs_.last; first += kRunsInBatch) {
+    const std::size_t count = std::min(kRunsInBatch, runs_.last - first);
+    for_each_in_share(count, {}, [&](std::size_t i) {
+      entries[i].clear();
+      for (const EdgeId id : edges_[first + i]) entries[i].push_back(entry_of_edge(id));
     });
-    for (const EdgeId id : edges_[run]) {
-      const EdgeCosts::Entry entry = entry_of_edge(id);
-      for (const auto& live_range : step_.edges[id].live_ranges) {
-        visit(step_.edges[id].source, live_range, entry.bytes_held(live_range));
-      }
+    for (std::size_t i = 0; i < count; ++i) for_each_live_range_in(first + i, entries[i], visit);
+  }
+}
+
+void Accountant::for_each_live_range_in(std::size_t run, std::span<const EdgeCosts::Entry> entries,
+                                        const auto& visit) const {
+  for_each_node(run, [&](NodeId node, const Candidate& chosen) {
+    for (const auto& live_range : step_.nodes[node].live_ranges) {
+      visit(node, live_range, bytes_held(chosen, live_range));
+    }
+  });
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const StepGraph::Link& edge = step_.edges[edges_[run][i]];
+    for (const auto& live_range : edge.live_ranges) {
+      visit(edge.source, live_range, entries[i].bytes_held(live_range));
     }
   }
 }
@@ -68,8 +82,11 @@ void Accountant::for_each_live_range(const auto& visit) const {
 
 Profile Accountant::profile_with(const EntryOfEdge& entry_of_edge) const {
   ProfileBuilder builder(step_.step_count);
-  for_each_live_range(entry_of_edge, [&](NodeId, const auto& live_range, Bytes bytes) {
-    builder.add(live_range.begin, live_range.end, bytes);
+  // The model may refuse an edge when it first prices it, which only one rank does.
+  ranks_.fail_together([&] {
+    for_each_live_range(entry_of_edge, [&](NodeId, const auto& live_range, Bytes bytes) {
+      builder.add(live_range.begin, live_range.end, bytes);
+    });
   });
   Profile profile = builder.build();
   ranks_.all_reduce_sum(profile);
@@ -100,6 +117,7 @@ Accountant::Accountant(const TimeModel& model, std::span<const Strategy> strateg
 }
 
 TimePoint Accountant::fullest_point(std::optional<std::uint32_t> stage) const {
+  if (step_.stage_starts.empty()) stage.reset();
   const auto begin = profile_.begin() + (stage ? step_.stage_starts[*stage] : 0);
   const auto end = stage ? profile_.begin() + step_.stage_starts[*stage + 1] : profile_.end();
   return std::max_element(begin, end) - profile_.begin();

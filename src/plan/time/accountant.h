@@ -59,6 +59,8 @@ class Accountant {
   EdgeCosts::Entry entry_of(EdgeId id) const;
   void for_each_node(std::size_t run, const auto& visit) const;
   void for_each_live_range(const EntryOfEdge& entry_of_edge, const auto& visit) const;
+  void for_each_live_range_in(std::size_t run, std::span<const EdgeCosts::Entry> entries,
+                              const auto& visit) const;
   void for_each_live_range(const auto& visit) const;
   Profile profile_with(const EntryOfEdge& entry_of_edge) const;
   std::vector<PartAccount> accounts_of(std::size_t run) const;

@@ -61,7 +61,7 @@ std::vector<Holder> largest_at_peak(const TimeModel& model, std::span<const Stra
   const std::vector<Bytes> held = accountant.bytes_by_node(accountant.fullest_point());
   std::vector<Holder> holders;
   for (NodeId node = 0; node < held.size(); ++node) {
-    if (held[node] > 0) holders.push_back({model.name_of(node), held[node]});
+    if (held[node] > 0) holders.push_back({std::string(model.name_of(node)), held[node]});
   }
   std::ranges::stable_sort(holders, std::greater{}, &Holder::bytes);
   holders.resize(std::min(holders.size(), kCount));

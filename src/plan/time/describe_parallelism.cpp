@@ -95,7 +95,7 @@ class ParallelismFinder {
 
  private:
   const Candidate& chosen(NodeId node) const {
-    return model_.candidates_of(node)[strategies_[node]];
+    return model_.candidate_of(node, strategies_[node]);
   }
 
   AxisUses uses_of(const NodeKind& kind, const Candidate& candidate) const {
@@ -169,7 +169,7 @@ class ParallelismFinder {
   }
 
   // The operator by which a user knows a kernel: its first product, if it has several members.
-  const std::string& known_name_of(NodeId node) const {
+  std::string_view known_name_of(NodeId node) const {
     for (const OperatorId member : model_.analysis().kernels.all()[node].members) {
       const Operator& op = model_.graph().operators()[member];
       if (op.type->work == Work::contraction || op.type->work == Work::attention) return op.name;
@@ -246,7 +246,7 @@ class ParallelismFinder {
       const AxisSet state_axes = weight_axes | stored.gradient.axes_of(Layout::kPartial);
       const auto count = static_cast<double>(element_count(step_.kind_of(node).operands[0].view));
       if (count == 0) continue;
-      if (weight_axes == 0 && model_.graph().tensors()[step_.nodes[node].subject].is_frozen) {
+      if (weight_axes == 0 && model_.graph().tensor(step_.nodes[node].subject).is_frozen) {
         whole_and_frozen += count;
       } else {
         parameters_by_shards[{mesh_.size_of(weight_axes), mesh_.size_of(state_axes)}] += count;

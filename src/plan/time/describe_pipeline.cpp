@@ -25,7 +25,7 @@ void drop_ambiguous_layer_numbers(std::vector<PipelineFigures::Part>& parts,
 void add_layers(const TimeModel& model, std::span<const Strategy> strategies,
                 std::vector<PipelineFigures::Part>& parts) {
   const StepGraph& step = model.step();
-  const std::vector<std::optional<Layer>> layers = find_layers(model.graph());
+  const std::vector<std::optional<Layer>>& layers = model.analysis().layers();
   std::optional<Layer> current;
   for (NodeId kernel = 0; kernel < step.kernel_count; ++kernel) {
     PipelineFigures::Part& part = parts[step.parts[kernel]];
@@ -38,7 +38,7 @@ void add_layers(const TimeModel& model, std::span<const Strategy> strategies,
         std::ranges::any_of(step.kind_of(kernel).operands, &Operand::is_weight);
     if (!reads_weight || !layer || std::exchange(current, layer) == layer) continue;
     if (part.layers++ == 0) part.first_layer = layer->number;
-    if (model.candidates_of(kernel)[strategies[kernel]].is_recomputed) ++part.recomputed_layers;
+    if (model.candidate_of(kernel, strategies[kernel]).is_recomputed) ++part.recomputed_layers;
   }
   drop_ambiguous_layer_numbers(parts, current);
 }
@@ -52,7 +52,7 @@ void add_received_tensors(const TimeModel& model, std::vector<PipelineFigures::P
         const Operator& op = model.graph().operators()[step.nodes[node].subject];
         tensor = op.outputs[operand - step.kind_of(node).rule.inputs.size()];
       }
-      parts[part].receives.push_back(model.graph().tensors()[tensor].name);
+      parts[part].receives.emplace_back(model.graph().name_of(tensor));
     }
   }
 }
@@ -102,7 +102,7 @@ std::vector<std::uint32_t> parts_of_operators(const TimeModel& model) {
       parts[id] = model.step().parts[*kernel];
     }
     for (const TensorId input : operators[id].inputs) {
-      const OperatorId producer = model.graph().tensors()[input].producer;
+      const OperatorId producer = model.graph().producer_of(input);
       if (producer != kNoOperator) parts[producer] = std::min(parts[producer], parts[id]);
     }
   }

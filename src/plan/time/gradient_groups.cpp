@@ -42,7 +42,7 @@ class BackwardPass {
  private:
   bool is(NodeId node, NodeRole role) const { return step_.kind_of(node).role == role; }
   const Candidate& chosen(NodeId node) const {
-    return model_.candidates_of(node)[strategies_[node]];
+    return model_.candidate_of(node, strategies_[node]);
   }
 
   // An operation waits for the gradients of its outputs to be resharded and added up.

@@ -8,6 +8,7 @@
 #include "plan/time/describe_pipeline.h"
 #include "plan/time/describe_sharding.h"
 #include "plan/time/gradient_groups.h"
+#include "plan/time/recognise_sharding.h"
 #include "plan/time/routing.h"
 #include "plan/time/time_profile.h"
 #include "plan/time/whole_operators.h"
@@ -20,9 +21,9 @@ namespace {
 // alone tells which weights have no gradient.
 void list_frozen_weights(const Graph& graph, Training& training) {
   const FrozenWeights listed(training.frozen, training.lora_rank.has_value());
-  for (const Tensor& tensor : graph.tensors()) {
-    if (tensor.is_frozen && !listed.contains(tensor.name)) {
-      training.frozen.push_back(glob_for(tensor.name));
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    if (graph.tensor(id).is_frozen && !listed.contains(std::string(graph.name_of(id)))) {
+      training.frozen.push_back(glob_for(graph.name_of(id)));
     }
   }
 }
@@ -38,7 +39,9 @@ std::vector<std::string> PricedByTime::warnings() const {
                               : "no weight affects an output, so only the forward pass is planned; "
                                 "mark the weights as parameters, or use --phase inference");
   }
-  const auto is_pinned = [](const Operator& op) { return op.notes.strategy.has_value(); };
+  const auto is_pinned = [&](const Operator& op) {
+    return model_.graph().notes_of(op).strategy.has_value();
+  };
   if (std::ranges::any_of(model_.graph().operators(), is_pinned)) {
     warnings.emplace_back(
         "the operators' own strategies have no effect under the time cost model; add "
@@ -66,29 +69,27 @@ PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
     list_frozen_weights(model_.graph(), plan.deployment.training);
   }
   const Routing routing = find_paths(model_, strategies, accountant.slower_paths(), ranks);
-  std::vector<MemoryByKind> memory = memory_over_step(accountant);
   PartAccount all_parts;
   for (const PartAccount& part : accountant.accounts()) all_parts.add(part);
   if (deployment().pipeline.is_cut()) plan.pipeline = describe_pipeline(accountant, strategies);
-  if (ranks.rank() == 0) {
-    plan.sharding = describe_sharding(model_, strategies);
-    plan.parallelism = describe_parallelism(model_, strategies);
-    plan.traffic = describe_traffic(model_, routing);
-    if (plan.pipeline) {
-      plan.sharding.parts = parts_of_operators(model_);
-    } else {
-      plan.fusion = group_gradients(model_, strategies, routing);
-    }
-    plan.throughput = describe_throughput(model_, strategies, all_parts.totals);
-    plan.whole_operators = describe_whole_operators(model_, strategies, breakdown.seconds());
-    plan.profile = profile_time(model_, strategies, routing, breakdown);
-    plan.profile->memory = std::move(memory);
+  plan.sharding = describe_sharding(model_, strategies);
+  plan.parallelism = describe_parallelism(model_, strategies);
+  plan.traffic = describe_traffic(model_, routing);
+  if (plan.pipeline) {
+    plan.sharding.parts = parts_of_operators(model_);
+  } else {
+    plan.fusion = group_gradients(model_, strategies, routing);
   }
+  plan.throughput = describe_throughput(model_, strategies, all_parts.totals);
+  plan.whole_operators = describe_whole_operators(model_, strategies, breakdown.seconds());
+  plan.profile = profile_time(model_, strategies, routing, breakdown);
+  plan.profile->memory = memory_over_step(accountant);
   return {breakdown.seconds(), breakdown.peak_memory()};
 }
 
-std::vector<Strategy> PricedByTime::recognise(const Sharding& sharding) const {
-  return recognise_sharding(model_, sharding);
+std::vector<Strategy> PricedByTime::recognise(const Sharding& sharding,
+                                              const Communicator& ranks) const {
+  return recognise_sharding(model_, sharding, ranks);
 }
 
 }  // namespace shardwright

@@ -23,13 +23,14 @@ class PricedByTime : public PricedModel {
   NodeId node_count() const override { return static_cast<NodeId>(model_.step().nodes.size()); }
   std::size_t edge_count() const override { return model_.step().edges.size(); }
   std::size_t strategy_count(NodeId node) const override {
-    return model_.candidates_of(node).size();
+    return model_.strategy_count(model_.step().nodes[node].kind);
   }
-  const std::string& name_of(NodeId node) const override { return model_.name_of(node); }
+  std::string_view name_of(NodeId node) const override { return model_.name_of(node); }
   double cost_unit() const override { return kSecondsPerCost; }
   Totals describe(std::span<const Strategy> strategies, const Communicator& ranks,
                   ModelPlan& plan) const override;
-  std::vector<Strategy> recognise(const Sharding& sharding) const override;
+  std::vector<Strategy> recognise(const Sharding& sharding,
+                                  const Communicator& ranks) const override;
 
  private:
   TimeModel model_;

@@ -3,6 +3,19 @@
 #include <tbb/parallel_for.h>
 
 namespace shardwright {
+namespace {
+
+PlacedEdge placed_edge(const TimeModel& model, EdgeId id, std::uint32_t path) {
+  const StepGraph& step = model.step();
+  const StepGraph::Link& edge = step.edges[id];
+  PlacedEdge placed{
+      std::string(model.graph().name_of(edge.tensor)), {}, {}, edge.read.operand, path};
+  if (edge.source < step.kernel_count) placed.from = model.name_of(edge.source);
+  if (edge.reader < step.kernel_count) placed.to = model.graph().operators()[edge.read.reader].name;
+  return placed;
+}
+
+}  // namespace
 
 Routing find_paths(const TimeModel& model, std::span<const Strategy> strategies, SlowerPaths slower,
                    const Communicator& ranks) {
@@ -30,22 +43,17 @@ Routing find_paths(const TimeModel& model, std::span<const Strategy> strategies,
 }
 
 Traffic describe_traffic(const TimeModel& model, const Routing& routing) {
-  const StepGraph& step = model.step();
-  Traffic traffic{{}, {routing.paths.begin(), routing.paths.end()}};
-  for (EdgeId id = 0; id < step.edges.size(); ++id) {
+  std::vector<std::pair<EdgeId, std::uint32_t>> moves;  // Each with its path.
+  for (EdgeId id = 0; id < model.step().edges.size(); ++id) {
     if (routing.of(id).value.empty() && routing.of(id).gradient.empty()) continue;
-    const StepGraph::Link& edge = step.edges[id];
-    PlacedEdge placed{model.graph().tensors()[edge.tensor].name,
-                      {},
-                      {},
-                      edge.read.operand,
-                      routing.paths_by_edge[id]};
-    if (edge.source < step.kernel_count) placed.from = model.name_of(edge.source);
-    if (edge.reader < step.kernel_count)
-      placed.to = model.graph().operators()[edge.read.reader].name;
-    traffic.edges.push_back(std::move(placed));
+    moves.emplace_back(id, routing.paths_by_edge[id]);
   }
-  return traffic;
+  const std::size_t count = moves.size();
+  const auto describe = [model, all = std::move(moves)](ChunkRange range) {
+    return map_range(
+        range, [&](std::size_t i) { return placed_edge(model, all[i].first, all[i].second); });
+  };
+  return {{count, describe}, routing.paths};
 }
 
 }  // namespace shardwright

@@ -8,15 +8,15 @@ namespace {
 // Returns the stretch of each node. Outside the layers, each product starts a new stretch.
 std::vector<std::size_t> add_stretches(const TimeModel& model, StepProfile& profile) {
   const StepGraph& step = model.step();
-  const std::vector<std::optional<Layer>> layers = find_layers(model.graph());
+  const std::vector<std::optional<Layer>>& layers = model.analysis().layers();
   std::vector<std::size_t> stretches(step.nodes.size());
   std::optional<Layer> current;
   for (NodeId kernel = 0; kernel < step.kernel_count; ++kernel) {
     const std::optional<Layer>& layer = layers[step.nodes[kernel].subject];
     if (kernel == 0 || layer != current ||
         (!layer && !step.kind_of(kernel).arithmetic.products.empty())) {
-      profile.stretches.push_back(
-          {model.name_of(kernel), layer ? std::optional(layer->number) : std::nullopt});
+      profile.stretches.push_back({std::string(model.name_of(kernel)),
+                                   layer ? std::optional(layer->number) : std::nullopt});
     }
     current = layer;
     stretches[kernel] = profile.stretches.size() - 1;
@@ -57,7 +57,7 @@ StepProfile profile_with(const TimeModel& model, std::span<const Strategy> strat
   StepProfile profile;
   const std::vector<std::size_t> stretches = add_stretches(model, profile);
   for (NodeId node = 0; node < strategies.size(); ++node) {
-    const Candidate& chosen = model.candidates_of(node)[strategies[node]];
+    const Candidate& chosen = model.candidate_of(node, strategies[node]);
     profile.stretches[stretches[node]].compute_seconds += chosen.compute_seconds;
     const double seconds = factor_of(node) * chosen.communication_seconds;
     profile.stretches[stretches[node]].communication_seconds += seconds;
@@ -121,11 +121,11 @@ Throughput describe_throughput(const TimeModel& model, std::span<const Strategy>
     throughput.tokens = throughput.examples * batching.sequence_length();
   }
   for (const NodeId first : model.step().layer_starts) {
-    if (model.candidates_of(first)[strategies[first]].is_recomputed) ++throughput.recomputed_layers;
+    if (model.candidate_of(first, strategies[first]).is_recomputed) ++throughput.recomputed_layers;
   }
   double once = all_parts.step_traffic + all_parts.update;
   for (NodeId node = model.step().kernel_count; node < strategies.size(); ++node) {
-    const Candidate& chosen = model.candidates_of(node)[strategies[node]];
+    const Candidate& chosen = model.candidate_of(node, strategies[node]);
     // The optimizer's own work.
     once -= chosen.compute_seconds -
             static_cast<double>(deployment.micro_batches) * chosen.pass.backward;

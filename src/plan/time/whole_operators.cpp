@@ -25,9 +25,8 @@ std::vector<bool> find_whole_kernels(const TimeModel& model, std::span<const Str
     if (operator_of(model, node).known_type().empty()) {
       flags[node] = true;
     } else if (axes != 0 && kind.work != Work::none && !kind.rule.factors.empty()) {
-      const std::vector<Candidate>& candidates = model.candidates_of(node);
-      flags[node] =
-          is_whole(candidates[strategies[node]]) && std::ranges::all_of(candidates, is_whole);
+      flags[node] = is_whole(model.candidate_of(node, strategies[node])) &&
+                    std::ranges::all_of(model.candidates_of(node), is_whole);
     }
   }
   return flags;
@@ -63,14 +62,15 @@ std::vector<WholeOperators> describe_whole_operators(const TimeModel& model,
   constexpr double kLeastShare = 0.01;
   const StepGraph& step = model.step();
   const std::vector<bool> is_whole = find_whole_kernels(model, strategies);
-  std::map<std::string, WholeOperators> by_type;
+  std::map<std::string_view, WholeOperators> by_type;
   for (NodeId node = 0; node < step.kernel_count; ++node) {
     if (!is_whole[node]) continue;
     const Operator& op = operator_of(model, node);
     WholeOperators& entry = by_type[op.type_name];
-    if (entry.count == 0) entry = {op.type_name, op.name, 0, 0, !op.known_type().empty()};
+    if (entry.count == 0)
+      entry = {std::string(op.type_name), std::string(op.name), 0, 0, !op.known_type().empty()};
     ++entry.count;
-    entry.seconds += model.candidates_of(node)[strategies[node]].compute_seconds;
+    entry.seconds += model.candidate_of(node, strategies[node]).compute_seconds;
   }
   for (const StepGraph::Link& edge : step.edges) {
     if (!is_whole[edge.reader] && !is_whole[edge.source]) continue;
@@ -97,8 +97,9 @@ std::optional<Holder> largest_whole_operator_over_limit(const TimeModel& model,
   for (NodeId node = 0; node < step.kernel_count; ++node) {
     if (!is_whole[node] || !is_over[node]) continue;
     Bytes bytes = 0;
-    for (const Port& port : model.candidates_of(node)[strategies[node]].ports) bytes += port.bytes;
-    if (!largest || bytes > largest->bytes) largest = Holder{model.name_of(node), bytes};
+    for (const Port& port : model.candidate_of(node, strategies[node]).ports) bytes += port.bytes;
+    if (!largest || bytes > largest->bytes)
+      largest = Holder{std::string(model.name_of(node)), bytes};
   }
   return largest;
 }

@@ -47,7 +47,7 @@ class LoadCounter {
 
  private:
   const Candidate& chosen(NodeId node) const {
-    return model_.candidates_of(node)[strategies_[node]];
+    return model_.candidate_of(node, strategies_[node]);
   }
 
   double state_bytes_of(NodeId node) const {
@@ -78,7 +78,7 @@ class LoadCounter {
   }
 
   void add_crossing(const StepGraph::Link& edge, std::uint32_t layer) {
-    const TensorKind kind = model_.graph().tensors()[edge.tensor].kind;
+    const TensorKind kind = model_.graph().tensor(edge.tensor).kind;
     if (kind == TensorKind::parameter && layer_of_node_[edge.source] == 0 &&
         layer + std::size_t{1} == loads_.layers.size()) {
       loads_.tied_weights = {chosen(edge.source).totals, state_bytes_of(edge.source)};

@@ -35,12 +35,14 @@ LayerLoads RecipeFloors::by_layer(const BlockChain& chain,
   LayerLoads loads;
   loads.layers.reserve(cuts_.starts().size());
   for (std::size_t block = 0; block < chain.blocks.size(); ++block) {
-    const LayerLoad& load = by_pattern[chain.blocks[block].pattern];
     const std::size_t next = loads.layers.size();
-    if (next < cuts_.starts().size() && cuts_.starts()[next] == block) {
-      loads.layers.push_back(load);
-    } else {
-      loads.layers.back().add(load);
+    bool starts_layer = next < cuts_.starts().size() && cuts_.starts()[next] == block;
+    for (const std::uint32_t pattern : chain.patterns_of(chain.blocks[block])) {
+      if (std::exchange(starts_layer, false)) {
+        loads.layers.push_back(by_pattern[pattern]);
+      } else {
+        loads.layers.back().add(by_pattern[pattern]);
+      }
     }
   }
   return loads;
@@ -82,8 +84,11 @@ double RecipeFloors::seconds_without_experts(const GivenRecipe& split) const {
   const std::vector<ReplicaFloor>& floors = floors_of(replica_of(split));
   const bool counts_resharding = !cuts_context_axis(split);
   double seconds = 0;
-  for (const BlockChain::Block& block : step_of(*split.micro_batch, split.recompute).chain.blocks) {
-    seconds += floors[block.pattern].load(counts_resharding).seconds();
+  const BlockChain& chain = step_of(*split.micro_batch, split.recompute).chain;
+  for (const BlockChain::Block& block : chain.blocks) {
+    for (const std::uint32_t pattern : chain.patterns_of(block)) {
+      seconds += floors[pattern].load(counts_resharding).seconds();
+    }
   }
   return seconds;
 }
@@ -111,8 +116,10 @@ const LayerLoad& RecipeFloors::load_of_example(Recompute recompute) const {
         floors_of(replica_of({.micro_batch = 1, .recompute = recompute}));
     LayerLoad total;
     for (const BlockChain::Block& block : step.chain.blocks) {
-      total.add(arithmetic_of_pattern(step.chain.patterns[block.pattern], step.model));
-      total.saved_bytes += alone[block.pattern].load(true).saved_bytes;
+      for (const std::uint32_t pattern : step.chain.patterns_of(block)) {
+        total.add(arithmetic_of_pattern(step.chain.patterns[pattern], step.model));
+        total.saved_bytes += alone[pattern].load(true).saved_bytes;
+      }
     }
     for (const LayerLoad& layer : state_.layers) total.state_bytes += layer.state_bytes;
     return total;

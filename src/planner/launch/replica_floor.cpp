@@ -35,7 +35,7 @@ void add_least_input(const BlockChain::Pattern& pattern, const TimeModel& model,
       model.step().node_kinds[inlet].operands[pattern.inlet_operand].has_gradient;
   load.received_bytes = std::numeric_limits<double>::infinity();
   for (const Strategy strategy : filter(inlet)) {
-    const Port& port = model.candidates(inlet)[strategy].ports[pattern.inlet_operand];
+    const Port& port = model.candidate(inlet, strategy).ports[pattern.inlet_operand];
     load.received_bytes = std::min(load.received_bytes, bytes_to_send(port, model.deployment()));
   }
 }
@@ -72,7 +72,7 @@ ReplicaFloor::ReplicaFloor(const BlockChain::Pattern& pattern, const TimeModel& 
     if (!kind.experts || std::exchange(node.is_stand_in, true)) continue;
     Mixture& mixture = mixtures_.emplace_back(Mixture{&kind, {}});
     for (const Strategy strategy : filter(node.kind)) {
-      mixture.candidates.push_back(model.candidates(node.kind)[strategy]);
+      mixture.candidates.push_back(model.candidate(node.kind, strategy));
     }
   }
   std::erase_if(own.edges, [&](const BlockChain::Edge& edge) {

@@ -44,8 +44,8 @@ ChainFloors::ChainFloors(const TimeModel& model, const BlockChain& chain) : mode
   }
   for (const BlockChain::Block& block : chain.blocks) {
     passes_before_.push_back(passes_before_.back());
-    passes_before_.back().add(passes[block.pattern]);
-    inlets_.push_back(inlets[block.pattern]);
+    for (const std::uint32_t id : chain.patterns_of(block)) passes_before_.back().add(passes[id]);
+    inlets_.push_back(inlets[chain.patterns_of(block).front()]);
   }
 }
 

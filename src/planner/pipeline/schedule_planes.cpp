@@ -81,12 +81,12 @@ void SchedulePlanes::update() {
 void SchedulePlanes::find_usual_blocks() {
   constexpr double kNearly = 0.95;
   const BlockChain& chain = cutting_planes_.chain();
-  std::vector<double> by_pattern(chain.patterns.size());
+  std::vector<double> by_sequence(chain.sequences.size());
   std::size_t commonest = 0;
   for (std::size_t block = 0; block < chain.blocks.size(); ++block) {
-    const double sum = by_pattern[chain.blocks[block].pattern] +=
+    const double sum = by_sequence[chain.blocks[block].sequence] +=
         planes_[0].cost_of(block, block + 1, 1);
-    if (sum >= by_pattern[chain.blocks[commonest].pattern]) commonest = block;
+    if (sum >= by_sequence[chain.blocks[commonest].sequence]) commonest = block;
   }
   std::vector<std::size_t> usual;
   usual_count_before_ = {0};

@@ -5,9 +5,9 @@
 #include "plan/time/accountant.h"
 #include "planner/min_max.h"
 #include "planner/pipeline/staged_bound.h"
-#include "planner/pipeline/stitching.h"
 #include "planner/pipeline/usual_cuts.h"
 #include "planner/real_cost.h"
+#include "planner/relaxation/stitching.h"
 #include "planner/solutions.h"
 
 namespace shardwright {
@@ -28,8 +28,8 @@ class StagedTasks {
         context_(context),
         model_(context.model),
         ranks_(context.ranks),
-        planes_(node.task.kind <= PlannerTask::Kind::bound ? CuttingPlanes(model_)
-                                                           : restore_planes(node, model_)),
+        planes_(node.task.kind <= PlannerTask::Kind::bound ? CuttingPlanes(model_, ranks_)
+                                                           : restore_planes(node, context)),
         floors_(model_, planes_.chain()),
         schedules_(context.input.pipelines.schedules_for(model_.deployment().schedule(),
                                                          floors_.block_count())) {}
@@ -68,9 +68,10 @@ class StagedTasks {
     const CutEstimate cuts = CutChoice(schedule, planes_, floors_).best_cuts();
     if (cost_of_seconds(cuts.seconds) >= node_.task.cutoff) return;
     const TimeModel cut(model_, pipeline_of(schedule, cuts.cuts));
+    const Formulation nearby(cut, {cuts.objective, planes_.strategies_in_use()});
+    if (!context_.has_ram_for(nearby)) return;
     const SearchResult result =
-        Formulation(cut, {cuts.objective, planes_.strategies_in_use()})
-            .solve({node_.task.rounds, context_.settings.gap / 10}, context_.settings, ranks_);
+        nearby.solve({node_.task.rounds, context_.settings.gap / 10}, context_.settings, ranks_);
     node_.learn(cut, without_bound(result.solution), ranks_);
   }
 
@@ -217,7 +218,7 @@ class StagedTasks {
     while (by_estimate.size() > kMostSchedules) by_estimate.erase(std::prev(by_estimate.end()));
     for (const auto& [seconds, pipeline] : by_estimate) {
       const TimeModel even(model_, pipeline);
-      std::optional<PricedRecipe> priced = price_nearest_recipe(even, recipe);
+      std::optional<PricedRecipe> priced = RecipeSolver(even, ranks_).price_nearest(recipe);
       if (!priced) return;
       priced->figures.name = "uniform pipeline";
       add_baseline(even, *priced, ranks_, node_);

@@ -53,7 +53,7 @@ void check_launcher(const Launch& launch, const Deployment& deployment) {
 
 }  // namespace
 
-void check_launch(const PricedModel& model, const ModelPlan& plan) {
+void check_launch(const PricedModel& model, const ModelPlan& plan, const Communicator& ranks) {
   if (!plan.launch) return;
   const Launch& launch = *plan.launch;
   const TimeModel* timed = model.timed();
@@ -66,7 +66,7 @@ void check_launch(const PricedModel& model, const ModelPlan& plan) {
       launch.batch == batching.batch_size() && launch.sequence == batching.sequence_length(),
       "the input's batch and sequence");
   check_setting(*launch.recipe, *timed);
-  check_layouts(*launch.recipe, *timed, model.recognise(plan.sharding));
+  check_layouts(*launch.recipe, *timed, model.recognise(plan.sharding, ranks));
   if (plan.is_for_launcher()) check_launcher(launch, model.deployment());
 }
 

@@ -5,8 +5,9 @@
 
 namespace shardwright {
 
-// Throws an InputError unless the plan's launch describes the plan: its model, its batch, and a
-// recipe that its mesh, its pipeline and all its layouts follow. `model` has the plan's cuts.
-void check_launch(const PricedModel& model, const ModelPlan& plan);
+// Collective. Throws an InputError unless the plan's launch describes the plan: its model, its
+// batch, and a recipe that its mesh, its pipeline and all its layouts follow. `model` has the
+// plan's cuts.
+void check_launch(const PricedModel& model, const ModelPlan& plan, const Communicator& ranks);
 
 }  // namespace shardwright

@@ -7,9 +7,10 @@
 
 namespace shardwright {
 
-// A model as a chain of blocks, in which equal blocks share one pattern. Each block is tied to the
-// one before by its largest input alone. For any other tensor from outside it has a stand-in, which
-// may take any layout at no cost. So the chain is a relaxation of the model.
+// A model as a chain of blocks. A block is a sequence of segments, as a rule of one, and equal
+// segments share one pattern. Each segment is tied to the one before by its largest input alone.
+// For any other tensor from outside it has a stand-in, which may take any layout at no cost. So the
+// chain is a relaxation of the model.
 struct BlockChain {
   // One of the things that a node or an edge holds, as in its live ranges.
   struct HeldItem {
@@ -42,7 +43,7 @@ struct BlockChain {
   struct Pattern {
     std::vector<Node> nodes;  // The stand-ins come last.
     std::vector<Edge> edges;
-    // The stand-in for the outlet of the block before, and the operand that it hands on.
+    // The stand-in for the outlet of the segment before, and the operand that it hands on.
     std::optional<std::uint32_t> inlet;
     std::uint32_t inlet_operand = 0;
     std::optional<std::uint32_t> outlet;
@@ -51,14 +52,19 @@ struct BlockChain {
   };
 
   struct Block {
-    std::uint32_t pattern = 0;
-    std::vector<NodeId> nodes = {};  // In the order of the pattern's.
+    std::uint32_t sequence = 0;
+    std::vector<NodeId> nodes = {};  // In the order of its patterns', without the stand-ins.
   };
 
   // The model must not be cut.
   explicit BlockChain(const TimeModel& model);
 
+  std::span<const std::uint32_t> patterns_of(const Block& block) const {
+    return sequences[block.sequence];
+  }
+
   Interner<Pattern> patterns;
+  Interner<std::vector<std::uint32_t>> sequences;  // Of patterns.
   std::vector<Block> blocks;
 };
 

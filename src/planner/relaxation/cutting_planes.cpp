@@ -41,7 +41,7 @@ bool CuttingPlanes::add(const Prices& prices) {
   if (find(prices) != nullptr) return true;
   const bool has_stages = model_.deployment().pipeline.stages > 1;
   if (has_stages && prices.in_flight > 0 && !add(state_only(prices))) return false;
-  ChainRelaxation relaxation = relax(model_, chain_, prices);
+  ChainRelaxation relaxation = relax(model_, chain_, prices, ranks_);
   if (std::isinf(relaxation.cost)) return false;
   relaxations_.push_back(std::move(relaxation));
   return true;

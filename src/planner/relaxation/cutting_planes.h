@@ -10,15 +10,16 @@ namespace shardwright {
 // choose the next prices. The model must outlive it.
 class CuttingPlanes {
  public:
-  explicit CuttingPlanes(const TimeModel& model) : model_(model), chain_(model) {}
+  CuttingPlanes(const TimeModel& model, Communicator ranks)
+      : model_(model), ranks_(std::move(ranks)), chain_(model) {}
 
   const TimeModel& model() const { return model_; }
   const BlockChain& chain() const { return chain_; }
   const std::vector<ChainRelaxation>& relaxations() const { return relaxations_; }
   std::vector<Prices> prices() const;
 
-  // Returns false if the model has no plan at all, whatever the memory. With stages, each
-  // relaxation comes with its `state_only_of`.
+  // Collective. Returns false if the model has no plan at all, whatever the memory. With stages,
+  // each relaxation comes with its `state_only_of`.
   bool add(const Prices& prices);
   // Null if there is none at these prices.
   const ChainRelaxation* find(const Prices& prices) const;
@@ -38,6 +39,7 @@ class CuttingPlanes {
 
  private:
   const TimeModel& model_;
+  Communicator ranks_;
   BlockChain chain_;
   std::vector<ChainRelaxation> relaxations_;
 };

@@ -33,25 +33,26 @@ PatternProblem::PatternProblem(const TimeModel& model, const BlockChain::Pattern
                                const Prices& prices, const StrategyFilter& filter)
     : model_(model), pattern_(pattern), prices_(prices) {
   for (const BlockChain::Node& node : pattern.nodes) {
+    const CandidateList& candidates = candidates_.emplace_back(model.candidates(node.kind));
     std::vector<double> costs;
     for (const Strategy strategy : offered_.emplace_back(filter(node.kind))) {
-      costs.push_back(prices.cost_of(load_of(node, strategy)));
+      costs.push_back(prices.cost_of(load_of(node, candidates[strategy])));
     }
     solver_.add_node(std::move(costs));
   }
-  for (const BlockChain::Edge& edge : pattern.edges) add_edge(edge);
+  PathTimesCache paths;
+  for (const BlockChain::Edge& edge : pattern.edges) add_edge(edge, paths);
   const std::uint32_t inlet = pattern.inlet ? *pattern.inlet : solver_.add_node({0});
   const std::uint32_t outlet = pattern.outlet ? *pattern.outlet : solver_.add_node({0});
   costs_ = solver_.eliminate_all_but(inlet, outlet);
 }
 
-Load PatternProblem::load_of(const BlockChain::Node& node, Strategy strategy) const {
-  const Candidate& candidate = model_.candidates(node.kind)[strategy];
+Load PatternProblem::load_of(const BlockChain::Node& node, const Candidate& candidate) {
   return {node.is_stand_in ? Totals() : candidate.totals, bytes_of(node.state, candidate),
           bytes_of(node.saved, candidate)};
 }
 
-void PatternProblem::add_edge(const BlockChain::Edge& edge) {
+void PatternProblem::add_edge(const BlockChain::Edge& edge, PathTimesCache& paths) {
   const EdgeCosts& costs = model_.edge_costs(edge.kind);
   EdgeCosts::Rates rates = costs.rates_under(prices_.weights());
   for (const auto& [buffer, when, kind] : edge.saved) {
@@ -61,7 +62,7 @@ void PatternProblem::add_edge(const BlockChain::Edge& edge) {
     }
   }
   CostMatrix matrix(offered_[edge.source].size(), offered_[edge.reader].size());
-  costs.write_table(offered_[edge.source], offered_[edge.reader], paths_for(edge), rates,
+  costs.write_table(offered_[edge.source], offered_[edge.reader], paths_for(edge), rates, paths,
                     matrix[0].data());
   const EdgeKind& kind = model_.step().edge_kinds[edge.kind];
   const Operand& tensor = model_.step().node_kinds[kind.source].operands[kind.source_operand];
@@ -75,7 +76,8 @@ PatternProblem::Choices PatternProblem::choices_for(std::uint32_t inlet_choice,
   Choices choices;
   for (std::size_t node = 0; node < offered_.size(); ++node) {
     choices.strategies.push_back(offered_[node][places[node]]);
-    choices.load.add(load_of(pattern_.nodes[node], choices.strategies.back()));
+    const BlockChain::Node& own = pattern_.nodes[node];
+    choices.load.add(load_of(own, model_.candidate(own.kind, choices.strategies.back())));
   }
   for (const BlockChain::Edge& edge : pattern_.edges) {
     const EdgeCosts& costs = model_.edge_costs(edge.kind);
@@ -83,6 +85,8 @@ PatternProblem::Choices PatternProblem::choices_for(std::uint32_t inlet_choice,
                                                   choices.strategies[edge.reader], paths_for(edge));
     choices.load.add({costs.totals_of(entry), 0, bytes_of(edge.saved, entry)});
   }
+  choices.strategies.resize(
+      std::ranges::count(pattern_.nodes, false, &BlockChain::Node::is_stand_in));
   return choices;
 }
 
@@ -93,7 +97,7 @@ std::vector<double> PatternProblem::receiving_costs(std::uint32_t from_stage,
   const Operand& tensor = model_.step().node_kinds[kind].operands[pattern_.inlet_operand];
   std::vector<double> costs;
   for (const Strategy strategy : offered_[*pattern_.inlet]) {
-    const Port& port = model_.candidates(kind)[strategy].ports[pattern_.inlet_operand];
+    const Port& port = candidates_[*pattern_.inlet][strategy].ports[pattern_.inlet_operand];
     const double seconds = model_.network().send_seconds(bytes_to_send(port, model_.deployment()),
                                                          from_stage, to_stage);
     costs.push_back(

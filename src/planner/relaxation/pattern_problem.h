@@ -13,8 +13,10 @@ namespace shardwright {
 class PatternProblem {
  public:
   struct Choices {
-    std::vector<Strategy> strategies;  // For the pattern's nodes.
+    std::vector<Strategy> strategies;  // For the pattern's nodes, without the stand-ins.
     Load load;
+
+    static auto fields(auto& self) { return std::tie(self.strategies, self.load); }
   };
 
   PatternProblem(const TimeModel& model, const BlockChain::Pattern& pattern, const Prices& prices,
@@ -28,13 +30,15 @@ class PatternProblem {
   std::vector<double> receiving_costs(std::uint32_t from_stage, std::uint32_t to_stage) const;
 
  private:
-  Load load_of(const BlockChain::Node& node, Strategy strategy) const;
-  void add_edge(const BlockChain::Edge& edge);
+  static Load load_of(const BlockChain::Node& node, const Candidate& candidate);
+  void add_edge(const BlockChain::Edge& edge, PathTimesCache& paths);
 
   const TimeModel& model_;
   const BlockChain::Pattern& pattern_;
   const Prices& prices_;
-  std::vector<std::vector<Strategy>> offered_;  // By node.
+  // By node. Holding the candidates spares the model making them again.
+  std::vector<CandidateList> candidates_;
+  std::vector<std::vector<Strategy>> offered_;
   SeriesParallelSolver solver_;
   CostMatrix costs_;
 };

@@ -5,8 +5,9 @@
 #include <memory>
 #include <set>
 
+#include "partition/mpi/share_out.h"
 #include "planner/formulation.h"
-#include "planner/relaxation/pattern_problem.h"
+#include "planner/relaxation/block_problem.h"
 
 namespace shardwright {
 namespace {
@@ -34,8 +35,8 @@ class RunCosts {
 
   std::uint32_t state_of(Costs costs) { return states_.intern(std::move(costs)); }
 
-  Step step(std::uint32_t state, std::uint32_t pattern, const CostMatrix& block) {
-    const auto [entry, is_new] = steps_.try_emplace({state, pattern});
+  Step step(std::uint32_t state, std::uint32_t sequence, const CostMatrix& block) {
+    const auto [entry, is_new] = steps_.try_emplace({state, sequence});
     if (!is_new) return entry->second;
     Costs after = through(states_[state], block);
     const double least = std::ranges::min(after);
@@ -48,71 +49,148 @@ class RunCosts {
   std::map<std::pair<std::uint32_t, std::uint32_t>, Step> steps_;
 };
 
+// A sequence of patterns, with the choices at its two ends.
+struct BlockEnds {
+  std::uint32_t sequence = 0;
+  std::uint32_t inlet = 0;
+  std::uint32_t outlet = 0;
+
+  auto operator<=>(const BlockEnds&) const = default;
+};
+
+// Like neighbours mostly hand a tensor on as they received it.
+std::uint32_t likeliest_end_of(const CostMatrix& costs) {
+  std::uint32_t best = 0;
+  for (std::uint32_t end = 1; end < costs.height(); ++end) {
+    if (costs[end][end] < costs[best][best]) best = end;
+  }
+  return best;
+}
+
 class ChainSolver {
  public:
   ChainSolver(const TimeModel& model, const BlockChain& chain, const Prices& prices,
-              StrategyFilter filter)
-      : model_(model), chain_(chain), filter_(std::move(filter)), result_{prices} {
-    // A solved pattern keeps all its tables. Many of those would fill the memory, so the later ones
-    // are solved a second time.
-    constexpr std::size_t kMostKeptNodes = 1000;
-    std::size_t node_count = 0;
-    for (std::uint32_t id = 0; id < chain.patterns.size(); ++id) {
-      std::unique_ptr<PatternProblem> problem = solve_pattern(id);
-      matrices_.push_back(problem->costs());
-      if (has_stages()) receiving_costs_.push_back(cheapest_receiving(*problem));
-      node_count += chain.patterns[id].nodes.size();
-      kept_.push_back(node_count <= kMostKeptNodes ? std::move(problem) : nullptr);
-    }
-  }
+              const Communicator& ranks, StrategyFilter filter)
+      : model_(model),
+        chain_(chain),
+        ranks_(ranks),
+        filter_(std::move(filter)),
+        result_{prices},
+        kept_patterns_(count_patterns_to_keep(chain)),
+        kept_(chain.sequences.size()) {}
 
   ChainRelaxation run() {
+    solved_ = share_out(chain_.sequences.size(), ranks_,
+                        [&](std::size_t sequence) { return solve_and_keep(sequence); });
     std::vector<Costs> costs_before{{0}};
     for (const BlockChain::Block& block : chain_.blocks) {
-      costs_before.push_back(through(costs_before.back(), matrices_[block.pattern]));
+      costs_before.push_back(through(costs_before.back(), solved_[block.sequence].costs));
     }
     result_.cost = costs_before.back().front();
     if (std::isinf(result_.cost)) return std::move(result_);
-    choose(costs_before);
+    choose(trace_back(costs_before));
     if (has_stages()) bound_parts();
     return std::move(result_);
   }
 
  private:
+  // What all ranks learn of a sequence.
+  struct Solved {
+    CostMatrix costs;
+    Costs receiving_costs;
+
+    static auto fields(auto& self) { return std::tie(self.costs, self.receiving_costs); }
+  };
+
+  // What its own rank keeps: the problem if its patterns are kept, and else the choices for the
+  // likeliest ends. For other ends it is solved a second time.
+  struct Kept {
+    std::optional<BlockProblem> problem;
+    std::map<BlockEnds, BlockProblem::Choices> choices;
+  };
+
+  // A solved pattern keeps all its tables, and many of those would fill the memory.
+  static std::size_t count_patterns_to_keep(const BlockChain& chain) {
+    constexpr std::size_t kMostKeptNodes = 1000;
+    std::size_t node_count = 0;
+    for (std::uint32_t id = 0; id < chain.patterns.size(); ++id) {
+      node_count += chain.patterns[id].nodes.size();
+      if (node_count > kMostKeptNodes) return id;
+    }
+    return chain.patterns.size();
+  }
+
   bool has_stages() const { return model_.deployment().pipeline.stages > 1; }
 
-  std::unique_ptr<PatternProblem> solve_pattern(std::uint32_t id) const {
-    return std::make_unique<PatternProblem>(model_, chain_.patterns[id], result_.prices, filter_);
+  BlockProblem solve(std::uint32_t sequence) const {
+    return {chain_.sequences[sequence], [&](std::uint32_t id) {
+              const auto make = [&] {
+                return std::make_shared<const PatternProblem>(model_, chain_.patterns[id],
+                                                              result_.prices, filter_);
+              };
+              return id < kept_patterns_.size() ? kept_patterns_[id].get(make) : make();
+            }};
   }
 
-  // The first two stages are as close as any two.
-  static Costs cheapest_receiving(const PatternProblem& problem) {
-    return problem.receiving_costs(0, 1);
-  }
-
-  void choose(const std::vector<Costs>& costs_before) {
-    result_.strategies.resize(model_.step().nodes.size());
-    std::vector<Load> loads(chain_.blocks.size());
-    std::map<std::array<std::uint32_t, 3>, PatternProblem::Choices> known;
-    std::uint32_t outlet = 0;
-    for (std::size_t index = chain_.blocks.size(); index-- > 0;) {
-      const auto& [pattern, nodes] = chain_.blocks[index];
-      Costs costs = costs_before[index];
-      for (std::size_t i = 0; i < costs.size(); ++i) costs[i] += matrices_[pattern][i][outlet];
-      const std::uint32_t inlet = std::ranges::min_element(costs) - costs.begin();
-      const auto [entry, is_new] = known.try_emplace({pattern, inlet, outlet});
-      if (is_new) {
-        entry->second = kept_[pattern] ? kept_[pattern]->choices_for(inlet, outlet)
-                                       : solve_pattern(pattern)->choices_for(inlet, outlet);
-      }
-      for (std::size_t i = 0; i < nodes.size(); ++i) {
-        result_.strategies[nodes[i]] = entry->second.strategies[i];
-      }
-      loads[index] = entry->second.load;
-      outlet = inlet;
+  Solved solve_and_keep(std::uint32_t sequence) {
+    BlockProblem problem = solve(sequence);
+    // The first two stages are as close as any two.
+    Solved solved{problem.costs(),
+                  has_stages() ? problem.first_pattern().receiving_costs(0, 1) : Costs()};
+    if (std::ranges::max(chain_.sequences[sequence]) < kept_patterns_.size()) {
+      kept_[sequence].problem = std::move(problem);
+    } else if (solved.costs.height() == solved.costs.width()) {
+      const std::uint32_t end = likeliest_end_of(solved.costs);
+      kept_[sequence].choices[{sequence, end, end}] = problem.choices_for(end, end);
     }
+    return solved;
+  }
+
+  std::vector<BlockEnds> trace_back(const std::vector<Costs>& costs_before) const {
+    std::vector<BlockEnds> ends(chain_.blocks.size());
+    std::uint32_t outlet = 0;
+    for (std::size_t index = ends.size(); index-- > 0;) {
+      const std::uint32_t sequence = chain_.blocks[index].sequence;
+      const std::uint32_t inlet =
+          best_choice_before(costs_before[index], solved_[sequence].costs, outlet);
+      ends[index] = {sequence, inlet, std::exchange(outlet, inlet)};
+    }
+    return ends;
+  }
+
+  // The choices for those of `wanted` that are of this sequence, in order.
+  std::vector<BlockProblem::Choices> choices_in(std::uint32_t sequence,
+                                                std::span<const BlockEnds> wanted) {
+    Kept kept = std::move(kept_[sequence]);
+    std::vector<BlockProblem::Choices> found;
+    for (const BlockEnds& ends : wanted) {
+      if (ends.sequence != sequence) continue;
+      if (const auto known = kept.choices.find(ends); known != kept.choices.end()) {
+        found.push_back(known->second);
+        continue;
+      }
+      if (!kept.problem) kept.problem = solve(sequence);
+      found.push_back(kept.problem->choices_for(ends.inlet, ends.outlet));
+    }
+    return found;
+  }
+
+  void choose(std::span<const BlockEnds> ends_by_block) {
+    const std::set<BlockEnds> distinct(ends_by_block.begin(), ends_by_block.end());
+    const std::vector<BlockEnds> wanted(distinct.begin(), distinct.end());
+    const std::vector<BlockProblem::Choices> found =
+        share_out_and_join(chain_.sequences.size(), ranks_,
+                           [&](std::size_t sequence) { return choices_in(sequence, wanted); });
+    result_.strategies.resize(model_.step().nodes.size());
     result_.loads_before.emplace_back();
-    for (Load& load : loads) {
+    for (std::size_t block = 0; block < ends_by_block.size(); ++block) {
+      const BlockProblem::Choices& choices =
+          found[std::ranges::lower_bound(wanted, ends_by_block[block]) - wanted.begin()];
+      const std::vector<NodeId>& nodes = chain_.blocks[block].nodes;
+      for (std::size_t i = 0; i < nodes.size(); ++i) {
+        result_.strategies[nodes[i]] = choices.strategies[i];
+      }
+      Load load = choices.load;
       load.add(result_.loads_before.back());
       result_.loads_before.push_back(load);
     }
@@ -124,15 +202,15 @@ class ChainSolver {
     std::set<std::uint32_t> states;
     result_.costs_before.push_back(0);
     for (const BlockChain::Block& block : chain_.blocks) {
-      const CostMatrix& matrix = matrices_[block.pattern];
+      const CostMatrix& matrix = solved_[block.sequence].costs;
       const auto alone = [&](Costs start) {
-        return runs.step(runs.state_of(std::move(start)), block.pattern, matrix);
+        return runs.step(runs.state_of(std::move(start)), block.sequence, matrix);
       };
-      const RunCosts::Step sent = alone(receiving_costs_[block.pattern]);
+      const RunCosts::Step sent = alone(solved_[block.sequence].receiving_costs);
       const RunCosts::Step local = alone(Costs(matrix.height()));
       double cost = states.empty() ? local.cost : std::numeric_limits<double>::infinity();
       for (const std::uint32_t state : std::exchange(states, {sent.state, local.state})) {
-        const RunCosts::Step step = runs.step(state, block.pattern, matrix);
+        const RunCosts::Step step = runs.step(state, block.sequence, matrix);
         cost = std::min(cost, step.cost);
         states.insert(step.state);
       }
@@ -144,12 +222,13 @@ class ChainSolver {
 
   const TimeModel& model_;
   const BlockChain& chain_;
+  const Communicator& ranks_;
   StrategyFilter filter_;
   ChainRelaxation result_;
-  // By pattern.
-  std::vector<CostMatrix> matrices_;
-  std::vector<Costs> receiving_costs_;
-  std::vector<std::unique_ptr<PatternProblem>> kept_;
+  std::vector<Lazy<std::shared_ptr<const PatternProblem>>> kept_patterns_;  // The first ones.
+  // Both are by sequence.
+  std::vector<Kept> kept_;
+  std::vector<Solved> solved_;
 };
 
 }  // namespace
@@ -161,19 +240,30 @@ Load ChainRelaxation::load_of(std::size_t first_block, std::size_t end_block) co
 }
 
 ChainRelaxation relax(const TimeModel& model, const BlockChain& chain, const Prices& prices,
-                      StrategyFilter filter) {
+                      const Communicator& ranks, StrategyFilter filter) {
   if (!filter) {
     const bool saving_pays = prices.seconds_per_byte * prices.in_flight > 0;
     filter = saving_pays ? every_strategy_of(model) : without_recomputation(model);
   }
-  return ChainSolver(model, chain, prices, std::move(filter)).run();
+  return ChainSolver(model, chain, prices, ranks, std::move(filter)).run();
+}
+
+bool has_small_blocks(const BlockChain& chain) {
+  constexpr std::size_t kMostNodes = 5000;
+  for (std::uint32_t id = 0; id < chain.sequences.size(); ++id) {
+    const std::set<std::uint32_t> patterns(chain.sequences[id].begin(), chain.sequences[id].end());
+    std::size_t node_count = 0;
+    for (const std::uint32_t pattern : patterns) node_count += chain.patterns[pattern].nodes.size();
+    if (node_count > kMostNodes) return false;
+  }
+  return true;
 }
 
 double work_of_relaxing(const TimeModel& model, const BlockChain& chain) {
   double work = 0;
   for (std::uint32_t id = 0; id < chain.patterns.size(); ++id) {
     for (const BlockChain::Node& node : chain.patterns[id].nodes) {
-      work += std::pow(static_cast<double>(model.candidates(node.kind).size()), 3) / 4;
+      work += std::pow(static_cast<double>(model.strategy_count(node.kind)), 3) / 4;
     }
   }
   return work;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cost/time/model_source.h"
+#include "partition/mpi/communicator.h"
 #include "planner/relaxation/block_chain.h"
 #include "planner/relaxation/prices.h"
 
@@ -25,10 +26,15 @@ struct ChainRelaxation {
   Load load_of(std::size_t first_block, std::size_t end_block) const;
 };
 
-// Each pattern is solved once, so the work hardly depends on the number of layers. Without a
-// filter, it offers every strategy that can be of use.
+// Collective. Each pattern is solved once, so the work hardly depends on the number of like layers.
+// The ranks and threads share out the blocks that differ. Without a filter, it offers every
+// strategy that can be of use.
 ChainRelaxation relax(const TimeModel& model, const BlockChain& chain, const Prices& prices,
-                      StrategyFilter filter = {});
+                      const Communicator& ranks, StrategyFilter filter = {});
+
+// Solving a block takes a table for each node of its distinct patterns. This is false if some block
+// has so many that they might fill the memory, as when a very large graph has no narrow places.
+bool has_small_blocks(const BlockChain& chain);
 
 // About how many additions `relax` takes.
 double work_of_relaxing(const TimeModel& model, const BlockChain& chain);

@@ -42,7 +42,8 @@ struct OpenColumns {
   std::size_t end;
 };
 
-// Entry (i, j) is the least, over k, of left(i, k) + middle(k) + right(j, k).
+}  // namespace
+
 CostMatrix min_plus_product(const CostMatrix& left, std::span<const double> middle,
                             const CostMatrix& right) {
   std::vector<std::pair<OpenColumns, std::size_t>>
@@ -72,8 +73,6 @@ CostMatrix min_plus_product(const CostMatrix& left, std::span<const double> midd
   }
   return product;
 }
-
-}  // namespace
 
 CostMatrix::CostMatrix(std::size_t height, std::size_t width)
     : height_(height), width_(width), values_(height * width + kPadding) {}

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <span>
+#include <tuple>
 #include <vector>
 
 namespace shardwright {
@@ -21,11 +22,17 @@ class CostMatrix {
   }
   CostMatrix transposed() const;
 
+  static auto fields(auto& self) { return std::tie(self.height_, self.width_, self.values_); }
+
  private:
   std::size_t height_ = 0;
   std::size_t width_ = 0;
   std::vector<double> values_;  // With the padding that the vector kernels need.
 };
+
+// Entry (i, j) is the least, over k, of left(i, k) + middle(k) + right(j, k).
+CostMatrix min_plus_product(const CostMatrix& left, std::span<const double> middle,
+                            const CostMatrix& right);
 
 // Minimises a sum of costs on nodes and edges, for every pair of choices of two terminal nodes. It
 // eliminates the other nodes one by one, which is exact on a series-parallel graph such as a

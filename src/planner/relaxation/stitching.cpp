@@ -1,4 +1,4 @@
-#include "planner/pipeline/stitching.h"
+#include "planner/relaxation/stitching.h"
 
 #include <cmath>
 #include <set>
@@ -24,6 +24,7 @@ class StageKnapsack {
       : functions_(linear_functions_of(demand_of(cut.deployment().schedule(), cut.deployment()))) {
     const Schedule schedule = cut.deployment().schedule();
     std::vector<std::uint32_t> cuts = cut.deployment().pipeline.first_blocks;
+    if (cuts.empty()) cuts = {0};
     cuts.push_back(planes.chain().blocks.size());
     const std::set<std::vector<std::int64_t>> moments = in_flight_at_peaks(schedule, stage);
     for (std::uint32_t chunk = 0; chunk < schedule.chunks; ++chunk) {

@@ -1,4 +1,4 @@
-#include "io/checkpoint/hdf5_file.h"
+#include "io/hdf5/hdf5_file.h"
 
 #include <hdf5.h>
 
@@ -53,6 +53,8 @@ class Silence {
 
 hid_t native(NumberType type) {
   switch (type) {
+    case NumberType::uint8:
+      return H5T_NATIVE_UINT8;
     case NumberType::uint32:
       return H5T_NATIVE_UINT32;
     case NumberType::uint64:
@@ -76,6 +78,30 @@ Handle access_settings() {
   checked(H5Pset_file_locking(settings, false, true));
   return settings;
 }
+
+Handle access_in_memory() {
+  constexpr std::size_t kGrowthBytes = 1 << 20;
+  Handle settings = access_settings();
+  checked(H5Pset_fapl_core(settings, kGrowthBytes, false));
+  return settings;
+}
+
+// They make a string the memory of a file, which then outlasts the file.
+H5FD_file_image_callbacks_t callbacks_that_keep(std::string& image) {
+  H5FD_file_image_callbacks_t callbacks{};
+  callbacks.image_realloc = [](void*, std::size_t size, H5FD_file_image_op_t, void* own) -> void* {
+    static_cast<std::string*>(own)->resize(size);
+    return static_cast<std::string*>(own)->data();
+  };
+  callbacks.image_free = [](void*, H5FD_file_image_op_t, void*) -> herr_t { return 0; };
+  callbacks.udata_copy = [](void* own) { return own; };
+  callbacks.udata_free = [](void*) -> herr_t { return 0; };
+  callbacks.udata = &image;
+  return callbacks;
+}
+
+// HDF5 wants a name for a file in memory too, and looks whether a real file has it.
+constexpr const char* kNameOfNoFile = "/dev/null/in memory";
 
 Handle open_single_attribute(hid_t file, const std::string& name) {
   Handle attribute(H5Aopen(file, name.c_str(), H5P_DEFAULT));
@@ -133,6 +159,32 @@ Hdf5File Hdf5File::open_to_read(const std::filesystem::path& path) {
       [&] { return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_settings())); }));
 }
 
+// H5Fget_file_image would be simpler, but leaves the checksum of the file's first block wrong.
+std::string Hdf5File::make_image(const std::function<void(const Hdf5File&)>& fill) {
+  std::string image;
+  Hdf5File file(std::make_shared<State>([&] {
+    const Handle access = access_in_memory();
+    H5FD_file_image_callbacks_t callbacks = callbacks_that_keep(image);
+    checked(H5Pset_file_image_callbacks(access, &callbacks));
+    return Handle(H5Fcreate(kNameOfNoFile, H5F_ACC_TRUNC, H5P_DEFAULT, access));
+  }));
+  fill(file);
+  checked(H5Fflush(file.state_->file, H5F_SCOPE_LOCAL));
+  const std::size_t size = checked(H5Fget_file_image(file.state_->file, nullptr, 0));
+  file.close();
+  image.resize(size);
+  return image;
+}
+
+Hdf5File Hdf5File::open_image(std::string_view bytes) {
+  return Hdf5File(std::make_shared<State>([&] {
+    const Handle access = access_in_memory();
+    // HDF5 only copies the bytes.
+    checked(H5Pset_file_image(access, const_cast<char*>(bytes.data()), bytes.size()));
+    return Handle(H5Fopen(kNameOfNoFile, H5F_ACC_RDONLY, access));
+  }));
+}
+
 void Hdf5File::close() { checked(H5Fclose(state_->file.release())); }
 
 void Hdf5File::set_text(const std::string& name, const std::string& text) const {
@@ -165,6 +217,14 @@ std::uint64_t Hdf5File::reserve(const std::string& name, NumberType type,
   const Handle space(H5Screate_simple(1, &length, nullptr));
   return H5Dget_offset(Handle(
       H5Dcreate2(state_->file, name.c_str(), native(type), space, link, layout, H5P_DEFAULT)));
+}
+
+void Hdf5File::write(const std::string& name, NumberType type,
+                     std::span<const std::byte> bytes) const {
+  reserve(name, type, bytes.size());
+  if (bytes.empty()) return;
+  checked(H5Dwrite(open_own_dataset(state_->file, name), native(type), H5S_ALL, H5S_ALL,
+                   H5P_DEFAULT, bytes.data()));
 }
 
 std::uint64_t Hdf5File::length_of(const std::string& name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -8,8 +9,8 @@
 
 namespace shardwright {
 
-// The little of HDF5 that checkpoints need: attributes of the root, and flat datasets. A failure is
-// an InputError with the library's reason alone. For one thread.
+// The little of HDF5 that checkpoints and plans need: attributes of the root, and flat datasets. A
+// failure is an InputError with the library's reason alone. For one thread.
 class Hdf5File {
  public:
   // A new file starts with this many bytes that HDF5 leaves alone. Each dataset starts at a
@@ -18,6 +19,9 @@ class Hdf5File {
 
   static Hdf5File create(const std::filesystem::path& path);
   static Hdf5File open_to_read(const std::filesystem::path& path);
+  // These two work in memory alone, on an image: the bytes that a file would have on disk.
+  static std::string make_image(const std::function<void(const Hdf5File&)>& fill);
+  static Hdf5File open_image(std::string_view bytes);
   // Unlike the destructor, it reports a failure.
   void close();
 
@@ -37,6 +41,7 @@ class Hdf5File {
 
   // Makes room for a dataset, and returns where in the file its bytes are to be written.
   std::uint64_t reserve(const std::string& name, NumberType type, std::uint64_t size_bytes) const;
+  void write(const std::string& name, NumberType type, std::span<const std::byte> bytes) const;
   std::uint64_t length_of(const std::string& name) const;
   void read(const std::string& name, NumberType type, std::uint64_t offset_bytes,
             std::span<std::byte> bytes) const;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <unordered_map>
+
+namespace shardwright {
+
+// All that a computation depends on, as one string of bytes to look its result up by. Real numbers
+// count by their bits, so that a NaN equals itself.
+class Signature {
+ public:
+  // Takes numbers, pointers, and optionals and lists of those.
+  void add(const auto&... values) { (append(values), ...); }
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  template <class Value>
+  void append(const std::optional<Value>& value) {
+    append(value.has_value());
+    if (value) append(*value);
+  }
+
+  template <class Value>
+  void append(const Value& value) {
+    if constexpr (std::is_scalar_v<Value>) {
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for what it points at.
+      bytes_.append(reinterpret_cast<const char*>(&value), sizeof(Value));
+    } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
+      append(value.size());
+      bytes_.append(value);
+    } else {
+      append(value.size());
+      for (const auto& element : value) append(element);
+    }
+  }
+
+  std::string bytes_;
+};
+
+// The results of one computation, by the signature of its arguments. They never move.
+template <class Result>
+class Memo {
+ public:
+  const Result& get(const Signature& signature, const auto& compute) {
+    if (const auto known = results_.find(signature.bytes()); known != results_.end()) {
+      return known->second;
+    }
+    return results_.emplace(signature.bytes(), compute()).first->second;
+  }
+
+ private:
+  std::unordered_map<std::string, Result> results_;
+};
+
+}  // namespace shardwright

@@ -1,0 +1,146 @@
+#include "plan/time/recognise_sharding.h"
+
+#include <fmt/format.h>
+
+#include "partition/mpi/share_out.h"
+#include "plan/entries.h"
+#include "plan/time/describer.h"
+#include "shardwright/error.h"
+
+namespace shardwright {
+namespace {
+
+// Like layers mostly have like strategies, so a kind's latest strategy is tried first.
+class StrategyFinder {
+ public:
+  explicit StrategyFinder(const TimeModel& model) : model_(model) {}
+
+  std::optional<Strategy> find(NodeId node, const auto& is_described) {
+    const KindId kind = model_.step().nodes[node].kind;
+    const auto latest = latest_.find(kind);
+    if (latest != latest_.end() && is_described(model_.candidate(kind, latest->second))) {
+      return latest->second;
+    }
+    const CandidateList candidates = model_.candidates(kind);
+    const auto match = std::ranges::find_if(candidates, is_described);
+    if (match == candidates.end()) return std::nullopt;
+    return latest_[kind] = match - candidates.begin();
+  }
+
+ private:
+  const TimeModel& model_;
+  std::map<KindId, Strategy> latest_;
+};
+
+// Goes through the entries for one chunk of a model's operators.
+class OperatorRecogniser {
+ public:
+  OperatorRecogniser(const TimeModel& model, const Sharding& sharding, std::size_t first_loss,
+                     std::size_t chunk)
+      : model_(model),
+        kernels_(model.analysis().kernels),
+        range_(chunk, model.graph().operators().size()),
+        first_loss_(first_loss),
+        operators_(sharding.operators.reader()),
+        losses_(sharding.losses.reader()),
+        describe_(model),
+        finder_(model) {}
+
+  // For the kernels that end in the chunk, in order.
+  std::vector<Strategy> find_strategies() {
+    for (OperatorId id = range_.first; id < range_.end; ++id) entry_of(id);
+    std::vector<Strategy> strategies;
+    for (OperatorId id = range_.first; id < range_.end; ++id) {
+      const std::optional<NodeId> node = kernels_.number_of(id);
+      if (node && model_.step().nodes[*node].subject == id)
+        strategies.push_back(strategy_of(*node));
+    }
+    return strategies;
+  }
+
+  void check_idle_operators(std::span<const Strategy> strategies) {
+    for (OperatorId id = range_.first; id < range_.end; ++id) {
+      if (kernels_.number_of(id) || describe_.operator_in(id, strategies) == entry_of(id)) continue;
+      throw InputError(
+          fmt::format("{} differs from how its input is held", entry_text(entry_of(id))));
+    }
+  }
+
+ private:
+  const PlacedOperator& entry_of(OperatorId id) {
+    const std::string_view name = model_.graph().operators()[id].name;
+    return id < first_loss_ ? entry_named(name, operators_, id)
+                            : entry_named(name, losses_, id - first_loss_);
+  }
+
+  Strategy strategy_of(NodeId node) {
+    const std::vector<OperatorId>& members = kernels_.all()[node].members;
+    // The entry to blame is the one at which the likeliest candidate fails.
+    std::size_t fewest_left = members.size();
+    const std::optional<Strategy> found = finder_.find(node, [&](const Candidate& candidate) {
+      std::size_t left = members.size();
+      while (left > 0 &&
+             describe_.member(node, left - 1, candidate) == entry_of(members[left - 1])) {
+        --left;
+      }
+      fewest_left = std::min(fewest_left, left);
+      return left == 0;
+    });
+    if (!found) throw unmatched(entry_of(members[fewest_left - 1]));
+    return *found;
+  }
+
+  const TimeModel& model_;
+  const KernelList& kernels_;
+  ChunkRange range_;
+  std::size_t first_loss_;
+  LazyList<PlacedOperator>::Reader operators_;
+  LazyList<PlacedOperator>::Reader losses_;
+  Describer describe_;
+  StrategyFinder finder_;
+};
+
+void recognise_holders(const TimeModel& model, const LazyList<PlacedTensor>& list, NodeRole role,
+                       const Communicator& ranks, std::vector<Strategy>& strategies) {
+  const std::vector<NodeId> holders = holders_of(model.step(), role);
+  const Describer describe(model);
+  const auto recognise_chunk = [&](std::size_t chunk) {
+    auto reader = list.reader();
+    StrategyFinder finder(model);
+    return map_range(ChunkRange(chunk, holders.size()), [&](std::size_t index) {
+      const NodeId node = holders[index];
+      const PlacedTensor& entry = entry_named(model.name_of(node), reader, index);
+      const std::optional<Strategy> found = finder.find(
+          node, [&](const Candidate& one) { return describe.held(node, one) == entry; });
+      if (!found) throw unmatched(entry);
+      return *found;
+    });
+  };
+  const std::vector<Strategy> found =
+      share_out_and_join(chunk_count_of(holders.size()), ranks, recognise_chunk);
+  expect_no_more(list, holders.size());
+  for (std::size_t i = 0; i < holders.size(); ++i) strategies[holders[i]] = found[i];
+}
+
+}  // namespace
+
+std::vector<Strategy> recognise_sharding(const TimeModel& model, const Sharding& sharding,
+                                         const Communicator& ranks) {
+  const std::size_t operator_count = model.graph().operators().size();
+  const std::size_t first_loss = count_operators_before_losses(model.graph());
+  const std::size_t chunk_count = chunk_count_of(operator_count);
+  std::vector<Strategy> strategies = share_out_and_join(chunk_count, ranks, [&](std::size_t chunk) {
+    return OperatorRecogniser(model, sharding, first_loss, chunk).find_strategies();
+  });
+  expect_no_more(sharding.operators, first_loss);
+  expect_no_more(sharding.losses, operator_count - first_loss);
+  strategies.resize(model.step().nodes.size());
+  recognise_holders(model, sharding.tensors, NodeRole::tensor, ranks, strategies);
+  recognise_holders(model, sharding.parameters, NodeRole::parameter, ranks, strategies);
+  for_each_in_share(chunk_count, ranks, [&](std::size_t chunk) {
+    OperatorRecogniser(model, sharding, first_loss, chunk).check_idle_operators(strategies);
+  });
+  return strategies;
+}
+
+}  // namespace shardwright
