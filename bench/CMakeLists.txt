@@ -12,3 +12,8 @@ target_link_libraries(regions_bench PRIVATE
 
 add_executable(hardware_bench hardware_bench.cpp)
 target_link_libraries(hardware_bench PRIVATE shardwright_io fmt::fmt)
+
+add_library(phase_profiler MODULE phase_profiler.cpp)
+target_link_libraries(phase_profiler PRIVATE MPI::MPI_CXX)
+set_target_properties(phase_profiler PROPERTIES CXX_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Writes a model of any depth, from one of two families.
 
-`transformer` is a config.json with the layers of Llama 3 8B. `different` is a graph of residual
+`transformer` is a config.json with the layers of Llama 3 8B, and `transformer-json` and
+`transformer-onnx` are the same model as graph JSON and as ONNX. `different` is a graph of residual
 blocks that all differ in size, so that no two share a table.
 """
 
@@ -12,12 +13,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from decoder_graph import write_graph_json, write_onnx
 from solver import solve
 
 Json = dict[str, Any]
 
 MESH = "data=8,context=4,model=8"
-PROBLEM_OPTIONS = ["--mesh", MESH, "--dim", "batch=64", "--dim", "sequence=8192"]
+SEQUENCE = 8192
+PROBLEM_OPTIONS = ["--mesh", MESH, "--dim", "batch=64", "--dim", f"sequence={SEQUENCE}"]
 
 
 def transformer(layers: int) -> Json:
@@ -53,28 +56,36 @@ def different(layers: int) -> Json:
 
 @dataclass
 class Family:
-    build: Callable[[int], Json]
+    write_layers: Callable[[int, Path], object]
     operators_per_layer: int
 
     def write(self, operators: int, path: Path) -> Path:
         """Writes a model with at least this many operators."""
-        path.write_text(json.dumps(self.build(-(-operators // self.operators_per_layer))))
+        self.write_layers(-(-operators // self.operators_per_layer), path)
         return path
 
 
-FAMILIES = {"transformer": Family(transformer, 24), "different": Family(different, 5)}
+FAMILIES = {
+    "transformer": Family(lambda count, path: path.write_text(json.dumps(transformer(count))), 24),
+    "transformer-json": Family(lambda count, path: write_graph_json(count, SEQUENCE, path), 24),
+    "transformer-onnx": Family(lambda count, path: write_onnx(count, SEQUENCE, path), 24),
+    "different": Family(lambda count, path: path.write_text(json.dumps(different(count))), 5),
+}
 
 
 def binding_problem(family: str, operators: int, folder: Path, build: Path) -> list[str]:
     """Writes a model, and returns the arguments that solve it under a memory limit that binds.
 
-    The limit is 0.9 of the fastest plan's peak, which is measured on 100 layers and scaled up.
+    The limit is 0.9 of the fastest plan's peak, which for like layers is measured on 100 of them
+    and scaled up.
     """
-    sample_size = min(operators, 100 * FAMILIES[family].operators_per_layer)
-    sample = FAMILIES[family].write(sample_size, folder / "sample.json")
-    fastest = solve(build, 1, [str(sample), *PROBLEM_OPTIONS, "--memory", "1PiB"]).plan
+    layers_in_sample = operators if family == "different" else 100
+    sample_size = min(operators, layers_in_sample * FAMILIES[family].operators_per_layer)
+    sample = FAMILIES[family].write(sample_size, folder / "sample")
+    unlimited = [str(sample), *PROBLEM_OPTIONS, "--memory", "1PiB", "--rounds", "1"]
+    fastest = solve(build, 0, unlimited, threads=2, plan_name="plan.h5").plan
     limit = int(0.9 * fastest["peak_memory"] * operators / sample_size)
-    model = FAMILIES[family].write(operators, folder / f"{family}-{operators}.json")
+    model = FAMILIES[family].write(operators, folder / f"{family}-{operators}")
     return [str(model), *PROBLEM_OPTIONS, "--memory", str(limit)]
 
 

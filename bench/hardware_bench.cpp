@@ -97,7 +97,7 @@ void compare_kernels(const std::filesystem::path& path) {
     const TimeModel model(graph_of_kernel(cells), deployment);
     const std::string kernel = cells.text("kernel").value() + " " + cells.text("precision").value();
     for (const std::string& group : {kernel, "on " + cells.text("gpu").value()}) {
-      groups[group].add(model.candidates_of(0).front().pass.forward,
+      groups[group].add(model.candidate_of(0, 0).pass.forward,
                         cells.positive_number("seconds").value());
     }
   });

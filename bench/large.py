@@ -20,47 +20,50 @@ def gigabytes(count: int) -> str:
     return f"{count / 1e9:.2f} GB"
 
 
-def depth(folder: Path, options: argparse.Namespace) -> Rows:
-    def run(operators: int, *more: str) -> Outcome:
-        problem = binding_problem("transformer", operators, folder, options.build)
-        return solve(options.build, 2, [*problem, "--gap", "0.02", "--time-limit", "3600", *more])
-
-    small, large = run(options.operators // 10), run(options.operators)
-    memory = [sum(one.peak_bytes_by_rank) for one in (small, large)]
-    gap = 1 - large.plan["lower_bound"] / large.plan["cost"]
-    rounds = large.plan["run"]["rounds"]
-    yield [
-        f"Transformer of {options.operators:,} operators on 2 ranks",
-        f"gap {gap:.2%} after {rounds} rounds; {large.seconds:.0f} s and {gigabytes(memory[1])}",
-    ]
-    phases = {**large.phase_seconds, "writing": large.seconds - large.plan["run"]["seconds"]}
-    yield ["Its seconds", ", ".join(f"{name} {seconds:.0f}" for name, seconds in phases.items())]
-    yield [
-        "Against a tenth of the operators",
-        f"{large.seconds / small.seconds:.1f} times the time, "
-        f"{memory[1] / memory[0]:.1f} times the memory",
-    ]
-    checkpoint = folder / "search.h5"
-    saving = run(options.operators, "--checkpoint", str(checkpoint)).phase_seconds["saving"]
-    yield [
-        "Saving its checkpoint",
-        f"{gigabytes(checkpoint.stat().st_size)} in {saving:.1f} s, {saving / 300:.1%} of 300 s",
-    ]
+def solve_to_gap(problem: list[str], build: Path, ranks: int, plan_name: str) -> Outcome:
+    """Uses two cores."""
+    arguments = [*problem, "--gap", "0.02", "--time-limit", "3600"]
+    return solve(build, ranks, arguments, threads=2 // ranks, plan_name=plan_name)
 
 
-def spreading(folder: Path, options: argparse.Namespace) -> Rows:
+def describe(outcome: Outcome) -> str:
+    gap = 1 - outcome.plan["lower_bound"] / outcome.plan["cost"]
+    ram = gigabytes(sum(outcome.peak_bytes_by_rank))
+    return (
+        f"gap {gap:.2%} in {outcome.seconds:.0f} s and {ram}; "
+        f"a plan of {outcome.plan_bytes / 1e6:,.0f} MB"
+    )
+
+
+def forms(folder: Path, options: argparse.Namespace) -> Rows:
+    for family in ("transformer", "transformer-json", "transformer-onnx"):
+        problem = binding_problem(family, options.operators, folder, options.build)
+        for plan_name in ("plan.json", "plan.h5") if family == "transformer" else ("plan.h5",):
+            yield [
+                f"{family}, {options.operators:,} operators, 2 ranks, to {plan_name}",
+                describe(solve_to_gap(problem, options.build, 2, plan_name)),
+            ]
+
+
+def deepest(folder: Path, options: argparse.Namespace) -> Rows:
+    problem = binding_problem("transformer", 10 * options.operators, folder, options.build)
+    yield [
+        f"transformer, {10 * options.operators:,} operators, 2 threads, to plan.h5",
+        describe(solve_to_gap(problem, options.build, 1, "plan.h5")),
+    ]
+
+
+def different(folder: Path, options: argparse.Namespace) -> Rows:
     problem = binding_problem("different", options.different, folder, options.build)
-    one, four = (solve(options.build, ranks, [*problem, "--rounds", "3"]) for ranks in (1, 4))
     yield [
-        f"All-different graph of {options.different:,} operators",
-        f"{gigabytes(one.peak_bytes)} on one rank; "
-        f"{four.peak_bytes / one.peak_bytes:.2f} of that on the largest of 4",
+        f"different, {options.different:,} operators, 2 threads, to plan.h5",
+        describe(solve_to_gap(problem, options.build, 1, "plan.h5")),
     ]
 
 
 def speed_ups(folder: Path, options: argparse.Namespace) -> Rows:
     for family, size in [
-        ("different", options.different),
+        ("different", options.different // 20),
         ("transformer", options.operators // 10),
     ]:
         problem = binding_problem(family, size, folder, options.build)
@@ -86,7 +89,10 @@ def speed_ups(folder: Path, options: argparse.Namespace) -> Rows:
 
 def cutting(folder: Path, options: argparse.Namespace) -> Rows:
     """The cost of cutting into regions. With fewer rounds, the seed would matter more than that."""
-    cases = [("different", options.different // 4, 60), ("transformer", options.operators // 10, 8)]
+    cases = [
+        ("different", options.different // 80, 60),
+        ("transformer", options.operators // 10, 8),
+    ]
     for family, size, rounds in cases:
         problem = binding_problem(family, size, folder, options.build)
         command = [
@@ -104,11 +110,13 @@ def cutting(folder: Path, options: argparse.Namespace) -> Rows:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (depth, spreading, speed_ups, cutting)}
+    parts = {part.__name__: part for part in (forms, deepest, different, speed_ups, cutting)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--operators", type=int, default=1_000_000, help="in the transformer")
-    parser.add_argument("--different", type=int, default=2500, help="operators in the other graph")
+    parser.add_argument(
+        "--different", type=int, default=50_000, help="operators in the other graph"
+    )
     parser.add_argument("--repeats", type=int, default=3, help="of which the median is taken")
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     options = parser.parse_args()

@@ -4,16 +4,20 @@ import json
 import subprocess
 import tempfile
 import time
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import h5py
 
 NO_PLAN = 3
 
 
 @dataclass
 class Outcome:
-    plan: dict[str, Any]
+    plan: dict[str, Any]  # Its lists of entries are empty.
+    plan_bytes: int
     seconds: float  # Wall time of the whole command.
     peak_bytes_by_rank: list[int]  # Resident memory, in no particular order.
     log: str
@@ -39,14 +43,44 @@ def read_peak_bytes(record: Path) -> list[int]:
     return [int(kibibytes) * 1024 for kibibytes in record.read_text().split()]
 
 
-def solve(build: Path, ranks: int, arguments: list[str], threads: int = 1) -> Outcome:
+def read_figures(plan: Path) -> dict[str, Any]:
+    """A plan without the entries of its lists, which may be gigabytes."""
+    if plan.suffix == ".h5":
+        with h5py.File(plan) as file:
+            return dict(json.loads(zlib.decompress(file["document"][:])))
+    with plan.open() as lines:
+        # An entry has a line of its own, and the last one also ends its list.
+        kept = [
+            line[line.rindex("}") + 1 :].lstrip(",") if line[:2] == "  " else line for line in lines
+        ]
+    return dict(json.loads("".join(kept)))
+
+
+def solve(
+    build: Path,
+    ranks: int,
+    arguments: list[str],
+    threads: int = 1,
+    *,
+    plan_name: str = "plan.json",
+    variables: dict[str, str] | None = None,
+) -> Outcome:
     """Runs `shardwright solve`. With `ranks` of 0, it runs without mpirun."""
     with tempfile.TemporaryDirectory() as folder:
-        plan, peaks = Path(folder) / "plan.json", Path(folder) / "peaks"
+        plan, peaks = Path(folder) / plan_name, Path(folder) / "peaks"
         binding = ["--bind-to", "none"] if threads > 1 else []
         options = ["--threads", str(threads), "-o", str(plan)]
+        settings = [f"{name}={value}" for name, value in (variables or {}).items()]
         program = measured(
-            [str(build.absolute() / "shardwright"), "solve", *arguments, *options], peaks
+            [
+                "env",
+                *settings,
+                str(build.absolute() / "shardwright"),
+                "solve",
+                *arguments,
+                *options,
+            ],
+            peaks,
         )
         start = time.monotonic()
         process = subprocess.run(
@@ -58,5 +92,5 @@ def solve(build: Path, ranks: int, arguments: list[str], threads: int = 1) -> Ou
         seconds = time.monotonic() - start
         if process.returncode not in (0, NO_PLAN):
             raise SystemExit(process.stderr)
-        plan_fields = json.loads(plan.read_text())
-        return Outcome(plan_fields, seconds, read_peak_bytes(peaks), process.stderr)
+        peak_bytes = read_peak_bytes(peaks)
+        return Outcome(read_figures(plan), plan.stat().st_size, seconds, peak_bytes, process.stderr)
