@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -46,16 +46,25 @@ def object_from(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def read_json(path: Path, parse_real: Callable[[str], int | float] = number_from) -> object:
     """Reads a JSON file, which may be gzipped. Raises a ValueError that says what is wrong."""
-    text = unzipped(path.read_bytes())
+    return parse_json(unzipped(path.read_bytes()), parse_real)
+
+
+def parse_json(text: bytes, parse_real: Callable[[str], int | float] = number_from) -> object:
     try:
         return json.loads(text, parse_float=parse_real, object_pairs_hook=object_from)
     except RecursionError as error:
         raise ValueError("it is nested too deep") from error
 
 
+def as_list(value: object) -> list[Any]:
+    if not isinstance(value, Sequence):
+        raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+    return list(value)
+
+
 def write_json(path: Path, document: object) -> None:
     """Replaces an earlier file in one step. A pipe or a device is written in place."""
-    text = json.dumps(document)
+    text = json.dumps(document, default=as_list)
     if path.exists() and not path.is_file():
         path.write_text(text)
         return

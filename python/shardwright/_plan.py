@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from shardwright._errors import InputError
-from shardwright._json_file import read_json, write_json
+from shardwright._hdf5_file import SIGNATURE, read_hdf5
+from shardwright._json_file import parse_json, unzipped, write_json
 from shardwright._program import run
 
 FORMATS = ("shardwright-plan/1", "shardwright-plan/2")
@@ -36,8 +37,10 @@ class Plan:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads JSON or HDF5. From HDF5, the long lists are read-only sequences."""
         try:
-            document = read_json(Path(path))
+            data = unzipped(Path(path).read_bytes())
+            document = read_hdf5(data) if data.startswith(SIGNATURE) else parse_json(data)
         except ValueError as error:
             raise InputError(f"{path}: {error}; give a file that `solve` wrote") from error
         if not isinstance(document, dict) or document.get("format") not in FORMATS:
@@ -49,7 +52,7 @@ class Plan:
         return cls(document)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Replaces an earlier file in one step."""
+        """Writes JSON, and replaces an earlier file in one step."""
         write_json(Path(path), self.document)
 
     def export(

@@ -15,10 +15,15 @@ class ProgramCase(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def run_program(self, *arguments, status=0):
+    def run_program(self, *arguments, status=0, ranks=None, **variables):
         command = [os.path.abspath(os.environ["SHARDWRIGHT_PROGRAM"]), *map(str, arguments)]
-        process = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
-        self.assertEqual(process.returncode, status, process.stderr)
+        if ranks:
+            command = ["mpirun", "-n", str(ranks), "--bind-to", "none", *command]
+        process = subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, env=os.environ | variables
+        )
+        if status is not None:
+            self.assertEqual(process.returncode, status, process.stderr)
         return process
 
     def solve(self, model, options, status=0):
