@@ -69,7 +69,7 @@ class TooLittleRam(ProgramCase):
             ).stderr
             self.assertRegex(
                 error,
-                r"model: its 48,0\d\d operators need about 0.05\d GB of RAM on each rank, but "
+                r"model: its graph needs about 0.05\d GB of RAM on each rank, but "
                 "the 2 on a host each have 0.025 GB; start fewer ranks",
             )
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "cost/time/ram_estimate.h"
-#include "plan/text/text.h"
 
 namespace shardwright {
 
@@ -13,8 +12,7 @@ Input read_input_within(const Ram& ram, InputFile& file,
     const double needed = ram_for_graph(operator_count);
     if (needed <= ram.bytes_per_rank) return;
     throw InputError(fmt::format(
-        "its {} operators need {}; {}", count_text(static_cast<std::int64_t>(operator_count)),
-        ram.shortage_text(needed),
+        "its graph needs {}; {}", ram.shortage_text(needed),
         ram.ranks_on_host > 1 ? "start fewer ranks on each host, and let threads use its cores"
                               : "use a host with more, or plan fewer layers"));
   });
