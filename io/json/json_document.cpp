@@ -134,7 +134,7 @@ class DocumentBuilder : public JsonHandler {
   int depth_ = 0;  // How many lists and objects are open.
   bool is_in_long_list_ = false;
   ListBuilder long_list_;
-  std::map<std::string, JsonList, std::less<>> lists_;
+  JsonLists lists_;
   std::optional<std::string> twice_given_list_;
 
   // The values and keys read so far in the lists and objects that are still open.

@@ -33,6 +33,8 @@ struct JsonList {
   static auto fields(auto& self) { return std::tie(self.size, self.packed_chunks); }
 };
 
+using JsonLists = std::map<std::string, JsonList, std::less<>>;  // By key.
+
 // A text as one zlib stream, and back. Unpacking throws an InputError if it is damaged.
 std::string pack_text(std::string_view text);
 std::string unpack_text(std::string_view packed);
@@ -41,7 +43,7 @@ std::string unpack_text(std::string_view packed);
 // is left as an empty list.
 struct JsonDocument {
   boost::json::value outline;
-  std::map<std::string, JsonList, std::less<>> lists;
+  JsonLists lists;
 
   // Throws an InputError if the member is missing or no list.
   const JsonList& list(std::string_view key) const;

@@ -61,8 +61,7 @@ JsonDocument read_hdf5_document(const Hdf5File& file) {
 
 bool is_hdf5(std::string_view head) { return head.starts_with("\x89HDF\r\n"); }
 
-std::string plan_as_hdf5(std::string_view outline,
-                         const std::map<std::string, JsonList, std::less<>>& lists) {
+std::string plan_as_hdf5(std::string_view outline, const JsonLists& lists) {
   return Hdf5File::make_image([&](const Hdf5File& file) {
     file.set_text("format", std::string(kHdf5PlanFormat));
     write_bytes(file, "document", pack_text(outline));

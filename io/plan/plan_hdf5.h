@@ -11,8 +11,7 @@ namespace shardwright {
 bool is_hdf5(std::string_view head);
 
 // The bytes of the file. `outline` is the document's text, with each of `lists` left empty.
-std::string plan_as_hdf5(std::string_view outline,
-                         const std::map<std::string, JsonList, std::less<>>& lists);
+std::string plan_as_hdf5(std::string_view outline, const JsonLists& lists);
 
 // Throws an InputError if the file is damaged or holds no plan.
 JsonDocument plan_from_hdf5(std::string_view bytes);

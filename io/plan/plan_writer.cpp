@@ -67,11 +67,9 @@ std::string text_of_chunk(const FieldSink::ChunkMaker& make_chunk, std::size_t c
 // Puts each field on a line of its own. All ranks run it, but only rank 0's stream is written to.
 class PlanWriter final : public FieldSink {
  public:
-  using Lists = std::map<std::string, JsonList, std::less<>>;
-
   // With `packed`, the long lists go there and are left empty in the text.
   PlanWriter(const Plan& plan, const Communicator& ranks, std::ostream& out,
-             Lists* packed = nullptr)
+             JsonLists* packed = nullptr)
       : plan_(plan), ranks_(ranks), out_(out), packed_(packed) {}
 
   void run() {
@@ -142,12 +140,12 @@ class PlanWriter final : public FieldSink {
   const Plan& plan_;
   const Communicator& ranks_;
   std::ostream& out_;
-  Lists* packed_;
+  JsonLists* packed_;
 };
 
 void write_as_hdf5(const Plan& plan, const std::filesystem::path& path, const Communicator& ranks) {
   std::ostringstream outline;
-  PlanWriter::Lists lists;
+  JsonLists lists;
   PlanWriter(plan, ranks, outline, &lists).run();
   if (ranks.rank() > 0) return;
   const std::string bytes = plan_as_hdf5(outline.view(), lists);
