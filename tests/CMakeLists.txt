@@ -30,6 +30,7 @@ set(mpi_test_sources
   api/session_test.cpp
   partition/communicator_test.cpp
   partition/regions_test.cpp
+  plan/shares_test.cpp
   search/dominance_test.cpp
   search/elimination_test.cpp
   search/resuming_test.cpp

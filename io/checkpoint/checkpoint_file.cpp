@@ -68,6 +68,7 @@ class Loader final : public Archive {
  public:
   explicit Loader(const Hdf5File& file) : file_(file) {}
   bool is_loading() const override { return true; }
+  bool lacks(const std::string& column) const override { return !file_.has(column); }
 
  private:
   void transfer_bytes(const std::string& name, NumberType type,

@@ -133,7 +133,7 @@ NamedGraph::Node read_operator(const JsonField& field, DimensionBindings& dimens
   if (const auto declared = field.find("shape"); declared && !node.outputs.empty()) {
     const Shape shape = read_shape(*declared, node.name, dimensions);
     node.attributes.set("shape", shape);
-    graph.declared_shapes[node.outputs.front()] = shape;
+    graph.declarations.require(node.outputs.front(), shape);
     Declarations::Entry entry{{}, field.find("dtype") ? read_type(field["dtype"]).onnx_code : 0};
     for (const std::int64_t size : shape) entry.sizes.push_back(std::to_string(size));
     graph.declarations.add(node.outputs.front(), std::move(entry));
@@ -153,9 +153,8 @@ NamedGraph read_graph_json(const JsonDocument& document, DimensionBindings& dime
   NamedGraph graph;
   const auto read_list = [&](std::string_view key, auto& entries, const auto& read) {
     const JsonList& list = document.list(key);
-    entries.reserve(list.size);
     for (std::size_t chunk = 0; chunk < list.packed_chunks.size(); ++chunk) {
-      std::ranges::move(list.read_chunk(key, chunk, read), std::back_inserter(entries));
+      for (auto& entry : list.read_chunk(key, chunk, read)) entries.push_back(std::move(entry));
     }
   };
   read_list("tensors", graph.sources,

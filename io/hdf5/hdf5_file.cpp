@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include <algorithm>
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -80,7 +81,7 @@ Handle access_settings() {
 }
 
 Handle access_in_memory() {
-  constexpr std::size_t kGrowthBytes = 1 << 20;
+  constexpr std::size_t kGrowthBytes = Hdf5File::kPageBytes;
   Handle settings = access_settings();
   checked(H5Pset_fapl_core(settings, kGrowthBytes, false));
   return settings;
@@ -109,12 +110,17 @@ Handle open_single_attribute(hid_t file, const std::string& name) {
   throw InputError("the attribute '" + name + "' is not one value");
 }
 
-// HDF5 would follow a link, or a dataset's storage, into whatever other file it names.
-Handle open_own_dataset(hid_t file, const std::string& name) {
-  const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
+// Settings for access, without which HDF5 would follow a link into whatever other file it names.
+Handle within_file(hid_t kind_of_access) {
+  Handle access(H5Pcreate(kind_of_access));
   const H5L_elink_traverse_t refuse = [](auto...) -> herr_t { return -1; };
   checked(H5Pset_elink_cb(access, refuse, nullptr));
-  Handle dataset(H5Dopen2(file, name.c_str(), access));
+  return access;
+}
+
+// A dataset's storage too may lie in another file.
+Handle open_own_dataset(hid_t file, const std::string& name) {
+  Handle dataset(H5Dopen2(file, name.c_str(), within_file(H5P_DATASET_ACCESS)));
   const Handle storage(H5Dget_create_plist(dataset));
   if (H5Pget_layout(storage) == H5D_CONTIGUOUS && H5Pget_external_count(storage) == 0)
     return dataset;
@@ -159,20 +165,22 @@ Hdf5File Hdf5File::open_to_read(const std::filesystem::path& path) {
       [&] { return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_settings())); }));
 }
 
-// H5Fget_file_image would be simpler, but leaves the checksum of the file's first block wrong.
-std::string Hdf5File::make_image(const std::function<void(const Hdf5File&)>& fill) {
-  std::string image;
+// H5Fget_file_image would be simpler, but leaves the checksum of the file's first block wrong. All
+// metadata goes into one block at the start, so that room which is reserved last takes no memory.
+Hdf5File::Image Hdf5File::make_image(const std::function<void(const Hdf5File&)>& fill) {
+  constexpr hsize_t kMetadataBytes = 4 * kPageBytes;
+  Image image;
   Hdf5File file(std::make_shared<State>([&] {
     const Handle access = access_in_memory();
-    H5FD_file_image_callbacks_t callbacks = callbacks_that_keep(image);
+    checked(H5Pset_meta_block_size(access, kMetadataBytes));
+    H5FD_file_image_callbacks_t callbacks = callbacks_that_keep(image.start);
     checked(H5Pset_file_image_callbacks(access, &callbacks));
     return Handle(H5Fcreate(kNameOfNoFile, H5F_ACC_TRUNC, H5P_DEFAULT, access));
   }));
   fill(file);
-  checked(H5Fflush(file.state_->file, H5F_SCOPE_LOCAL));
-  const std::size_t size = checked(H5Fget_file_image(file.state_->file, nullptr, 0));
+  image.size = checked(H5Fget_file_image(file.state_->file, nullptr, 0));
   file.close();
-  image.resize(size);
+  image.size = std::max<std::uint64_t>(image.size, image.start.size());
   return image;
 }
 
@@ -225,6 +233,13 @@ void Hdf5File::write(const std::string& name, NumberType type,
   if (bytes.empty()) return;
   checked(H5Dwrite(open_own_dataset(state_->file, name), native(type), H5S_ALL, H5S_ALL,
                    H5P_DEFAULT, bytes.data()));
+}
+
+// HDF5 wants each group on the way to be looked for first.
+bool Hdf5File::has(const std::string& name) const {
+  const std::size_t slash = name.rfind('/');
+  if (slash != std::string::npos && !has(name.substr(0, slash))) return false;
+  return checked(H5Lexists(state_->file, name.c_str(), within_file(H5P_LINK_ACCESS))) > 0;
 }
 
 std::uint64_t Hdf5File::length_of(const std::string& name) const {

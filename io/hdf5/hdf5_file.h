@@ -17,10 +17,16 @@ class Hdf5File {
   // multiple of it, so that writers on different machines share no page.
   static constexpr std::size_t kPageBytes = 4096;
 
+  // The start of a file's bytes. The rest is room that `reserve` has made and nothing has filled.
+  struct Image {
+    std::string start;
+    std::uint64_t size = 0;
+  };
+
   static Hdf5File create(const std::filesystem::path& path);
   static Hdf5File open_to_read(const std::filesystem::path& path);
   // These two work in memory alone, on an image: the bytes that a file would have on disk.
-  static std::string make_image(const std::function<void(const Hdf5File&)>& fill);
+  static Image make_image(const std::function<void(const Hdf5File&)>& fill);
   static Hdf5File open_image(std::string_view bytes);
   // Unlike the destructor, it reports a failure.
   void close();
@@ -42,6 +48,7 @@ class Hdf5File {
   // Makes room for a dataset, and returns where in the file its bytes are to be written.
   std::uint64_t reserve(const std::string& name, NumberType type, std::uint64_t size_bytes) const;
   void write(const std::string& name, NumberType type, std::span<const std::byte> bytes) const;
+  bool has(const std::string& name) const;
   std::uint64_t length_of(const std::string& name) const;
   void read(const std::string& name, NumberType type, std::uint64_t offset_bytes,
             std::span<std::byte> bytes) const;

@@ -12,6 +12,31 @@ namespace shardwright {
 
 namespace json = boost::json;
 
+namespace {
+
+std::string path_of_member(const std::string& object, std::string_view key) {
+  return fmt::format("{}{}{}", object, object.empty() ? "" : ".", key);
+}
+
+// The path of `wanted`, if it is `value` or lies in it.
+std::optional<std::string> find_path(const json::value& value, const std::string& path,
+                                     const json::value* wanted) {
+  if (&value == wanted) return path;
+  if (const json::object* object = value.if_object()) {
+    for (const json::key_value_pair& member : *object) {
+      auto found = find_path(member.value(), path_of_member(path, member.key()), wanted);
+      if (found) return found;
+    }
+  } else if (const json::array* array = value.if_array()) {
+    for (std::size_t i = 0; i < array->size(); ++i) {
+      if (auto found = find_path((*array)[i], fmt::format("{}[{}]", path, i), wanted)) return found;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
 bool is_utf8(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return true;
   boost::system::error_code error;
@@ -25,31 +50,38 @@ void JsonField::reject(std::string_view expected) const {
   serializer.reset(value_);
   std::string found(serializer.read(quote.data(), quote.size()));
   if (!serializer.done()) found = value_->is_object() ? "an object" : "something else";
-  throw InputError(fmt::format("{} must be {}, but is {}", path_.empty() ? "the document" : path_,
+  throw InputError(fmt::format("{} must be {}, but is {}", path().empty() ? "the document" : path(),
                                expected, found));
 }
 
-std::string JsonField::path_of(std::string_view key) const {
-  return std::string(path_).append(path_.empty() ? "" : ".").append(key);
+std::string JsonField::path() const {
+  return find_path(*root_->value, root_->path, value_).value();
+}
+
+JsonField JsonField::inner(const json::value& value) const {
+  JsonField field = *this;
+  field.value_ = &value;
+  return field;
 }
 
 std::optional<JsonField> JsonField::find(std::string_view key) const {
   if (!value_->is_object()) reject("an object");
   const json::value* member = value_->get_object().if_contains(key);
   if (member == nullptr || member->is_null()) return std::nullopt;
-  return JsonField(*member, path_of(key));
+  return inner(*member);
 }
 
 JsonField JsonField::operator[](std::string_view key) const {
   if (std::optional<JsonField> member = find(key)) return *member;
-  throw InputError(fmt::format("{} is missing; add it", path_of(key)));
+  throw InputError(fmt::format("{} is missing; add it", path_of_member(path(), key)));
 }
 
 std::vector<std::pair<std::string, JsonField>> JsonField::members() const {
   if (!value_->is_object()) reject("an object");
   std::vector<std::pair<std::string, JsonField>> result;
+  result.reserve(value_->get_object().size());
   for (const json::key_value_pair& member : value_->get_object()) {
-    result.emplace_back(member.key(), JsonField(member.value(), path_of(member.key())));
+    result.emplace_back(member.key(), inner(member.value()));
   }
   return result;
 }
@@ -57,9 +89,8 @@ std::vector<std::pair<std::string, JsonField>> JsonField::members() const {
 std::vector<JsonField> JsonField::elements() const {
   if (!value_->is_array()) reject("a list");
   std::vector<JsonField> result;
-  for (const json::value& element : value_->get_array()) {
-    result.emplace_back(element, fmt::format("{}[{}]", path_, result.size()));
-  }
+  result.reserve(value_->get_array().size());
+  for (const json::value& element : value_->get_array()) result.push_back(inner(element));
   return result;
 }
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <memory>
 #include "io/stream/input_file.h"
 
 // What the readers of JSON share: errors that say where, and typed access.
@@ -29,10 +30,11 @@ boost::json::value parse_json(std::string_view text);
 class JsonField {
  public:
   explicit JsonField(const boost::json::value& value, std::string path = "")
-      : value_(&value), path_(std::move(path)) {}
+      : value_(&value), root_(std::make_shared<const Root>(Root{&value, std::move(path)})) {}
 
   const boost::json::value& value() const { return *value_; }
-  const std::string& path() const { return path_; }
+  // It searches the document, so it is for messages.
+  std::string path() const;
 
   // A member that is null counts as absent.
   std::optional<JsonField> find(std::string_view key) const;
@@ -52,10 +54,16 @@ class JsonField {
   [[noreturn]] void reject(std::string_view expected) const;
 
  private:
-  std::string path_of(std::string_view key) const;
+  // The value that this one was reached from, and its path.
+  struct Root {
+    const boost::json::value* value = nullptr;
+    std::string path;
+  };
+
+  JsonField inner(const boost::json::value& value) const;
 
   const boost::json::value* value_;
-  std::string path_;
+  std::shared_ptr<const Root> root_;
 };
 
 // Returns `read(element)` for each element of a list.

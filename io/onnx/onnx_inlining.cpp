@@ -1,13 +1,12 @@
 #include "io/onnx/onnx_inlining.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
 
-#include "io/limits.h"
+#include <unordered_map>
 #include "io/onnx/onnx_nodes.h"
 #include "io/onnx/onnx_parameters.h"
 #include "io/onnx/onnx_tensor.h"
@@ -67,7 +66,7 @@ AttributeProtos attributes_in(const Scope& scope, const onnx::NodeProto& proto) 
 
 // Appends the names that a subgraph reads, but does not define.
 void add_captures(const NamedGraph& body, std::vector<std::string>& captures) {
-  std::unordered_set<std::string_view> known(body.inputs.begin(), body.inputs.end());
+  std::unordered_set<std::string> known(body.inputs.begin(), body.inputs.end());
   for (const NamedTensor& source : body.sources) known.insert(source.name);
   for (const NamedGraph::Node& node : body.nodes) {
     known.insert(node.outputs.begin(), node.outputs.end());
@@ -84,77 +83,69 @@ void add_captures(const NamedGraph& body, std::vector<std::string>& captures) {
   note(body.outputs);
 }
 
-onnx::NodeProto parsed_node(const std::string& bytes) {
-  onnx::NodeProto node;
-  // Protobuf limits the depth of a message, and each subgraph is three levels.
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
-  stream.SetRecursionLimit(4 * kMostNesting);
-  if (!node.ParseFromCodedStream(&stream)) throw InputError("a node is damaged; export it again");
-  return node;
-}
-
 class Inliner {
  public:
-  explicit Inliner(OnnxModel& model) : model_(model) {
+  explicit Inliner(const OnnxModel& model) : model_(model) {
     for (const OnnxFunction& function : model.functions) {
       const std::string name = type_name_of(function.proto.domain(), function.proto.name());
       if (find_operator_type(name) == nullptr) functions_[name] = &function;
     }
     if (functions_.empty() && !model.has_subgraphs) return;  // No new name will be made.
     for (const auto& input : model.graph.input()) tensor_names_.reserve(input.name());
-    for (const auto& weight : model.graph.initializer()) tensor_names_.reserve(weight.name());
+    for (const auto& weight : model.initializers) tensor_names_.reserve(weight.name());
     for (const auto& weight : model.graph.sparse_initializer()) {
       tensor_names_.reserve(weight.values().name());
     }
-    for (const std::string& bytes : model.nodes) {
-      const onnx::NodeProto node = parsed_node(bytes);
+    for (const onnx::NodeProto& node : model.nodes) {
       node_names_.reserve(name_of(node));
       for (const std::string& output : node.output()) tensor_names_.reserve(output);
     }
   }
 
   NamedGraph run() {
-    NamedGraph graph = graph_from(model_.graph, {model_.opset});
+    NamedGraph graph;
+    Scope scope{model_.opset};
+    add_initializers(model_.initializers, model_.graph, scope, graph);
+    for (const onnx::NodeProto& proto : model_.nodes) add_node(proto, scope, graph);
+    add_outputs(model_.value_info, model_.graph, scope, graph);
     graph.declarations = std::move(declarations_);
     return graph;
   }
 
  private:
-  NamedGraph graph_from(const onnx::GraphProto& proto, Scope scope) {
+  NamedGraph subgraph_from(const onnx::GraphProto& proto, Scope scope) {
     NamedGraph graph;
-    add_initializers(proto, scope, graph);
+    add_initializers(proto.initializer(), proto, scope, graph);
     for (const onnx::ValueInfoProto& input : proto.input()) {
       // Old files list their initializers among the inputs.
-      if (scope.outer == nullptr || scope.tensors.contains(input.name())) continue;
+      if (scope.tensors.contains(input.name())) continue;
       define(input.name(), scope);
       graph.inputs.push_back(scope.tensor(input.name()));
     }
-    if (scope.outer == nullptr) {
-      graph.nodes.reserve(model_.nodes.size());
-      for (std::string& bytes : std::exchange(model_.nodes, {})) {
-        add_node(parsed_node(std::exchange(bytes, {})), scope, graph);
-      }
-    }
     add_nodes(proto.node(), scope, graph);
-    for (const onnx::ValueInfoProto& value : proto.value_info()) declare(value, scope);
+    add_outputs(proto.value_info(), proto, scope, graph);
+    return graph;
+  }
+
+  void add_outputs(const auto& value_info, const onnx::GraphProto& proto, const Scope& scope,
+                   NamedGraph& graph) {
+    for (const onnx::ValueInfoProto& value : value_info) declare(value, scope);
     for (const onnx::ValueInfoProto& output : proto.output()) {
       declare(output, scope);
       graph.outputs.push_back(scope.tensor(output.name()));
     }
-    return graph;
   }
 
-  void add_initializers(const onnx::GraphProto& proto, Scope& scope, NamedGraph& graph) {
+  void add_initializers(const auto& dense, const onnx::GraphProto& proto, Scope& scope,
+                        NamedGraph& graph) {
     const auto add = [&](const auto& weight, const onnx::TensorProto& data, bool may_be_folded) {
       define(data.name(), scope);
-      NamedTensor& tensor =
-          graph.sources.emplace_back(constant_from(weight, scope.tensor(data.name())));
+      NamedTensor tensor = constant_from(weight, scope.tensor(data.name()));
       if (may_be_trained(data, tensor, may_be_folded)) tensor.kind = TensorKind::parameter;
+      graph.sources.push_back(tensor);
     };
-    graph.sources.reserve(proto.initializer_size());
-    const bool has_external_weights = std::ranges::any_of(proto.initializer(), is_external);
-    for (const auto& weight : proto.initializer()) add(weight, weight, has_external_weights);
+    const bool has_external_weights = std::ranges::any_of(dense, is_external);
+    for (const auto& weight : dense) add(weight, weight, has_external_weights);
     // Writers leave sparse tensors inline, whatever they do with the others.
     for (const auto& weight : proto.sparse_initializer()) add(weight, weight.values(), false);
   }
@@ -236,7 +227,7 @@ class Inliner {
     } else if (type == "Loop" || type == "Scan" || type == "SequenceMap") {
       add_body("body", attributes, scope, node);
     } else if (std::ranges::any_of(attributes, [](auto& entry) { return entry.second->has_g(); })) {
-      node.bodies.emplace_back();
+      node.bodies.push_back(std::make_shared<NamedGraph>());
     }
   }
 
@@ -244,11 +235,11 @@ class Inliner {
                 NamedGraph::Node& node) {
     if (!attributes.contains(name)) reject(node, fmt::format("'{}' is missing; add it", name));
     descend(node);
-    node.bodies.push_back(
-        graph_from(attributes.at(name)->g(),
-                   {scope.opset, node.name + "/", node.notes.scope, {}, scope.arguments, &scope}));
+    node.bodies.push_back(std::make_shared<NamedGraph>(subgraph_from(
+        attributes.at(name)->g(),
+        {scope.opset, node.name + "/", node.notes.scope, {}, scope.arguments, &scope})));
     --depth_;
-    add_captures(node.bodies.back(), node.captures);
+    add_captures(*node.bodies.back(), node.captures);
   }
 
   void descend(const NamedGraph::Node& node) {
@@ -299,7 +290,7 @@ class Inliner {
     }
   }
 
-  OnnxModel& model_;
+  const OnnxModel& model_;
   std::unordered_map<std::string, const OnnxFunction*> functions_;
   UniqueNames tensor_names_;
   UniqueNames node_names_;
@@ -310,6 +301,6 @@ class Inliner {
 
 }  // namespace
 
-NamedGraph inline_functions(OnnxModel& model) { return Inliner(model).run(); }
+NamedGraph inline_functions(const OnnxModel& model) { return Inliner(model).run(); }
 
 }  // namespace shardwright

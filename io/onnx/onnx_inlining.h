@@ -7,7 +7,7 @@ namespace shardwright {
 
 // A model's initializers, nodes, declarations and outputs, with each call of a local function
 // replaced by the function's body. What a call named "block" brings in is named "block/...". Every
-// initializer that may be trained is a parameter. The model's `nodes` are used up, to make room.
-NamedGraph inline_functions(OnnxModel& model);
+// initializer that may be trained is a parameter.
+NamedGraph inline_functions(const OnnxModel& model);
 
 }  // namespace shardwright

@@ -28,29 +28,28 @@ std::size_t first_untrained_input(std::string_view type_name) {
 // Collects the tensors that are read as untrained inputs. Nodes come after their producers, so
 // going backwards traces such a tensor through Identity, Cast and Concat to its initializer.
 void find_untrained(const NamedGraph& graph, std::unordered_set<std::string>& untrained) {
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    for (const NamedGraph& body : node->bodies) find_untrained(body, untrained);
-    const std::string& type = node->type_name;
+  for (std::size_t index = graph.nodes.size(); index-- > 0;) {
+    const NamedNode node = graph.nodes[index];
+    for (const auto& body : node.bodies) find_untrained(*body, untrained);
+    const std::string& type = node.type_name;
     const bool copies_untrained = (type == "Identity" || type == "Cast" || type == "Concat") &&
-                                  !node->outputs.empty() && untrained.contains(node->outputs[0]);
+                                  !node.outputs.empty() && untrained.contains(node.outputs[0]);
     const std::size_t first = copies_untrained ? 0 : first_untrained_input(type);
-    for (std::size_t i = first; i < node->inputs.size(); ++i) untrained.insert(node->inputs[i]);
+    for (std::size_t i = first; i < node.inputs.size(); ++i) untrained.insert(node.inputs[i]);
   }
 }
 
 void settle(NamedGraph& graph, const std::unordered_set<std::string>& untrained) {
-  for (NamedTensor& source : graph.sources) {
-    if (source.kind != TensorKind::parameter) continue;
+  graph.sources.change_each([&](NamedTensor& source) {
+    if (source.kind != TensorKind::parameter) return;
     if (untrained.contains(source.name)) {
       source.kind = TensorKind::constant;
     } else {
       source.reals.reset();
       source.pattern = {};
     }
-  }
-  for (NamedGraph::Node& node : graph.nodes) {
-    for (NamedGraph& body : node.bodies) settle(body, untrained);
-  }
+  });
+  for (NamedGraph* body : graph.nodes.bodies()) settle(*body, untrained);
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
 #include "io/onnx/onnx_quantised.h"
 
 #include <algorithm>
-#include <boost/range/adaptor/reversed.hpp>
 #include <map>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
+#include "base/name_map.h"
 #include "model/ops/operator_types.h"
 
 namespace shardwright {
@@ -60,16 +59,13 @@ class QuantisedWeights {
  public:
   // Nodes come after their producers, so going backwards traces a use to its initializer.
   void find_uses(const NamedGraph& graph) {
-    for (const Node& node : graph.nodes) {
-      if (node.type_name == "DynamicQuantizeLinear" && node.outputs.size() > 1) {
-        dynamic_scales_.insert(node.outputs[1]);
-      }
-    }
-    for (const Node& node : boost::adaptors::reverse(graph.nodes)) {
-      for (const NamedGraph& body : node.bodies) find_uses(body, node);
+    if (graph.nodes.has_type("DynamicQuantizeLinear")) find_dynamic_scales(graph);
+    for (std::size_t index = graph.nodes.size(); index-- > 0;) {
+      const Node node = graph.nodes[index];
+      for (const auto& body : node.bodies) find_uses(*body, node);
       const std::int64_t bits = packed_bits_of(node);
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        Use& use = uses_.try_emplace(node.inputs[i], Use{.packed_bits = bits}).first->second;
+        Use& use = uses_.try_emplace(node.inputs[i], Use{.packed_bits = bits}).first;
         if (use.packed_bits != bits) use.packed_bits = 8;
         note_use(node, i, use);
       }
@@ -77,12 +73,10 @@ class QuantisedWeights {
   }
 
   void settle(NamedGraph& graph) const {
-    for (NamedTensor& source : graph.sources) {
-      if (const auto use = uses_.find(source.name); use != uses_.end()) settle(source, use->second);
-    }
-    for (Node& node : graph.nodes) {
-      for (NamedGraph& body : node.bodies) settle(body);
-    }
+    graph.sources.change_each([&](NamedTensor& source) {
+      if (const Use* use = uses_.find(source.name)) settle(source, *use);
+    });
+    for (NamedGraph* body : graph.nodes.bodies()) settle(*body);
   }
 
  private:
@@ -93,13 +87,19 @@ class QuantisedWeights {
     std::int64_t packed_bits = 8;
   };
 
+  void find_dynamic_scales(const NamedGraph& graph) {
+    for (const Node& node : graph.nodes) {
+      if (node.type_name == "DynamicQuantizeLinear" && node.outputs.size() > 1) {
+        dynamic_scales_.insert(node.outputs[1]);
+      }
+    }
+  }
+
   // A loop's inputs, such as the stacked weights of a Scan, are used as its body's are.
   void find_uses(const NamedGraph& body, const Node& owner) {
     find_uses(body);
     for (std::size_t i = 0; i < std::min(body.inputs.size(), owner.inputs.size()); ++i) {
-      if (const auto use = uses_.find(body.inputs[i]); use != uses_.end()) {
-        uses_.try_emplace(owner.inputs[i], Use(use->second));
-      }
+      if (const Use* use = uses_.find(body.inputs[i])) uses_.try_emplace(owner.inputs[i], *use);
     }
   }
 
@@ -115,9 +115,9 @@ class QuantisedWeights {
     use.is_multiplied |= (type != nullptr && type->work == Work::contraction && input < 2) ||
                          (node.type_name == "Gather" && input == 0);
     if (input >= passed_input_count(node.type_name) || node.outputs.empty()) return;
-    if (const auto result = uses_.find(node.outputs[0]); result != uses_.end()) {
-      use.is_quantised |= result->second.is_quantised && node.type_name != "Mul";
-      use.is_multiplied |= result->second.is_multiplied;
+    if (const Use* result = uses_.find(node.outputs[0])) {
+      use.is_quantised |= result->is_quantised && node.type_name != "Mul";
+      use.is_multiplied |= result->is_multiplied;
     }
   }
 
@@ -140,7 +140,7 @@ class QuantisedWeights {
     source.values.reset();
   }
 
-  std::unordered_map<std::string, Use> uses_;
+  NameMap<Use> uses_;
   std::unordered_set<std::string> dynamic_scales_;
 };
 

@@ -81,17 +81,18 @@ void note_shape(const onnx::ValueInfoProto& value, DimensionBindings& dimensions
     }
   }
   if (type.has_shape() && std::ssize(shape) == type.shape().dim_size()) {
-    graph.declared_shapes[value.name()] = std::move(shape);
+    graph.declarations.require(value.name(), std::move(shape));
   }
 }
 
 // Old files list their initializers among the inputs.
-void drop_initializers_from_inputs(onnx::GraphProto& graph) {
-  std::unordered_set<std::string_view> names;
-  for (const onnx::TensorProto& proto : graph.initializer()) names.insert(proto.name());
-  for (const auto& proto : graph.sparse_initializer()) names.insert(proto.values().name());
-  auto& inputs = *graph.mutable_input();
-  const auto is_initializer = [&](const auto& input) { return names.contains(input.name()); };
+void drop_initializers_from_inputs(OnnxModel& model) {
+  auto& inputs = *model.graph.mutable_input();
+  std::unordered_set<std::string> fed;
+  for (const onnx::ValueInfoProto& input : inputs) fed.insert(input.name());
+  for (const onnx::TensorProto& proto : model.initializers) fed.erase(proto.name());
+  for (const auto& proto : model.graph.sparse_initializer()) fed.erase(proto.values().name());
+  const auto is_initializer = [&](const auto& input) { return !fed.contains(input.name()); };
   inputs.erase(std::remove_if(inputs.begin(), inputs.end(), is_initializer), inputs.end());
 }
 
@@ -106,7 +107,7 @@ void expect_text_names(const NamedGraph& graph) {
   for (const NamedGraph::Node& node : graph.nodes) {
     expect_text(node.name);
     expect_text(node.type_name);
-    std::ranges::for_each(node.bodies, expect_text_names);
+    for (const auto& body : node.bodies) expect_text_names(*body);
     std::ranges::for_each(node.outputs, expect_text);
   }
   std::ranges::for_each(graph.inputs, expect_text);
@@ -118,16 +119,14 @@ NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions, const SizeC
   OnnxModel model = parse_onnx_without_weights(file);
   expect_room(model.nodes.size());
   NamedGraph graph = inline_functions(model);
-  drop_initializers_from_inputs(model.graph);
-  // The passes below need the room.
-  model.graph.mutable_initializer()->DeleteSubrange(0, model.graph.initializer_size());
+  drop_initializers_from_inputs(model);
   rewrite_masked_assignments(graph);
   settle_parameters(graph);
   for (const onnx::ValueInfoProto& input : model.graph.input()) {
     add_input(input, dimensions, graph);
   }
   for (const auto& [name, size] : dimensions.sizes()) graph.declarations.bind(name, size);
-  for (const auto& value : model.graph.value_info()) note_shape(value, dimensions, graph);
+  for (const auto& value : model.value_info) note_shape(value, dimensions, graph);
   for (const auto& output : model.graph.output()) note_shape(output, dimensions, graph);
   expect_text_names(graph);
   return graph;

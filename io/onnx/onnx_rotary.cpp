@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
+#include <set>
 #include <utility>
+#include "base/name_map.h"
 
 namespace shardwright {
 namespace {
@@ -34,56 +36,63 @@ bool is_named_for_angles(const std::string& name) {
 class RotaryTables {
  public:
   // Nodes come after their producers.
-  void visit(NamedGraph& graph) {
-    for (NamedTensor& source : graph.sources) sources_[source.name] = &source;
-    for (NamedGraph::Node& node : graph.nodes) {
-      for (NamedGraph& body : node.bodies) visit(body);
+  void visit(const NamedGraph& graph) {
+    for (std::size_t i = 0; i < graph.sources.size(); ++i) {
+      sources_[graph.sources[i].name] = &graph.sources.tensor(i);
+    }
+    for (const NamedGraph::Node& node : graph.nodes) {
+      for (const auto& body : node.bodies) visit(*body);
       if (node.inputs.empty()) continue;
       note_origins(node);
       find_tables(node);
     }
   }
 
-  void settle() const {
-    for (NamedTensor* table : found_) {
-      table->kind = TensorKind::constant;
-      table->kind_in_version_1 = TensorKind::parameter;
-    }
+  void settle(NamedGraph& graph) const {
+    if (found_.empty()) return;
+    graph.sources.change_each([&](NamedTensor& source) {
+      if (!found_.contains(source.name)) return;
+      source.kind = TensorKind::constant;
+      source.kind_in_version_1 = TensorKind::parameter;
+    });
+    for (NamedGraph* body : graph.nodes.bodies()) settle(*body);
   }
 
  private:
   // The tensor that another was made from, by moving, converting or scaling its elements.
   struct Origin {
-    std::string_view name;
+    std::string name;
     bool is_rearranged = false;  // Otherwise the elements are all there, and in their order.
   };
   // A product of a table and something that is not stored.
   struct Term {
-    NamedTensor* table = nullptr;
+    std::string table;
+    Shape shape;  // The table's.
     Origin factor;
   };
 
   Origin origin_of(std::string_view name) const {
-    const auto entry = origins_.find(name);
-    return entry == origins_.end() ? Origin{name} : entry->second;
+    const Origin* origin = origins_.find(name);
+    return origin == nullptr ? Origin{std::string(name)} : *origin;
   }
 
-  NamedTensor* source_behind(std::string_view name) const {
-    const auto entry = sources_.find(origin_of(name).name);
-    return entry == sources_.end() ? nullptr : entry->second;
+  const Tensor* source_behind(std::string_view name) const {
+    const Tensor* const* source = sources_.find(origin_of(name).name);
+    return source == nullptr ? nullptr : *source;
   }
 
   bool is_number(std::string_view name) const {
-    const NamedTensor* source = source_behind(name);
+    const Tensor* source = source_behind(name);
     return source != nullptr && element_count(source->shape) == 1;
   }
 
-  // A table has positions and frequencies, where a learned scale has only channels.
-  NamedTensor* table_behind(std::string_view name) const {
-    NamedTensor* source = source_behind(name);
+  // The name of the table that a tensor was made from. A table has positions and frequencies, where
+  // a learned scale has only channels.
+  std::optional<std::string> table_behind(std::string_view name) const {
+    const Tensor* source = source_behind(name);
     const bool is_table = source != nullptr && source->kind == TensorKind::parameter &&
                           std::ssize(source->shape) - std::ranges::count(source->shape, 1) >= 2;
-    return is_table ? source : nullptr;
+    return is_table ? std::optional(origin_of(name).name) : std::nullopt;
   }
 
   std::optional<Origin> origin_of_results(const NamedGraph::Node& node) const {
@@ -116,7 +125,7 @@ class RotaryTables {
     const std::string& type = node.type_name;
     if (const std::optional<std::size_t> first = input_of_cosines(type)) {
       for (std::size_t i = *first; i < std::min(*first + 2, node.inputs.size()); ++i) {
-        if (NamedTensor* table = table_behind(node.inputs[i])) found_.push_back(table);
+        if (const auto table = table_behind(node.inputs[i])) found_.insert(*table);
       }
     } else if (node.inputs.size() == 2 && node.outputs.size() == 1) {
       if (type == "Mul") note_product(node.inputs[0], node.inputs[1], node.outputs[0]);
@@ -126,29 +135,27 @@ class RotaryTables {
   }
 
   void note_product(std::string_view stored, std::string_view factor, std::string_view product) {
-    NamedTensor* table = table_behind(stored);
-    if (table == nullptr || source_behind(factor) != nullptr) return;
-    terms_[product] = {table, origin_of(factor)};
-    if (is_named_for_angles(table->name)) found_.push_back(table);
+    const std::optional<std::string> table = table_behind(stored);
+    if (!table || source_behind(factor) != nullptr) return;
+    terms_[product] = {*table, source_behind(stored)->shape, origin_of(factor)};
+    if (is_named_for_angles(*table)) found_.insert(*table);
   }
 
   // A rotation is x cos + y sin, where x and y are two arrangements or parts of one tensor.
   void note_sum(std::string_view left, std::string_view right) {
-    const auto first = terms_.find(origin_of(left).name);
-    const auto second = terms_.find(origin_of(right).name);
-    if (first == terms_.end() || second == terms_.end()) return;
-    const Term& x = first->second;
-    const Term& y = second->second;
-    if (x.table->shape == y.table->shape && x.factor.name == y.factor.name &&
-        (x.factor.is_rearranged || y.factor.is_rearranged)) {
-      found_.insert(found_.end(), {x.table, y.table});
+    const Term* x = terms_.find(origin_of(left).name);
+    const Term* y = terms_.find(origin_of(right).name);
+    if (x == nullptr || y == nullptr) return;
+    if (x->shape == y->shape && x->factor.name == y->factor.name &&
+        (x->factor.is_rearranged || y->factor.is_rearranged)) {
+      found_.insert({x->table, y->table});
     }
   }
 
-  std::unordered_map<std::string_view, NamedTensor*> sources_;
-  std::unordered_map<std::string_view, Origin> origins_;
-  std::unordered_map<std::string_view, Term> terms_;
-  std::vector<NamedTensor*> found_;
+  NameMap<const Tensor*> sources_;
+  NameMap<Origin> origins_;
+  NameMap<Term> terms_;
+  std::set<std::string> found_;
 };
 
 }  // namespace
@@ -156,7 +163,7 @@ class RotaryTables {
 void settle_rotary_tables(NamedGraph& graph) {
   RotaryTables tables;
   tables.visit(graph);
-  tables.settle();
+  tables.settle(graph);
 }
 
 }  // namespace shardwright

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "io/limits.h"
+#include "io/onnx/message_list.h"
 #include "io/onnx/onnx_tensor.h"
 #include "io/onnx/wire_reader.h"
 
@@ -42,7 +43,7 @@ class ModelParser {
       const Field field = wire_.field(std::numeric_limits<std::int64_t>::max());
       model.has_shardings |= field.number == kConfigurationsOfModel;
       if (field.number == onnx::ModelProto::kGraphFieldNumber) {
-        read_graph(field, model.graph, &model.nodes);
+        read_model_graph(field, model.graph);
       } else if (field.number == onnx::ModelProto::kFunctionsFieldNumber) {
         read_function(field, model.functions.emplace_back());
       } else if (field.number == onnx::ModelProto::kOpsetImportFieldNumber) {
@@ -54,6 +55,9 @@ class ModelParser {
     }
     wire_.expect(model.opset > 0);
     model.has_subgraphs = has_subgraphs_;
+    model.nodes = nodes_.finish<onnx::NodeProto>();
+    model.initializers = initializers_.finish<onnx::TensorProto>();
+    model.value_info = value_info_.finish<onnx::ValueInfoProto>();
     return model;
   }
 
@@ -86,39 +90,46 @@ class ModelParser {
     return field.length > 0 ? fmt::format(":{}", wire_.take(field.length)) : "";
   }
 
-  std::string serialised_node(const Field& message) {
-    onnx::NodeProto node;
-    read_node(message, node);
-    return node.SerializeAsString();
+  void read_field_of_graph(const Field& field, onnx::GraphProto& graph) {
+    switch (field.number) {
+      case onnx::GraphProto::kNodeFieldNumber:
+        return read_node(field, *graph.add_node());
+      case onnx::GraphProto::kInitializerFieldNumber:
+        return read_tensor(field, *graph.add_initializer());
+      case onnx::GraphProto::kSparseInitializerFieldNumber:
+        return read_sparse_tensor(field, *graph.add_sparse_initializer());
+      case onnx::GraphProto::kInputFieldNumber:
+        return graph.mutable_input()->Add(read_value_info(field));
+      case onnx::GraphProto::kOutputFieldNumber:
+        return graph.mutable_output()->Add(read_value_info(field));
+      case onnx::GraphProto::kValueInfoFieldNumber:
+        return graph.mutable_value_info()->Add(read_value_info(field));
+      default:
+        return wire_.skip(field.length);
+    }
   }
 
-  // With `nodes`, the graph's nodes go there.
-  void read_graph(const Field& message, onnx::GraphProto& graph,
-                  std::vector<std::string>* nodes = nullptr) {
-    has_subgraphs_ = has_subgraphs_ || nodes == nullptr;
-    if (++depth_ > kMostNesting) {
+  // Each entry of a long list leaves the graph as soon as it has been read.
+  void read_model_graph(const Field& message, onnx::GraphProto& graph) {
+    const auto take_out = [](auto& entries, MessageList& list) {
+      for (const auto& entry : entries) list.push_back(entry);
+      entries.DeleteSubrange(0, entries.size());
+    };
+    for_each_field(message, [&](const Field& field) {
+      read_field_of_graph(field, graph);
+      take_out(*graph.mutable_node(), nodes_);
+      take_out(*graph.mutable_initializer(), initializers_);
+      take_out(*graph.mutable_value_info(), value_info_);
+    });
+  }
+
+  void read_subgraph(const Field& message, onnx::GraphProto& graph) {
+    has_subgraphs_ = true;
+    if (++depth_ >= kMostNesting) {
       throw InputError(
           fmt::format("its subgraphs are nested more than {} deep; flatten them", kMostNesting));
     }
-    for_each_field(message, [&](const Field& field) {
-      switch (field.number) {
-        case onnx::GraphProto::kNodeFieldNumber:
-          if (nodes != nullptr) return nodes->push_back(serialised_node(field));
-          return read_node(field, *graph.add_node());
-        case onnx::GraphProto::kInitializerFieldNumber:
-          return read_tensor(field, *graph.add_initializer());
-        case onnx::GraphProto::kSparseInitializerFieldNumber:
-          return read_sparse_tensor(field, *graph.add_sparse_initializer());
-        case onnx::GraphProto::kInputFieldNumber:
-          return graph.mutable_input()->Add(read_value_info(field));
-        case onnx::GraphProto::kOutputFieldNumber:
-          return graph.mutable_output()->Add(read_value_info(field));
-        case onnx::GraphProto::kValueInfoFieldNumber:
-          return graph.mutable_value_info()->Add(read_value_info(field));
-        default:
-          return wire_.skip(field.length);
-      }
-    });
+    for_each_field(message, [&](const Field& field) { read_field_of_graph(field, graph); });
     --depth_;
   }
 
@@ -169,7 +180,7 @@ class ModelParser {
         case onnx::AttributeProto::kTFieldNumber:
           return read_tensor(field, *attribute.mutable_t());
         case onnx::AttributeProto::kGFieldNumber:
-          return read_graph(field, *attribute.mutable_g());
+          return read_subgraph(field, *attribute.mutable_g());
         case onnx::AttributeProto::kSparseTensorFieldNumber:
           return read_sparse_tensor(field, *attribute.mutable_sparse_tensor());
         case onnx::AttributeProto::kTensorsFieldNumber:
@@ -221,7 +232,10 @@ class ModelParser {
   }
 
   WireReader wire_;
-  int depth_ = 0;
+  MessageList nodes_;
+  MessageList initializers_;
+  MessageList value_info_;
+  int depth_ = 0;  // How many subgraphs are open.
   bool has_subgraphs_ = false;
 };
 

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "base/lazy_list.h"
 #include "io/stream/input_file.h"
 
 namespace shardwright {
@@ -25,8 +26,10 @@ struct OnnxModel {
   // Its tensors keep their data only if that is small (onnx_tensor.h). A node's doc_string is the
   // path of its module, if the exporter recorded that.
   onnx::GraphProto graph;
-  // The graph's nodes are not in it but here, serialised, where they take a quarter of the memory.
-  std::vector<std::string> nodes;
+  // The graph's long lists are not in it, but here.
+  LazyList<onnx::NodeProto> nodes;
+  LazyList<onnx::TensorProto> initializers;
+  LazyList<onnx::ValueInfoProto> value_info;
   bool has_subgraphs = false;
   std::vector<OnnxFunction> functions;
   std::int64_t opset = 0;  // The opset version of the default domain.

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "io/hdf5/hdf5_file.h"
+#include <algorithm>
+#include <numeric>
+
 #include "io/limits.h"
 #include "io/plan/plan_file.h"
 
@@ -22,13 +24,13 @@ Values read_dataset(const Hdf5File& file, const std::string& name, NumberType ty
   return values;
 }
 
-void write_hdf5_list(const Hdf5File& file, const std::string& key, const JsonList& list) {
-  std::string bytes;
-  std::vector<std::uint64_t> ends;
-  for (const std::string& chunk : list.packed_chunks) ends.push_back((bytes += chunk).size());
-  file.set_number<std::uint64_t>(key, list.size);
-  write_bytes(file, key + "/chunks", bytes);
-  file.write(key + "/ends", NumberType::uint64, std::as_bytes(std::span(ends)));
+// Collective. On rank 0, where each chunk of the list ends among those of all ranks.
+std::vector<std::uint64_t> ends_of_chunks(const JsonList& own, const Communicator& ranks) {
+  std::vector<std::uint64_t> sizes;
+  for (const std::string& chunk : own.packed_chunks) sizes.push_back(chunk.size());
+  std::vector<std::uint64_t> ends = ranks.gather(std::move(sizes));
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  return ends;
 }
 
 JsonList read_hdf5_list(const Hdf5File& file, const std::string& key) {
@@ -61,12 +63,47 @@ JsonDocument read_hdf5_document(const Hdf5File& file) {
 
 bool is_hdf5(std::string_view head) { return head.starts_with("\x89HDF\r\n"); }
 
-std::string plan_as_hdf5(std::string_view outline, const JsonLists& lists) {
-  return Hdf5File::make_image([&](const Hdf5File& file) {
+Hdf5PlanWriter::Hdf5PlanWriter(std::string_view outline, JsonLists own_chunks,
+                               const Communicator& ranks)
+    : lists_(std::move(own_chunks)), ranks_(ranks) {
+  std::map<std::string, std::vector<std::uint64_t>> ends;
+  for (const auto& [key, list] : lists_) ends[key] = ends_of_chunks(list, ranks);
+  const auto fill = [&](const Hdf5File& file) {
     file.set_text("format", std::string(kHdf5PlanFormat));
     write_bytes(file, "document", pack_text(outline));
-    for (const auto& [key, list] : lists) write_hdf5_list(file, key, list);
+    for (const auto& [key, list] : lists_) {
+      file.set_number<std::uint64_t>(key, list.size);
+      file.write(key + "/ends", NumberType::uint64, std::as_bytes(std::span(ends[key])));
+    }
+    for (const auto& [key, own] : ends) {
+      const std::uint64_t size = own.empty() ? 0 : own.back();
+      const std::uint64_t offset = file.reserve(key + "/chunks", NumberType::uint8, size);
+      if (size > 0) rooms_.push_back({offset, size, key});
+    }
+  };
+  ranks.fail_together([&] {
+    if (ranks.rank() == 0) frame_ = Hdf5File::make_image(fill);
   });
+  std::ranges::sort(rooms_, {}, &Room::offset);
+  rooms_ = ranks.all_gather(std::move(rooms_));
+}
+
+void Hdf5PlanWriter::write(std::ostream& out) {
+  std::uint64_t written = 0;
+  const auto write_frame_up_to = [&](std::uint64_t end) {
+    for (; ranks_.rank() == 0 && written < end; ++written) {
+      out.put(written < frame_.start.size() ? frame_.start[written] : '\0');
+    }
+  };
+  for (const Room& room : rooms_) {
+    write_frame_up_to(room.offset);
+    ranks_.gather_in_turn(std::move(lists_[room.key].packed_chunks),
+                          [&](const std::vector<std::string>& chunks) {
+                            for (const std::string& chunk : chunks) out << chunk;
+                          });
+    written += room.size;
+  }
+  write_frame_up_to(frame_.size);
 }
 
 JsonDocument plan_from_hdf5(std::string_view bytes) {

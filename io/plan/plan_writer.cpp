@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <tbb/task_arena.h>
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/json/monotonic_resource.hpp>
@@ -67,7 +68,8 @@ std::string text_of_chunk(const FieldSink::ChunkMaker& make_chunk, std::size_t c
 // Puts each field on a line of its own. All ranks run it, but only rank 0's stream is written to.
 class PlanWriter final : public FieldSink {
  public:
-  // With `packed`, the long lists go there and are left empty in the text.
+  // With `packed`, this rank's share of the long lists goes there, and they are left empty in the
+  // text.
   PlanWriter(const Plan& plan, const Communicator& ranks, std::ostream& out,
              JsonLists* packed = nullptr)
       : plan_(plan), ranks_(ranks), out_(out), packed_(packed) {}
@@ -97,30 +99,31 @@ class PlanWriter final : public FieldSink {
     begin_field(key);
     out_ << '[';
     const std::size_t count = chunk_count_of(size);
-    const Communicator makers = count > 1 ? ranks_ : Communicator();
     if (packed_ != nullptr && std::ranges::count(kLongListsOfPlan, key) > 0) {
       const auto pack_chunk = [&](std::size_t chunk) {
         return pack_text(fmt::format("[{}]", text_of_chunk(make_chunk, chunk)));
       };
-      (*packed_)[std::string(key)] = {size,
-                                      makers.gather(work_on_share(count, makers, pack_chunk))};
+      (*packed_)[std::string(key)] = {size, work_on_share(count, ranks_, pack_chunk)};
     } else {
-      write_chunks(count, make_chunk, makers);
+      write_chunks(count, make_chunk, count > 1 ? ranks_ : Communicator());
     }
     out_ << ']';
   }
 
  private:
-  // The chunks are made in batches, so that rank 0 never holds much of the text.
+  // The chunks are made in batches, a few for each thread, so that no rank holds much of the text.
   void write_chunks(std::size_t count, const ChunkMaker& make_chunk, const Communicator& makers) {
-    const std::size_t batch = std::min<std::size_t>(std::size_t{32} * makers.size(), 256);
+    constexpr std::int64_t kChunksForThread = 4;
+    std::int64_t batch = kChunksForThread * tbb::this_task_arena::max_concurrency();
+    makers.all_reduce_sum({&batch, 1});
     std::size_t written = 0;
+    const auto write = [&](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) out_ << (written++ == 0 ? "" : ",") << text;
+    };
     for (std::size_t first = 0; first < count; first += batch) {
       const auto make_text = [&](std::size_t i) { return text_of_chunk(make_chunk, first + i); };
-      for (const std::string& text :
-           makers.gather(work_on_share(std::min(batch, count - first), makers, make_text))) {
-        out_ << (written++ == 0 ? "" : ",") << text;
-      }
+      const std::size_t size = std::min<std::size_t>(batch, count - first);
+      makers.gather_in_turn(work_on_share(size, makers, make_text), write);
     }
   }
 
@@ -143,19 +146,12 @@ class PlanWriter final : public FieldSink {
   JsonLists* packed_;
 };
 
-void write_as_hdf5(const Plan& plan, const std::filesystem::path& path, const Communicator& ranks) {
-  std::ostringstream outline;
-  JsonLists lists;
-  PlanWriter(plan, ranks, outline, &lists).run();
-  if (ranks.rank() > 0) return;
-  const std::string bytes = plan_as_hdf5(outline.view(), lists);
-  write_file(path, [&](std::ostream& out) { out << bytes; });
-}
-
-void write_as_json(const Plan& plan, const std::filesystem::path& path, const Communicator& ranks) {
+// All ranks run `write`, and what it writes on rank 0 goes into the file.
+void write_on_first_rank(const std::filesystem::path& path, const Communicator& ranks,
+                         const std::function<void(std::ostream&)>& write) {
   bool has_run = false;
   const auto run_writer = [&](std::ostream& out) {
-    if (!std::exchange(has_run, true)) PlanWriter(plan, ranks, out).run();
+    if (!std::exchange(has_run, true)) write(out);
   };
   std::ostream nowhere(nullptr);
   if (ranks.rank() > 0) return run_writer(nowhere);
@@ -166,6 +162,18 @@ void write_as_json(const Plan& plan, const std::filesystem::path& path, const Co
     if (ranks.size() > 1) run_writer(nowhere);
     throw;
   }
+}
+
+void write_as_hdf5(const Plan& plan, const std::filesystem::path& path, const Communicator& ranks) {
+  std::ostringstream outline;
+  JsonLists lists;
+  PlanWriter(plan, ranks, outline, &lists).run();
+  Hdf5PlanWriter writer(outline.view(), std::move(lists), ranks);
+  write_on_first_rank(path, ranks, [&](std::ostream& out) { writer.write(out); });
+}
+
+void write_as_json(const Plan& plan, const std::filesystem::path& path, const Communicator& ranks) {
+  write_on_first_rank(path, ranks, [&](std::ostream& out) { PlanWriter(plan, ranks, out).run(); });
 }
 
 }  // namespace

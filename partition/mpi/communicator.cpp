@@ -65,14 +65,27 @@ std::vector<Buffer> Communicator::all_gather_bytes(Buffer mine) const {
   return known;
 }
 
-// On rank 0, the bytes of each other rank.
-std::vector<Buffer> Communicator::gather_bytes(const Buffer& mine) const {
-  std::vector<Buffer> others;
+// Rank 0 takes the bytes of each other rank.
+void Communicator::gather_bytes(const Buffer& mine, const std::function<void(Buffer)>& take) const {
   if (rank_ > 0) exchange(mine, 0, MPI_PROC_NULL);
-  for (int rank = 1; rank_ == 0 && rank < size_; ++rank) {
-    others.push_back(exchange({}, MPI_PROC_NULL, rank));
+  for (int rank = 1; rank_ == 0 && rank < size_; ++rank) take(exchange({}, MPI_PROC_NULL, rank));
+}
+
+// Most pairs of ranks have nothing for each other, so they first find out which do.
+std::vector<Buffer> Communicator::all_to_all_bytes(std::vector<Buffer> outgoing) const {
+  if (size_ == 1) return outgoing;
+  std::vector<char> sends(size_);
+  std::ranges::transform(outgoing, sends.begin(), [](const Buffer& one) { return !one.empty(); });
+  std::vector<char> receives(size_);
+  MPI_Alltoall(sends.data(), 1, MPI_CHAR, receives.data(), 1, MPI_CHAR, ranks_->get());
+  std::vector<Buffer> incoming(size_);
+  for (int distance = 1; distance < size_; ++distance) {
+    const int to = (rank_ + distance) % size_;
+    const int from = (rank_ + size_ - distance) % size_;
+    incoming[from] = exchange(std::exchange(outgoing[to], {}), sends[to] != 0 ? to : MPI_PROC_NULL,
+                              receives[from] != 0 ? from : MPI_PROC_NULL);
   }
-  return others;
+  return incoming;
 }
 
 Buffer Communicator::gather_on_machine(std::span<const std::byte> mine) const {

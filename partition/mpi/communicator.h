@@ -14,8 +14,8 @@ namespace shardwright {
 
 class MpiRanks;
 
-// The ranks that work on one problem. Every call but rank(), size(), share_of() and abort() is
-// collective, and is made from the thread that initialised MPI.
+// The ranks that work on one problem. Every call but rank(), size(), share_of(), owner_of() and
+// abort() is collective, and is made from the thread that initialised MPI.
 class Communicator {
  public:
   static constexpr std::size_t kMaxMessageBytes = 1 << 30;
@@ -40,6 +40,13 @@ class Communicator {
   template <class T>
   std::vector<T> gather(std::vector<T> mine) const;
 
+  // Rank 0 calls `take` with each rank's value in turn, and so never holds more than two.
+  template <class T>
+  void gather_in_turn(T mine, const auto& take) const;
+  // Sends `outgoing[r]` to rank r, and returns what all ranks have sent here, in their order.
+  template <class T>
+  std::vector<T> all_to_all(std::vector<std::vector<T>> outgoing) const;
+
   // Of `count` work items, this rank owns those in [first, last): a run that follows the run of the
   // rank before. So their results, gathered, are in order.
   struct Share {
@@ -48,6 +55,11 @@ class Communicator {
   };
   Share share_of(std::size_t count) const {
     return {(rank_ * count + size_ - 1) / size_, ((rank_ + 1) * count + size_ - 1) / size_};
+  }
+
+  // The rank whose share of `count` items has this one.
+  int owner_of(std::size_t item, std::size_t count) const {
+    return static_cast<int>(item * size_ / count);
   }
 
   // Adds up the ranks' values, element by element.
@@ -73,7 +85,8 @@ class Communicator {
 
  private:
   std::vector<Buffer> all_gather_bytes(Buffer mine) const;
-  std::vector<Buffer> gather_bytes(const Buffer& mine) const;
+  void gather_bytes(const Buffer& mine, const std::function<void(Buffer)>& take) const;
+  std::vector<Buffer> all_to_all_bytes(std::vector<Buffer> outgoing) const;
   Buffer exchange(std::span<const std::byte> outgoing, int to, int from) const;
   Buffer gather_on_machine(std::span<const std::byte> mine) const;
 
@@ -102,15 +115,40 @@ std::vector<T> Communicator::all_gather(std::vector<T> mine) const {
 
 template <class T>
 std::vector<T> Communicator::gather(std::vector<T> mine) const {
+  std::vector<T> all;
+  gather_in_turn(std::move(mine), [&](std::vector<T> values) {
+    std::move(values.begin(), values.end(), std::back_inserter(all));
+  });
+  return all;
+}
+
+template <class T>
+void Communicator::gather_in_turn(T mine, const auto& take) const {
   Buffer packed;
-  if (rank_ > 0) pack(std::exchange(mine, {}), packed);
-  for (const Buffer& buffer : gather_bytes(packed)) {
-    std::vector<T> theirs;
+  rank_ == 0 ? take(std::exchange(mine, {})) : pack(std::exchange(mine, {}), packed);
+  gather_bytes(packed, [&](const Buffer& buffer) {
+    T theirs;
     std::span<const std::byte> bytes = buffer;
     unpack(bytes, theirs);
-    std::move(theirs.begin(), theirs.end(), std::back_inserter(mine));
+    take(std::move(theirs));
+  });
+}
+
+template <class T>
+std::vector<T> Communicator::all_to_all(std::vector<std::vector<T>> outgoing) const {
+  std::vector<Buffer> buffers(size_);
+  for (int rank = 0; rank < size_; ++rank) {
+    if (rank == rank_ || outgoing[rank].empty()) continue;
+    pack(std::exchange(outgoing[rank], {}), buffers[rank]);
   }
-  return mine;
+  buffers = all_to_all_bytes(std::move(buffers));
+  std::vector<T> all;
+  for (int rank = 0; rank < size_; ++rank) {
+    std::span<const std::byte> bytes = buffers[rank];
+    if (!bytes.empty()) unpack(bytes, outgoing[rank]);
+    std::move(outgoing[rank].begin(), outgoing[rank].end(), std::back_inserter(all));
+  }
+  return all;
 }
 
 template <class T>

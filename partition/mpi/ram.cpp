@@ -55,7 +55,7 @@ std::optional<double> ram_quota(const std::filesystem::path& root) {
 }
 
 Ram find_ram(const Communicator& ranks) {
-  Ram own{0, static_cast<int>(ranks.on_this_machine(0).size())};
+  Ram own{0, static_cast<int>(ranks.on_this_machine(0).size()), ranks.size()};
   ranks.fail_together([&] { own.bytes_per_rank = bytes_of_host() / own.ranks_on_host; });
   return std::ranges::min(ranks.all_gather(std::vector{own}), {}, &Ram::bytes_per_rank);
 }

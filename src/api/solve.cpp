@@ -11,6 +11,7 @@
 #include "base/printable.h"
 #include "io/plan/plan_file.h"
 #include "plan/text/summary.h"
+#include "plan/text/text.h"
 #include "planner/contest_search.h"
 #include "planner/fewest_devices.h"
 #include "planner/launch/launcher_search.h"
@@ -91,7 +92,7 @@ class Solver {
   void choose_devices() {
     const std::optional<double> limit = request_.search.time_limit_seconds;
     const auto report_count = [&](std::int64_t count) {
-      const std::string activity = fmt::format("trying {} devices", count);
+      const std::string activity = "trying " + plural(count, "device");
       request_.on_progress(
           {total_seconds(), 0, {}, 0, fmt::format("{:6.1f} s  {}", total_seconds(), activity)});
     };
@@ -232,7 +233,7 @@ class Solver {
     try {
       if (request_.plan_path) write_plan(plan, *request_.plan_path, ranks_);
     } catch (const InputError& error) {
-      throw UnwrittenPlanError(error, ranks_.rank() == 0 ? summarise(plan) : "");
+      throw UnwrittenPlanError(error, summarise(plan, ranks_));
     }
   }
 
@@ -261,7 +262,7 @@ Report run_solve(const SolveRequest& request, const Communicator& ranks) {
   Solver solver(resolved, ranks, memo);
   const std::optional<Plan> plan = solver.run();
   if (!plan) return solver.unfinished();
-  Report report{plan->status, ranks.rank() == 0 ? summarise(*plan) : ""};
+  Report report{plan->status, summarise(*plan, ranks)};
   if (resolved.problem.step.launcher && has_plan(plan->status)) {
     report.summary += compare_launcher_with_free_plan(*plan, resolved, memo, ranks);
   }

@@ -1,2 +1,2 @@
-shardwright_component(base)
+shardwright_component(base PRIVATE Boost::headers)
 target_include_directories(shardwright_base SYSTEM PRIVATE "${XXHASH_INCLUDE_DIR}")

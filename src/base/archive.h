@@ -22,6 +22,8 @@ class Archive {
  public:
   virtual ~Archive() = default;
   virtual bool is_loading() const { return false; }
+  // Whether this is being loaded from a checkpoint without that column.
+  virtual bool lacks(const std::string& /*column*/) const { return false; }
 
   // Saving appends `numbers` to the column. Loading fills them with the column's next values.
   template <class Number>

@@ -3,33 +3,26 @@
 #include <algorithm>
 #include <memory>
 #include <memory_resource>
-#include <span>
 #include <string_view>
 #include <vector>
 
 namespace shardwright {
 
-// Holds millions of short arrays without the overhead of one allocation each. What it has stored
+// Holds millions of short texts without the overhead of one allocation each. What it has stored
 // never moves, and lives as long as the arena or any copy of it.
 class Arena {
  public:
   Arena() = default;
-  // The copy stores new values apart, so that different threads may add to the two.
+  // The copy stores new texts apart, so that different threads may add to the two.
   Arena(const Arena& other) : stores_(other.stores_) { stores_.push_back(new_store()); }
   Arena(Arena&&) noexcept = default;
   Arena& operator=(Arena&&) noexcept = default;
 
-  template <class Value>
-  std::span<const Value> store(std::span<const Value> values) {
-    if (values.empty()) return {};
-    auto* const copy =
-        static_cast<Value*>(stores_.back()->allocate(values.size_bytes(), alignof(Value)));
-    std::ranges::copy(values, copy);
-    return {copy, values.size()};
-  }
-
   std::string_view store(std::string_view text) {
-    return {store(std::span<const char>(text)).data(), text.size()};
+    if (text.empty()) return {};
+    auto* const copy = static_cast<char*>(stores_.back()->allocate(text.size(), 1));
+    std::ranges::copy(text, copy);
+    return {copy, text.size()};
   }
 
  private:

@@ -19,6 +19,8 @@ class Lazy {
     return *value_;
   }
 
+  bool is_made() const { return made_.load(std::memory_order_acquire) != nullptr; }
+
  private:
   mutable std::mutex mutex_;
   mutable std::unique_ptr<const Value> value_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +16,7 @@ class Signature {
  public:
   // Takes numbers, pointers, and optionals and lists of those.
   void add(const auto&... values) { (append(values), ...); }
-  const std::string& bytes() const { return bytes_; }
+  std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
 
  private:
   template <class Value>
@@ -27,17 +29,22 @@ class Signature {
   void append(const Value& value) {
     if constexpr (std::is_scalar_v<Value>) {
       // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for what it points at.
-      bytes_.append(reinterpret_cast<const char*>(&value), sizeof(Value));
+      append_bytes(&value, sizeof(Value));
     } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
       append(value.size());
-      bytes_.append(value);
+      if (!value.empty()) append_bytes(value.data(), value.size());
     } else {
       append(value.size());
       for (const auto& element : value) append(element);
     }
   }
 
-  std::string bytes_;
+  void append_bytes(const void* data, std::size_t count) {
+    bytes_.resize(bytes_.size() + count, boost::container::default_init);
+    std::memcpy(bytes_.data() + (bytes_.size() - count), data, count);
+  }
+
+  boost::container::small_vector<char, 128> bytes_;
 };
 
 // The results of one computation, by the signature of its arguments. They never move.
@@ -52,7 +59,11 @@ class Memo {
   }
 
  private:
-  std::unordered_map<std::string, Result> results_;
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming)
+  };
+
+  std::unordered_map<std::string, Result, TextHash, std::equal_to<>> results_;
 };
 
 }  // namespace shardwright

@@ -15,11 +15,9 @@ std::set<TimePoint> likely_peaks(const Accountant& accountant) {
   const TimeModel& model = accountant.model();
   const std::uint32_t stages = model.deployment().pipeline.stages;
   if (stages > 1) {
-    return {accountant.fullest_point(), accountant.fullest_point(0),
-            accountant.fullest_point(stages - 1)};
+    return {accountant.peak().time, accountant.peak(0).time, accountant.peak(stages - 1).time};
   }
-  return {accountant.fullest_point(),
-          std::min(model.step().kernel_count, model.step().step_count - 1)};
+  return {accountant.peak().time, std::min(model.step().kernel_count, model.step().step_count - 1)};
 }
 
 }  // namespace
@@ -33,7 +31,8 @@ Repricer::Repricer(const TimeModel& model, std::span<const Strategy> strategies)
       weight_traffic_(activation_traffic_.size()) {
   const Accountant accountant(model, strategies, {});
   for (const TimePoint point : likely_peaks(accountant)) {
-    snapshots_.push_back({point, accountant.profile()[point]});
+    snapshots_.push_back(
+        {point, accountant.profile().peaks_between(std::array{point, point + 1}).front().bytes});
   }
   std::map<std::pair<KindId, Strategy>, std::size_t> numbers;
   for (NodeId node = 0; node < strategies.size(); ++node) {
@@ -56,7 +55,7 @@ void Repricer::add_node(const TimeModel& model, NodeId node, std::size_t choice)
     ++choices_[choice].counts_by_part[step.part_of(node)];
   }
   const Candidate& candidate = choices_[choice].candidate;
-  for (const auto& range : step.nodes[node].live_ranges) {
+  for (const auto& range : step.node_ranges[node]) {
     if (!applies(range.when, candidate.is_recomputed)) continue;
     for (Snapshot& snapshot : snapshots_) {
       if (snapshot.point < range.begin || snapshot.point >= range.end) continue;

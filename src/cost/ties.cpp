@@ -17,7 +17,7 @@ Sort sort_of(const Graph& graph, const TieSubject& node) {
 }
 
 void tie_layers(const Graph& graph, std::span<const TieSubject> nodes, DisjointSets& sets) {
-  const std::vector<std::optional<Layer>> layers = find_layers(graph);
+  const Layers layers(graph);
   Interner<Sort> sorts;
   std::map<std::pair<Layer, std::uint32_t>, std::uint32_t> counts;
   std::map<std::array<std::uint32_t, 4>, NodeId> firsts;

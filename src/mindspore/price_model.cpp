@@ -27,7 +27,7 @@ class PricedByMindSpore final : public PricedModel {
   std::size_t strategy_count(NodeId node) const override {
     return model_.nodes().candidate_list_of(node).candidates.size();
   }
-  std::string_view name_of(NodeId node) const override { return model_.name_of(node); }
+  std::string name_of(NodeId node) const override { return model_.name_of(node); }
   double cost_unit() const override { return model_.objective_per_cost(); }
 
   Totals describe(std::span<const Strategy> strategies, const Communicator& /*ranks*/,

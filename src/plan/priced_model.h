@@ -36,7 +36,7 @@ class PricedModel {
   virtual NodeId node_count() const = 0;
   virtual std::size_t edge_count() const = 0;
   virtual std::size_t strategy_count(NodeId node) const = 0;
-  virtual std::string_view name_of(NodeId node) const = 0;
+  virtual std::string name_of(NodeId node) const = 0;
   // What one unit of the search's integer cost stands for.
   virtual double cost_unit() const = 0;
 

@@ -4,6 +4,7 @@
 
 #include "plan/make_plan.h"
 #include "plan/time/breakdown.h"
+#include "plan/time/choices.h"
 #include "planner/infeasibility.h"
 #include "planner/leaner_plan.h"
 #include "planner/like_layers.h"
@@ -47,7 +48,7 @@ UniformPlan best_form_of(const Recipe& recipe, UniformPlan best, const Conclusio
 std::optional<UniformPlan> compare_with_recipe(const ConclusionInput& from, Configurations& tree) {
   const TimeModel& model = *from.model.timed();
   Solution& plan = tree.nodes[tree.best()].best;
-  const Recipe recipe = nearest_recipe(model, plan.strategies);
+  const Recipe recipe = nearest_recipe(model, count_choices(model, plan.strategies, from.ranks));
   const std::optional<PricedRecipe> priced = RecipeSolver(model, from.ranks).price_nearest(recipe);
   if (!priced) return std::nullopt;
   if (priced->figures.fits) {

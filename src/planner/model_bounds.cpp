@@ -1,8 +1,8 @@
 #include "planner/model_bounds.h"
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
+
 #include "cost/time/roofline.h"
 
 namespace shardwright {
@@ -52,14 +52,15 @@ bool is_free_for_one_example(const NodeKind& kind) {
 Bytes state_bytes(const TimeModel& model) {
   const Training& training = model.deployment().training;
   Bytes total = 0;
-  for (NodeId node = model.step().kernel_count; node < model.step().nodes.size(); ++node) {
-    const NodeKind& kind = model.step().kind_of(node);
+  const std::vector<std::int64_t> counts = model.step().count_kinds();
+  for (KindId id = 0; id < counts.size(); ++id) {
+    const NodeKind& kind = model.step().node_kinds[id];
     if (kind.role != NodeRole::parameter) continue;
     const double bytes = kind.operands[0].element_bytes;
     const double trained = kind.operands[0].has_gradient
                                ? training.gradient_bytes(bytes) + training.state_bytes(bytes)
                                : 0;
-    total += whole_bytes(element_count(kind.operands[0].view), bytes + trained);
+    total += counts[id] * whole_bytes(element_count(kind.operands[0].view), bytes + trained);
   }
   return total;
 }
@@ -92,23 +93,6 @@ double least_seconds_of(const TimeModel& model, std::int64_t devices) {
   return (sum.forward + sum.backward) *
          static_cast<double>(own.micro_batches * own.mesh.device_count()) /
          static_cast<double>(devices);
-}
-
-TimePoint peak_of_activations(const TimeModel& model) {
-  const StepGraph& step = model.step();
-  std::vector<Bytes> profile(step.step_count + 1);
-  for (const StepGraph::Node& node : step.nodes) {
-    const std::vector<Operand>& operands = step.node_kinds[node.kind].operands;
-    for (const auto& live_range : node.live_ranges) {
-      if (live_range.what >= operands.size() || !applies(live_range.when, false)) continue;
-      const Operand& operand = operands[live_range.what];
-      const Bytes bytes = operand.is_weight ? 0 : operand.bytes_of(element_count(operand.view));
-      profile[live_range.begin] += bytes;
-      profile[live_range.end] -= bytes;
-    }
-  }
-  std::partial_sum(profile.begin(), profile.end(), profile.begin());
-  return static_cast<TimePoint>(std::ranges::max_element(profile) - profile.begin());
 }
 
 }  // namespace shardwright

@@ -12,9 +12,6 @@ Bytes state_bytes(const TimeModel& model);
 // faster than that number. `model` gives the graph, with one micro-batch; `deployment` the options.
 bool more_micro_batches_never_help(const TimeModel& model, const Deployment& deployment);
 
-// The time point at which the most activations are alive, if nothing is split or recomputed.
-TimePoint peak_of_activations(const TimeModel& model);
-
 // The arithmetic of the forward and backward passes, spread evenly. No plan on so many devices is
 // faster.
 double least_seconds_of(const TimeModel& model, std::int64_t devices);

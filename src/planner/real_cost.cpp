@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "plan/time/accountant.h"
+#include "plan/time/choices.h"
 #include "planner/solutions.h"
 
 namespace shardwright {
@@ -23,7 +24,7 @@ Cost cost_of_seconds(double seconds) {
 // search of those can prove it optimal.
 Solution with_real_cost(const TimeModel& model, Solution solution, const Communicator& ranks) {
   if (!has_plan(solution.status)) return solution;
-  const Cost plain_sum = rounded_cost_of(model, solution.strategies);
+  const Cost plain_sum = rounded_cost_of(model, solution.strategies, ranks);
   if (plain_sum == kForbidden) return only_bound(solution.lower_bound);
   const Accountant accountant(model, solution.strategies, ranks);
   const StepTime time = accountant.step_time(accountant.accounts());

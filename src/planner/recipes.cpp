@@ -1,6 +1,7 @@
 #include "planner/recipes.h"
 
 #include "plan/time/breakdown.h"
+#include "plan/time/choices.h"
 #include "planner/planner_input.h"
 #include "planner/relaxation/relaxation.h"
 #include "planner/solutions.h"
@@ -11,7 +12,7 @@ RecipeSolver::RecipeSolver(const TimeModel& model, const Communicator& ranks)
     : model_(model), ranks_(is_very_large(model.graph()) ? ranks : Communicator()) {
   if (!is_very_large(model.graph())) return;
   uncut_.emplace(model, Pipeline{model.deployment().pipeline.stages});
-  chain_.emplace(*uncut_);
+  chain_.emplace(*uncut_, ranks_);
 }
 
 // A relaxation's plan is nearly always a plan of the model too, and takes a fraction of the time.
@@ -20,11 +21,12 @@ Solution RecipeSolver::fastest_among(const StrategyFilter& filter) const {
   if (chain_ && has_small_blocks(*chain_)) {
     const Prices plain{.passes = static_cast<double>(model_.deployment().micro_batches),
                        .update = 1};
-    ChainRelaxation found = relax(uncut_.value(), *chain_, plain, ranks_, filter);
+    const ChainRelaxation found = relax(uncut_.value(), *chain_, plain, ranks_, filter);
     if (std::isinf(found.cost)) return nothing_works();
-    const Cost cost = rounded_cost_of(model_, found.strategies);
-    if (cost != kForbidden && !model_.ties().first_breach(found.strategies)) {
-      return {Status::feasible, std::move(found.strategies), cost, 0, ""};
+    std::vector<Strategy> strategies = found.strategies_of(*chain_);
+    const Cost cost = rounded_cost_of(model_, strategies, ranks_);
+    if (cost != kForbidden && !model_.ties().first_breach(strategies)) {
+      return {Status::feasible, std::move(strategies), cost, 0, ""};
     }
   }
   return Formulation(model_, {.filter = filter, .memory_limit = kNoMemoryLimit})
@@ -40,23 +42,24 @@ std::optional<PricedRecipe> RecipeSolver::price_as_given(const NamedRecipe& name
   const Deployment& deployment = model_.deployment();
   const Mesh& mesh = deployment.mesh;
   const bool trains = deployment.phase == Phase::training;
-  return PricedRecipe{{.name = named.name,
-                       .mesh = mesh.to_string(),
-                       .replicate = mesh.size_of(recipe.data & ~recipe.shard),
-                       .shard = mesh.size_of(recipe.data & recipe.shard),
-                       .tensor = mesh.size_of(recipe.tensor),
-                       .context = mesh.size_of(recipe.context),
-                       .expert = mesh.size_of(recipe.expert),
-                       .micro_batches = deployment.micro_batches,
-                       .weight_shards = mesh.size_of(recipe.shard),
-                       .shards_optimizer = trains && (recipe.shards_optimizer || recipe.shard != 0),
-                       .recomputes = recipe.recomputes,
-                       .is_even = splits_evenly(model_, solution.strategies),
-                       .breakdown = breakdown,
-                       .fits = breakdown.peak_memory() <= deployment.memory_limit,
-                       .pipeline = {deployment.pipeline.stages, deployment.pipeline.kind,
-                                    deployment.pipeline.chunks}},
-                      std::move(solution)};
+  return PricedRecipe{
+      {.name = named.name,
+       .mesh = mesh.to_string(),
+       .replicate = mesh.size_of(recipe.data & ~recipe.shard),
+       .shard = mesh.size_of(recipe.data & recipe.shard),
+       .tensor = mesh.size_of(recipe.tensor),
+       .context = mesh.size_of(recipe.context),
+       .expert = mesh.size_of(recipe.expert),
+       .micro_batches = deployment.micro_batches,
+       .weight_shards = mesh.size_of(recipe.shard),
+       .shards_optimizer = trains && (recipe.shards_optimizer || recipe.shard != 0),
+       .recomputes = recipe.recomputes,
+       .is_even = splits_evenly(model_, count_choices(model_, solution.strategies, ranks_)),
+       .breakdown = breakdown,
+       .fits = breakdown.peak_memory() <= deployment.memory_limit,
+       .pipeline = {deployment.pipeline.stages, deployment.pipeline.kind,
+                    deployment.pipeline.chunks}},
+      std::move(solution)};
 }
 
 std::optional<PricedRecipe> RecipeSolver::price(const NamedRecipe& recipe) const {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "plan/time/breakdown.h"
+#include "plan/time/choices.h"
 #include "planner/formulation.h"
 #include "planner/plan_search.h"
 #include "planner/real_cost.h"

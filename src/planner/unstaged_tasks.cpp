@@ -1,6 +1,7 @@
 #include "planner/unstaged_tasks.h"
 
 #include "plan/time/accountant.h"
+#include "plan/time/choices.h"
 #include "planner/min_max.h"
 #include "planner/real_cost.h"
 #include "planner/relaxation/stitching.h"
@@ -115,9 +116,9 @@ class UnstagedTasks {
     const ChainRelaxation& best = *std::ranges::min_element(planes.relaxations(), {}, rank_of);
     const bool is_of_use =
         node_.task.cutoff == kForbidden || node_.lower_bound() < node_.task.cutoff;
-    if (is_of_use && !model_.ties().first_breach(best.strategies)) {
-      try_plan({Status::feasible, best.strategies, 0, 0, ""});
-    }
+    if (!is_of_use) return;
+    const Solution plan{Status::feasible, best.strategies_of(planes.chain()), 0, 0, ""};
+    if (!model_.ties().first_breach(plan.strategies)) try_plan(plan);
   }
 
   // Each relaxation treats like layers alike, so a plan that just fits is a mixture of several.
@@ -133,7 +134,7 @@ class UnstagedTasks {
   }
 
   void try_plan(const Solution& plan) {
-    if (rounded_cost_of(model_, plan.strategies) == kForbidden) return;
+    if (rounded_cost_of(model_, plan.strategies, ranks_) == kForbidden) return;
     const Bytes peak = Accountant(model_, plan.strategies, ranks_).peak_memory();
     node_.least_peak = std::min(node_.least_peak, peak);
     if (peak <= limit()) node_.learn(model_, without_bound(plan), ranks_);

@@ -27,13 +27,9 @@ std::size_t ArchiveGroup::count(const std::string& name, std::size_t size, std::
 }
 
 bool ArchiveGroup::newer_flag(const std::string& name, bool is_set) const {
-  try {
-    number(name, is_set);
-    return is_set;
-  } catch (const InputError&) {
-    if (!is_loading()) throw;
-    return false;
-  }
+  if (archive_->lacks("shared/" + folder_ + name)) return false;
+  number(name, is_set);
+  return is_set;
 }
 
 void ArchiveGroup::prices(std::vector<double>& values, Need need) const {

@@ -1,3 +1,4 @@
+#include "calibration/measurement.h"
 #include "calibration/repricer.h"
 #include "cli/predicting.h"
 #include "io/runs/recipe_fields.h"

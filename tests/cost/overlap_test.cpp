@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <limits>
 #include <map>
 #include <random>
@@ -25,8 +26,14 @@ Network toy_network(double launch_seconds, double far_latency_seconds = 0) {
   return {Mesh::parse("far=4,near=2"), cluster};
 }
 
+// A GradientReduction only refers to its transfers.
+std::span<const Transfer> kept(std::vector<Transfer> transfers) {
+  static std::deque<std::vector<Transfer>> lists;
+  return lists.emplace_back(std::move(transfers));
+}
+
 GradientReduction near_gradient(double ready_seconds, double bytes) {
-  return {ready_seconds, {{Collective::all_reduce, 0b10, bytes}}, bytes};
+  return {ready_seconds, kept({{Collective::all_reduce, 0b10, bytes}}), bytes};
 }
 
 // With one kind, every gradient has one transfer; with more, it has up to two, or none.
@@ -43,11 +50,12 @@ Gradients random_gradients(std::size_t count, std::size_t kind_count, std::mt199
     if (random() % 4 != 0) seconds += 0.7 * static_cast<double>(random() % longest_gap);
     gradient.ready_seconds = seconds;
     gradient.bytes = static_cast<double>(random() % 10);
-    gradient.transfers.resize(kind_count == 1 ? 1 : random() % 3);
-    for (Transfer& transfer : gradient.transfers) {
+    std::vector<Transfer> transfers(kind_count == 1 ? 1 : random() % 3);
+    for (Transfer& transfer : transfers) {
       transfer = kKinds[random() % kind_count];
       transfer.bytes = gradient.bytes;
     }
+    gradient.transfers = kept(std::move(transfers));
   }
   return gradients;
 }

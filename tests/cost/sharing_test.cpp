@@ -77,7 +77,7 @@ TEST(CandidateStore, ListsAgainWhatItHasNoRoomForAndKeepsWhatWasChosen) {
 void expect_kinds_as_if_found_alone(const TimeModel& model) {
   const Analysis& analysis = model.analysis();
   for (NodeId node = 0; node < model.step().kernel_count; ++node) {
-    const Kernel& kernel = analysis.kernels.all()[node];
+    const Kernel& kernel = analysis.kernels[node];
     NodeKind alone = kind_of_operation(analysis, kernel, analysis.rule_of(kernel));
     const NodeKind& shared = model.step().kind_of(node);
     // These depend on the rest of the layer.

@@ -206,7 +206,7 @@ bool is_megatron(const TimeModel& model, NodeId node, const Candidate& candidate
   const NodeKind& kind = model.step().kind_of(node);
   const Port& first = candidate.ports.front();
   if (kind.role == NodeRole::parameter) {
-    const std::string_view name = model.name_of(node);
+    const std::string name = model.name_of(node);
     if (name.ends_with("norm.weight")) return first.gradient == Layout();
     const bool by_input = name.ends_with("o_proj.weight") || name.ends_with("down_proj.weight");
     return first.gradient.role_of(0) == (by_input ? 1 : 0);

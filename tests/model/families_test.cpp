@@ -79,7 +79,7 @@ Integers windows_of(const Graph& graph) {
 std::vector<std::string> types_under(const Graph& graph, std::string_view prefix) {
   std::vector<std::string> types;
   for (const Operator& op : graph.operators()) {
-    if (op.name.starts_with(prefix)) types.emplace_back(op.type_name);
+    if (graph.name_of(op).starts_with(prefix)) types.emplace_back(op.type_name);
   }
   return types;
 }
@@ -145,10 +145,10 @@ TEST_F(FamiliesTest, EveryOperatorIsNamedAfterItsLayerAndEveryResultIsUsed) {
     std::set<TensorId> unread;
     std::string numbered;  // An 'x' for each operator that names a layer.
     for (const Operator& op : graph.operators()) {
-      EXPECT_TRUE(names.emplace(op.name).second) << op.name;
-      const bool in_layer = op.name.starts_with("model.layers.") ||
-                            op.name.starts_with("transformer.h.") ||
-                            op.name.starts_with("transformer.blocks.");
+      EXPECT_TRUE(names.emplace(graph.name_of(op)).second) << graph.name_of(op);
+      const bool in_layer = graph.name_of(op).starts_with("model.layers.") ||
+                            graph.name_of(op).starts_with("transformer.h.") ||
+                            graph.name_of(op).starts_with("transformer.blocks.");
       numbered += in_layer ? 'x' : '-';
       for (const TensorId id : op.inputs) unread.erase(id);
       unread.insert(op.outputs.begin(), op.outputs.end());

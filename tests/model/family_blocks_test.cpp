@@ -25,11 +25,13 @@ class FamilyBlocksTest : public FileTest {
         R"({{"model_type": "{}", "hidden_size": 4096, "num_hidden_layers": 4 {}}})", family, keys));
   }
 
-  static const Operator& operator_named(const Graph& graph, const std::string& name) {
-    return graph.operators().at(std::ranges::find(graph.operators(), name, &Operator::name) -
-                                graph.operators().begin());
+  static Operator operator_named(const Graph& graph, const std::string& name) {
+    for (const Operator& op : graph.operators()) {
+      if (graph.name_of(op) == name) return op;
+    }
+    throw std::out_of_range("no operator is named " + name);
   }
-  static std::string_view first_input(const Graph& graph, const std::string& name) {
+  static std::string first_input(const Graph& graph, const std::string& name) {
     return graph.name_of(operator_named(graph, name).inputs[0]);
   }
   static Shape splittable_sizes(const Graph& graph, const std::string& name) {

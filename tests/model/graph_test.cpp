@@ -92,8 +92,11 @@ TEST_F(GraphTest, FindsLayersByNameScopeWeightOrNeighbour) {
   const TensorId product = graph.add_operator("mul_2", "Mul", {x, weight}, {"c"}).outputs[0];
   graph.add_operator("relu_9", "Relu", {product}, {"d"});
   graph.add_operator("fc1", "Relu", {x}, {"e"});
-  EXPECT_THAT(find_layers(graph), testing::ElementsAre(Layer{0, 3}, Layer{1, 5}, Layer{1, 7},
-                                                       Layer{1, 7}, std::nullopt));
+  const Layers layers(graph);
+  std::vector<std::optional<Layer>> found;
+  for (const Operator& op : graph.operators()) found.push_back(layers[op.id]);
+  EXPECT_THAT(found, testing::ElementsAre(Layer{0, 3}, Layer{1, 5}, Layer{1, 7}, Layer{1, 7},
+                                          std::nullopt));
 }
 
 TEST_F(GraphTest, NamesTheOperatorAndTheCause) {
@@ -157,7 +160,7 @@ TEST_F(GraphTest, ACastLikeDoesNotReadTheTensorWhoseTypeItTakes) {
   const TensorId x = input({4});
   const TensorId result = apply("CastLike", {x, integers({1, 2})});
   EXPECT_EQ(graph.tensor(result).type, kInt64);
-  EXPECT_THAT(graph.operators().back().inputs, testing::ElementsAre(x));
+  EXPECT_THAT(graph.operators().back().inputs.to_vector(), testing::ElementsAre(x));
 }
 
 TEST_F(GraphTest, AnEmptyDimensionHasNoParts) {
@@ -224,9 +227,9 @@ NamedGraph relus(const std::vector<std::pair<std::string, std::string>>& names_a
 
 TEST(Link, OrdersOperatorsAndFindsTheOutputs) {
   const Graph graph = link(relus({{"c", "b"}, {"a", "x"}, {"b", "a"}}));
-  EXPECT_EQ(graph.operators().front().name, "a");
+  EXPECT_EQ(graph.name_of(graph.operators().front()), "a");
   EXPECT_THAT(graph.outputs(), testing::ElementsAre(graph.operators().back().outputs[0]));
-  EXPECT_EQ(graph.operators().back().name, "c");
+  EXPECT_EQ(graph.name_of(graph.operators().back()), "c");
 }
 
 TEST(Link, NamesCyclesAndUnknownOrRepeatedNames) {

@@ -46,6 +46,32 @@ TEST(Communicator, GathersEveryLengthAroundThePieceSize) {
   }
 }
 
+TEST(Communicator, DeliversToEachRankWhatEachOtherHasForIt) {
+  const Communicator world = Communicator::world(kTinyMessage);
+  // Some pairs have nothing for each other.
+  const auto message = [](int from, int to) {
+    return std::vector((from + 2 * to) % 3, 10 * from + to);
+  };
+  std::vector<std::vector<int>> outgoing;
+  std::vector<int> expected;
+  for (int other = 0; other < world.size(); ++other) {
+    outgoing.push_back(message(world.rank(), other));
+    std::ranges::copy(message(other, world.rank()), std::back_inserter(expected));
+  }
+  EXPECT_EQ(world.all_to_all(outgoing), expected);
+}
+
+TEST(Communicator, KnowsTheOwnerOfEachItem) {
+  const Communicator world = Communicator::world();
+  for (std::size_t count = 1; count < 20; ++count) {
+    const Communicator::Share share = world.share_of(count);
+    for (std::size_t item = 0; item < count; ++item) {
+      EXPECT_EQ(world.owner_of(item, count) == world.rank(),
+                share.first <= item && item < share.last);
+    }
+  }
+}
+
 TEST(Communicator, SplitsIntoGroupsThatKeepTheirOrder) {
   const Communicator world = Communicator::world(kTinyMessage);
   std::vector<int> expected;

@@ -6,6 +6,7 @@
 
 #include "cli/solving.h"
 #include "mindspore/price_model.h"
+#include "plan/time/choices.h"
 #include "planner/conclusion.h"
 #include "planner/like_layers.h"
 #include "planner/model_bounds.h"

@@ -33,6 +33,11 @@ class LargeGraphs(ProgramCase):
         self.assertGreaterEqual(min(fitting), large.cost)
         self.run_program("check", "model", "plan.h5", ranks=2)
 
+    def test_a_deep_decoder_gets_one_plan_on_any_number_of_ranks(self):
+        alone = self.solve_family("transformer-onnx", 52_800, "--memory", "2400GiB")
+        together = self.solve_family("transformer-onnx", 52_800, "--memory", "2400GiB", ranks=3)
+        self.assertEqual({**alone.document, "run": 0}, {**together.document, "run": 0})
+
     def test_a_deep_decoder_has_stages(self):
         options = ["--stages", "4", "--micro-batches", "2", "--schedule", "1f1b"]
         plan = self.solve_family("transformer", 52_800, *options, "--memory", "1PiB", gap=0.1)
@@ -65,12 +70,12 @@ class TooLittleRam(ProgramCase):
         for family in ("transformer", "transformer-json", "transformer-onnx"):
             FAMILIES[family].write(48_000, self.folder / "model")
             error = self.run_program(
-                "solve", "model", *PROBLEM, status=2, ranks=2, SHARDWRIGHT_RAM_GB="0.05"
+                "solve", "model", *PROBLEM, status=2, ranks=2, SHARDWRIGHT_RAM_GB="0.01"
             ).stderr
             self.assertRegex(
                 error,
-                r"model: its graph needs about 0.05\d GB of RAM on each rank, but "
-                "the 2 on a host each have 0.025 GB; start fewer ranks",
+                r"model: its graph needs about 0.01 GB of RAM on each rank, but "
+                "the 2 on a host each have 0.005 GB; start fewer ranks",
             )
 
     def test_a_search_is_left_out_and_the_plan_so_far_is_kept(self):

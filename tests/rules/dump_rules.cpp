@@ -64,11 +64,11 @@ std::string describe_operator(const Graph& graph, const Operator& op) {
   return fmt::format(R"({{"name":{},"type":{},"inputs":{},"outputs":{},"factors":{},)"
                      R"("input_factors":{},"output_factors":{},"combines":{},)"
                      R"("is_contraction":{},"products":{}}})",
-                     quoted_text(op.name), quoted_text(op.type_name), list_of(op.inputs, name_of),
-                     list_of(op.outputs, name_of), list_of(rule.factors, describe_factor),
-                     describe_operands(rule.inputs), describe_operands(rule.outputs),
-                     op.type->combines_results, op.type->work == Work::contraction,
-                     list_of(rule.products, describe_product));
+                     quoted_text(graph.name_of(op)), quoted_text(op.type_name),
+                     list_of(op.inputs, name_of), list_of(op.outputs, name_of),
+                     list_of(rule.factors, describe_factor), describe_operands(rule.inputs),
+                     describe_operands(rule.outputs), op.type->combines_results,
+                     op.type->work == Work::contraction, list_of(rule.products, describe_product));
 }
 
 std::string describe_model(const std::string& request) {

@@ -1,7 +1,9 @@
 #include "support/models.h"
 
+#include <fmt/format.h>
 #include "cost/time/model_source.h"
 #include "io/input.h"
+#include "search/random.h"
 #include "search/search.h"
 
 namespace shardwright {
@@ -9,6 +11,29 @@ namespace shardwright {
 Graph read_graph(const std::filesystem::path& path,
                  const std::map<std::string, std::int64_t>& dimensions) {
   return std::get<Graph>(read_input(path, dimensions));
+}
+
+Graph residual_chain(std::size_t layers, std::uint64_t width_count) {
+  constexpr std::int64_t kWidth = 2048;
+  Random random(layers);
+  Graph graph;
+  TensorId x = graph.add_tensor({"x", {512, kWidth}, kBfloat16, TensorKind::input});
+  for (std::size_t layer = 0; layer < layers; ++layer) {
+    const auto apply = [&](std::string_view part, std::string_view type,
+                           std::vector<TensorId> inputs) {
+      const std::string name = fmt::format("layers.{}.{}", layer, part);
+      return graph.add_operator(name, type, std::move(inputs), {name}).outputs[0];
+    };
+    const auto weight = [&](std::string_view part, Shape shape) {
+      return graph.add_tensor({fmt::format("layers.{}.{}.weight", layer, part), std::move(shape),
+                               kBfloat16, TensorKind::parameter});
+    };
+    const std::int64_t inner = 64 + 97 * static_cast<std::int64_t>(random.below(width_count));
+    const TensorId up = apply("up", "MatMul", {x, weight("up", {kWidth, inner})});
+    x = apply("sum", "Add", {x, apply("down", "MatMul", {up, weight("down", {inner, kWidth})})});
+  }
+  graph.add_output(x);
+  return graph;
 }
 
 Deployment deployment_on(std::string_view mesh, Phase phase) {

@@ -12,6 +12,9 @@ namespace shardwright {
 Graph read_graph(const std::filesystem::path& path,
                  const std::map<std::string, std::int64_t>& dimensions = {});
 
+// Residual layers whose inner widths are drawn from `width_count` different ones.
+Graph residual_chain(std::size_t layers, std::uint64_t width_count);
+
 // A deployment on H100s at a flat efficiency, which closed forms can follow, and without a memory
 // limit.
 Deployment deployment_on(std::string_view mesh, Phase phase = Phase::training);

@@ -22,13 +22,13 @@ std::vector<TensorId> unmet_pins(const Analysis& analysis, const Network& networ
     if (!kernel) {
       // A mask that is never built counts as whole.
       if (held_operand(analysis, root).pinned != std::vector{Layout()}) unmet.push_back(root);
-    } else if (analysis.kernels.all()[*kernel].members.back() != analysis.graph.producer_of(root)) {
+    } else if (analysis.kernels[*kernel].members.back() != analysis.graph.producer_of(root)) {
       by_kernel[*kernel].push_back(root);
     }
   }
   std::map<NodeKind, bool> has_strategy;
   for (const auto& [number, roots] : by_kernel) {
-    const Kernel& kernel = analysis.kernels.all()[number];
+    const Kernel& kernel = analysis.kernels[number];
     const auto [entry, is_new] =
         has_strategy.try_emplace(kind_of_operation(analysis, kernel, analysis.rule_of(kernel)));
     if (is_new)

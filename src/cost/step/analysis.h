@@ -21,9 +21,7 @@ struct Analysis {
   KernelRule rule_of(const Kernel& kernel) const {
     return compose(kernel, graph, views, dataflow, kernels);
   }
-  const Operator& last_of(const Kernel& kernel) const {
-    return graph.operators()[kernel.members.back()];
-  }
+  Operator last_of(const Kernel& kernel) const { return graph.operators()[kernel.members.back()]; }
   TensorId root_of(Dataflow::Read read) const {
     return dataflow.root_of(graph.operators()[read.reader].inputs[read.operand]);
   }
@@ -33,9 +31,8 @@ struct Analysis {
     if (last_of(kernel).known_type() == kCrossEntropy) return std::nullopt;
     return layers()[kernel.members.back()];
   }
-  // By operator.
-  const std::vector<std::optional<Layer>>& layers() const {
-    return found_layers.get([&] { return find_layers(graph); });
+  const Layers& layers() const {
+    return found_layers.get([&] { return Layers(graph); });
   }
 
   const Blocks& blocks() const {
@@ -44,7 +41,7 @@ struct Analysis {
   const std::vector<NodeId>& block_starts() const { return blocks().starts; }
 
   Lazy<Blocks> found_blocks;
-  Lazy<std::vector<std::optional<Layer>>> found_layers;
+  Lazy<Layers> found_layers;
   const Graph& graph;
   const Deployment& deployment;
   StrategySwitches options;

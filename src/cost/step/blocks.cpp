@@ -26,7 +26,7 @@ struct CutPlace {
 class BlockFinder {
  public:
   explicit BlockFinder(const Analysis& analysis)
-      : analysis_(analysis), kernels_(analysis.kernels.all()), places_(kernels_.size() + 1) {
+      : analysis_(analysis), kernels_(analysis.kernels), places_(kernels_.size() + 1) {
     for (NodeId kernel = 0; kernel < places_.size(); ++kernel) places_[kernel].kernel = kernel;
     measure_widths();
     mark_layers();
@@ -88,7 +88,7 @@ class BlockFinder {
     };
     const bool trains_all =
         std::ranges::any_of(kernels_, has_backward) && !has_frozen_weights(analysis_.graph);
-    const std::vector<std::optional<Layer>>& named = analysis_.layers();
+    const Layers& named = analysis_.layers();
     std::optional<Layer> current;
     NodeId last = 0;
     is_in_layer_.resize(kernels_.size());
@@ -122,7 +122,7 @@ class BlockFinder {
   }
 
   const Analysis& analysis_;
-  const std::vector<Kernel>& kernels_;
+  const KernelList& kernels_;
   std::vector<CutPlace> places_;
   std::vector<bool> is_in_layer_;
 };
@@ -154,7 +154,7 @@ Blocks find_blocks(const Analysis& analysis) {
     const auto run = std::span(places).subspan(i, std::min(stride, places.size() - i));
     blocks.starts.push_back(std::ranges::min_element(run, {}, &CutPlace::width)->kernel);
   }
-  blocks.starts.push_back(static_cast<NodeId>(analysis.kernels.all().size()));
+  blocks.starts.push_back(static_cast<NodeId>(analysis.kernels.size()));
   blocks.segment_starts.push_back(blocks.starts.back());
   return blocks;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "problem/groups.h"
+
 namespace shardwright {
 
 Dataflow::Dataflow(const Graph& graph, const Views& views, Phase phase)
@@ -13,35 +15,31 @@ Dataflow::Dataflow(const Graph& graph, const Views& views, Phase phase)
   const std::uint32_t own_order = dimension_orders_.intern({});
   for (TensorId id = 0; id < graph.tensor_count(); ++id) {
     const Tensor& tensor = graph.tensor(id);
-    aliases_.push_back({id, own_order});
+    const OperatorId producer = graph.producer_of(id);
+    if (producer != kNoOperator && graph.operators()[producer].known_type() == "Transpose") {
+      add_alias_of_transpose(graph.operators()[producer]);
+    } else {
+      roots_.push_back(id);
+      orders_.push_back(own_order);
+    }
     is_weight_free_.push_back(
         tensor.kind == TensorKind::result
-            ? std::ranges::all_of(graph.operators()[graph.producer_of(id)].inputs,
+            ? std::ranges::all_of(graph.operators()[producer].inputs,
                                   [&](TensorId input) { return is_weight_free(input); })
             : tensor.kind != TensorKind::parameter);
   }
-  for (OperatorId id = 0; id < graph.operators().size(); ++id) {
-    if (graph.operators()[id].known_type() == "Transpose") alias_transpose(id);
-  }
-  reads_ = Groups<Read>(graph.tensor_count(), [&](const auto& add) {
-    for (OperatorId id = 0; id < graph.operators().size(); ++id) {
-      const Operator& op = graph.operators()[id];
-      if (!runs(op)) continue;
-      for (std::uint32_t i = 0; i < op.inputs.size(); ++i) add(root_of(op.inputs[i]), Read{id, i});
-    }
-  });
-  for (const TensorId output : graph.outputs()) is_output_[aliases_[output].root] = true;
+  find_reads();
+  for (const TensorId output : graph.outputs()) is_output_[root_of(output)] = true;
   if (phase == Phase::training) find_gradients();
 }
 
 bool Dataflow::runs(const Operator& op) const {
   const TensorId result = op.outputs.front();
-  return aliases_[result].root == result && graph_.tensor(result).kind == TensorKind::result;
+  return root_of(result) == result && graph_.tensor(result).kind == TensorKind::result;
 }
 
-void Dataflow::alias_transpose(OperatorId id) {
-  const Operator& op = graph_.operators()[id];
-  const Rule& rule = views_.rule_of(id);
+void Dataflow::add_alias_of_transpose(const Operator& op) {
+  const Rule& rule = views_.rule_of(op.id);
   const Alias input = alias_of(op.inputs[0]);
   std::vector<Layout::Role> order;
   for (const Rule::Dimension& dimension : rule.outputs[0]) {
@@ -50,7 +48,26 @@ void Dataflow::alias_transpose(OperatorId id) {
     order.push_back(input.root_dimensions.empty() ? static_cast<Layout::Role>(index)
                                                   : input.root_dimensions[index]);
   }
-  aliases_[op.outputs[0]] = {input.root, dimension_orders_.intern(std::move(order))};
+  roots_.push_back(input.root);
+  orders_.push_back(dimension_orders_.intern(std::move(order)));
+}
+
+void Dataflow::find_reads() {
+  const Groups<Read> reads(graph_.tensor_count(), [&](const auto& add) {
+    for (const Operator& op : graph_.operators()) {
+      if (!runs(op)) continue;
+      for (std::uint32_t i = 0; i < op.inputs.size(); ++i)
+        add(root_of(op.inputs[i]), Read{op.id, i});
+    }
+  });
+  for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+    first_reads_.push_back(reads_.size());
+    for (const Read& read : reads[id]) {
+      reads_.readers.push_back(read.reader);
+      reads_.operands.push_back(read.operand);
+    }
+  }
+  first_reads_.push_back(reads_.size());
 }
 
 // A tensor has a gradient if it lies on a path of real numbers from a trained weight to an output.
@@ -67,7 +84,7 @@ void Dataflow::find_gradients() {
   // Readers come later than what they read, so they are settled first.
   const auto sends_gradient = [&](const Read& read) -> bool { return has_backward_[read.reader]; };
   for (auto id = static_cast<TensorId>(graph_.tensor_count()); id-- > 0;) {
-    if (!is_output_[id] && std::ranges::none_of(reads_[id], sends_gradient)) {
+    if (!is_output_[id] && std::ranges::none_of(reads_of(id), sends_gradient)) {
       has_gradient_[id] = false;
     }
     if (has_gradient_[id] && graph_.producer_of(id) != kNoOperator)

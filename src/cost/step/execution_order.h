@@ -33,19 +33,22 @@ class ExecutionOrder {
   TimePoint backward_step(TimePoint kernel) const { return backward_steps_[kernel]; }
   // Those points, by block. Empty without a pipeline or a backward pass.
   const std::vector<TimePoint>& backward_starts() const { return backward_starts_; }
+  const std::vector<Span>& layers() const { return layers_; }
   // Null if the kernel is never recomputed.
   const Span* layer_of(TimePoint kernel) const {
-    return layer_numbers_[kernel] ? &layers_[*layer_numbers_[kernel]] : nullptr;
+    const std::optional<std::uint32_t> number = layer_numbers_.find(kernel);
+    return number ? &layers_[*number] : nullptr;
   }
 
  private:
   void find_layers_to_recompute(const Analysis& analysis);
+  std::vector<TimePoint> add_backward_pass(const Analysis& analysis);
 
   TimePoint forward_step_count_;
   TimePoint step_count_;
   std::vector<Span> layers_;
-  std::vector<std::optional<std::uint32_t>> layer_numbers_;
-  std::vector<TimePoint> backward_steps_;
+  PackedList layer_numbers_;
+  PackedList backward_steps_;
   std::vector<TimePoint> backward_starts_;
 };
 

@@ -139,7 +139,7 @@ class Composer {
                                   std::back_inserter(summed));
       forest_.forbid_splitting(summed);
     }
-    const std::span<const TensorId> outputs = graph_.operators()[id].outputs;
+    const TensorIds outputs = graph_.operators()[id].outputs;
     for (std::size_t i = 0; i < outputs.size(); ++i) made_inside_[outputs[i]] = member.outputs[i];
     result_.members.push_back(std::move(member));
   }

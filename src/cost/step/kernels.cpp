@@ -1,7 +1,8 @@
 #include "cost/step/kernels.h"
 
 #include <algorithm>
-#include <functional>
+#include <boost/container/flat_set.hpp>
+#include <boost/container/small_vector.hpp>
 #include <set>
 #include <utility>
 
@@ -141,7 +142,8 @@ class KernelFinder {
         keeps_tokens_splittable_(analysis.deployment.rules().fusion_keeps_tokens_splittable),
         result_(result),
         is_junction_(find_junctions(graph_)),
-        last_members_(graph_.operators().size(), kNoOperator) {}
+        last_members_(graph_.operators().size(), kNoOperator),
+        sorts_(last_members_.size()) {}
 
   void run() {
     for (auto id = static_cast<OperatorId>(last_members_.size()); id-- > 0;) {
@@ -150,23 +152,31 @@ class KernelFinder {
       members_ = {id};
       last_members_[id] = id;
       const Kernel::Sort sort = grow_kernel(id);
-      std::ranges::sort(members_);
-      if (Kernel* view = sort == Kernel::Sort::attention ? view_after(id) : nullptr) {
-        members_.push_back(view->members.back());
-        *view = {sort, members_};
-      } else {
-        result_.kernels_.push_back({sort, members_});
-      }
+      const OperatorId last = sort == Kernel::Sort::attention ? view_after(id).value_or(id) : id;
+      for (const OperatorId member : members_) last_members_[member] = last;
+      sorts_[last] = sort;
     }
-    std::ranges::reverse(result_.kernels_);
+    number_kernels();
   }
 
  private:
   // `end` takes an operator into the kernel, but does not go on to its inputs.
   enum class Verdict : std::uint8_t { leave, take, end };
-  using Judge = std::function<Verdict(OperatorId)>;
 
-  const Operator& op(OperatorId id) const { return graph_.operators()[id]; }
+  void number_kernels() {
+    std::vector<std::uint32_t> numbers(last_members_.size());  // By last member.
+    for (OperatorId id = 0; id < numbers.size(); ++id) {
+      if (last_members_[id] != id) continue;
+      numbers[id] = result_.sorts_.size();
+      result_.sorts_.push_back(static_cast<std::uint32_t>(sorts_[id]));
+    }
+    for (const OperatorId last : last_members_) {
+      result_.numbers_.push_back(last == kNoOperator ? PackedList::kAbsent : numbers[last]);
+    }
+    result_.members_ = PackedGroups::by_key(result_.numbers_, result_.sorts_.size());
+  }
+
+  Operator op(OperatorId id) const { return graph_.operators()[id]; }
   const Tensor& root_of(TensorId id) const { return graph_.tensor(dataflow_.root_of(id)); }
   OperatorId maker_of(TensorId id) const { return graph_.producer_of(dataflow_.root_of(id)); }
 
@@ -177,18 +187,17 @@ class KernelFinder {
     });
   }
 
-  // Finds the kernel of a lone Reshape after attention. Attention absorbs it, so that it and the
-  // next projection keep one copy of the result between them.
-  Kernel* view_after(OperatorId id) {
-    const std::span<const Dataflow::Read> reads = dataflow_.reads_of(op(id).outputs[0]);
-    if (reads.size() != 1) return nullptr;
+  // Finds a lone Reshape after attention. Attention absorbs it, so that it and the next projection
+  // keep one copy of the result between them.
+  std::optional<OperatorId> view_after(OperatorId id) const {
+    const Dataflow::Reads reads = dataflow_.reads_of(op(id).outputs[0]);
+    if (reads.size() != 1) return std::nullopt;
     const OperatorId reader = reads[0].reader;
     if (op(reader).known_type() != "Reshape" || last_members_[reader] != reader ||
         !is_only_read_by(id, [&](Dataflow::Read read) { return read.reader == reader; })) {
-      return nullptr;
+      return std::nullopt;
     }
-    return &*std::ranges::lower_bound(result_.kernels_, reader, std::greater(),
-                                      [](const Kernel& kernel) { return kernel.members.back(); });
+    return reader;
   }
 
   bool only_builds_masks(OperatorId id) const {
@@ -200,9 +209,9 @@ class KernelFinder {
   }
 
   // Later producers come first, so all readers of a tensor have been judged before its producer.
-  void grow(std::span<const TensorId> start, const Judge& judge) {
-    std::set<OperatorId> waiting;
-    const auto add = [&](std::span<const TensorId> tensors) {
+  void grow(const auto& start, const auto& judge) {
+    boost::container::small_flat_set<OperatorId, 8> waiting;
+    const auto add = [&](const auto& tensors) {
       for (const TensorId id : tensors) {
         if (root_of(id).kind == TensorKind::result) waiting.insert(maker_of(id));
       }
@@ -211,7 +220,8 @@ class KernelFinder {
       return last_members_[read.reader] == members_[0] && !reads_stack_of_experts(graph_, read);
     };
     for (add(start); !waiting.empty();) {
-      const OperatorId id = waiting.extract(std::prev(waiting.end())).value();
+      const OperatorId id = *waiting.rbegin();
+      waiting.erase(id);
       if (last_members_[id] != kNoOperator || !is_only_read_by(id, is_inside)) continue;
       const Verdict verdict = judge(id);
       if (verdict == Verdict::leave) continue;
@@ -274,7 +284,7 @@ class KernelFinder {
   bool grow_attention(OperatorId last, std::size_t weights_input) {
     bool has_softmax = false;
     std::optional<OperatorId> scores;
-    grow({&op(last).inputs[weights_input], 1}, [&](OperatorId id) {
+    grow(std::array{op(last).inputs[weights_input]}, [&](OperatorId id) {
       if (result_.is_mask_[op(id).outputs[0]]) return Verdict::leave;
       has_softmax = has_softmax || op(id).known_type() == "Softmax";
       if (is_light(op(id))) return Verdict::take;
@@ -327,7 +337,7 @@ class KernelFinder {
 
   void grow_chain(OperatorId last) {
     std::vector<TensorId> postponed;
-    const Judge judge = [&](OperatorId id) {
+    const auto judge = [&](OperatorId id) {
       if (!is_light(op(id)) || is_junction_[id] || reduces_batch(graph_, op(id)) ||
           (keeps_tokens_splittable_ &&
            (needs_all_tokens(analysis_, id) || reduces_on_its_own(graph_, op(id))))) {
@@ -345,7 +355,8 @@ class KernelFinder {
   Kernel::Sort grow_kernel(OperatorId last) {
     if (op(last).type->work == Work::attention) {
       result_.reads_scores_[last] = true;
-      take_preparations_of_attention(op(last).inputs.first(3));
+      const TensorIds inputs = op(last).inputs;
+      take_preparations_of_attention(std::array{inputs[0], inputs[1], inputs[2]});
       return Kernel::Sort::attention;
     }
     if (is_expert_product(last)) {
@@ -366,18 +377,15 @@ class KernelFinder {
   KernelList& result_;
   std::vector<bool> is_junction_;
   std::vector<OperatorId> last_members_;  // For each operator, the last one of its kernel.
+  std::vector<Kernel::Sort> sorts_;       // By last member.
   std::vector<OperatorId> members_;       // The growing kernel's operators, the last one first.
 };
 
 KernelList::KernelList(const Analysis& analysis)
     : graph_(&analysis.graph),
-      numbers_(graph_->operators().size()),
-      reads_scores_(numbers_.size()),
+      reads_scores_(graph_->operators().size()),
       is_mask_(find_masks(*graph_)) {
   KernelFinder(analysis, *this).run();
-  for (std::uint32_t number = 0; number < kernels_.size(); ++number) {
-    for (const OperatorId member : kernels_[number].members) numbers_[member] = number;
-  }
 }
 
 bool KernelList::absorbs(Dataflow::Read read) const {

@@ -19,18 +19,20 @@ struct Kernel {
   };
 
   Sort sort = Sort::single;
-  std::vector<OperatorId> members;  // In the order of the graph.
+  PackedList::Slice members;  // In the order of the graph.
 };
 
-// Groups a graph's operators into the fused kernels that frameworks really run.
-class KernelList {
+// Groups a graph's operators into the fused kernels that frameworks really run. The kernels are in
+// the order of their last members. An operator that only builds a mask is in no kernel.
+class KernelList : public IndexedList<KernelList, Kernel> {
  public:
   explicit KernelList(const Analysis& analysis);
 
-  // The kernels are in the order of their last members. An operator that only builds a mask is in
-  // no kernel.
-  const std::vector<Kernel>& all() const { return kernels_; }
-  std::optional<std::uint32_t> number_of(OperatorId member) const { return numbers_[member]; }
+  std::size_t size() const { return sorts_.size(); }
+  Kernel operator[](std::size_t number) const {
+    return {static_cast<Kernel::Sort>(sorts_[number]), members_[number]};
+  }
+  std::optional<std::uint32_t> number_of(OperatorId member) const { return numbers_.find(member); }
   // Whether a member does without this input: a mask that attention works out as it goes, or a
   // constant that is part of the kernel's code.
   bool absorbs(Dataflow::Read read) const;
@@ -39,10 +41,11 @@ class KernelList {
   friend class KernelFinder;
 
   const Graph* graph_;
-  std::vector<Kernel> kernels_;
-  std::vector<std::optional<std::uint32_t>> numbers_;  // For each operator.
-  std::vector<bool> reads_scores_;                     // For each operator.
-  std::vector<bool> is_mask_;                          // For each tensor.
+  PackedList sorts_;
+  PackedGroups members_;
+  PackedList numbers_;              // For each operator.
+  std::vector<bool> reads_scores_;  // For each operator.
+  std::vector<bool> is_mask_;       // For each tensor.
 };
 
 // If the operator is an expert's product or lookup: the input that stacks all experts' weights.

@@ -56,20 +56,10 @@ class LayerSigner {
     const Dataflow::Alias alias = dataflow_.alias_of(id);
     const auto [root, is_new] = numbers_.try_emplace(alias.root, numbers_.size());
     signature_.add(root->second, alias.root == id);
-    if (is_new) add_tensor(alias.root);
+    if (is_new) sign_tensor(analysis_, alias.root, signature_);
     if (alias.root == id) return;
     signature_.add(alias.root_dimensions);
-    add_tensor(id);
-  }
-
-  void add_tensor(TensorId id) {
-    const Shape& view = analysis_.views.of(id);
-    signature_.add(&analysis_.graph.tensor(id), &view, dataflow_.has_gradient(id),
-                   dataflow_.is_weight_free(id), is_frozen_base_weight(analysis_.graph, id),
-                   analysis_.pins.has(id));
-    if (analysis_.pins.has(id)) signature_.add(id);
-    for (std::size_t i = 0; i < view.size(); ++i)
-      signature_.add(analysis_.batching.marks_of(id, i));
+    sign_tensor(analysis_, id, signature_);
   }
 
   const Analysis& analysis_;
@@ -80,6 +70,15 @@ class LayerSigner {
 
 }  // namespace
 
+void sign_tensor(const Analysis& analysis, TensorId id, Signature& signature) {
+  const Shape& view = analysis.views.of(id);
+  signature.add(&analysis.graph.tensor(id), &view, analysis.dataflow.has_gradient(id),
+                analysis.dataflow.is_weight_free(id), is_frozen_base_weight(analysis.graph, id),
+                analysis.pins.has(id));
+  if (analysis.pins.has(id)) signature.add(id);
+  for (std::size_t i = 0; i < view.size(); ++i) signature.add(analysis.batching.marks_of(id, i));
+}
+
 bool is_projection(const NodeKind& kind) {
   return kind.work == Work::contraction && !kind.experts && !kind.operands[0].is_weight &&
          kind.operands[1].is_weight;
@@ -87,7 +86,7 @@ bool is_projection(const NodeKind& kind) {
 
 const std::vector<LayerKinds::KernelKind>& LayerKinds::of(NodeId first, std::size_t count,
                                                           bool is_named) {
-  const auto kernels = std::span(analysis_.kernels.all()).subspan(first, count);
+  const auto kernels = analysis_.kernels.slice(first, first + count);
   Signature signature;
   signature.add(is_named);
   LayerSigner signer(analysis_, signature);
@@ -98,8 +97,7 @@ const std::vector<LayerKinds::KernelKind>& LayerKinds::of(NodeId first, std::siz
   return known_.get(signature, [&] { return work_out(first, kernels, is_named); });
 }
 
-std::vector<LayerKinds::KernelKind> LayerKinds::work_out(NodeId first,
-                                                         std::span<const Kernel> kernels,
+std::vector<LayerKinds::KernelKind> LayerKinds::work_out(NodeId first, KernelList::Slice kernels,
                                                          bool is_named) {
   std::vector<KernelRule> rules;
   std::vector<NodeKind> kinds;
@@ -115,7 +113,7 @@ std::vector<LayerKinds::KernelKind> LayerKinds::work_out(NodeId first,
     kinds[i].is_in_layer = is_named;
     kinds[i].can_recompute = order_.layer_of(first + i) != nullptr;
     found.push_back({kinds_.intern(std::move(kinds[i]))});
-    const std::vector<OperatorId>& members = kernels[i].members;
+    const PackedList::Slice members = kernels[i].members;
     for (const Dataflow::Read read : rules[i].first_reads) {
       const std::size_t member = std::ranges::lower_bound(members, read.reader) - members.begin();
       found.back().first_reads.push_back({member, read.operand});

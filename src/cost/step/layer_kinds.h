@@ -32,13 +32,16 @@ class LayerKinds {
   const std::vector<KernelKind>& of(NodeId first, std::size_t count, bool is_named);
 
  private:
-  std::vector<KernelKind> work_out(NodeId first, std::span<const Kernel> kernels, bool is_named);
+  std::vector<KernelKind> work_out(NodeId first, KernelList::Slice kernels, bool is_named);
 
   const Analysis& analysis_;
   const ExecutionOrder& order_;
   Interner<NodeKind>& kinds_;
   Memo<std::vector<KernelKind>> known_;
 };
+
+// Adds all that the analysis says of a tensor. Interned objects count by their addresses.
+void sign_tensor(const Analysis& analysis, TensorId id, Signature& signature);
 
 // Whether the kind is a product of activations with a weight.
 bool is_projection(const NodeKind& kind);

@@ -28,7 +28,7 @@ TieSubject tie_subject_of(const Graph& graph, const Dataflow& dataflow, TensorId
     const Operator& op = graph.operators()[producer];
     return {producer, static_cast<std::uint32_t>(op.inputs.size() + id - op.outputs[0] + 1)};
   }
-  const std::span<const Dataflow::Read> reads = dataflow.reads_of(id);
+  const Dataflow::Reads reads = dataflow.reads_of(id);
   return reads.empty() ? TieSubject() : TieSubject{reads[0].reader, reads[0].operand + 1};
 }
 
@@ -76,18 +76,23 @@ StepGraph with_pins_shared(const Analysis& analysis, StepGraph step) {
     NodePins pins = pins_of(step.kind_of(node));
     if (pins != NodePins()) pins_by_group[groups[node]].insert(std::move(pins));
   }
-  for (NodeId node = 0; node < groups.size(); ++node) {
-    const auto entry = pins_by_group.find(groups[node]);
-    if (entry == pins_by_group.end() || entry->second.size() > 1) continue;
-    step.nodes[node].kind =
-        step.node_kinds.intern(with_pins(step.kind_of(node), *entry->second.begin()));
+  PackedList node_kinds;
+  for (NodeId node = 0; node < step.nodes.size(); ++node) {
+    const auto entry = groups.empty() ? pins_by_group.end() : pins_by_group.find(groups[node]);
+    node_kinds.push_back(
+        entry == pins_by_group.end() || entry->second.size() > 1
+            ? step.nodes[node].kind
+            : step.node_kinds.intern(with_pins(step.kind_of(node), *entry->second.begin())));
   }
-  for (StepGraph::Link& edge : step.edges) {
+  PackedList edge_kinds;
+  for (const StepGraph::Link& edge : step.edges) {
     EdgeKind kind = step.edge_kinds[edge.kind];
-    kind.source = step.nodes[edge.source].kind;
-    kind.reader = step.nodes[edge.reader].kind;
-    edge.kind = step.edge_kinds.intern(kind);
+    kind.source = node_kinds[edge.source];
+    kind.reader = node_kinds[edge.reader];
+    edge_kinds.push_back(step.edge_kinds.intern(kind));
   }
+  step.nodes.kinds = std::move(node_kinds);
+  step.edges.kinds = std::move(edge_kinds);
   return step;
 }
 

@@ -96,7 +96,7 @@ class KindBuilder {
   }
 
   void add_inner_pins(const Operator& op, const Member& member) {
-    for (std::size_t i = 0; &op != &last_ && i < op.outputs.size(); ++i) {
+    for (std::size_t i = 0; op.id != last_.id && i < op.outputs.size(); ++i) {
       if (!analysis_.pins.has(op.outputs[i])) continue;
       kind_.inner_pins.push_back(
           {member.outputs[i], held_operand(analysis_, op.outputs[i]).pinned});
@@ -113,7 +113,7 @@ class KindBuilder {
     for (std::size_t index = kernel_.members.size(); index-- > 0;) {
       const Operator& op = graph_.operators()[kernel_.members[index]];
       const bool is_redone =
-          &op != &last_ &&
+          op.id != last_.id &&
           (dataflow_.keeps(op, op.inputs.size()) ||
            std::ranges::any_of(op.outputs, [&](TensorId id) { return needed.contains(id); }));
       for (std::size_t i = 0; i < op.inputs.size(); ++i) {
@@ -231,7 +231,7 @@ class KindBuilder {
       const bool is_first = is_expert_matmul(op.known_type()) || first.size() < second.size();
       const Rule::Dimension read = loops_over({is_first ? first : second}, {experts.tokens});
       if (rows.insert(read).second) experts.activations.push_back(read);
-      if (&op != &last_) experts.activations.push_back(factors_of(member.outputs));
+      if (op.id != last_.id) experts.activations.push_back(factors_of(member.outputs));
     });
     // The tokens are kept as they arrive at their experts, among the activations.
     for (Operand& input : kind_.operands)
@@ -281,7 +281,7 @@ class KindBuilder {
     if (is_possible) return;
     throw InputError(fmt::format(
         "operator '{}' ({}) cannot run on 1/{} of the batch at a time; give --micro-batches 1",
-        last_.name, last_.type_name, count));
+        graph_.name_of(last_), last_.type_name, count));
   }
 
   const Analysis& analysis_;
@@ -289,7 +289,7 @@ class KindBuilder {
   const Dataflow& dataflow_;
   const Kernel& kernel_;
   const KernelRule& composed_;
-  const Operator& last_;
+  Operator last_;
   NodeKind kind_;
 };
 

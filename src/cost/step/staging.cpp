@@ -1,7 +1,9 @@
 #include "cost/step/staging.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <memory>
 #include <set>
 
 #include "schedule/in_flight.h"
@@ -89,67 +91,34 @@ class StageClock {
   std::vector<std::vector<Slot>> slots_;  // By stage.
 };
 
+// Finds what crosses the cuts, and moves the live ranges to the pipeline's time points.
 class StageCutter {
  public:
-  StageCutter(StepGraph step, std::span<const NodeId> block_starts, const Deployment& deployment)
-      : step_(std::move(step)),
-        schedule_(deployment.schedule()),
-        clock_(step_, block_starts, deployment) {
-    std::vector<NodeId> starts;
+  StageCutter(const StepGraph& uncut, std::span<const NodeId> block_starts,
+              const Deployment& deployment)
+      : uncut_(uncut), schedule_(deployment.schedule()), clock_(uncut, block_starts, deployment) {
     for (const std::uint32_t block : deployment.pipeline.first_blocks) {
-      starts.push_back(block_starts[block]);
+      part_starts_.push_back(block_starts[block]);
     }
-    starts.push_back(step_.kernel_count);
-    step_.parts = runs_of_nodes(step_, starts);
-    is_result_.resize(step_.nodes.size());
-    std::fill_n(is_result_.begin(), step_.kernel_count, true);
-    for (const StepGraph::Link& edge : step_.edges) {
-      is_result_[edge.reader] = true;
-      const std::uint32_t part = step_.parts[edge.reader];
-      if (part == step_.parts[edge.source]) continue;
-      far_readers_[{edge.source, step_.edge_kinds[edge.kind].source_operand}].insert(part);
-    }
+    find_crossings();
   }
 
-  StepGraph run() {
-    for (const auto& [place, parts] : far_readers_) {
-      is_result_[place.first] ? add_sends(place.first, place.second, *parts.rbegin())
-                              : add_copies(place.first, parts);
-    }
-    for (NodeId node = 0; node < step_.nodes.size(); ++node) move_ranges_of(node);
-    for (StepGraph::Link& edge : step_.edges) {
-      for (const auto& range : std::exchange(edge.live_ranges, {})) {
-        clock_.add(range, step_.parts[edge.reader], false, edge.live_ranges);
-      }
-    }
-    step_.stage_starts = clock_.stage_starts;
-    step_.step_count = step_.stage_starts.back();
-    return std::move(step_);
+  // The result has the uncut step's live ranges.
+  StepGraph cut_step() const {
+    StepGraph step = uncut_;
+    step.part_starts = part_starts_;
+    step.crossings = crossings_;
+    step.stage_starts = clock_.stage_starts;
+    step.step_count = step.stage_starts.back();
+    return step;
   }
 
- private:
-  // A result passes through every part up to its last reader.
-  void add_sends(NodeId node, std::uint32_t operand, std::uint32_t last_part) {
-    for (std::uint32_t part = step_.parts[node] + 1; part <= last_part; ++part) {
-      step_.crossings[node].sends.push_back({operand, part});
-    }
-  }
-
-  // Each stage that reads a weight or an input has one copy of it.
-  void add_copies(NodeId node, const std::set<std::uint32_t>& parts) {
-    std::set<std::uint32_t> stages{schedule_.stage_of(step_.parts[node])};
-    for (const std::uint32_t part : parts) {
-      if (stages.insert(schedule_.stage_of(part)).second)
-        step_.crossings[node].copies.push_back(part);
-    }
-  }
-
-  void move_ranges_of(NodeId node) {
-    auto& ranges = step_.nodes[node].live_ranges;
-    const auto crossing = step_.crossings.find(node);
-    for (const auto& range : std::exchange(ranges, {})) {
-      clock_.add(range, step_.parts[node], false, ranges);
-      if (crossing == step_.crossings.end()) continue;
+  void add_node_ranges(NodeId node, std::vector<NodeRange>& ranges) const {
+    const auto crossing = crossings_.find(node);
+    const std::uint32_t own_part = part_of(node);
+    for (const NodeRange& range : uncut_.node_ranges[node]) {
+      clock_.add(range, own_part, false, ranges);
+      if (crossing == crossings_.end()) continue;
       for (const std::uint32_t part : crossing->second.copies)
         clock_.add(range, part, false, ranges);
       for (const auto& [operand, part] : crossing->second.sends) {
@@ -159,50 +128,69 @@ class StageCutter {
     }
   }
 
-  StepGraph step_;
+  void add_edge_ranges(EdgeId edge, std::vector<EdgeRange>& ranges) const {
+    const std::uint32_t part = part_of(uncut_.edges[edge].reader);
+    for (const EdgeRange& range : uncut_.edge_ranges[edge]) clock_.add(range, part, false, ranges);
+  }
+
+ private:
+  std::uint32_t part_of(NodeId node) const { return uncut_.run_of(node, part_starts_); }
+
+  void find_crossings() {
+    for (const StepGraph::Link& edge : uncut_.edges) {
+      const std::uint32_t part = part_of(edge.reader);
+      if (part == part_of(edge.source)) continue;
+      far_readers_[{edge.source, uncut_.edge_kinds[edge.kind].source_operand}].insert(part);
+    }
+    for (const auto& [place, parts] : far_readers_) {
+      const auto [node, operand] = place;
+      const bool is_result = node < uncut_.kernel_count || !uncut_.edges_by_reader[node].empty();
+      is_result ? add_sends(node, operand, *parts.rbegin()) : add_copies(node, parts);
+    }
+  }
+
+  // A result passes through every part up to its last reader.
+  void add_sends(NodeId node, std::uint32_t operand, std::uint32_t last_part) {
+    for (std::uint32_t part = part_of(node) + 1; part <= last_part; ++part) {
+      crossings_[node].sends.push_back({operand, part});
+    }
+  }
+
+  // Each stage that reads a weight or an input has one copy of it.
+  void add_copies(NodeId node, const std::set<std::uint32_t>& parts) {
+    std::set<std::uint32_t> stages{schedule_.stage_of(part_of(node))};
+    for (const std::uint32_t part : parts) {
+      if (stages.insert(schedule_.stage_of(part)).second) crossings_[node].copies.push_back(part);
+    }
+  }
+
+  const StepGraph& uncut_;
   Schedule schedule_;
   StageClock clock_;
-  std::vector<bool> is_result_;  // By node. The others are weights and inputs.
+  std::vector<NodeId> part_starts_;
+  std::map<NodeId, StepGraph::Crossing> crossings_;
   // For each operand of a node: the other parts that read it.
   std::map<std::pair<NodeId, std::uint32_t>, std::set<std::uint32_t>> far_readers_;
 };
 
 }  // namespace
 
-std::vector<std::uint32_t> runs_of_nodes(const StepGraph& step, std::span<const NodeId> starts) {
-  // Each node is placed by a kernel. A waypoint serves its reader, and goes with that.
-  std::vector<NodeId> kernels(step.nodes.size(), step.kernel_count);
-  for (NodeId kernel = 0; kernel < step.kernel_count; ++kernel) kernels[kernel] = kernel;
-  for (const StepGraph::Link& edge : step.edges) {
-    if (edge.source >= step.kernel_count) {
-      const bool is_waypoint = step.kind_of(edge.source).is_waypoint;
-      kernels[edge.source] =
-          is_waypoint ? edge.reader : std::min(kernels[edge.source], edge.reader);
-    } else if (edge.reader >= step.kernel_count) {
-      kernels[edge.reader] = edge.source;
-    }
-  }
-  std::vector<std::uint32_t> runs;
-  runs.reserve(kernels.size());
-  for (const NodeId kernel : kernels) {
-    runs.push_back(kernel == step.kernel_count
-                       ? 0
-                       : std::ranges::upper_bound(starts, kernel) - starts.begin() - 1);
-  }
-  return runs;
-}
-
 PassWindows::PassWindows(const StepGraph& step, std::span<const NodeId> block_starts,
                          std::size_t first_block, std::size_t end_block)
     : forward_begin(block_starts[first_block]), forward_end(block_starts[end_block]) {
-  if (step.backward_starts.empty()) return;
-  backward_begin = step.backward_starts[end_block - 1];
-  backward_end = first_block == 0 ? step.step_count : step.backward_starts[first_block - 1];
+  const std::vector<TimePoint>& starts = step.order.backward_starts();
+  if (starts.empty()) return;
+  backward_begin = starts[end_block - 1];
+  backward_end = first_block == 0 ? step.step_count : starts[first_block - 1];
 }
 
-StepGraph cut_into_stages(StepGraph step, std::span<const NodeId> block_starts,
+StepGraph cut_into_stages(const StepGraph& uncut, std::span<const NodeId> block_starts,
                           const Deployment& deployment) {
-  return StageCutter(std::move(step), block_starts, deployment).run();
+  const auto cutter = std::make_shared<const StageCutter>(uncut, block_starts, deployment);
+  StepGraph step = cutter->cut_step();
+  step.node_ranges = {step.nodes.size(), std::bind_front(&StageCutter::add_node_ranges, cutter)};
+  step.edge_ranges = {step.edges.size(), std::bind_front(&StageCutter::add_edge_ranges, cutter)};
+  return step;
 }
 
 }  // namespace shardwright

@@ -6,11 +6,6 @@
 
 namespace shardwright {
 
-// For each node, which run of kernels it belongs to. `starts` has the first kernel of each run, and
-// then the number of kernels. A result goes with its producer, and a weight or an input with its
-// first reader. An edge goes with its reader.
-std::vector<std::uint32_t> runs_of_nodes(const StepGraph& step, std::span<const NodeId> starts);
-
 // The time points of the two passes through a run of blocks, in a step that has not been cut.
 struct PassWindows {
   PassWindows(const StepGraph& step, std::span<const NodeId> block_starts, std::size_t first_block,
@@ -37,7 +32,8 @@ constexpr bool is_model_state(MemoryKind kind) {
 
 // The step as a pipeline runs it. The nodes and edges stay. The time points become those of each
 // stage's fullest moments, one stage after the other, so that one memory limit holds for them all.
-StepGraph cut_into_stages(StepGraph step, std::span<const NodeId> block_starts,
+// `uncut` must outlive the result.
+StepGraph cut_into_stages(const StepGraph& uncut, std::span<const NodeId> block_starts,
                           const Deployment& deployment);
 
 }  // namespace shardwright

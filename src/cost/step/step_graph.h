@@ -3,53 +3,25 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "base/interner.h"
-#include "cost/memory_kind.h"
-#include "cost/step/analysis.h"
-#include "problem/problem.h"
+#include "base/lazy_groups.h"
+#include "cost/step/execution_order.h"
+#include "cost/step/live_range.h"
 
 namespace shardwright {
 
-// Makes a live range depend on whether its node, or its edge's reader, is recomputed.
-enum class When : std::uint8_t { always, if_stored, if_recomputed };
-
-constexpr bool applies(When when, bool is_recomputed) {
-  return when != (is_recomputed ? When::if_stored : When::if_recomputed);
-}
-
-// Something that is in memory during the time points [begin, end).
-template <class What>
-struct LiveRange {
-  TimePoint begin = 0;
-  TimePoint end = 0;
-  What what{};
-  MemoryKind kind = MemoryKind::buffers;
-  When when = When::always;
-  std::uint32_t count = 1;  // In a pipeline, each micro-batch in flight has a copy.
-};
-
-// A node holds a piece of one of its operands, or one of these.
-inline constexpr std::uint32_t kOptimizerState = std::numeric_limits<std::uint32_t>::max();
-inline constexpr std::uint32_t kWeightGradient = kOptimizerState - 1;
-// What a kernel makes beside its operands: the experts' activations, the scores of eager attention,
-// or a loss's copies of the logits.
-inline constexpr std::uint32_t kInnerTensors = kOptimizerState - 2;
-
-// What an edge holds: the buffers in use while the tensor is resharded, the resharded copy, and the
-// buffers for the gradient. All are empty if both ends have the same layout.
-enum class EdgeBuffer : std::uint8_t { forward_peak, resharded_copy, backward_peak };
-inline constexpr std::size_t kEdgeBufferCount = 3;
-
 // One step of training or inference as the nodes and edges of a problem, with the lifetime of all
-// that they hold, but without strategies. The first nodes are the kernels.
+// that they hold, but without strategies. The first nodes are the kernels, and the others are
+// holders of tensors.
+//
+// Every rank has all nodes and edges, packed. The live ranges take many times their memory, so a
+// rank makes only those that it reads.
 struct StepGraph {
   struct Node {
     KindId kind = 0;
     std::uint32_t subject = 0;  // A tensor, or a kernel's last operator.
-    std::vector<LiveRange<std::uint32_t>> live_ranges = {};
   };
   struct Link {
     KindId kind = 0;
@@ -57,12 +29,57 @@ struct StepGraph {
     NodeId reader = 0;
     TensorId tensor = 0;
     Dataflow::Read read;  // If the reader is a kernel: its first member that reads the tensor.
-    std::vector<LiveRange<EdgeBuffer>> live_ranges = {};
   };
   // An operand of a node.
   struct Place {
     NodeId node = 0;
     std::uint32_t operand = 0;
+  };
+  // What the kernels that read a root tensor need of it, taken together.
+  struct Demand {
+    NodeId last_reader = 0;
+    TimePoint end = 0;  // From this point on none needs it. It is 0 if there is no reader.
+    std::optional<TimePoint> gradient_begin = {};  // From this point on its gradient exists.
+    bool is_within_layer = false;                  // It is made and read in one recomputable layer.
+    bool is_regathered = false;                    // As in EdgeKind.
+  };
+
+  struct NodeList : IndexedList<NodeList, Node> {
+    std::size_t size() const { return kinds.size(); }
+    [[gnu::always_inline]] Node operator[](std::size_t id) const {
+      return {kinds[id], subjects[id]};
+    }
+    void push_back(const Node& node);
+
+    PackedList kinds, subjects;
+  };
+  struct LinkList : IndexedList<LinkList, Link> {
+    std::size_t size() const { return kinds.size(); }
+    [[gnu::always_inline]] Link operator[](std::size_t id) const {
+      return {kinds[id], sources[id], readers[id], tensors[id], {members[id], operands[id]}};
+    }
+    void push_back(const Link& edge);
+
+    PackedList kinds, sources, readers, tensors, members, operands;
+  };
+  struct PlaceList {
+    std::optional<Place> operator[](TensorId id) const {
+      const std::optional<NodeId> node = nodes.find(id);
+      return node ? std::optional(Place{*node, operands[id]}) : std::nullopt;
+    }
+    void push_back(std::optional<Place> place);
+
+    PackedList nodes, operands;
+  };
+  struct DemandList {
+    Demand operator[](TensorId id) const {
+      return {last_readers[id], ends[id], gradient_begins.find(id), are_within_layer[id],
+              are_regathered[id]};
+    }
+    void push_back(const Demand& demand);
+
+    PackedList last_readers, ends, gradient_begins;
+    std::vector<bool> are_within_layer, are_regathered;
   };
 
   // How a node reaches the parts of a pipeline other than its own.
@@ -77,26 +94,46 @@ struct StepGraph {
     std::vector<std::uint32_t> copies;
   };
 
-  Interner<NodeKind> node_kinds;
-  Interner<EdgeKind> edge_kinds;
-  std::vector<Node> nodes;
-  std::vector<Link> edges;
+  explicit StepGraph(const Analysis& analysis) : order(analysis), step_count(order.step_count()) {}
+
+  const NodeKind& kind_of(NodeId node) const { return node_kinds[nodes[node].kind]; }
+  // The kernel that a node goes with: a result with its producer, and a weight or an input with its
+  // first reader. A waypoint serves its reader, and goes with that. An edge goes with its reader.
+  NodeId home_of(NodeId node) const { return homes[node]; }
+  // The nodes that go with the kernels [first, end), rising, and then the edges into them.
+  std::vector<NodeId> nodes_with(NodeId first, NodeId end) const;
+  std::vector<EdgeId> edges_into(std::span<const NodeId> readers) const;
+  // The number of nodes of each kind.
+  std::vector<std::int64_t> count_kinds() const;
+  // Which run of kernels the node goes with. `starts` has the first kernel of each run.
+  std::uint32_t run_of(NodeId node, std::span<const NodeId> starts) const;
+  std::uint32_t part_of(NodeId node) const {
+    return part_starts.empty() ? 0 : run_of(node, part_starts);
+  }
+
+  ExecutionOrder order;  // Of the step before it is cut into stages.
   TimePoint step_count = 0;
   NodeId kernel_count = 0;
-  std::vector<NodeId> layer_starts;  // The first kernel of each layer that can be recomputed.
-  // Where the readers of each root tensor find it. Constants have no place.
-  std::vector<std::optional<Place>> places;
-  std::vector<TimePoint> backward_starts = {};  // See ExecutionOrder.
+  Interner<NodeKind> node_kinds;
+  Interner<EdgeKind> edge_kinds;
+  NodeList nodes;
+  LinkList edges;
+  PackedList homes;            // By node.
+  PackedGroups nodes_by_home;  // A graph without kernels has one group.
+  PackedGroups edges_by_source;
+  PackedGroups edges_by_reader;
+  PackedGroups kernel_inputs;  // By kernel: the root tensor of each input.
+  PlaceList places;    // Where the readers of each root tensor find it. Constants have no place.
+  DemandList demands;  // By tensor.
+
+  // These two are empty until add_live_ranges (lifetimes.h).
+  LazyGroups<NodeRange> node_ranges;
+  LazyGroups<EdgeRange> edge_ranges;
 
   // These three are empty until the step is cut into stages (staging.h).
-  std::vector<std::uint32_t> parts = {};  // By node.
-  std::map<NodeId, Crossing> crossings = {};
-  std::vector<TimePoint> stage_starts = {};  // Each stage's first time point, and then step_count.
-
-  std::uint32_t part_of(NodeId node) const { return parts.empty() ? 0 : parts[node]; }
-  const NodeKind& kind_of(NodeId node) const { return node_kinds[nodes[node].kind]; }
+  std::vector<NodeId> part_starts;  // Each part's first kernel.
+  std::map<NodeId, Crossing> crossings;
+  std::vector<TimePoint> stage_starts;  // Each stage's first time point, and then step_count.
 };
-
-StepGraph build_step_graph(const Analysis& analysis);
 
 }  // namespace shardwright

@@ -32,7 +32,7 @@ void Pins::add(const std::string& text) {
   for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
     const Tensor& tensor = graph_.tensor(id);
     const TensorId root = dataflow_.root_of(id);
-    const std::string name(graph_.name_of(id));
+    const std::string name = graph_.name_of(id);
     const bool is_named = name == glob || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
     if (!is_named || graph_.tensor(root).kind == TensorKind::constant) continue;
     if (suits_rank(dimensions, tensor.shape.size())) {

@@ -177,11 +177,11 @@ std::vector<NamedRecipe> baselines_for(const TimeModel& model) {
   return baselines;
 }
 
-bool splits_evenly(const TimeModel& model, std::span<const Strategy> strategies) {
-  for (NodeId node = 0; node < model.step().kernel_count; ++node) {
-    const NodeKind& kind = model.step().kind_of(node);
+bool splits_evenly(const TimeModel& model, std::span<const NodeChoice> choices) {
+  for (const NodeChoice& choice : choices) {
+    const NodeKind& kind = model.step().node_kinds[choice.kind];
     if (kind.arithmetic.products.empty()) continue;
-    const Layout& loops = model.candidate_of(node, strategies[node]).loops;
+    const Layout& loops = model.candidate(choice.kind, choice.strategy).loops;
     Shape sizes;
     for (const Rule::Factor& factor : kind.rule.factors) sizes.push_back(factor.size);
     if (!is_even(sizes, loops, model.deployment().mesh)) return false;
@@ -189,21 +189,21 @@ bool splits_evenly(const TimeModel& model, std::span<const Strategy> strategies)
   return true;
 }
 
-Recipe nearest_recipe(const TimeModel& model, std::span<const Strategy> strategies) {
+Recipe nearest_recipe(const TimeModel& model, std::span<const NodeChoice> choices) {
   Votes tensor;
   Votes context;
   Votes expert;
   Votes split_weights;
-  for (NodeId node = 0; node < strategies.size(); ++node) {
-    const NodeKind& kind = model.step().kind_of(node);
-    const Candidate& chosen = model.candidate_of(node, strategies[node]);
+  for (const NodeChoice& choice : choices) {
+    const NodeKind& kind = model.step().node_kinds[choice.kind];
+    const Candidate& chosen = model.candidate(choice.kind, choice.strategy);
     if (kind.role == NodeRole::parameter) {
       const Layout& stored = chosen.ports[0].value;
       split_weights.add(~stored.axes_of(Layout::kCopies),
-                        static_cast<double>(element_count(kind.operands[0].view)));
+                        choice.count * static_cast<double>(element_count(kind.operands[0].view)));
     }
     if (kind.role != NodeRole::operation) continue;
-    const double flops = model_flops(kind);
+    const double flops = choice.count * model_flops(kind);
     if (kind.experts) expert.add(chosen.expert_axes, flops);
     // Attention has no vote, since context parallelism may split its heads (Ulysses).
     if (kind.work == Work::attention) continue;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cost/strategies/node_choice.h"
 #include "cost/time/model_source.h"
 
 namespace shardwright {
@@ -43,9 +44,9 @@ struct NamedRecipe {
 std::vector<NamedRecipe> baselines_for(const TimeModel& model);
 
 // Whether every product is cut into equal pieces.
-bool splits_evenly(const TimeModel& model, std::span<const Strategy> strategies);
+bool splits_evenly(const TimeModel& model, std::span<const NodeChoice> choices);
 
 // Gives each axis the use that it has in most of the plan's arithmetic, or of its weights.
-Recipe nearest_recipe(const TimeModel& model, std::span<const Strategy> strategies);
+Recipe nearest_recipe(const TimeModel& model, std::span<const NodeChoice> choices);
 
 }  // namespace shardwright

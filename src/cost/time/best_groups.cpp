@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/packed_list.h"
 #include "cost/time/overlap.h"
 
 // A collective costs a latency and a time per byte, so a group costs the sending time of its
@@ -19,7 +20,7 @@ constexpr double kRounding = 1e-13;
 
 struct TransferTimes {
   std::vector<double> latency_seconds;            // By kind of collective.
-  std::vector<std::vector<std::size_t>> kinds;    // By gradient.
+  PackedGroups kinds;                             // By gradient.
   std::vector<double> sending_seconds_before{0};  // By gradient, and one more.
 
   double sending_seconds(std::size_t first, std::size_t end) const {
@@ -30,8 +31,10 @@ struct TransferTimes {
 TransferTimes times_of(std::span<const GradientReduction> gradients, const Network& network) {
   TransferTimes times;
   std::map<std::pair<Collective, AxisSet>, std::size_t> kind_ids;
+  times.sending_seconds_before.reserve(gradients.size() + 1);
+  std::vector<std::uint32_t> kinds;
   for (const GradientReduction& gradient : gradients) {
-    std::vector<std::size_t>& kinds = times.kinds.emplace_back();
+    kinds.clear();
     double sending_seconds = 0;
     for (const Transfer& transfer : gradient.transfers) {
       const auto [entry, is_new] =
@@ -41,6 +44,7 @@ TransferTimes times_of(std::span<const GradientReduction> gradients, const Netwo
       kinds.push_back(entry->second);
       sending_seconds += network.seconds(transfer) - times.latency_seconds[entry->second];
     }
+    times.kinds.push_back(kinds);
     times.sending_seconds_before.push_back(times.sending_seconds_before.back() + sending_seconds);
   }
   return times;
@@ -60,6 +64,7 @@ class GroupFinder {
         times_(times_of(gradients, network)),
         soonest_{{.done_seconds = gradients.front().ready_seconds}},
         counted_for_end_(times_.latency_seconds.size()) {
+    soonest_.reserve(gradients.size() + 1);
     for (std::size_t end = 1; end <= gradients.size(); ++end) {
       note_uses_by(end - 1);
       while (done_in_time_ + 1 < end &&
@@ -81,9 +86,8 @@ class GroupFinder {
       deadline_seconds -= group.seconds;
       end = group.first;
     }
-    std::vector<std::int64_t> numbers(gradients_.size());
-    std::partial_sum(starts_group.begin(), starts_group.end(), numbers.begin());
-    return numbers;
+    std::partial_sum(starts_group.begin(), starts_group.end(), starts_group.begin());
+    return starts_group;
   }
 
  private:

@@ -13,11 +13,6 @@
 namespace shardwright {
 namespace {
 
-Cost to_cost(double seconds) {
-  if (std::isinf(seconds)) return kForbidden;
-  return static_cast<Cost>(std::min(seconds, kLongestSeconds) / kSecondsPerCost);
-}
-
 class SubgraphBuilder {
  public:
   SubgraphBuilder(const TimeModel& model, const ModelSource& source)
@@ -57,7 +52,7 @@ class SubgraphBuilder {
   // Without stages, the plain sum has terms of its own, which round as the first release's did.
   std::optional<Totals> weights_of(const Objective& objective, std::uint32_t part) const {
     if (!objective.empty()) return objective[part];
-    if (step_.parts.empty()) return std::nullopt;
+    if (step_.part_starts.empty()) return std::nullopt;
     return plain_weights(model_.deployment().schedule());
   }
 
@@ -114,7 +109,7 @@ class SubgraphBuilder {
     }
     if (node == 0 && !limits_.objectives.empty()) even_out_limits(id);
     if (!counts_memory()) return;
-    for (const auto& live_range : step_.nodes[node].live_ranges) {
+    for (const auto& live_range : step_.node_ranges[node]) {
       const TableId bytes = node_table(node, Content::node_bytes, key_of(live_range),
                                        [&](auto& one) { return bytes_held(one, live_range); });
       problem_.node_memory.push_back({id, live_range.begin, live_range.end, bytes});
@@ -172,7 +167,7 @@ class SubgraphBuilder {
       ++point;
     }
     if (!counts_memory()) return;
-    for (const auto& live_range : edge.live_ranges) {
+    for (const auto& live_range : step_.edge_ranges[link.id]) {
       const TableId bytes = edge_table(variant, Content::edge_bytes, key_of(live_range),
                                        [&](auto& entry) { return entry.bytes_held(live_range); });
       problem_.edge_memory.push_back({id, live_range.begin, live_range.end, bytes});
@@ -196,6 +191,11 @@ class SubgraphBuilder {
 };
 
 }  // namespace
+
+Cost to_cost(double seconds) {
+  if (std::isinf(seconds)) return kForbidden;
+  return static_cast<Cost>(std::min(seconds, kLongestSeconds) / kSecondsPerCost);
+}
 
 ModelSource::ModelSource(const TimeModel& model, Variation variation)
     : model_(model), variation_(std::move(variation)), offered_(model.step().node_kinds.size()) {}
@@ -242,20 +242,6 @@ std::vector<Problem> ModelSource::build(std::span<const Subgraph> subgraphs) con
     problems[i] = SubgraphBuilder(model_, *this).run(subgraphs[i]);
   });
   return problems;
-}
-
-Cost rounded_cost_of(const TimeModel& model, std::span<const Strategy> strategies) {
-  Cost cost = 0;
-  for (NodeId node = 0; node < strategies.size(); ++node) {
-    const Candidate& chosen = model.candidate_of(node, strategies[node]);
-    cost = add_costs(cost, to_cost(chosen.compute_seconds + chosen.communication_seconds));
-  }
-  for (const StepGraph::Link& edge : model.step().edges) {
-    const EdgeCosts& costs = model.edge_costs(edge.kind);
-    cost = add_costs(cost,
-                     to_cost(costs.at(strategies[edge.source], strategies[edge.reader]).seconds));
-  }
-  return cost;
 }
 
 }  // namespace shardwright

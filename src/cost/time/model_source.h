@@ -14,6 +14,9 @@ inline constexpr double kSecondsPerCost = 1e-12;
 // Longer times are cut off here, at about 23 days.
 inline constexpr double kLongestSeconds = 2e6;
 
+// What the search counts for one node or edge. An infinite time is forbidden.
+Cost to_cost(double seconds);
+
 // The strategies of a kind of node that a problem offers, in rising order.
 using StrategyFilter = std::function<std::vector<Strategy>(KindId)>;
 
@@ -63,9 +66,5 @@ class ModelSource final : public ProblemSource {
   Variation variation_;
   std::vector<Lazy<std::vector<Strategy>>> offered_;
 };
-
-// A plan's plain sum as the search counts it, without stages: on the fastest paths, with each term
-// rounded down.
-Cost rounded_cost_of(const TimeModel& model, std::span<const Strategy> strategies);
 
 }  // namespace shardwright

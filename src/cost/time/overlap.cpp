@@ -1,13 +1,17 @@
 #include "cost/time/overlap.h"
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <limits>
-#include <unordered_map>
 
 namespace shardwright {
 namespace {
 
-void fuse_into(std::vector<Transfer>& fused, std::span<const Transfer> transfers) {
+using FusedTransfers = boost::container::small_vector<Transfer, 4>;
+
+void fuse_into(FusedTransfers& fused, std::span<const Transfer> transfers) {
   for (const Transfer& transfer : transfers) {
     const auto same = std::ranges::find_if(fused, [&](const Transfer& other) {
       return other.collective == transfer.collective && other.axes == transfer.axes;
@@ -20,20 +24,31 @@ void fuse_into(std::vector<Transfer>& fused, std::span<const Transfer> transfers
   }
 }
 
+// For each gradient, whether it is the last of its group.
+std::vector<bool> mark_ends_of(std::span<const std::int64_t> groups) {
+  std::vector<bool> is_last(groups.size());
+  const bool are_contiguous = std::ranges::is_sorted(groups);
+  boost::unordered_flat_set<std::int64_t> later_groups;
+  for (std::size_t i = groups.size(); i-- > 0;) {
+    is_last[i] =
+        groups[i] == 0 || (are_contiguous ? i + 1 == groups.size() || groups[i + 1] != groups[i]
+                                          : later_groups.insert(groups[i]).second);
+  }
+  return is_last;
+}
+
 }  // namespace
 
 double exposed_seconds(std::span<const GradientReduction> gradients,
                        std::span<const std::int64_t> groups, double backward_end_seconds,
                        const Network& network) {
-  std::unordered_map<std::int64_t, std::size_t> last_gradient;
-  for (std::size_t i = 0; i < gradients.size(); ++i) last_gradient[groups[i]] = i;
-
-  std::unordered_map<std::int64_t, std::vector<Transfer>> waiting;
+  const std::vector<bool> ends_group = mark_ends_of(groups);
+  boost::unordered_flat_map<std::int64_t, FusedTransfers> waiting;
   double end_seconds = std::numeric_limits<double>::lowest();
   for (std::size_t i = 0; i < gradients.size(); ++i) {
-    std::vector<Transfer>& fused = waiting[groups[i]];
+    FusedTransfers& fused = waiting[groups[i]];
     fuse_into(fused, gradients[i].transfers);
-    if (groups[i] != 0 && last_gradient[groups[i]] != i) continue;
+    if (!ends_group[i]) continue;
     end_seconds = std::max(end_seconds, gradients[i].ready_seconds);
     for (const Transfer& transfer : fused) end_seconds += network.seconds(transfer);
     waiting.erase(groups[i]);

@@ -15,8 +15,8 @@ namespace shardwright {
 
 struct GradientReduction {
   double ready_seconds = 0;
-  std::vector<Transfer> transfers;
-  double bytes = 0;  // The gradient's size in a bucket.
+  std::span<const Transfer> transfers;  // Like layers share one list.
+  double bytes = 0;                     // The gradient's size in a bucket.
 };
 
 // How long the stream runs on after the backward pass. Groups may have any numbers and need not be

@@ -13,14 +13,14 @@ namespace {
 // for each byte of the overflow that it removes.
 class PathChooser {
  public:
-  PathChooser(const TimeModel& model, std::span<const Strategy> strategies, Bytes target,
-              Profile& profile)
-      : model_(model), strategies_(strategies), target_(target), profile_(profile) {}
+  PathChooser(const TimeModel& model, std::span<const Strategy> strategies, Overflows overflows)
+      : model_(model), strategies_(strategies), overflows_(std::move(overflows)) {}
 
   SlowerPaths run() {
-    for (const auto& [point, paths] : paths_in_use_at_overflows()) {
+    for (const auto& [point, overflow] : overflows_) {
+      const std::vector<EdgePath>& paths = overflow.paths;
       result_.at_overflows.insert(result_.at_overflows.end(), paths.begin(), paths.end());
-      while (profile_[point] > target_) apply(cheapest_change(paths, profile_[point] - target_));
+      while (overflow.excess_bytes > 0) apply(cheapest_change(paths, overflow.excess_bytes));
     }
     return std::move(result_);
   }
@@ -35,21 +35,6 @@ class PathChooser {
     const StepGraph::Link& edge = model_.step().edges[id];
     return model_.edge_costs(edge.kind).at(strategies_[edge.source], strategies_[edge.reader],
                                            limits);
-  }
-
-  std::map<TimePoint, std::vector<EdgePath>> paths_in_use_at_overflows() const {
-    std::map<TimePoint, std::vector<EdgePath>> paths;
-    for (EdgeId id = 0; id < model_.step().edges.size(); ++id) {
-      for (const auto& live_range : model_.step().edges[id].live_ranges) {
-        if (live_range.what == EdgeBuffer::resharded_copy) continue;  // No path changes its size.
-        for (TimePoint point = live_range.begin; point < live_range.end; ++point) {
-          if (profile_[point] > target_ && entry_of(id, kNoPeakLimits).bytes_held(live_range) > 0) {
-            paths[point].push_back({id, live_range.what});
-          }
-        }
-      }
-    }
-    return paths;
   }
 
   Change cheapest_change(std::span<const EdgePath> paths, Bytes overflow) const {
@@ -77,10 +62,11 @@ class PathChooser {
   void apply(const Change& change) {
     const EdgeCosts::Entry before = entry_of(change.edge, result_.limits_of(change.edge));
     const EdgeCosts::Entry after = entry_of(change.edge, change.limits);
-    for (const auto& live_range : model_.step().edges[change.edge].live_ranges) {
+    for (const auto& live_range : model_.step().edge_ranges[change.edge]) {
       const Bytes saved = before.bytes_held(live_range) - after.bytes_held(live_range);
-      for (TimePoint point = live_range.begin; saved > 0 && point < live_range.end; ++point) {
-        profile_[point] -= saved;
+      for (auto at = overflows_.lower_bound(live_range.begin);
+           saved > 0 && at != overflows_.end() && at->first < live_range.end; ++at) {
+        at->second.excess_bytes -= saved;
       }
     }
     result_.limits[change.edge] = change.limits;
@@ -89,16 +75,15 @@ class PathChooser {
 
   const TimeModel& model_;
   std::span<const Strategy> strategies_;
-  Bytes target_;
-  Profile& profile_;
+  Overflows overflows_;
   SlowerPaths result_;
 };
 
 }  // namespace
 
 SlowerPaths slow_down_to_fit(const TimeModel& model, std::span<const Strategy> strategies,
-                             Bytes target, Profile& profile) {
-  return PathChooser(model, strategies, target, profile).run();
+                             Overflows overflows) {
+  return PathChooser(model, strategies, std::move(overflows)).run();
 }
 
 }  // namespace shardwright

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "cost/time/time_model.h"
-#include "problem/profile.h"
 
 namespace shardwright {
 
@@ -28,10 +27,16 @@ struct SlowerPaths {
   }
 };
 
-// Trades time for smaller buffers until no time point needs more than `target`, which the smallest
-// paths must meet. `profile` starts as the memory under the fastest paths, and is kept up to date.
+// A time point at which a plan needs too much memory on its fastest paths.
+struct Overflow {
+  Bytes excess_bytes = 0;
+  std::vector<EdgePath> paths;  // Those whose buffers are in use then, in the order of their edges.
+};
+using Overflows = std::map<TimePoint, Overflow>;
+
+// Trades time for smaller buffers until no excess is left, which the smallest paths must achieve.
 // `check` repeats this choice, so it is part of the cost model and must not change.
 SlowerPaths slow_down_to_fit(const TimeModel& model, std::span<const Strategy> strategies,
-                             Bytes target, Profile& profile);
+                             Overflows overflows);
 
 }  // namespace shardwright

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "cost/step/build_step_graph.h"
+#include "cost/step/lifetimes.h"
 #include "cost/step/node_ties.h"
 #include "cost/step/staging.h"
 #include "cost/time/roofline.h"
@@ -41,7 +43,9 @@ TimeModel::Outline::Outline(std::shared_ptr<const Graph> model, Deployment setti
       graph(std::move(model)),
       analysis(*graph, deployment),
       step(with_pins_shared(analysis, build_step_graph(analysis))),
-      ties(find_ties(analysis, step, analysis.options)) {}
+      ties(find_ties(analysis, step, analysis.options)) {
+  add_live_ranges(analysis, step);
+}
 
 TimeModel::Uncut::Uncut(std::shared_ptr<const Outline> step, const Deployment& deployment)
     : outline(std::move(step)),
@@ -102,10 +106,10 @@ Ties TimeModel::ties_with_like_layers() const {
   return find_ties(analysis(), step(), switches);
 }
 
-std::string_view TimeModel::name_of(NodeId node) const {
+std::string TimeModel::name_of(NodeId node) const {
   const std::uint32_t subject = step().nodes[node].subject;
-  return step().kind_of(node).role == NodeRole::operation ? graph().operators()[subject].name
-                                                          : graph().name_of(subject);
+  return node < step().kernel_count ? graph().name_of(graph().operators()[subject])
+                                    : graph().name_of(subject);
 }
 
 bool TimeModel::trains_anything() const {
@@ -131,8 +135,8 @@ std::optional<std::string> TimeModel::infeasibility_reason() const {
     std::vector<std::string_view> causes;
     if (analysis().options.fully_uses_devices) causes.emplace_back("fully_use_devices");
     if (analysis().options.aligns_slices) causes.emplace_back("tensor_slice_align_enable");
-    return fmt::format("operator '{}' ({}) has no strategy on this mesh; turn off {}", op.name,
-                       op.type_name, fmt::join(causes, " or "));
+    return fmt::format("operator '{}' ({}) has no strategy on this mesh; turn off {}",
+                       name_of(node), op.type_name, fmt::join(causes, " or "));
   }
   return std::nullopt;
 }
@@ -141,11 +145,12 @@ void TimeModel::expect_countable_memory() const {
   // No operand is held more often than this, counting gradients, optimizer state and buffers.
   constexpr int kMostCopies = 16;
   WideCost total = 0;
-  for (NodeId node = 0; node < step().nodes.size(); ++node) {
-    for (const Operand& operand : step().kind_of(node).operands) {
-      total += WideCost{operand.bytes_of(element_count(operand.view))} * kMostCopies;
-    }
-    total += WideCost{most_bytes_of_scores(step().kind_of(node), deployment_)} * kMostCopies;
+  const std::vector<std::int64_t> counts = step().count_kinds();
+  for (KindId id = 0; id < counts.size(); ++id) {
+    const NodeKind& kind = step().node_kinds[id];
+    WideCost bytes = most_bytes_of_scores(kind, deployment_);
+    for (const Operand& one : kind.operands) bytes += one.bytes_of(element_count(one.view));
+    total += bytes * counts[id] * kMostCopies;
   }
   const std::int64_t in_flight = deployment_.pipeline.stages > 1 ? deployment_.micro_batches : 1;
   if (total > kLargestMemory / in_flight) {

@@ -43,9 +43,9 @@ class TimeModel {
   // The ties that the model would have under --tie-layers.
   Ties ties_with_like_layers() const;
   // The name of the node's operator or tensor.
-  std::string_view name_of(NodeId node) const;
+  std::string name_of(NodeId node) const;
   bool trains_anything() const;
-  bool can_recompute() const { return !step().layer_starts.empty(); }
+  bool can_recompute() const { return !step().order.layers().empty(); }
   // The number of experts in the largest mixture, or 1 if there is no mixture.
   std::int64_t expert_count() const;
   // Why no plan exists, if the options leave an operator without a strategy.
@@ -112,7 +112,7 @@ class TimeModel {
   std::shared_ptr<const StepGraph> staged_;
 };
 
-inline Bytes bytes_held(const Candidate& candidate, const LiveRange<std::uint32_t>& live_range) {
+inline Bytes bytes_held(const Candidate& candidate, const NodeRange& live_range) {
   if (!applies(live_range.when, candidate.is_recomputed)) return 0;
   if (live_range.what == kOptimizerState) return candidate.optimizer_bytes;
   if (live_range.what == kWeightGradient) return candidate.gradient_bytes;

@@ -69,9 +69,10 @@ std::optional<NodeId> Model::node_of(OperatorId op) const {
   return nodes_.places[graph_->operators()[op].outputs.front()].value().node;
 }
 
-std::string_view Model::name_of(NodeId node) const {
+std::string Model::name_of(NodeId node) const {
   const NodeGraph::Node& own = nodes_.nodes[node];
-  return own.op == kNoOperator ? graph_->name_of(own.held) : graph_->operators()[own.op].name;
+  return own.op == kNoOperator ? graph_->name_of(own.held)
+                               : graph_->name_of(graph_->operators()[own.op]);
 }
 
 std::optional<Passage> Model::passage(const EdgeKind& kind, Strategy source,

@@ -40,7 +40,7 @@ class Model {
   // The node of an operator, or nothing if the search does not see it (Wiring::runs).
   std::optional<NodeId> node_of(OperatorId op) const;
   // The name of the node's operator, or of the tensor that it holds.
-  std::string_view name_of(NodeId node) const;
+  std::string name_of(NodeId node) const;
 
   // Prices an edge under a pair of strategies. Returns nothing if the pair is forbidden.
   std::optional<Passage> passage(const EdgeKind& kind, Strategy source, Strategy reader) const;

@@ -36,7 +36,7 @@ class NodeGraphBuilder {
  private:
   std::string text_of(OperatorId id) const {
     const Operator& op = graph_.operators()[id];
-    return fmt::format("operator '{}' ({})", op.name, op.type_name);
+    return fmt::format("operator '{}' ({})", graph_.name_of(op), op.type_name);
   }
 
   auto naming(const auto& text, const auto& work) const {

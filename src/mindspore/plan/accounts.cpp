@@ -40,7 +40,7 @@ class Accountant {
       accounts_.computations[op] += raw.computation;
       accounts_.operators[op] = model_.cost_weights().sum(accounts_.operators[op], record);
     } else if (record.memory_with_reuse > 0) {
-      accounts_.shared_parameters[std::string(model_.name_of(node))] = record;
+      accounts_.shared_parameters[model_.name_of(node)] = record;
     }
   }
 
@@ -64,8 +64,7 @@ class Accountant {
   void add_edge(const NodeGraph::Link& edge) {
     const Operator& reader = model_.graph().operators()[nodes_.nodes[edge.reader].op];
     const TensorId root = model_.wiring().root_of(reader.inputs[edge.input]);
-    PlacedEdge placed{
-        std::string(model_.graph().name_of(root)), {}, std::string(reader.name), edge.input};
+    PlacedEdge placed{model_.graph().name_of(root), {}, model_.graph().name_of(reader), edge.input};
     if (nodes_.nodes[edge.source].op != kNoOperator) placed.from = model_.name_of(edge.source);
     placed.path = path_of(edge, placed.tensor);
     const Passage& passage = passages_[placed.path];

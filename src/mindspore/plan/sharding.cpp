@@ -36,7 +36,7 @@ const Placement& chosen(const Model& model, std::span<const Strategy> strategies
 // MindSpore's operators add up their own partial sums, so none is left between them.
 PlacedTensor placed(const Model& model, TensorId id, const GridLayout& grid) {
   const Tensor& tensor = model.graph().tensor(id);
-  return {std::string(model.graph().name_of(id)),
+  return {model.graph().name_of(id),
           tensor.shape,
           {},
           axis_names(on_binary_mesh(grid), tensor.shape.size(), model.deployment().mesh),
@@ -53,7 +53,7 @@ PlacedOperator describe_operator(const Model& model, std::span<const Strategy> s
   const std::optional<NodeId> node = model.node_of(id);
   const std::span<const GridLayout> own =
       node ? chosen(model, strategies, *node).inputs : std::span<const GridLayout>();
-  PlacedOperator entry{std::string(op.name), std::string(op.type_name), {}, {}, {}};
+  PlacedOperator entry{model.graph().name_of(op), std::string(op.type_name), {}, {}, {}};
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     const GridLayout layout =
         i < own.size() ? own[i] : layout_at_rest(model, strategies, op.inputs[i]);
@@ -104,8 +104,8 @@ void recognise_stored(const Model& model, const LazyList<PlacedTensor>& list, bo
   expect_no_more(list, index);
 }
 
-bool are_described(const Model& model, std::span<const TensorId> tensors,
-                   std::span<const GridLayout> layouts, std::span<const PlacedTensor> entries) {
+bool are_described(const Model& model, TensorIds tensors, std::span<const GridLayout> layouts,
+                   std::span<const PlacedTensor> entries) {
   if (entries.size() != tensors.size()) return false;
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     if (placed(model, tensors[i], layouts[i]) != entries[i]) return false;
@@ -144,7 +144,7 @@ std::vector<Strategy> recognise_sharding(const Model& model, const Sharding& sha
   auto reader = sharding.operators.reader();
   for (OperatorId id = 0; id < model.graph().operators().size(); ++id) {
     const Operator& op = model.graph().operators()[id];
-    const PlacedOperator& entry = entry_named(op.name, reader, id);
+    const PlacedOperator& entry = entry_named(model.graph().name_of(op), reader, id);
     const std::optional<NodeId> node = model.node_of(id);
     if (!node) continue;
     strategies[*node] = find_strategy(

@@ -14,16 +14,19 @@ void for_each_operand(const Operator& op, const Rule& rule, const auto& visit) {
 }  // namespace
 
 Batching::Batching(const Graph& graph, const Views& views) : graph_(graph), views_(views) {
+  std::uint32_t dimension_count = 0;
   for (TensorId id = 0; id < graph.tensor_count(); ++id) {
-    first_dimensions_.push_back(first_dimensions_.back() + views.of(id).size());
+    first_dimensions_.push_back(dimension_count);
+    dimension_count += views.of(id).size();
   }
-  marks_.resize(first_dimensions_.back());
+  marks_.resize(dimension_count);
   mark_inputs();
   // Marks also spread backwards, since positions and masks are often expanded from constants.
   const auto count = static_cast<OperatorId>(graph.operators().size());
+  std::vector<Marks> factors;
   for (bool has_changed = true; std::exchange(has_changed, false);) {
-    for (OperatorId id = 0; id < count; ++id) spread_through(id);
-    for (OperatorId id = count; id-- > 0;) has_changed |= spread_through(id);
+    for (OperatorId id = 0; id < count; ++id) spread_through(id, factors);
+    for (OperatorId id = count; id-- > 0;) has_changed |= spread_through(id, factors);
   }
 }
 
@@ -46,9 +49,11 @@ void Batching::mark_inputs() {
 
 void Batching::mark_factors(TensorId tensor, const Rule::Operand& operand,
                             std::vector<Marks>& factors) const {
+  const Marks* const marks = marks_.data() + first_dimensions_[tensor];
   for (std::size_t i = 0; i < operand.size(); ++i) {
     const Rule::Dimension& dimension = operand[i];
-    Marks missing = marks_of(tensor, i);
+    Marks missing = marks[i];
+    if (missing == 0) continue;
     for (const FactorId factor : dimension) missing &= ~factors[factor];
     if (missing == 0 || dimension.empty()) continue;
     // Where a dimension comes apart, the batch is its major part, and the sequence follows.
@@ -68,16 +73,21 @@ std::vector<Batching::Marks> Batching::marks_of_factors(OperatorId id) const {
   return factors;
 }
 
-bool Batching::spread_through(OperatorId id) {
-  const Operator& op = graph_.operators()[id];
-  const std::vector<Marks> factors = marks_of_factors(id);
+// `factors` is only room to work in.
+bool Batching::spread_through(OperatorId id, std::vector<Marks>& factors) {
+  const Operator op = graph_.operators()[id];
+  const Rule& rule = views_.rule_of(id);
+  factors.assign(rule.factors.size(), 0);
+  for_each_operand(op, rule, [&](TensorId tensor, const Rule::Operand& operand) {
+    mark_factors(tensor, operand, factors);
+  });
   bool has_changed = false;
-  for_each_operand(op, views_.rule_of(id), [&](TensorId tensor, const Rule::Operand& operand) {
+  for_each_operand(op, rule, [&](TensorId tensor, const Rule::Operand& operand) {
+    Marks* const marks = marks_.data() + first_dimensions_[tensor];
     for (std::size_t i = 0; i < operand.size(); ++i) {
-      Marks& marks = marks_[first_dimensions_[tensor] + i];
       for (const FactorId factor : operand[i]) {
-        has_changed |= (factors[factor] & ~marks) != 0;
-        marks |= factors[factor];
+        has_changed |= (factors[factor] & ~marks[i]) != 0;
+        marks[i] |= factors[factor];
       }
     }
   });

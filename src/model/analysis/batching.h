@@ -34,13 +34,13 @@ class Batching {
 
  private:
   void mark_inputs();
-  bool spread_through(OperatorId id);
+  bool spread_through(OperatorId id, std::vector<Marks>& factors);
 
   const Graph& graph_;
   const Views& views_;
   std::int64_t batch_size_ = 1;
   std::int64_t sequence_length_ = 1;
-  std::vector<std::uint32_t> first_dimensions_{0};
+  PackedList first_dimensions_;  // Each tensor's start in `marks_`.
   std::vector<Marks> marks_;
 };
 

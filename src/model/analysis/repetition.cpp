@@ -6,56 +6,6 @@
 namespace shardwright {
 namespace {
 
-class LayerFinder {
- public:
-  explicit LayerFinder(const Graph& graph) : graph_(graph) {}
-
-  std::vector<std::optional<Layer>> run() {
-    layers_.reserve(graph_.operators().size());
-    for (const Operator& op : graph_.operators()) layers_.push_back(layer_of(op));
-    return std::move(layers_);
-  }
-
- private:
-  // The layer given by the first number that stands between `before` and one of the characters
-  // `after`.
-  std::optional<Layer> find(std::string_view text, std::string_view before,
-                            std::string_view after) {
-    for (std::size_t at = text.find(before); at != text.npos; at = text.find(before, at + 1)) {
-      std::uint64_t number = 0;
-      const auto [end, error] =
-          std::from_chars(text.begin() + at + before.size(), text.end(), number);
-      if (error == std::errc() && end != text.end() && after.find(*end) != after.npos) {
-        return Layer{lists_.intern(text.substr(0, at)), number};
-      }
-    }
-    return std::nullopt;
-  }
-
-  std::optional<Layer> layer_in(std::string_view text) {
-    if (const std::optional<Layer> layer = find(text, "-CellList/", "-")) return layer;
-    if (const std::optional<Layer> layer = find(text, ".", "./")) return layer;
-    return find(text, "/", "/");
-  }
-
-  std::optional<Layer> layer_of(const Operator& op) {
-    const std::string& scope = graph_.notes_of(op).scope;
-    if (!scope.empty()) return layer_in(scope);
-    if (const std::optional<Layer> layer = layer_in(op.name)) return layer;
-    for (const TensorId id : op.inputs) {
-      if (graph_.tensor(id).kind == TensorKind::parameter) return layer_in(graph_.name_of(id));
-    }
-    for (const TensorId id : op.inputs) {
-      if (graph_.tensor(id).kind == TensorKind::result) return layers_[graph_.producer_of(id)];
-    }
-    return std::nullopt;
-  }
-
-  const Graph& graph_;
-  Interner<std::string_view> lists_;
-  std::vector<std::optional<Layer>> layers_;
-};
-
 // For each tensor, the first tensor that stands for the same data. The caller fills in the results.
 std::vector<TensorId> original_sources(const Graph& graph) {
   using Look = std::tuple<TensorKind, Shape, int, std::optional<Integers>>;
@@ -77,8 +27,47 @@ std::vector<TensorId> original_sources(const Graph& graph) {
 
 }  // namespace
 
-std::vector<std::optional<Layer>> find_layers(const Graph& graph) {
-  return LayerFinder(graph).run();
+Layers::Layers(const Graph& graph) {
+  for (const Operator& op : graph.operators()) {
+    const std::optional<Layer> layer = layer_of(graph, op);
+    if (layer && (layers_.empty() || layers_.back() != layer)) layers_.push_back(*layer);
+    runs_.push_back(layer ? layers_.size() - 1 : PackedList::kAbsent);
+  }
+}
+
+// The layer given by the first number that stands between `before` and one of the characters
+// `after`.
+std::optional<Layer> Layers::find(std::string_view text, std::string_view before,
+                                  std::string_view after) {
+  for (std::size_t at = text.find(before); at != text.npos; at = text.find(before, at + 1)) {
+    std::uint64_t number = 0;
+    const auto [end, error] =
+        std::from_chars(text.begin() + at + before.size(), text.end(), number);
+    if (error != std::errc() || end == text.end() || after.find(*end) == after.npos) continue;
+    Signature list;
+    list.add(text.substr(0, at));
+    return Layer{lists_.get(list, [&] { return list_count_++; }), number};
+  }
+  return std::nullopt;
+}
+
+std::optional<Layer> Layers::layer_in(std::string_view text) {
+  if (const std::optional<Layer> layer = find(text, "-CellList/", "-")) return layer;
+  if (const std::optional<Layer> layer = find(text, ".", "./")) return layer;
+  return find(text, "/", "/");
+}
+
+std::optional<Layer> Layers::layer_of(const Graph& graph, const Operator& op) {
+  const std::string& scope = graph.notes_of(op).scope;
+  if (!scope.empty()) return layer_in(scope);
+  if (const std::optional<Layer> layer = layer_in(graph.name_of(op))) return layer;
+  for (const TensorId id : op.inputs) {
+    if (graph.tensor(id).kind == TensorKind::parameter) return layer_in(graph.name_of(id));
+  }
+  for (const TensorId id : op.inputs) {
+    if (graph.tensor(id).kind == TensorKind::result) return (*this)[graph.producer_of(id)];
+  }
+  return std::nullopt;
 }
 
 std::vector<OperatorId> find_originals(const Graph& graph) {

@@ -16,10 +16,28 @@ struct Layer {
   auto operator<=>(const Layer&) const = default;
 };
 
-// Finds each operator's layer from the first number in its scope or name, as in
-// "model.layers.3.mlp" or MindSpore's "blocks-CellList/3-Block/MatMul-op7". Failing that it uses
-// the name of the operator's weight, and then the layer of the operator that produces its input.
-std::vector<std::optional<Layer>> find_layers(const Graph& graph);
+// Each operator's layer. It comes from the first number in its scope or name, as in
+// "model.layers.3.mlp" or MindSpore's "blocks-CellList/3-Block/MatMul-op7". Failing that it comes
+// from the name of the operator's weight, and then from the operator that produces its input.
+class Layers {
+ public:
+  explicit Layers(const Graph& graph);
+
+  std::optional<Layer> operator[](OperatorId id) const {
+    const std::optional<std::uint32_t> run = runs_.find(id);
+    return run ? std::optional(layers_[*run]) : std::nullopt;
+  }
+
+ private:
+  std::optional<Layer> find(std::string_view text, std::string_view before, std::string_view after);
+  std::optional<Layer> layer_in(std::string_view text);
+  std::optional<Layer> layer_of(const Graph& graph, const Operator& op);
+
+  Memo<std::uint32_t> lists_;  // By name.
+  std::uint32_t list_count_ = 0;
+  std::vector<Layer> layers_;  // One for each run of operators that are in one layer.
+  PackedList runs_;            // By operator.
+};
 
 // For each operator, finds the first operator that does the same with the same weights, on inputs
 // of the same shape.

@@ -15,30 +15,23 @@ class Views {
   explicit Views(const Graph& graph);
 
   // Tensors that are equal in the graph, and have equal views, share one object here too.
-  const Shape& of(TensorId tensor) const { return *shapes_[tensor]; }
+  const Shape& of(TensorId tensor) const {
+    const std::optional<std::uint32_t> cut = shapes_.find(tensor);
+    return cut ? cut_shapes_[*cut] : graph_.tensor(tensor).shape;
+  }
   // The operator's rule, over the views of its operands.
-  const Rule& rule_of(OperatorId op) const { return *rules_[op]; }
+  const Rule& rule_of(OperatorId op) const {
+    const std::optional<std::uint32_t> cut = rules_.find(op);
+    return cut ? cut_rules_[*cut] : graph_.rule_of(graph_.operators()[op]);
+  }
 
  private:
-  // Where a dimension is cut into parts. Each cut is the product of the sizes of the parts before
-  // it.
-  using Cuts = std::vector<std::int64_t>;
-
-  void find_cuts();
-  const Cuts& cuts_of(TensorId tensor, std::size_t dimension) const;
-  const Shape& view_of(TensorId tensor);
-  Rule cut_rule_of(const Operator& op) const;
-
   const Graph& graph_;
-  // These three are needed only while the views are found.
-  std::vector<std::uint32_t>
-      first_dimensions_;                // Each tensor's start in a numbering of all dimensions.
-  std::vector<std::uint32_t> classes_;  // Dimensions that are one factor share a class.
-  std::map<std::uint32_t, Cuts> cuts_;  // By class; a class without cuts is absent.
   Interner<Shape> cut_shapes_;
-  std::vector<const Shape*> shapes_;
   Interner<Rule> cut_rules_;
-  std::vector<const Rule*> rules_;
+  // Numbers in those two, by tensor and by operator. They are absent where nothing is cut.
+  PackedList shapes_;
+  PackedList rules_;
 };
 
 }  // namespace shardwright

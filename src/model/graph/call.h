@@ -71,12 +71,12 @@ struct Call {
   std::vector<const Tensor*> inputs;  // Null for an optional input that is left out.
   const Attributes& attributes;
   std::size_t output_count = 1;
-  std::size_t output = 0;  // The output whose type or values are being inferred.
-  std::vector<std::string_view> input_names = {};  // For messages.
+  std::size_t output = 0;                     // The output whose type or values are being inferred.
+  std::vector<std::string> input_names = {};  // For messages.
 
   void add_input(const Tensor* tensor, std::string_view name) {
     inputs.push_back(tensor);
-    input_names.push_back(name);
+    input_names.emplace_back(name);
   }
   bool has_input(std::size_t index) const {
     return index < inputs.size() && inputs[index] != nullptr;

@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/range/irange.hpp>
 
-#include <numeric>
 #include "model/import/masks.h"
 #include "shardwright/error.h"
 
@@ -31,7 +31,7 @@ Rule rule_for(const OperatorType& type, const Call& call) {
   return rule;
 }
 
-Tensor result_of(const Operator& op, const Call& call, const Rule& rule) {
+Tensor result_of(const OperatorList::Form& op, const Call& call, const Rule& rule) {
   Tensor result{rule.shape_of(rule.outputs[call.output]), result_type(op.type->result_type, call)};
   if (element_count(result.shape) <= kMostKnownValues && op.type->fold != nullptr) {
     folds::store(op.type->fold(call, result.shape), result);
@@ -62,31 +62,33 @@ std::uint32_t Graph::intern_checked(std::string_view name, Tensor tensor) {
 }
 
 TensorId Graph::add_tensor(NamedTensor tensor) {
-  const std::string_view name = arena_.store(tensor.name);
-  tensors_.push_back({name, intern_checked(name, std::move(tensor))});
+  const std::string name = std::move(tensor.name);
+  tensors_.push_back(intern_checked(name, std::move(static_cast<Tensor&>(tensor))));
+  producers_.push_back(kNoOperator);
+  tensor_names_.push_back(name);
   return static_cast<TensorId>(tensors_.size() - 1);
 }
 
 void Graph::freeze(TensorId parameter) {
   Tensor frozen = tensor(parameter);
   frozen.is_frozen = true;
-  tensors_[parameter].distinct = intern(std::move(frozen));
+  tensors_.set(parameter, intern(std::move(frozen)));
 }
 
 void Graph::mark_quantised(TensorId parameter, Quantised how) {
   Tensor quantised = tensor(parameter);
   quantised.quantised = how;
-  tensors_[parameter].distinct = intern(std::move(quantised));
+  tensors_.set(parameter, intern(std::move(quantised)));
 }
 
-const Operator& Graph::add_operator(std::string_view name, std::string_view type_name,
-                                    std::vector<TensorId> inputs,
-                                    const std::vector<std::string>& output_names,
-                                    const Attributes& attributes, const OperatorNotes& notes) {
+Operator Graph::add_operator(std::string_view name, std::string_view type_name,
+                             std::vector<TensorId> inputs,
+                             const std::vector<std::string>& output_names,
+                             const Attributes& attributes, const OperatorNotes& notes) {
   Signature signature;
   signature.add(type_name, inputs.size());
   attributes.add_to(signature);
-  for (const TensorId id : inputs) signature.add(id == kNoTensor ? id : tensors_[id].distinct);
+  for (const TensorId id : inputs) signature.add(id == kNoTensor ? id : tensors_[id]);
   for (const std::string& output : output_names) signature.add(output.empty());
   const Inference& inference = inferences_.get(signature, [&] {
     try {
@@ -100,38 +102,38 @@ const Operator& Graph::add_operator(std::string_view name, std::string_view type
   attributes.take_findings_of(inference.attributes);
 
   std::erase(inputs, kNoTensor);
-  inputs.resize(rule_of(inference.op).inputs.size());
-  const Operator& op = append(inference.op, name, inputs, inference.results.size(), notes);
+  inputs.resize(inference.input_count);
+  append(name, inference.form, inputs, inference.results.size(), notes);
   auto result = inference.results.begin();
   for (const std::string& output : output_names) {
-    if (!output.empty()) add_result(output, *result++);
+    if (!output.empty()) add_result(name, output, *result++);
   }
-  return op;
+  return operators_.back();
 }
 
-const Operator& Graph::add_unknown_operator(std::string_view name, std::string_view type_name,
-                                            std::vector<TensorId> inputs,
-                                            const std::vector<NamedTensor>& results,
-                                            const OperatorNotes& notes) {
+Operator Graph::add_unknown_operator(std::string_view name, std::string_view type_name,
+                                     std::vector<TensorId> inputs,
+                                     const std::vector<NamedTensor>& results,
+                                     const OperatorNotes& notes) {
   std::erase(inputs, kNoTensor);
   Rule rule;
   for (const TensorId id : inputs) rule.inputs.push_back(rule.whole(tensor(id).shape));
   for (const Tensor& result : results) rule.outputs.push_back(rule.whole(result.shape));
-  return append_with({.name = name,
-                      .type_name = type_name,
-                      .type = &unknown_operator_type(),
-                      .rule = rules_.intern(std::move(rule)),
-                      .attributes = attributes_.intern({})},
+  return append_with(name,
+                     {std::string(type_name), &unknown_operator_type(),
+                      rules_.intern(std::move(rule)), attributes_.intern({})},
                      inputs, results, notes);
 }
 
-const Operator& Graph::copy_operator(const Graph& source, Operator op,
-                                     std::span<const TensorId> inputs,
-                                     const std::vector<NamedTensor>& results,
-                                     std::optional<Rule> other_rule) {
-  op.attributes = attributes_.intern(source.attributes_[op.attributes]);
-  op.rule = rules_.intern(std::move(other_rule).value_or(source.rule_of(op)));
-  return append_with(op, inputs, results, source.notes_of(op));
+Operator Graph::copy_operator(const Graph& source, const Operator& op,
+                              std::span<const TensorId> inputs,
+                              const std::vector<NamedTensor>& results,
+                              std::optional<Rule> other_rule) {
+  return append_with(source.name_of(op),
+                     {std::string(op.type_name), op.type,
+                      rules_.intern(std::move(other_rule).value_or(source.rule_of(op))),
+                      attributes_.intern(source.attributes_[op.attributes])},
+                     inputs, results, source.notes_of(op));
 }
 
 Graph Graph::empty_copy() const {
@@ -139,6 +141,11 @@ Graph Graph::empty_copy() const {
   copy.warnings_ = warnings_;
   copy.config_ = config_;
   return copy;
+}
+
+std::string Graph::name_of(TensorId id) const {
+  std::string name = tensor_names_[id];
+  return name.empty() && producer_of(id) != kNoOperator ? operator_names_[producer_of(id)] : name;
 }
 
 std::vector<NamedTensor> Graph::results_of(const Operator& op) const {
@@ -162,9 +169,7 @@ std::string Graph::describe(std::string_view name, std::string_view type_name,
 Graph::Inference Graph::infer(std::string_view type_name, std::span<const TensorId> inputs,
                               std::span<const std::string> output_names,
                               const Attributes& attributes) {
-  Operator op{.name = {},
-              .type_name = arena_.store(type_name),
-              .type = find_operator_type(type_name, inputs.size())};
+  OperatorList::Form op{std::string(type_name), find_operator_type(type_name, inputs.size())};
   if (op.type == nullptr) {
     throw InputError(
         "there is no rule for this type of operator, and the shapes of its results are not known; "
@@ -187,38 +192,35 @@ Graph::Inference Graph::infer(std::string_view type_name, std::span<const Tensor
     named_outputs.push_back(rule.outputs[call.output]);
   }
   rule.outputs = std::move(named_outputs);
+  const std::size_t input_count = rule.inputs.size();
   op.rule = rules_.intern(std::move(rule));
   op.attributes = attributes_.intern(attributes.values());
-  return {op, std::move(results), attributes};
+  return {operators_.intern(std::move(op)), input_count, std::move(results), attributes};
 }
 
 // The caller adds the results next, in order.
-Operator& Graph::append(Operator op, std::string_view name, std::span<const TensorId> inputs,
-                        std::size_t result_count, const OperatorNotes& notes) {
-  std::vector<TensorId> outputs(result_count);
-  std::iota(outputs.begin(), outputs.end(), tensors_.size());
-  op.name = arena_.store(name);
-  op.inputs = arena_.store(inputs);
-  op.outputs = arena_.store<TensorId>(outputs);
-  op.notes = notes_.intern(notes);
-  return operators_.emplace_back(op);
+void Graph::append(std::string_view name, std::uint32_t form, std::span<const TensorId> inputs,
+                   std::size_t result_count, const OperatorNotes& notes) {
+  operators_.push_back(form, inputs, boost::irange(tensor_count(), tensor_count() + result_count));
+  operator_names_.push_back(name);
+  notes_.push_back(distinct_notes_.intern(notes));
 }
 
-void Graph::add_result(std::string_view name, std::uint32_t distinct) {
-  const std::string_view operator_name = operators_.back().name;
-  tensors_.push_back({name == operator_name ? operator_name : arena_.store(name), distinct,
-                      static_cast<OperatorId>(operators_.size() - 1)});
+void Graph::add_result(std::string_view operator_name, std::string_view name,
+                       std::uint32_t distinct) {
+  tensors_.push_back(distinct);
+  producers_.push_back(operators_.size() - 1);
+  tensor_names_.push_back(name == operator_name ? "" : name);
 }
 
-const Operator& Graph::append_with(const Operator& op, std::span<const TensorId> inputs,
-                                   const std::vector<NamedTensor>& results,
-                                   const OperatorNotes& notes) {
-  Operator& added = append(op, op.name, inputs, results.size(), notes);
-  added.type_name = arena_.store(op.type_name);
+Operator Graph::append_with(std::string_view name, OperatorList::Form form,
+                            std::span<const TensorId> inputs,
+                            const std::vector<NamedTensor>& results, const OperatorNotes& notes) {
+  append(name, operators_.intern(std::move(form)), inputs, results.size(), notes);
   for (const NamedTensor& result : results) {
-    add_result(result.name, intern_checked(result.name, result));
+    add_result(name, result.name, intern_checked(result.name, result));
   }
-  return added;
+  return operators_.back();
 }
 
 std::int64_t Graph::attribute_of(const Operator& op, std::string_view name,

@@ -39,10 +39,11 @@ Graph as_in_version_1(const Graph& source) {
     std::vector<NamedTensor> results = source.results_of(op);
     for (NamedTensor& result : results) result = as_in_version_1(std::move(result));
     if (is_in_version_1(*op.type)) {
-      graph.copy_operator(source, op, op.inputs, results, as_in_version_1(op, source.rule_of(op)));
+      graph.copy_operator(source, op, op.inputs.to_vector(), results,
+                          as_in_version_1(op, source.rule_of(op)));
     } else {
-      graph.add_unknown_operator(op.name, op.type_name, {op.inputs.begin(), op.inputs.end()},
-                                 results, source.notes_of(op));
+      graph.add_unknown_operator(source.name_of(op), op.type_name, op.inputs.to_vector(), results,
+                                 source.notes_of(op));
     }
   }
   for (const TensorId output : source.outputs()) graph.add_output(output);

@@ -16,21 +16,31 @@ std::optional<std::int64_t> size_in(const std::map<std::string, std::int64_t>& s
 
 }  // namespace
 
+const Declarations::Entry* Declarations::entry_of(const std::string& tensor) const {
+  const std::uint32_t* number = entries_.find(tensor);
+  return number == nullptr ? nullptr : &distinct_entries_[*number];
+}
+
+const Shape* Declarations::required_shape_of(const std::string& tensor) const {
+  const std::uint32_t* number = required_shapes_.find(tensor);
+  return number == nullptr ? nullptr : &distinct_shapes_[*number];
+}
+
 void Declarations::learn_from(const std::string& tensor, const Shape& shape) {
-  const auto entry = entries_.find(tensor);
-  if (entry == entries_.end() || entry->second.sizes.size() != shape.size()) return;
+  const Entry* entry = entry_of(tensor);
+  if (entry == nullptr || entry->sizes.size() != shape.size()) return;
   for (std::size_t i = 0; i < shape.size(); ++i) {
-    const std::string& name = entry->second.sizes[i];
+    const std::string& name = entry->sizes[i];
     // Some exporters write a question mark for every size that they do not know.
     if (name.find_first_not_of("?0123456789") != std::string::npos) bind(name, shape[i]);
   }
 }
 
 std::optional<Shape> Declarations::shape_of(const std::string& tensor) const {
-  const auto entry = entries_.find(tensor);
-  if (entry == entries_.end()) return std::nullopt;
+  const Entry* entry = entry_of(tensor);
+  if (entry == nullptr) return std::nullopt;
   Shape shape;
-  for (const std::string& text : entry->second.sizes) {
+  for (const std::string& text : entry->sizes) {
     const std::optional<std::int64_t> size =
         evaluate_size(text, [&](const std::string& name) { return size_in(sizes_, name); });
     if (!size) return std::nullopt;
@@ -40,7 +50,7 @@ std::optional<Shape> Declarations::shape_of(const std::string& tensor) const {
 }
 
 ElementType Declarations::type_of(const std::string& tensor, const ElementType& fallback) const {
-  const std::int64_t code = entries_.at(tensor).type_code;
+  const std::int64_t code = entry_of(tensor)->type_code;
   return code == 0 ? fallback : element_type_of_onnx_code(code);
 }
 

@@ -3,9 +3,10 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "base/interner.h"
+#include "base/name_map.h"
 #include "model/graph/tensor.h"
 
 namespace shardwright {
@@ -17,9 +18,17 @@ class Declarations {
   struct Entry {
     std::vector<std::string> sizes;  // Numbers, names or formulas. Empty for one that is unknown.
     std::int64_t type_code = 0;      // ONNX's, or 0 if it is unknown.
+
+    auto operator<=>(const Entry&) const = default;
   };
 
-  void add(const std::string& tensor, Entry entry) { entries_[tensor] = std::move(entry); }
+  void add(const std::string& tensor, Entry entry) {
+    entries_[tensor] = distinct_entries_.intern(std::move(entry));
+  }
+  // Notes a shape that inference must agree with.
+  void require(const std::string& tensor, Shape shape) {
+    required_shapes_[tensor] = distinct_shapes_.intern(std::move(shape));
+  }
   void bind(const std::string& name, std::int64_t size) { sizes_.try_emplace(name, size); }
   // Binds the symbolic sizes in a tensor's declaration to the sizes that were inferred for it.
   void learn_from(const std::string& tensor, const Shape& shape);
@@ -27,9 +36,16 @@ class Declarations {
   // A tensor's declared shape, or nothing unless all its sizes are known.
   std::optional<Shape> shape_of(const std::string& tensor) const;
   ElementType type_of(const std::string& tensor, const ElementType& fallback) const;
+  // Null if none is required.
+  const Shape* required_shape_of(const std::string& tensor) const;
 
  private:
-  std::unordered_map<std::string, Entry> entries_;
+  const Entry* entry_of(const std::string& tensor) const;
+
+  Interner<Entry> distinct_entries_;
+  Interner<Shape> distinct_shapes_;
+  NameMap<std::uint32_t> entries_;
+  NameMap<std::uint32_t> required_shapes_;
   std::map<std::string, std::int64_t> sizes_;
 };
 

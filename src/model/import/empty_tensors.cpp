@@ -38,14 +38,14 @@ class EmptyTensorRemover {
  private:
   bool is_empty(TensorId id) const { return has_no_elements(source_.tensor(id)); }
 
-  std::vector<TensorId> filled(std::span<const TensorId> all) const {
-    std::vector ids(all.begin(), all.end());
+  std::vector<TensorId> filled(const auto& all) const {
+    std::vector<TensorId> ids(all.begin(), all.end());
     std::erase_if(ids, [&](TensorId id) { return is_empty(id); });
     return ids;
   }
 
-  std::vector<TensorId> copies_of(std::span<const TensorId> originals) const {
-    std::vector ids(originals.begin(), originals.end());
+  std::vector<TensorId> copies_of(const auto& originals) const {
+    std::vector<TensorId> ids(originals.begin(), originals.end());
     for (TensorId& id : ids) id = copies_[id];
     return ids;
   }
@@ -95,8 +95,8 @@ class EmptyTensorRemover {
     std::vector<std::string> names;
     names.reserve(outputs.size());
     for (const TensorId id : outputs) names.emplace_back(source_.name_of(id));
-    note_copies(outputs, graph_.add_operator(op.name, type_name, copies_of(inputs), names,
-                                             attributes, notes_of(op, inputs)));
+    note_copies(outputs, graph_.add_operator(source_.name_of(op), type_name, copies_of(inputs),
+                                             names, attributes, notes_of(op, inputs)));
   }
 
   // A pinned strategy has an entry for each input, so it loses those of the inputs that are gone.
@@ -110,7 +110,7 @@ class EmptyTensorRemover {
     return {notes.scope, std::move(strategy)};
   }
 
-  void note_copies(std::span<const TensorId> originals, const Operator& copy) {
+  void note_copies(const auto& originals, const Operator& copy) {
     for (std::size_t i = 0; i < originals.size(); ++i) copies_[originals[i]] = copy.outputs[i];
   }
 

@@ -25,7 +25,7 @@ void expect_few_iterations(std::int64_t count) {
 
 // Whether the condition that a Loop's body returns may differ from one iteration to the next.
 bool condition_varies(const NamedGraph& body) {
-  std::unordered_set<std::string_view> varying(body.inputs.begin(), body.inputs.end());
+  std::unordered_set<std::string> varying(body.inputs.begin(), body.inputs.end());
   varying.erase(body.inputs[1]);
   const auto varies = [&](const std::string& name) { return varying.contains(name); };
   for (const Node& node : body.nodes) {
@@ -47,7 +47,7 @@ struct ScanOutput {
 class Unroller {
  public:
   Unroller(const Node& loop, Scope& scope, const LinkBody& link_body)
-      : loop_(loop), body_(loop.bodies.front()), scope_(scope), link_body_(link_body) {}
+      : loop_(loop), body_(*loop.bodies.front()), scope_(scope), link_body_(link_body) {}
 
   void unroll_loop() {
     const std::size_t input_count = std::max(loop_.inputs.size(), kFirstCarried);

@@ -1,6 +1,7 @@
 #include "model/import/masked_assignment.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -11,17 +12,18 @@ using Node = NamedGraph::Node;
 
 class Rewriter {
  public:
-  explicit Rewriter(NamedGraph& graph) : graph_(graph) {
+  explicit Rewriter(NamedGraph& graph)
+      : graph_(graph), nodes_(graph.nodes.begin(), graph.nodes.end()) {
     for (const NamedTensor& source : graph.sources) {
       if (source.shape.empty()) scalars_.insert(source.name);
     }
-    for (const Node& node : graph.nodes) {
+    for (const Node& node : nodes_) {
       if (node.outputs.size() == 1 && !node.inputs.empty()) producers_[node.outputs[0]] = &node;
     }
   }
 
   void run() {
-    for (Node& node : graph_.nodes) {
+    for (Node& node : nodes_) {
       if (node.type_name == "ScatterND" && node.inputs.size() == 3) rewrite(node);
     }
     if (!released_.empty()) drop_unread();
@@ -57,7 +59,7 @@ class Rewriter {
   void drop_unread() {
     std::unordered_set<std::string> read(graph_.outputs.begin(), graph_.outputs.end());
     std::vector<Node> kept;
-    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
       if (node->outputs.size() == 1 && released_.contains(node->outputs[0]) &&
           !read.contains(node->outputs[0])) {
         released_.insert(node->inputs.begin(), node->inputs.end());
@@ -68,10 +70,12 @@ class Rewriter {
       }
     }
     std::ranges::reverse(kept);
-    graph_.nodes = std::move(kept);
+    graph_.nodes = NamedNodeList();
+    for (Node& node : kept) graph_.nodes.push_back(std::move(node));
   }
 
   NamedGraph& graph_;
+  std::vector<Node> nodes_;
   std::unordered_set<std::string> scalars_;
   std::unordered_map<std::string_view, const Node*> producers_;
   std::unordered_set<std::string> released_;  // Tensors that have lost a reader.
@@ -80,8 +84,8 @@ class Rewriter {
 }  // namespace
 
 void rewrite_masked_assignments(NamedGraph& graph) {
-  for (Node& node : graph.nodes) std::ranges::for_each(node.bodies, rewrite_masked_assignments);
-  Rewriter(graph).run();
+  for (NamedGraph* body : graph.nodes.bodies()) rewrite_masked_assignments(*body);
+  if (graph.nodes.has_type("ScatterND")) Rewriter(graph).run();
 }
 
 }  // namespace shardwright

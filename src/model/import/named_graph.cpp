@@ -4,10 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <deque>
-#include <functional>
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include "model/import/loops.h"
 #include "model/import/sequences.h"
 #include "shardwright/error.h"
@@ -33,22 +30,19 @@ class Linker {
         scope_(scope),
         graph_(scope.target().graph),
         declarations_(scope.target().declarations) {
-    take_in(named_);
+    take_in_sources_of(named_);
+    for (std::size_t i = 0; i < named_.nodes.size(); ++i) take_in(named_.nodes.outputs_of(i));
   }
 
-  // Calls `on_added` with the index of each of the graph's nodes, once only its outputs and bodies
-  // are still needed.
-  void run(const std::function<void(std::size_t)>& on_added) {
-    for (std::size_t node = 0; node < nodes_.size(); ++node) {
-      add_with_ancestors(node);
-      if (node < named_.nodes.size()) on_added(node);
-    }
+  void run() {
+    for (std::size_t node = 0; node < states_.size(); ++node) add_with_ancestors(node);
   }
 
  private:
   enum class State : std::uint8_t { waiting, on_path, added };
   struct Visit {
-    std::size_t node = 0;
+    std::size_t index = 0;
+    Node node;
     std::size_t next_input = 0;
   };
   // A node's name, inputs and results in the graph.
@@ -67,42 +61,53 @@ class Linker {
     }
   }
 
-  void expect_new(const std::string& name) const {
-    if (scope_.find(name) != nullptr || producers_.contains(name)) {
-      throw InputError(fmt::format("two tensors are named '{}'; rename one", name));
-    }
+  Node node_at(std::size_t index) const {
+    const std::size_t own_count = named_.nodes.size();
+    return index < own_count ? named_.nodes[index] : nodes_of_branches_[index - own_count];
   }
 
-  void take_in(const NamedGraph& part) {
-    Target& target = scope_.target();
+  [[noreturn]] static void reject_second(const std::string& name) {
+    throw InputError(fmt::format("two tensors are named '{}'; rename one", name));
+  }
+
+  TensorId add_source(NamedTensor source) {
+    source.name = scope_.target().tensor_names.like(source.name);
+    return graph_.add_tensor(std::move(source));
+  }
+
+  void take_in_sources_of(const NamedGraph& part) {
     scope_.count_unrolled(std::ssize(part.sources) + std::ssize(part.nodes));
-    for (const NamedTensor& source : part.sources) {
-      expect_new(source.name);
-      const auto [entry, is_new] = target.sources.try_emplace(&source);
-      if (is_new) {
-        NamedTensor copy = source;
-        copy.name = target.tensor_names.like(source.name);
-        entry->second = graph_.add_tensor(std::move(copy));
+    for (std::size_t i = 0; i < part.sources.size(); ++i) {
+      const NamedTensor source = part.sources[i];
+      if (scope_.find(source.name) != nullptr || producers_.contains(source.name)) {
+        reject_second(source.name);
       }
+      if (!scope_.is_iteration()) {
+        scope_.bind(source.name, add_source(source));
+        continue;
+      }
+      const auto [entry, is_new] = scope_.target().sources.try_emplace({&part, i});
+      if (is_new) entry->second = add_source(source);
       scope_.bind(source.name, entry->second);
     }
-    for (const Node& node : part.nodes) take_in(node);
   }
 
-  void take_in(const Node& node) {
-    for (const std::string& output : node.outputs) {
+  // Takes in the next node, by its outputs.
+  void take_in(const std::vector<std::string>& outputs) {
+    for (const std::string& output : outputs) {
       if (output.empty()) continue;
-      expect_new(output);
-      producers_[output] = nodes_.size();
+      if (scope_.find(output) != nullptr ||
+          !producers_.try_emplace(output, states_.size()).second) {
+        reject_second(output);
+      }
     }
-    nodes_.push_back(&node);
     states_.push_back(State::waiting);
   }
 
   // The next name that a node needs, or null. A loop's iterations are added at once, so it needs
   // all that its body reads. The nodes of an If's branch ask for themselves.
-  const std::string* next_need(const Visit& visit) const {
-    const Node& node = *nodes_[visit.node];
+  static const std::string* next_need(const Visit& visit) {
+    const Node& node = visit.node;
     if (visit.next_input < node.inputs.size()) return &node.inputs[visit.next_input];
     const std::size_t capture = visit.next_input - node.inputs.size();
     return node.type_name != "If" && capture < node.captures.size() ? &node.captures[capture]
@@ -112,14 +117,15 @@ class Linker {
   // Depth first, on a stack of our own: a chain may be a million operators long.
   void add_with_ancestors(std::size_t root) {
     if (states_[root] == State::added) return;
-    std::vector<Visit> path{{root}};
+    std::vector<Visit> path;
+    path.push_back({root, node_at(root)});
     while (!path.empty()) {
-      const Node& node = *nodes_[path.back().node];
-      states_[path.back().node] = State::on_path;
+      const Node& node = path.back().node;
+      states_[path.back().index] = State::on_path;
       const std::string* input = next_need(path.back());
       if (input == nullptr) {
         add(node);
-        states_[path.back().node] = State::added;
+        states_[path.back().index] = State::added;
         path.pop_back();
         continue;
       }
@@ -129,21 +135,21 @@ class Linker {
         ++path.back().next_input;
         continue;
       }
-      const auto producer = producers_.find(*input);
-      if (producer == producers_.end()) {
+      const std::uint32_t* producer = producers_.find(*input);
+      if (producer == nullptr) {
         throw InputError(fmt::format("operator '{}' reads '{}', which nothing defines; {}",
                                      node.name, *input, "define it or correct the name"));
       }
-      if (states_[producer->second] == State::on_path) reject_cycle(path, producer->second);
-      path.push_back({producer->second});
+      if (states_[*producer] == State::on_path) reject_cycle(path, *producer);
+      path.push_back({*producer, node_at(*producer)});
     }
   }
 
-  [[noreturn]] void reject_cycle(const std::vector<Visit>& path, std::size_t start) const {
+  [[noreturn]] static void reject_cycle(const std::vector<Visit>& path, std::size_t start) {
     constexpr std::size_t kMostNames = 8;
     std::vector<std::string_view> names;
-    for (auto visit = std::ranges::find(path, start, &Visit::node); visit != path.end(); ++visit) {
-      names.push_back(nodes_[visit->node]->name);
+    for (auto visit = std::ranges::find(path, start, &Visit::index); visit != path.end(); ++visit) {
+      names.push_back(visit->node.name);
     }
     if (names.size() > kMostNames) {
       names.resize(kMostNames);
@@ -183,9 +189,7 @@ class Linker {
 
   void add_control_flow(const Node& node) {
     if (node.type_name == "If") return take_branch(node);
-    unroll(node, scope_, [](const NamedGraph& body, Scope& inner) {
-      Linker(body, inner).run([](std::size_t) {});
-    });
+    unroll(node, scope_, [](const NamedGraph& body, Scope& inner) { Linker(body, inner).run(); });
   }
 
   void take_branch(const Node& node) {
@@ -197,18 +201,24 @@ class Linker {
           "which keeps one branch, or export each branch as a model of its own",
           call.input_names[0]));
     }
-    const NamedGraph& branch = node.bodies.at(condition.values->front() != 0 ? 0 : 1);
+    const NamedGraph& branch = *node.bodies.at(condition.values->front() != 0 ? 0 : 1);
     if (branch.outputs.size() != node.outputs.size()) {
       throw InputError("it and its branch differ in their number of outputs; correct the graph");
     }
-    take_in(branch);
+    take_in_sources_of(branch);
+    for (Node inner : branch.nodes) {
+      take_in(inner.outputs);
+      nodes_of_branches_.push_back(std::move(inner));
+    }
+    // An Identity gives each result of the branch the name of the If's, and becomes its producer.
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
-      producers_.erase(node.outputs[i]);
       const std::string name =
           i == 0 ? node.name : fmt::format("{}/{}", node.name, node.outputs[i]);
-      take_in(identities_.emplace_back(
-          Node{name, "Identity", {branch.outputs[i]}, {node.outputs[i]}, {}, {}, node.notes}));
+      producers_[node.outputs[i]] = states_.size();
+      states_.push_back(State::waiting);
+      nodes_of_branches_.push_back(
+          {name, "Identity", {branch.outputs[i]}, {node.outputs[i]}, {}, {}, node.notes});
     }
   }
 
@@ -226,7 +236,7 @@ class Linker {
 
   // Adds an operator by its rule if that can infer the shapes, and otherwise with the shapes that
   // the file declares.
-  const Operator& add_operator(const Node& node) {
+  Operator add_operator(const Node& node) {
     const Placement placement = placement_of(node);
     if (find_operator_type(node.type_name) == nullptr && has_declared_results(node)) {
       return add_as_declared(node, placement);
@@ -244,7 +254,7 @@ class Linker {
     return add_by_rule(with_target, placement);
   }
 
-  const Operator& add_by_rule(const Node& node, const Placement& placement) {
+  Operator add_by_rule(const Node& node, const Placement& placement) {
     const Operator& op = graph_.add_operator(placement.name, node.type_name, placement.inputs,
                                              placement.results, node.attributes, node.notes);
     expect_attributes_used(node);
@@ -259,7 +269,7 @@ class Linker {
            std::ranges::all_of(node.outputs, is_settled);
   }
 
-  const Operator& add_as_declared(const Node& node, const Placement& placement) {
+  Operator add_as_declared(const Node& node, const Placement& placement) {
     const Call call = scope_.call_of(node);
     const ElementType usual_type = call.has_input(0) ? call.input(0).type : kFloat32;
     std::vector<NamedTensor> results;
@@ -275,22 +285,21 @@ class Linker {
   }
 
   void expect_declared_shape(const Node& node, const std::string& name, const Shape& shape) const {
-    const auto declared = named_.declared_shapes.find(name);
-    if (declared == named_.declared_shapes.end() || declared->second == shape) return;
+    const Shape* declared = declarations_.required_shape_of(name);
+    if (declared == nullptr || *declared == shape) return;
     throw InputError(fmt::format(
         "operator '{}' ({}): mismatched shapes: '{}' is declared as {}, but its inputs make it {}; "
         "correct the shapes",
-        node.name, node.type_name, name, to_string(declared->second), to_string(shape)));
+        node.name, node.type_name, name, to_string(*declared), to_string(shape)));
   }
 
   const NamedGraph& named_;
   Scope& scope_;
   Graph& graph_;
   Declarations& declarations_;
-  std::vector<const Node*> nodes_;
+  NamedNodeList nodes_of_branches_;  // Those of the Ifs so far. They count on from the graph's own.
   std::vector<State> states_;
-  std::deque<Node> identities_;  // They give the results of a branch the names of its If's.
-  boost::unordered_flat_map<std::string_view, std::size_t, std::hash<std::string_view>> producers_;
+  NameMap<std::uint32_t> producers_;
 };
 
 // The tensors of a sequence are returned as "name[0]", "name[1]" and so on.
@@ -329,14 +338,7 @@ Graph link(NamedGraph named) {
   linking::Target target{{}, std::move(named.declarations), {}, {}};
   linking::Scope scope(target);
   if (!named.nodes.empty()) {
-    // A file's nodes take several times the memory of the graph, so they go as it grows.
-    linking::Linker linker(named, scope);
-    named.sources = std::vector<NamedTensor>();
-    linker.run([&](std::size_t index) {
-      NamedGraph::Node spent = std::move(named.nodes[index]);
-      named.nodes[index] = {{}, {}, {}, std::move(spent.outputs),
-                            {}, {}, {}, std::move(spent.bodies)};
-    });
+    linking::Linker(named, scope).run();
     for (const std::string& name : named.outputs) linking::add_output(name, scope);
   }
   if (target.graph.operators().empty()) {

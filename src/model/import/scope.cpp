@@ -27,11 +27,11 @@ void Scope::bind(const std::string& name, Value value) {
   if (element_count_ > kMostElementsInScope) {
     throw InputError("the graph's sequences have over 2^25 tensors in all; plan a part of it");
   }
-  if (!name.empty()) values_.insert_or_assign(name, std::move(value));
+  if (!name.empty()) values_[name] = std::move(value);
 }
 
 const Value* Scope::find(const std::string& name) const {
-  if (const auto entry = values_.find(name); entry != values_.end()) return &entry->second;
+  if (const Value* own = values_.find(name)) return own;
   return outer_ == nullptr ? nullptr : outer_->find(name);
 }
 

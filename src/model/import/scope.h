@@ -3,6 +3,7 @@
 #include <memory>
 #include <variant>
 
+#include <map>
 #include "model/import/named_graph.h"
 #include "model/import/unique_names.h"
 
@@ -30,7 +31,7 @@ struct Target {
   Declarations declarations;
   UniqueNames tensor_names;
   // Every iteration of a loop reads the same weights and constants.
-  std::unordered_map<const Tensor*, TensorId> sources;
+  std::map<std::pair<const NamedGraph*, std::size_t>, TensorId> sources;
   std::int64_t unrolled_count = 0;  // About as many as the operators that iterations have added.
 };
 
@@ -42,9 +43,10 @@ class Scope {
   Scope(const Scope& outer, const Node& loop, std::int64_t iteration);
 
   Target& target() const { return target_; }
+  bool is_iteration() const { return outer_ != nullptr; }
   // Counts work towards the limit on unrolling, if this is an iteration.
   void count_unrolled(std::int64_t node_count) const {
-    if (outer_ != nullptr) target_.unrolled_count += node_count;
+    if (is_iteration()) target_.unrolled_count += node_count;
   }
   const Tensor& tensor(TensorId id) const { return target_.graph.tensor(id); }
   std::string name_in_graph(const std::string& name) const;
@@ -75,7 +77,7 @@ class Scope {
   const Scope* outer_ = nullptr;
   std::string prefix_in_file_;
   std::string prefix_in_graph_;
-  std::unordered_map<std::string, Value> values_;
+  NameMap<Value> values_;
   std::size_t element_count_ = 0;  // Of all sequences that were made for this scope.
 };
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
+
+#include "base/name_map.h"
 
 namespace shardwright {
 
@@ -20,7 +21,7 @@ class UniqueNames {
   }
 
  private:
-  std::unordered_map<std::string, std::size_t> uses_;
+  NameMap<std::uint32_t> uses_;
 };
 
 }  // namespace shardwright

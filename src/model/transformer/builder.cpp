@@ -32,8 +32,7 @@ std::vector<TensorId> Builder::apply_for_parts(const std::string& name, std::str
   std::vector<std::string> names;
   names.reserve(parts.size());
   for (const std::string& part : parts) names.push_back(fmt::format("{}.{}", name, part));
-  const Operator& op = graph_.add_operator(name, type, {x}, names, attributes);
-  return {op.outputs.begin(), op.outputs.end()};
+  return graph_.add_operator(name, type, {x}, names, attributes).outputs.to_vector();
 }
 
 std::vector<TensorId> Builder::split(const std::string& name, TensorId x,

@@ -19,12 +19,13 @@ Quantised stored_as(const WeightFormat& format, const Shape& shape, bool is_tran
   return {(static_cast<double>(format.bits) + blocks * format.scale_bits) / 8, format.is_integer};
 }
 
-bool may_be_quantised(const Operator& op, const TransformerConfig& config) {
+bool may_be_quantised(const Graph& graph, const Operator& op) {
   if (op.type_name == kExpertMatMul) return true;
+  const TransformerConfig& config = *graph.config();
+  const std::string name = graph.name_of(op);
   const bool is_router =
-      op.name.ends_with("." + config.experts.router_name) || op.name.ends_with(".router.proj");
-  return op.type_name == "MatMul" && !is_router &&
-         !(op.name == "lm_head" && config.ties_embeddings);
+      name.ends_with("." + config.experts.router_name) || name.ends_with(".router.proj");
+  return op.type_name == "MatMul" && !is_router && !(name == "lm_head" && config.ties_embeddings);
 }
 
 }  // namespace
@@ -32,12 +33,11 @@ bool may_be_quantised(const Operator& op, const TransformerConfig& config) {
 void mark_quantised_weights(const WeightFormats& formats, Graph& graph) {
   std::vector<std::pair<TensorId, Quantised>> marks;
   for (const Operator& op : graph.operators()) {
-    if (!may_be_quantised(op, *graph.config())) continue;
+    if (!may_be_quantised(graph, op)) continue;
     const Tensor& weight = graph.tensor(op.inputs[1]);
     const bool is_transposed =
         graph.attribute_of(op, "transpose_b", op.type_name == kExpertMatMul ? 1 : 0) != 0;
-    if (const std::optional<WeightFormat> format =
-            formats(std::string(graph.name_of(op.inputs[1])))) {
+    if (const std::optional<WeightFormat> format = formats(graph.name_of(op.inputs[1]))) {
       marks.emplace_back(op.inputs[1], stored_as(*format, weight.shape, is_transposed));
     }
   }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/range/adaptor/reversed.hpp>
 #include <map>
 
 #include "model/analysis/repetition.h"
@@ -35,7 +34,8 @@ bool is_projection(const Graph& graph, const Operator& op) {
 // Finds the tensors that reach a TopK without passing through a product, as a router's scores do.
 std::vector<bool> find_routing_scores(const Graph& graph) {
   std::vector<bool> is_score(graph.tensor_count());
-  for (const Operator& op : boost::adaptors::reverse(graph.operators())) {
+  for (std::size_t index = graph.operators().size(); index-- > 0;) {
+    const Operator op = graph.operators()[index];
     const bool makes_scores =
         std::ranges::any_of(op.outputs, [&](TensorId id) -> bool { return is_score[id]; });
     if (op.known_type() == "TopK" || (makes_scores && op.type->work != Work::contraction)) {
@@ -57,7 +57,7 @@ class AdapterAdder {
   AdapterAdder(const Graph& source, std::int64_t rank)
       : source_(source),
         rank_(rank),
-        layers_(find_layers(source)),
+        layers_(source),
         is_routing_score_(find_routing_scores(source)),
         graph_(source.empty_copy()) {}
 
@@ -114,7 +114,7 @@ class AdapterAdder {
     TensorId x = copies_[op.inputs[0]];
     x = multiply(op, "lora_A", x, {rank_, input_width}, transposes_input);
     x = multiply(op, "lora_B", x, {width, rank_}, 0);
-    const std::string sum = name_within(op.name, "add_lora");
+    const std::string sum = name_within(source_.name_of(op), "add_lora");
     return graph_
         .add_operator(sum, "Add", {projected, x}, {result.name}, {},
                       {source_.notes_of(op).scope, {}})
@@ -123,7 +123,7 @@ class AdapterAdder {
 
   TensorId multiply(const Operator& projection, std::string_view part, TensorId x, Shape shape,
                     std::int64_t transposes_input) {
-    const std::string name = name_within(projection.name, part);
+    const std::string name = name_within(source_.name_of(projection), part);
     const std::string result = name_within(source_.name_of(projection.outputs[0]), part);
     const TensorId matrix = adapter_of(projection, part, std::move(shape));
     const Attributes attributes{{"transpose_a", {transposes_input}}, {"transpose_b", {1}}};
@@ -136,8 +136,8 @@ class AdapterAdder {
   // Projections that share a weight share its adapter too.
   TensorId adapter_of(const Operator& projection, std::string_view part, Shape shape) {
     constexpr std::string_view kSuffix = ".weight";
-    std::string_view module = source_.name_of(weight_behind(source_, projection.inputs[1]).value());
-    if (module.ends_with(kSuffix)) module.remove_suffix(kSuffix.size());
+    std::string module = source_.name_of(weight_behind(source_, projection.inputs[1]).value());
+    if (module.ends_with(kSuffix)) module.resize(module.size() - kSuffix.size());
     const std::string name = fmt::format("{}.{}{}", module, part, kSuffix);
     const auto [entry, is_new] = adapters_.try_emplace(name);
     if (is_new) {
@@ -149,7 +149,7 @@ class AdapterAdder {
 
   const Graph& source_;
   std::int64_t rank_;
-  std::vector<std::optional<Layer>> layers_;
+  Layers layers_;
   std::vector<bool> is_routing_score_;
   Graph graph_;
   std::vector<TensorId> copies_;  // Of the source's tensors, as far as they have been copied.

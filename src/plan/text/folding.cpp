@@ -52,35 +52,70 @@ auto look_of(const PlacedOperator& op) {
   return std::tuple(op.type, op.is_recomputed, op.fused_into.has_value(), std::move(operands));
 }
 
-std::string name_of_all(const std::vector<std::string>& names) {
-  if (names.size() == 1) return names.front();
-  std::vector<std::int64_t> numbers;
-  numbers.reserve(names.size());
-  for (const std::string& name : names) numbers.push_back(take_apart(name).number.value_or(0));
-  const NumberedName first = take_apart(names.front());
-  return first.before + ranges_text(std::move(numbers)) + first.after;
-}
+// The entries of one fold that one rank has seen.
+struct Alike {
+  std::size_t first_index = 0;
+  std::vector<std::int64_t> numbers;  // In their names.
+
+  static auto fields(auto& self) { return std::tie(self.first_index, self.numbers); }
+};
+
+template <class Entry>
+class Folder {
+ public:
+  Fold<Entry>& add(const Entry& entry, std::size_t index) {
+    return add(entry, {index, {take_apart(entry.name).number.value_or(0)}});
+  }
+
+  // `entry` is the first of `alike`.
+  Fold<Entry>& add(const Entry& entry, const Alike& alike) {
+    const NumberedName name = take_apart(entry.name);
+    const std::uint32_t pattern =
+        patterns_.intern({name.before, name.number.has_value(), name.after});
+    auto& [fold, seen] = folds_[{pattern, look_of(entry)}];
+    if (seen.numbers.empty()) {
+      fold.first = entry;
+      seen.first_index = alike.first_index;
+    }
+    seen.numbers.insert(seen.numbers.end(), alike.numbers.begin(), alike.numbers.end());
+    return fold;
+  }
+
+  std::vector<Alike> take_numbers() {
+    std::vector<Alike> all;
+    for (auto& entry : folds_) all.push_back(std::move(entry.second.second));
+    return all;
+  }
+
+  std::vector<Fold<Entry>> take_folds() {
+    std::vector<Fold<Entry>> all;
+    for (auto& entry : folds_) {
+      auto& [fold, seen] = entry.second;
+      const NumberedName first = take_apart(fold.first.name);
+      fold.name = seen.numbers.size() == 1
+                      ? fold.first.name
+                      : first.before + ranges_text(std::move(seen.numbers)) + first.after;
+      all.push_back(std::move(fold));
+    }
+    return all;
+  }
+
+ private:
+  Interner<std::tuple<std::string, bool, std::string>> patterns_;
+  std::map<std::pair<std::uint32_t, decltype(look_of(Entry()))>, std::pair<Fold<Entry>, Alike>>
+      folds_;
+};
 
 template <class Entry>
 std::vector<Fold<Entry>> fold(const LazyList<Entry>& entries) {
-  Interner<std::tuple<std::string, bool, std::string>> patterns;
-  std::map<std::pair<std::uint32_t, decltype(look_of(Entry()))>, Fold<Entry>> alike;
+  Folder<Entry> folder;
   std::size_t index = 0;
   for (const Entry& entry : entries) {
-    const NumberedName name = take_apart(entry.name);
-    const std::uint32_t pattern =
-        patterns.intern({name.before, name.number.has_value(), name.after});
-    Fold<Entry>& own = alike[{pattern, look_of(entry)}];
-    if (own.members.empty()) own.first = entry;
+    Fold<Entry>& own = folder.add(entry, index);
     own.members.push_back(index++);
     own.member_names.push_back(entry.name);
   }
-  std::vector<Fold<Entry>> folds;
-  for (auto& entry : alike) {
-    entry.second.name = name_of_all(entry.second.member_names);
-    folds.push_back(std::move(entry.second));
-  }
-  return folds;
+  return folder.take_folds();
 }
 
 }  // namespace
@@ -91,6 +126,19 @@ std::vector<Fold<PlacedTensor>> fold_tensors(const LazyList<PlacedTensor>& tenso
 
 std::vector<Fold<PlacedOperator>> fold_operators(const LazyList<PlacedOperator>& operators) {
   return fold(operators);
+}
+
+std::vector<Fold<PlacedTensor>> fold_tensors_briefly(const LazyList<PlacedTensor>& tensors,
+                                                     const Communicator& ranks) {
+  Folder<PlacedTensor> own;
+  auto reader = tensors.reader();
+  const Communicator::Share share = ranks.share_of(tensors.size());
+  for (std::size_t index = share.first; index < share.last; ++index) own.add(reader[index], index);
+  std::vector<Alike> parts = ranks.gather(own.take_numbers());
+  std::ranges::sort(parts, {}, &Alike::first_index);
+  Folder<PlacedTensor> all;
+  for (const Alike& alike : parts) all.add(reader[alike.first_index], alike);
+  return all.take_folds();
 }
 
 }  // namespace shardwright

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "partition/mpi/communicator.h"
 #include "plan/sharding.h"
 
 namespace shardwright {
@@ -19,5 +20,9 @@ struct Fold {
 // The folds come in the order in which each pattern of name first appears.
 std::vector<Fold<PlacedTensor>> fold_tensors(const LazyList<PlacedTensor>& tensors);
 std::vector<Fold<PlacedOperator>> fold_operators(const LazyList<PlacedOperator>& operators);
+
+// Collective. The same on rank 0, but without the members, which would take much memory.
+std::vector<Fold<PlacedTensor>> fold_tensors_briefly(const LazyList<PlacedTensor>& tensors,
+                                                     const Communicator& ranks);
 
 }  // namespace shardwright

@@ -36,15 +36,20 @@ void write_overview(const ModelPlan& model, TextWriter& out) {
 }
 
 // As in "8,072,204,288 parameters, 41,943,040 of them trained (LoRA of rank 16)".
-std::string parameters_text(const ModelPlan& model) {
+std::string parameters_text(const ModelPlan& model, const Communicator& ranks) {
   const Training& training = model.deployment.training;
   const FrozenWeights frozen(training.frozen, training.lora_rank.has_value());
-  std::int64_t all = 0;
-  std::int64_t trained = 0;
-  for (const PlacedTensor& weight : model.sharding.parameters) {
-    all += element_count(weight.shape);
-    if (!frozen.contains(weight.name)) trained += element_count(weight.shape);
+  const LazyList<PlacedTensor>& weights = model.sharding.parameters;
+  const Communicator::Share chunks = ranks.share_of(weights.chunk_count());
+  std::array<std::int64_t, 2> counts{};
+  auto& [all, trained] = counts;
+  for (std::size_t chunk = chunks.first; chunk < chunks.last; ++chunk) {
+    for (const PlacedTensor& weight : weights.chunk(chunk)) {
+      all += element_count(weight.shape);
+      if (!frozen.contains(weight.name)) trained += element_count(weight.shape);
+    }
   }
+  ranks.all_reduce_sum(counts);
   std::string text = plural(all, "parameter");
   if (model.deployment.phase == Phase::training && trained < all) {
     text += fmt::format(", {} of them trained", count_text(trained));
@@ -53,7 +58,7 @@ std::string parameters_text(const ModelPlan& model) {
   return text;
 }
 
-void write_setting(const ModelPlan& model, TextWriter& out) {
+void write_setting(const ModelPlan& model, const Communicator& ranks, TextWriter& out) {
   const Deployment& deployment = model.deployment;
   std::string dimensions;
   for (const auto& entry : model.dimensions) {
@@ -82,7 +87,7 @@ void write_setting(const ModelPlan& model, TextWriter& out) {
     out.line("Portable layouts only; the bound holds for plans with those");
   if (model.sharding.operators.empty()) return;
   out.line(fmt::format("{}, {}", plural(std::ssize(model.sharding.operators), "operator"),
-                       parameters_text(model)));
+                       parameters_text(model, ranks)));
 }
 
 void write_fusion(const Fusion& fusion, TextWriter& out) {
@@ -102,9 +107,10 @@ void write_fusion(const Fusion& fusion, TextWriter& out) {
   out.figure("  in 25 MiB buckets", seconds_text(exposed.bucketed), gain_over(exposed.bucketed));
 }
 
-void write_weights(const ModelPlan& model, TextWriter& out) {
+void write_weights(const ModelPlan& model, const Communicator& ranks, TextWriter& out) {
   constexpr std::size_t kMostRows = 40;
-  const std::vector<Fold<PlacedTensor>> groups = fold_tensors(model.sharding.parameters);
+  const std::vector<Fold<PlacedTensor>> groups =
+      fold_tensors_briefly(model.sharding.parameters, ranks);
   if (groups.empty()) return;
   const bool has_optimizer =
       model.deployment.phase == Phase::training && model.deployment.cost_model == CostModel::time;
@@ -123,7 +129,8 @@ void write_weights(const ModelPlan& model, TextWriter& out) {
   }
 }
 
-void write_model_figures(const Plan& plan, const ModelPlan& model, TextWriter& out) {
+void write_model_figures(const Plan& plan, const ModelPlan& model, const Communicator& ranks,
+                         TextWriter& out) {
   if (model.accounts) {
     model.accounts->summarise(plan, out);
   } else {
@@ -131,7 +138,7 @@ void write_model_figures(const Plan& plan, const ModelPlan& model, TextWriter& o
   }
   if (model.is_for_launcher()) return;  // The launcher settles the rest.
   if (model.fusion) write_fusion(*model.fusion, out);
-  write_weights(model, out);
+  write_weights(model, ranks, out);
 }
 
 void write_contest_figures(const Plan& plan, TextWriter& out) {
@@ -159,12 +166,12 @@ void write_run(const Run& run, TextWriter& out) {
 
 }  // namespace
 
-std::string summarise(const Plan& plan) {
+std::string summarise(const Plan& plan, const Communicator& ranks) {
   TextWriter out;
   const auto* model = std::get_if<ModelPlan>(&plan.content);
   if (model != nullptr) {
     write_overview(*model, out);
-    write_setting(*model, out);
+    write_setting(*model, ranks, out);
     out.line();
   }
   if (!plan.has_choices()) {
@@ -173,12 +180,12 @@ std::string summarise(const Plan& plan) {
   } else if (model == nullptr) {
     write_contest_figures(plan, out);
   } else {
-    write_model_figures(plan, *model, out);
+    write_model_figures(plan, *model, ranks, out);
   }
   if (model != nullptr && model->deployment.cost_model == CostModel::time)
     write_alternatives(plan, *model, out);
   write_run(plan.run, out);
-  return out.text();
+  return ranks.rank() == 0 ? out.text() : "";
 }
 
 }  // namespace shardwright

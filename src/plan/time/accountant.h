@@ -2,11 +2,12 @@
 
 #include <functional>
 
+#include "base/tally.h"
 #include "cost/time/slower_paths.h"
 #include "cost/time/step_time.h"
 #include "partition/mpi/communicator.h"
 #include "plan/figures.h"
-#include "problem/groups.h"
+#include "plan/time/shared_profile.h"
 
 namespace shardwright {
 
@@ -21,15 +22,14 @@ struct PartAccount {
   double bytes_sent_back = 0;
   double bytes_reduced = 0;
 
-  void add(const PartAccount& other);
+  void add(const PartAccount& other, double times = 1);
 };
 
 // Prices a plan from the unrounded model, without the search's tables. Every resharding takes its
 // fastest path, unless the plan would then pass the memory limit. If no paths keep it within the
 // limit, they keep it within the least peak that it can have.
 //
-// The ranks share out runs of nodes, each with the edges that start at its nodes. Sums are taken by
-// run, so that they round alike on any number of ranks.
+// Each rank prices its own share of the step (kernel_runs.h).
 class Accountant {
  public:
   // Collective. The arguments must outlive it.
@@ -38,10 +38,10 @@ class Accountant {
 
   const TimeModel& model() const { return model_; }
   const SlowerPaths& slower_paths() const { return slower_; }
-  const Profile& profile() const { return profile_; }
-  Bytes peak_memory() const { return peak_of(profile_); }
-  // The time point of the peak, of the whole step or of one stage.
-  TimePoint fullest_point(std::optional<std::uint32_t> stage = {}) const;
+  const SharedProfile& profile() const { return profile_; }
+  Bytes peak_memory() const { return peak().bytes; }
+  // The fullest time point of the whole step, or of one stage.
+  SharedProfile::Point peak(std::optional<std::uint32_t> stage = {}) const;
 
   // These three are collective.
   std::vector<PartAccount> accounts() const;
@@ -56,23 +56,38 @@ class Accountant {
  private:
   using EntryOfEdge = std::function<EdgeCosts::Entry(EdgeId)>;
 
+  // The edges of a run. Those with the same price in the same part are priced once.
+  struct PricedEdges {
+    std::vector<Tally::Class> classes;
+    std::vector<EdgeCosts::Entry> entries;     // By class.
+    std::vector<std::uint32_t> class_numbers;  // By edge.
+  };
+  struct AccountOfPart {
+    std::uint32_t part = 0;
+    PartAccount account;
+  };
+
   EdgeCosts::Entry entry_of(EdgeId id) const;
-  void for_each_node(std::size_t run, const auto& visit) const;
-  void for_each_live_range(const EntryOfEdge& entry_of_edge, const auto& visit) const;
-  void for_each_live_range_in(std::size_t run, std::span<const EdgeCosts::Entry> entries,
-                              const auto& visit) const;
-  void for_each_live_range(const auto& visit) const;
-  Profile profile_with(const EntryOfEdge& entry_of_edge) const;
-  std::vector<PartAccount> accounts_of(std::size_t run) const;
+  PricedEdges price_edges_of(std::size_t run, const EntryOfEdge& entry_of_edge) const;
+  std::vector<PricedEdges> price_edges(const EntryOfEdge& entry_of_edge) const;
+  void for_each_priced_edge(std::span<const PricedEdges> edges, const auto& visit) const;
+  void for_each_live_range(std::span<const PricedEdges> edges, const auto& visit) const;
+  SharedProfile profile_with(std::span<const PricedEdges> edges) const;
+  std::vector<SharedProfile::Point> find_peaks() const;
+  Overflows find_overflows(Bytes target) const;
+  void take_slower_paths();
+  PartAccount account_of_edge(EdgeId id, const EdgeCosts::Entry& entry) const;
+  std::vector<AccountOfPart> accounts_of(std::size_t run) const;
 
   const TimeModel& model_;
   const StepGraph& step_;
   std::span<const Strategy> strategies_;
   Communicator ranks_;
   Communicator::Share runs_;
-  Groups<EdgeId> edges_;
   SlowerPaths slower_;
-  Profile profile_;
+  std::vector<PricedEdges> edges_;  // For each of `runs_`.
+  SharedProfile profile_;
+  std::vector<SharedProfile::Point> peaks_;  // By stage.
 };
 
 }  // namespace shardwright

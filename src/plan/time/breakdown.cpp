@@ -12,7 +12,7 @@ Breakdown break_down(const Accountant& accountant) {
   for (std::size_t i = 0; i < kCollectiveCount; ++i) {
     result.bytes_sent[i] = all.bytes_sent[i] / stages;
   }
-  result.memory = accountant.memory_at(std::array{accountant.fullest_point()}).front();
+  result.memory = accountant.memory_at(std::array{accountant.peak().time}).front();
 
   // The communication so far is that of the plain sum. It is infinite if the plan is forbidden.
   const StepTime time = accountant.step_time(accounts);
@@ -38,19 +38,20 @@ Breakdown break_down(const TimeModel& model, std::span<const Strategy> strategie
 
 std::vector<MemoryByKind> memory_over_step(const Accountant& accountant) {
   constexpr std::size_t kMostRuns = 256;
-  const Bytes* const all = accountant.profile().data();
-  std::span<const Bytes> profile = accountant.profile();
-  if (const std::vector<TimePoint>& starts = accountant.model().step().stage_starts;
-      !starts.empty()) {
-    const auto next = std::ranges::upper_bound(starts, accountant.fullest_point());
-    profile = {all + next[-1], all + next[0]};
+  const StepGraph& step = accountant.model().step();
+  TimePoint begin = 0;
+  std::size_t length = step.step_count;
+  if (!step.stage_starts.empty()) {
+    const auto next = std::ranges::upper_bound(step.stage_starts, accountant.peak().time);
+    begin = next[-1];
+    length = next[0] - begin;
   }
-  const std::size_t count = std::min(profile.size(), kMostRuns);
+  const std::size_t count = std::min(length, kMostRuns);
+  std::vector<TimePoint> bounds{begin};
+  for (std::size_t run = 1; run <= count; ++run) bounds.push_back(begin + run * length / count);
   std::vector<TimePoint> points;
-  for (std::size_t run = 0; run < count; ++run) {
-    points.push_back(std::max_element(profile.data() + run * profile.size() / count,
-                                      profile.data() + (run + 1) * profile.size() / count) -
-                     all);
+  for (const SharedProfile::Point& peak : accountant.profile().peaks_between(bounds)) {
+    points.push_back(peak.time);
   }
   return accountant.memory_at(points);
 }
@@ -58,10 +59,10 @@ std::vector<MemoryByKind> memory_over_step(const Accountant& accountant) {
 std::vector<Holder> largest_at_peak(const TimeModel& model, std::span<const Strategy> strategies) {
   constexpr std::size_t kCount = 5;
   const Accountant accountant(model, strategies, Communicator());
-  const std::vector<Bytes> held = accountant.bytes_by_node(accountant.fullest_point());
+  const std::vector<Bytes> held = accountant.bytes_by_node(accountant.peak().time);
   std::vector<Holder> holders;
   for (NodeId node = 0; node < held.size(); ++node) {
-    if (held[node] > 0) holders.push_back({std::string(model.name_of(node)), held[node]});
+    if (held[node] > 0) holders.push_back({model.name_of(node), held[node]});
   }
   std::ranges::stable_sort(holders, std::greater{}, &Holder::bytes);
   holders.resize(std::min(holders.size(), kCount));

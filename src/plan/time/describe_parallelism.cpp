@@ -5,16 +5,20 @@
 #include <map>
 
 #include "cost/time/roofline.h"
+#include "plan/time/choices.h"
 
 namespace shardwright {
 namespace {
 
+// The kernels of one kind that are split alike.
 struct SplitKernel {
-  NodeId node = 0;
+  NodeId node = 0;  // The first.
+  std::int64_t count = 0;
   const NodeKind* kind = nullptr;
-  double flops = 0;
+  double flops_of_each = 0;
   AxisUses axes;
 
+  double flops() const { return static_cast<double>(count) * flops_of_each; }
   bool is_attention() const { return kind->work == Work::attention; }
   bool has_experts() const { return kind->experts.has_value(); }
 };
@@ -44,7 +48,7 @@ AxisUses commonest_uses(std::span<const SplitKernel> kernels, const auto& counts
                         const auto& key_of) {
   std::map<AxisUses, double> flops;
   for (const SplitKernel& kernel : kernels) {
-    if (std::invoke(counts, kernel)) flops[key_of(kernel.axes)] += kernel.flops;
+    if (std::invoke(counts, kernel)) flops[key_of(kernel.axes)] += kernel.flops();
   }
   if (flops.empty()) return {};
   return std::ranges::max_element(flops, {}, [](const auto& entry) { return entry.second; })->first;
@@ -73,9 +77,9 @@ class ParallelismFinder {
         strategies_(strategies),
         examples_(model.analysis().batching.batch_size() / model.deployment().micro_batches) {}
 
-  Parallelism run() const {
+  Parallelism run(std::span<const NodeChoice> choices) const {
     Parallelism parallelism;
-    std::vector<SplitKernel> kernels = telling_kernels();
+    std::vector<SplitKernel> kernels = telling_kernels(choices);
     mark_ulysses(kernels);
     parallelism.axes = main_uses(kernels);
     add_unlike_parts(kernels, parallelism);
@@ -87,9 +91,8 @@ class ParallelismFinder {
           parallelism.examples_per_device *
           largest_piece(length, mesh_.size_of(parallelism.axes.context));
     }
-    parallelism.layers = std::ssize(step_.layer_starts);
-    parallelism.recomputed_layers = std::ranges::count_if(
-        step_.layer_starts, [&](NodeId first) { return chosen(first).is_recomputed; });
+    parallelism.layers = std::ssize(step_.order.layers());
+    parallelism.recomputed_layers = count_recomputed_layers(model_, strategies_);
     return parallelism;
   }
 
@@ -121,20 +124,21 @@ class ParallelismFinder {
 
   // The products and the embeddings. Norms and activations follow those, and would only blur the
   // picture. In a graph without products, every kernel counts by the size of its result.
-  std::vector<SplitKernel> telling_kernels() const {
-    bool has_products = false;
-    for (NodeId node = 0; node < step_.kernel_count && !has_products; ++node) {
-      has_products = !step_.kind_of(node).arithmetic.products.empty();
-    }
+  std::vector<SplitKernel> telling_kernels(std::span<const NodeChoice> choices) const {
+    const bool has_products = std::ranges::any_of(choices, [&](const NodeChoice& choice) {
+      return !step_.node_kinds[choice.kind].arithmetic.products.empty();
+    });
     std::vector<SplitKernel> kernels;
-    for (NodeId node = 0; node < step_.kernel_count; ++node) {
+    for (const NodeChoice& choice : choices) {
+      const NodeId node = choice.first_node;
       const NodeKind& kind = step_.kind_of(node);
+      if (kind.role != NodeRole::operation) continue;
       const bool is_embedding = kind.work == Work::lookup && kind.operands.front().is_weight;
       if (has_products && kind.arithmetic.products.empty() && !is_embedding) continue;
       const double flops = has_products
                                ? model_flops(kind)
                                : static_cast<double>(element_count(kind.operands.back().view));
-      kernels.push_back({node, &kind, flops, uses_of(kind, chosen(node))});
+      kernels.push_back({node, choice.count, &kind, flops, uses_of(kind, chosen(node))});
     }
     return kernels;
   }
@@ -169,10 +173,12 @@ class ParallelismFinder {
   }
 
   // The operator by which a user knows a kernel: its first product, if it has several members.
-  std::string_view known_name_of(NodeId node) const {
-    for (const OperatorId member : model_.analysis().kernels.all()[node].members) {
+  std::string known_name_of(NodeId node) const {
+    for (const OperatorId member : model_.analysis().kernels[node].members) {
       const Operator& op = model_.graph().operators()[member];
-      if (op.type->work == Work::contraction || op.type->work == Work::attention) return op.name;
+      if (op.type->work == Work::contraction || op.type->work == Work::attention) {
+        return model_.graph().name_of(op);
+      }
     }
     return model_.name_of(node);
   }
@@ -180,7 +186,7 @@ class ParallelismFinder {
   void add_unlike_parts(std::span<const SplitKernel> kernels, Parallelism& parallelism) const {
     const AxisUses& main = parallelism.axes;
     double all_flops = 0;
-    for (const SplitKernel& kernel : kernels) all_flops += kernel.flops;
+    for (const SplitKernel& kernel : kernels) all_flops += kernel.flops();
     std::map<AxisUses, UnlikePart> parts;
     std::map<AxisUses, double> largest_flops;
     for (const SplitKernel& kernel : kernels) {
@@ -190,12 +196,13 @@ class ParallelismFinder {
         continue;
       }
       UnlikePart& part = parts[kernel.axes];
-      if (part.kernel_count++ == 0 || kernel.flops > largest_flops[kernel.axes]) {
-        largest_flops[kernel.axes] = kernel.flops;
+      if (part.kernel_count == 0 || kernel.flops_of_each > largest_flops[kernel.axes]) {
+        largest_flops[kernel.axes] = kernel.flops_of_each;
         part.largest_operator = known_name_of(kernel.node);
       }
+      part.kernel_count += kernel.count;
       part.axes = kernel.axes;
-      part.flops_share += all_flops > 0 ? kernel.flops / all_flops : 0;
+      part.flops_share += all_flops > 0 ? kernel.flops() / all_flops : 0;
     }
     for (const auto& entry : parts) {
       parallelism.unlike_parts.push_back(entry.second);
@@ -204,43 +211,40 @@ class ParallelismFinder {
     std::ranges::stable_sort(parallelism.unlike_parts, std::greater{}, &UnlikePart::flops_share);
   }
 
-  // For each node, the edge to its first reader that multiplies, or else to its first reader.
-  std::vector<const StepGraph::Link*> main_edges() const {
-    const auto multiplies = [&](const StepGraph::Link& edge) {
-      return !step_.kind_of(edge.reader).arithmetic.products.empty();
-    };
-    std::vector<const StepGraph::Link*> edges(step_.nodes.size());
-    for (const StepGraph::Link& edge : step_.edges) {
-      const StepGraph::Link*& best = edges[edge.source];
-      if (best == nullptr || (multiplies(edge) && !multiplies(*best))) best = &edge;
+  // The edge to a node's first reader that multiplies, or else to its first reader.
+  std::optional<StepGraph::Link> main_edge_from(NodeId node) const {
+    const PackedList::Slice edges = step_.edges_by_source[node];
+    for (const EdgeId id : edges) {
+      if (!step_.kind_of(step_.edges[id].reader).arithmetic.products.empty())
+        return step_.edges[id];
     }
-    return edges;
+    return edges.empty() ? std::nullopt : std::optional(step_.edges[edges.front()]);
   }
 
   // The axes along which devices compute with the same piece of a weight. A weight may be cast or
   // scaled while it is still sharded, so this looks past kernels that see nothing of the batch.
-  AxisSet replica_axes(NodeId weight, std::span<const StepGraph::Link* const> edges) const {
+  AxisSet replica_axes(NodeId weight) const {
     const auto only_prepares = [&](NodeId node) {
       const NodeKind& kind = step_.kind_of(node);
       return kind.arithmetic.products.empty() && kind.work != Work::lookup &&
              std::ranges::count(kind.marks, 0) == std::ssize(kind.marks);
     };
-    const StepGraph::Link* edge = edges[weight];
-    if (edge == nullptr) return 0;
-    while (only_prepares(edge->reader) && edges[edge->reader] != nullptr)
-      edge = edges[edge->reader];
+    std::optional<StepGraph::Link> edge = main_edge_from(weight);
+    if (!edge) return 0;
+    while (only_prepares(edge->reader) && main_edge_from(edge->reader)) {
+      edge = main_edge_from(edge->reader);
+    }
     const Port& as_read = chosen(edge->reader).ports[step_.edge_kinds[edge->kind].reader_operand];
     return as_read.value.axes_of(Layout::kCopies) & mesh_.axes_above_one();
   }
 
   std::vector<WeightStorage> weight_storage() const {
-    const std::vector<const StepGraph::Link*> edges = main_edges();
     ParametersByShards parameters_by_shards;
     double whole_and_frozen = 0;
     double all_parameters = 0;
     for (NodeId node = step_.kernel_count; node < step_.nodes.size(); ++node) {
       if (step_.kind_of(node).role != NodeRole::parameter) continue;
-      const AxisSet replicas = replica_axes(node, edges);
+      const AxisSet replicas = replica_axes(node);
       const Port& stored = chosen(node).ports[0];
       const AxisSet weight_axes = replicas & ~stored.value.axes_of(Layout::kCopies);
       const AxisSet state_axes = weight_axes | stored.gradient.axes_of(Layout::kPartial);
@@ -256,7 +260,8 @@ class ParallelismFinder {
     if (whole_and_frozen > 0) add_whole_and_frozen(whole_and_frozen, parameters_by_shards);
     std::vector<WeightStorage> weights;
     for (const auto& [shards, count] : parameters_by_shards) {
-      weights.push_back({shards.first, shards.second, count / all_parameters});
+      weights.push_back({shards.first, shards.second, count / all_parameters,
+                         model_.deployment().training.shards_gradients});
     }
     std::ranges::stable_sort(weights, std::greater{}, &WeightStorage::parameter_share);
     return weights;
@@ -271,8 +276,9 @@ class ParallelismFinder {
 
 }  // namespace
 
-Parallelism describe_parallelism(const TimeModel& model, std::span<const Strategy> strategies) {
-  return ParallelismFinder(model, strategies).run();
+Parallelism describe_parallelism(const TimeModel& model, std::span<const Strategy> strategies,
+                                 std::span<const NodeChoice> choices) {
+  return ParallelismFinder(model, strategies).run(choices);
 }
 
 }  // namespace shardwright

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "cost/strategies/node_choice.h"
 #include "cost/time/time_model.h"
 #include "plan/parallelism.h"
 
@@ -9,6 +10,7 @@ namespace shardwright {
 
 // Reads the degrees off the strategies of the kernels that multiply or look up weights, and the
 // ZeRO stage off the parameters' strategies. The names of the mesh axes play no part.
-Parallelism describe_parallelism(const TimeModel& model, std::span<const Strategy> strategies);
+Parallelism describe_parallelism(const TimeModel& model, std::span<const Strategy> strategies,
+                                 std::span<const NodeChoice> choices);
 
 }  // namespace shardwright

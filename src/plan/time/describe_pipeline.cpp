@@ -25,13 +25,13 @@ void drop_ambiguous_layer_numbers(std::vector<PipelineFigures::Part>& parts,
 void add_layers(const TimeModel& model, std::span<const Strategy> strategies,
                 std::vector<PipelineFigures::Part>& parts) {
   const StepGraph& step = model.step();
-  const std::vector<std::optional<Layer>>& layers = model.analysis().layers();
+  const Layers& layers = model.analysis().layers();
   std::optional<Layer> current;
   for (NodeId kernel = 0; kernel < step.kernel_count; ++kernel) {
-    PipelineFigures::Part& part = parts[step.parts[kernel]];
+    PipelineFigures::Part& part = parts[step.part_of(kernel)];
     if (part.first_operator.empty()) {
-      const OperatorId first = model.analysis().kernels.all()[kernel].members.front();
-      part.first_operator = model.graph().operators()[first].name;
+      const OperatorId first = model.analysis().kernels[kernel].members.front();
+      part.first_operator = model.graph().name_of(model.graph().operators()[first]);
     }
     const std::optional<Layer>& layer = layers[step.nodes[kernel].subject];
     const bool reads_weight =
@@ -70,7 +70,7 @@ PipelineFigures describe_pipeline(const Accountant& accountant,
 
   std::vector<TimePoint> peaks;
   for (std::uint32_t stage = 0; stage < schedule.stages; ++stage) {
-    peaks.push_back(accountant.fullest_point(stage));
+    peaks.push_back(accountant.peak(stage).time);
   }
   for (const MemoryByKind& memory : accountant.memory_at(peaks)) figures.stages.push_back({memory});
 
@@ -94,12 +94,12 @@ PipelineFigures describe_pipeline(const Accountant& accountant,
 }
 
 std::vector<std::uint32_t> parts_of_operators(const TimeModel& model) {
-  const std::vector<Operator>& operators = model.graph().operators();
+  const OperatorList& operators = model.graph().operators();
   const std::uint32_t last_part = model.deployment().schedule().part_count() - 1;
   std::vector<std::uint32_t> parts(operators.size(), last_part);
   for (auto id = static_cast<OperatorId>(operators.size()); id-- > 0;) {
     if (const auto kernel = model.analysis().kernels.number_of(id)) {
-      parts[id] = model.step().parts[*kernel];
+      parts[id] = model.step().part_of(*kernel);
     }
     for (const TensorId input : operators[id].inputs) {
       const OperatorId producer = model.graph().producer_of(input);

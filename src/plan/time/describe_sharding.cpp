@@ -22,7 +22,7 @@ LazyList<PlacedOperator> describe_operators(const std::shared_ptr<const ChosenPl
 
 LazyList<PlacedTensor> describe_holders(const std::shared_ptr<const ChosenPlan>& plan,
                                         NodeRole role) {
-  const std::vector<NodeId> holders = holders_of(plan->model.step(), role);
+  const PackedList holders = holders_of(plan->model.step(), role);
   return {holders.size(), [plan, holders](ChunkRange range) {
             const Describer describe(plan->model);
             return map_range(range, [&](std::size_t index) {

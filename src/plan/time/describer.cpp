@@ -30,13 +30,13 @@ const KernelRule& Describer::rule_under(NodeId kernel, const Candidate& candidat
   const bool shares = shares_key_heads(kind, candidate.loops, mesh_);
   const auto [entry, is_new] = rules_.try_emplace({kernel, shares});
   KernelRule& rule = entry->second;
-  if (is_new) rule = analysis_.rule_of(analysis_.kernels.all()[kernel]);
+  if (is_new) rule = analysis_.rule_of(analysis_.kernels[kernel]);
   if (is_new && shares) rule = with_shared_key_heads(std::move(rule), kind.grouped_heads.value());
   return rule;
 }
 
 PlacedOperator Describer::member(NodeId kernel, std::size_t index, const Candidate& candidate) {
-  const std::vector<OperatorId>& members = analysis_.kernels.all()[kernel].members;
+  const PackedList::Slice members = analysis_.kernels[kernel].members;
   const KernelRule& composed = rule_under(kernel, candidate);
   const Operator& op = graph_.operators()[members[index]];
   const KernelRule::Member& factors = composed.members[index];
@@ -53,7 +53,7 @@ PlacedOperator Describer::member(NodeId kernel, std::size_t index, const Candida
                                 is_input ? factors.inputs[operand] : factors.outputs[output],
                                 candidate.loops);
   });
-  if (!is_last) placed.fused_into = graph_.operators()[members.back()].name;
+  if (!is_last) placed.fused_into = graph_.name_of(graph_.operators()[members.back()]);
   placed.is_recomputed = candidate.is_recomputed;
   return placed;
 }
@@ -80,7 +80,7 @@ PlacedOperator Describer::idle(const Operator& op, std::span<const Strategy> str
 PlacedOperator Describer::operator_in(OperatorId id, std::span<const Strategy> strategies) {
   const std::optional<NodeId> kernel = analysis_.kernels.number_of(id);
   if (!kernel) return idle(graph_.operators()[id], strategies);
-  const std::vector<OperatorId>& members = analysis_.kernels.all()[*kernel].members;
+  const PackedList::Slice members = analysis_.kernels[*kernel].members;
   return member(*kernel, std::ranges::lower_bound(members, id) - members.begin(),
                 model_.candidate_of(*kernel, strategies[*kernel]));
 }
@@ -98,7 +98,7 @@ std::optional<Describer::Placement> Describer::inner_placement(
   const std::optional<NodeId> node =
       producer == kNoOperator ? std::nullopt : analysis_.kernels.number_of(producer);
   if (!node) return std::nullopt;
-  const Kernel& kernel = analysis_.kernels.all()[*node];
+  const Kernel& kernel = analysis_.kernels[*node];
   const Candidate& chosen = model_.candidate_of(*node, strategies[*node]);
   const KernelRule& composed = rule_under(*node, chosen);
   const auto index = std::ranges::lower_bound(kernel.members, producer) - kernel.members.begin();
@@ -113,11 +113,8 @@ std::optional<Describer::Placement> Describer::inner_placement(
 PlacedTensor Describer::tensor(TensorId id, const Placement& placement, Shape* pieces) const {
   const Tensor& tensor = graph_.tensor(id);
   const Layout& layout = placement.layout;
-  PlacedTensor placed{std::string(graph_.name_of(id)),
-                      tensor.shape,
-                      {},
-                      {},
-                      mesh_.names_of(layout.axes_of(Layout::kPartial))};
+  PlacedTensor placed{
+      graph_.name_of(id), tensor.shape, {}, {}, mesh_.names_of(layout.axes_of(Layout::kPartial))};
   for (const auto& parts : parts_by_dimension(tensor.shape, placement.view, layout)) {
     if (!merge_parts(parts, mesh_)) placed.view = placement.view;
     AxisSet axes = 0;
@@ -132,7 +129,7 @@ PlacedTensor Describer::tensor(TensorId id, const Placement& placement, Shape* p
 // `placement_of(operand, tensor)` counts the inputs and then the outputs.
 PlacedOperator Describer::operation(
     const Operator& op, const std::function<Placement(std::size_t, TensorId)>& placement_of) const {
-  PlacedOperator placed{std::string(op.name), std::string(op.type_name), {}, {}, {}};
+  PlacedOperator placed{graph_.name_of(op), std::string(op.type_name), {}, {}, {}};
   std::size_t operand = 0;
   for (const TensorId id : op.inputs) {
     placed.inputs.push_back(
@@ -143,8 +140,8 @@ PlacedOperator Describer::operation(
   return placed;
 }
 
-std::vector<NodeId> holders_of(const StepGraph& step, NodeRole role) {
-  std::vector<NodeId> holders;
+PackedList holders_of(const StepGraph& step, NodeRole role) {
+  PackedList holders;
   for (NodeId node = step.kernel_count; node < step.nodes.size(); ++node) {
     if (step.kind_of(node).role == role) holders.push_back(node);
   }
@@ -152,8 +149,10 @@ std::vector<NodeId> holders_of(const StepGraph& step, NodeRole role) {
 }
 
 std::size_t count_operators_before_losses(const Graph& graph) {
-  const std::vector<Operator>& operators = graph.operators();
-  return operators.size() - std::ranges::count(operators, kCrossEntropy, &Operator::type_name);
+  const OperatorList& operators = graph.operators();
+  std::size_t count = operators.size();
+  while (count > 0 && operators[count - 1].type_name == kCrossEntropy) --count;
+  return count;
 }
 
 }  // namespace shardwright

@@ -50,7 +50,7 @@ class Describer {
 };
 
 // The nodes behind a plan's `parameters`, or behind its `tensors`.
-std::vector<NodeId> holders_of(const StepGraph& step, NodeRole role);
+PackedList holders_of(const StepGraph& step, NodeRole role);
 // The losses come after all of the input's operators.
 std::size_t count_operators_before_losses(const Graph& graph);
 

@@ -1,9 +1,11 @@
 #include "plan/time/gradient_groups.h"
 
-#include <map>
+#include <algorithm>
+#include <numeric>
 
 #include "cost/time/overlap.h"
 #include "plan/time/accountant.h"
+#include "plan/time/describer.h"
 
 namespace shardwright {
 namespace {
@@ -15,8 +17,7 @@ class BackwardPass {
  public:
   BackwardPass(const TimeModel& model, std::span<const Strategy> strategies, const Routing& routing)
       : model_(model), step_(model.step()), strategies_(strategies), routing_(routing) {
-    time_operations();
-    collect_reductions();
+    collect_reductions(time_operations());
   }
 
   // Each parameter's group, such that the least time is left exposed.
@@ -45,68 +46,80 @@ class BackwardPass {
     return model_.candidate_of(node, strategies_[node]);
   }
 
-  // An operation waits for the gradients of its outputs to be resharded and added up.
-  void time_operations() {
-    finish_seconds_.resize(step_.nodes.size());
+  // Returns when each kernel ends, from the start of the pass. A kernel waits for the gradients of
+  // its outputs to be resharded and added up.
+  std::vector<double> time_operations() {
+    std::vector<double> finish_seconds(step_.kernel_count);
     for (EdgeId id = 0; id < step_.edges.size(); ++id) {
-      const StepGraph::Link& edge = step_.edges[id];
+      const StepGraph::Link edge = step_.edges[id];
       if (is(edge.source, NodeRole::parameter)) continue;
-      const bool is_from_operation = is(edge.source, NodeRole::operation);
-      double& seconds = finish_seconds_[is_from_operation ? edge.source : edge.reader];
+      double& seconds =
+          finish_seconds[edge.source < step_.kernel_count ? edge.source : edge.reader];
       for (const PlannedStep& step : routing_.of(id).gradient) seconds += step.seconds;
       if (is(edge.reader, NodeRole::tensor)) seconds += chosen(edge.reader).pass.backward;
     }
-    for (auto node = static_cast<NodeId>(step_.nodes.size()); node-- > 0;) {
-      if (!is(node, NodeRole::operation)) continue;
-      end_seconds_ += finish_seconds_[node] + chosen(node).pass.backward +
-                      (chosen(node).is_recomputed ? chosen(node).pass.forward : 0);
-      finish_seconds_[node] = end_seconds_;
+    for (NodeId kernel = step_.kernel_count; kernel-- > 0;) {
+      const Candidate& candidate = chosen(kernel);
+      end_seconds_ += finish_seconds[kernel] + candidate.pass.backward +
+                      (candidate.is_recomputed ? candidate.pass.forward : 0);
+      finish_seconds[kernel] = end_seconds_;
     }
+    return finish_seconds;
   }
 
-  void collect_reductions() {
-    std::map<NodeId, GradientReduction> by_holder;
-    for (EdgeId id = 0; id < step_.edges.size(); ++id) {
-      const StepGraph::Link& edge = step_.edges[id];
-      if (!is(edge.source, NodeRole::parameter)) continue;
-      GradientReduction& reduction = by_holder[edge.source];
-      reduction.ready_seconds = std::max(reduction.ready_seconds, finish_seconds_[edge.reader]);
-      for (const PlannedStep& step : routing_.of(id).gradient) add(step.transfer, reduction);
+  // The collectives that reduce a weight's gradient. The all-gather of the updated weight is not
+  // among them, since it comes after the optimizer.
+  std::vector<Transfer> transfers_of(NodeId weight) const {
+    std::vector<Transfer> transfers;
+    for (const EdgeId id : step_.edges_by_source[weight]) {
+      for (const PlannedStep& step : routing_.of(id).gradient) transfers.push_back(step.transfer);
     }
-    std::multimap<double, std::pair<std::size_t, GradientReduction>> by_readiness;
-    for (NodeId node = 0; node < step_.nodes.size(); ++node) {
-      if (!is(node, NodeRole::parameter)) continue;
-      GradientReduction reduction = std::move(by_holder[node]);
-      // The all-gather of the updated weight comes after the optimizer.
-      for (const Transfer& transfer : chosen(node).transfers) {
-        if (transfer.collective != Collective::all_gather) add(transfer, reduction);
-      }
-      if (!reduction.transfers.empty()) {
-        by_readiness.insert({reduction.ready_seconds, {parameter_count_, reduction}});
-      }
-      ++parameter_count_;
+    for (const Transfer& transfer : chosen(weight).transfers) {
+      if (transfer.collective != Collective::all_gather) transfers.push_back(transfer);
     }
-    for (auto& entry : by_readiness) {
-      parameters_.push_back(entry.second.first);
-      reductions_.push_back(std::move(entry.second.second));
-    }
+    std::erase_if(transfers,
+                  [](const Transfer& one) { return one.collective == Collective::local; });
+    return transfers;
   }
 
-  static void add(const Transfer& transfer, GradientReduction& reduction) {
-    if (transfer.collective == Collective::local) return;
-    reduction.transfers.push_back(transfer);
-    reduction.bytes = std::max(reduction.bytes, transfer.bytes);
+  std::span<const Transfer> shared_transfers_of(NodeId weight) {
+    Signature signature;
+    signature.add(&chosen(weight));
+    for (const EdgeId id : step_.edges_by_source[weight]) signature.add(routing_.paths_by_edge[id]);
+    return transfers_.get(signature, [&] { return transfers_of(weight); });
+  }
+
+  void collect_reductions(const std::vector<double>& finish_seconds) {
+    const PackedList weights = holders_of(step_, NodeRole::parameter);
+    parameter_count_ = weights.size();
+    std::vector<double> ready_seconds(weights.size());
+    for (std::uint32_t i = 0; i < weights.size(); ++i) {
+      for (const EdgeId id : step_.edges_by_source[weights[i]]) {
+        ready_seconds[i] = std::max(ready_seconds[i], finish_seconds[step_.edges[id].reader]);
+      }
+    }
+    std::vector<std::uint32_t> order(weights.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](std::uint32_t i) { return ready_seconds[i]; });
+    reductions_.reserve(weights.size());
+    for (const std::uint32_t i : order) {
+      const std::span<const Transfer> transfers = shared_transfers_of(weights[i]);
+      if (transfers.empty()) continue;
+      parameters_.push_back(i);
+      reductions_.push_back(
+          {ready_seconds[i], transfers, std::ranges::max(transfers, {}, &Transfer::bytes).bytes});
+    }
   }
 
   const TimeModel& model_;
   const StepGraph& step_;
   std::span<const Strategy> strategies_;
   const Routing& routing_;
-  std::vector<double> finish_seconds_;  // When each operation ends, from the start of the pass.
   double end_seconds_ = 0;
   std::size_t parameter_count_ = 0;
+  Memo<std::vector<Transfer>> transfers_;
   std::vector<GradientReduction> reductions_;  // In the order in which they become ready.
-  std::vector<std::size_t> parameters_;        // The parameter that each reduction belongs to.
+  PackedList parameters_;                      // The parameter that each reduction belongs to.
 };
 
 }  // namespace

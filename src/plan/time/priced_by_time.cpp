@@ -4,6 +4,7 @@
 
 #include "model/tuning/frozen_weights.h"
 #include "plan/time/breakdown.h"
+#include "plan/time/choices.h"
 #include "plan/time/describe_parallelism.h"
 #include "plan/time/describe_pipeline.h"
 #include "plan/time/describe_sharding.h"
@@ -22,7 +23,7 @@ namespace {
 void list_frozen_weights(const Graph& graph, Training& training) {
   const FrozenWeights listed(training.frozen, training.lora_rank.has_value());
   for (TensorId id = 0; id < graph.tensor_count(); ++id) {
-    if (graph.tensor(id).is_frozen && !listed.contains(std::string(graph.name_of(id)))) {
+    if (graph.tensor(id).is_frozen && !listed.contains(graph.name_of(id))) {
       training.frozen.push_back(glob_for(graph.name_of(id)));
     }
   }
@@ -52,8 +53,8 @@ std::vector<std::string> PricedByTime::warnings() const {
 
 PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
                                            const Communicator& ranks, ModelPlan& plan) const {
-  const Accountant accountant(model_, strategies, ranks);
-  const Breakdown breakdown = break_down(accountant);
+  std::optional<Accountant> accountant(std::in_place, model_, strategies, ranks);
+  const Breakdown breakdown = break_down(*accountant);
   if (std::isinf(breakdown.seconds())) {
     throw InputError(
         "it recomputes only a part of a layer, or moves a tensor that "
@@ -68,22 +69,23 @@ PricedModel::Totals PricedByTime::describe(std::span<const Strategy> strategies,
   if (deployment().phase == Phase::training) {
     list_frozen_weights(model_.graph(), plan.deployment.training);
   }
-  const Routing routing = find_paths(model_, strategies, accountant.slower_paths(), ranks);
+  const Routing routing = find_paths(model_, strategies, accountant->slower_paths(), ranks);
   PartAccount all_parts;
-  for (const PartAccount& part : accountant.accounts()) all_parts.add(part);
-  if (deployment().pipeline.is_cut()) plan.pipeline = describe_pipeline(accountant, strategies);
+  for (const PartAccount& part : accountant->accounts()) all_parts.add(part);
+  if (deployment().pipeline.is_cut()) plan.pipeline = describe_pipeline(*accountant, strategies);
+  std::vector<MemoryByKind> memory = memory_over_step(*accountant);
+  accountant.reset();  // The rest needs the room.
+
+  if (!plan.pipeline) plan.fusion = group_gradients(model_, strategies, routing);
   plan.sharding = describe_sharding(model_, strategies);
-  plan.parallelism = describe_parallelism(model_, strategies);
+  if (plan.pipeline) plan.sharding.parts = parts_of_operators(model_);
   plan.traffic = describe_traffic(model_, routing);
-  if (plan.pipeline) {
-    plan.sharding.parts = parts_of_operators(model_);
-  } else {
-    plan.fusion = group_gradients(model_, strategies, routing);
-  }
-  plan.throughput = describe_throughput(model_, strategies, all_parts.totals);
+  const std::vector<NodeChoice> choices = count_choices(model_, strategies, ranks);
+  plan.parallelism = describe_parallelism(model_, strategies, choices);
+  plan.throughput = describe_throughput(model_, strategies, choices, all_parts.totals);
   plan.whole_operators = describe_whole_operators(model_, strategies, breakdown.seconds());
-  plan.profile = profile_time(model_, strategies, routing, breakdown);
-  plan.profile->memory = memory_over_step(accountant);
+  plan.profile = profile_time(model_, strategies, choices, routing, breakdown);
+  plan.profile->memory = std::move(memory);
   return {breakdown.seconds(), breakdown.peak_memory()};
 }
 

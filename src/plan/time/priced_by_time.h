@@ -25,7 +25,7 @@ class PricedByTime : public PricedModel {
   std::size_t strategy_count(NodeId node) const override {
     return model_.strategy_count(model_.step().nodes[node].kind);
   }
-  std::string_view name_of(NodeId node) const override { return model_.name_of(node); }
+  std::string name_of(NodeId node) const override { return model_.name_of(node); }
   double cost_unit() const override { return kSecondsPerCost; }
   Totals describe(std::span<const Strategy> strategies, const Communicator& ranks,
                   ModelPlan& plan) const override;

@@ -68,13 +68,13 @@ class OperatorRecogniser {
 
  private:
   const PlacedOperator& entry_of(OperatorId id) {
-    const std::string_view name = model_.graph().operators()[id].name;
+    const std::string name = model_.graph().name_of(model_.graph().operators()[id]);
     return id < first_loss_ ? entry_named(name, operators_, id)
                             : entry_named(name, losses_, id - first_loss_);
   }
 
   Strategy strategy_of(NodeId node) {
-    const std::vector<OperatorId>& members = kernels_.all()[node].members;
+    const PackedList::Slice members = kernels_[node].members;
     // The entry to blame is the one at which the likeliest candidate fails.
     std::size_t fewest_left = members.size();
     const std::optional<Strategy> found = finder_.find(node, [&](const Candidate& candidate) {
@@ -102,7 +102,7 @@ class OperatorRecogniser {
 
 void recognise_holders(const TimeModel& model, const LazyList<PlacedTensor>& list, NodeRole role,
                        const Communicator& ranks, std::vector<Strategy>& strategies) {
-  const std::vector<NodeId> holders = holders_of(model.step(), role);
+  const PackedList holders = holders_of(model.step(), role);
   const Describer describe(model);
   const auto recognise_chunk = [&](std::size_t chunk) {
     auto reader = list.reader();

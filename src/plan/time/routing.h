@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/tally.h"
 #include "cost/time/slower_paths.h"
 #include "cost/time/time_model.h"
 #include "partition/mpi/communicator.h"
@@ -13,7 +14,8 @@ namespace shardwright {
 struct Routing {
   SlowerPaths slower;
   std::vector<ReshardingPath> paths = {};  // Each distinct path once.
-  std::vector<std::uint32_t> paths_by_edge = {};
+  std::vector<Tally::Class> edges_by_path = {};
+  PackedList paths_by_edge = {};
 
   const ReshardingPath& of(EdgeId edge) const { return paths[paths_by_edge[edge]]; }
 };

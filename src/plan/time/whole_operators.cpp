@@ -8,7 +8,7 @@
 namespace shardwright {
 namespace {
 
-const Operator& operator_of(const TimeModel& model, NodeId kernel) {
+Operator operator_of(const TimeModel& model, NodeId kernel) {
   return model.graph().operators()[model.step().nodes[kernel].subject];
 }
 
@@ -37,19 +37,20 @@ std::vector<bool> find_nodes_over_limit(const TimeModel& model,
                                         std::span<const Strategy> strategies) {
   const Accountant accountant(model, strategies, Communicator());
   std::vector<TimePoint> points_over;
-  for (TimePoint point = 0; point < accountant.profile().size(); ++point) {
-    if (accountant.profile()[point] > model.deployment().memory_limit) points_over.push_back(point);
+  for (const auto& point : accountant.profile().points_over(model.deployment().memory_limit)) {
+    points_over.push_back(point.time);
   }
   const auto is_over = [&](const auto& range) {
     return std::ranges::lower_bound(points_over, range.begin) !=
            std::ranges::lower_bound(points_over, range.end);
   };
-  std::vector<bool> flags;
-  for (const StepGraph::Node& node : model.step().nodes) {
-    flags.push_back(std::ranges::any_of(node.live_ranges, is_over));
+  const StepGraph& step = model.step();
+  std::vector<bool> flags(step.nodes.size());
+  for (NodeId node = 0; node < flags.size(); ++node) {
+    flags[node] = std::ranges::any_of(step.node_ranges[node], is_over);
   }
-  for (const StepGraph::Link& edge : model.step().edges) {
-    if (std::ranges::any_of(edge.live_ranges, is_over)) flags[edge.reader] = true;
+  for (EdgeId id = 0; id < step.edges.size(); ++id) {
+    if (std::ranges::any_of(step.edge_ranges[id], is_over)) flags[step.edges[id].reader] = true;
   }
   return flags;
 }
@@ -68,7 +69,7 @@ std::vector<WholeOperators> describe_whole_operators(const TimeModel& model,
     const Operator& op = operator_of(model, node);
     WholeOperators& entry = by_type[op.type_name];
     if (entry.count == 0)
-      entry = {std::string(op.type_name), std::string(op.name), 0, 0, !op.known_type().empty()};
+      entry = {std::string(op.type_name), model.name_of(node), 0, 0, !op.known_type().empty()};
     ++entry.count;
     entry.seconds += model.candidate_of(node, strategies[node]).compute_seconds;
   }
@@ -98,8 +99,7 @@ std::optional<Holder> largest_whole_operator_over_limit(const TimeModel& model,
     if (!is_whole[node] || !is_over[node]) continue;
     Bytes bytes = 0;
     for (const Port& port : model.candidate_of(node, strategies[node]).ports) bytes += port.bytes;
-    if (!largest || bytes > largest->bytes)
-      largest = Holder{std::string(model.name_of(node)), bytes};
+    if (!largest || bytes > largest->bytes) largest = Holder{model.name_of(node), bytes};
   }
   return largest;
 }

@@ -24,7 +24,10 @@ class LoadCounter {
     firsts.push_back(blocks.size() - 1);
     std::vector<NodeId> kernels;
     for (const std::uint32_t block : firsts) kernels.push_back(blocks[block]);
-    layer_of_node_ = runs_of_nodes(step_, kernels);
+    kernels.pop_back();
+    for (NodeId node = 0; node < step_.nodes.size(); ++node) {
+      layer_of_node_.push_back(step_.run_of(node, kernels));
+    }
     for (std::uint32_t layer = 0; layer < loads_.layers.size(); ++layer) {
       const PassWindows& own =
           windows_.emplace_back(step_, blocks, firsts[layer], firsts[layer + 1]);
@@ -35,7 +38,7 @@ class LoadCounter {
 
   LayerLoads run() {
     for (NodeId node = 0; node < step_.nodes.size(); ++node) add_node(node);
-    for (const StepGraph::Link& edge : step_.edges) add_edge(edge);
+    for (EdgeId id = 0; id < step_.edges.size(); ++id) add_edge(id);
     std::partial_sum(changes_.begin(), changes_.end(), changes_.begin());
     for (TimePoint point = 0; point < step_.step_count; ++point) {
       if (backward_layers_[point] == loads_.layers.size()) continue;
@@ -52,7 +55,7 @@ class LoadCounter {
 
   double state_bytes_of(NodeId node) const {
     Bytes bytes = 0;
-    for (const auto& range : step_.nodes[node].live_ranges) {
+    for (const auto& range : step_.node_ranges[node]) {
       if (is_model_state(range.kind)) bytes += bytes_held(chosen(node), range);
     }
     return static_cast<double>(bytes);
@@ -61,19 +64,21 @@ class LoadCounter {
   void add_node(NodeId node) {
     const std::uint32_t layer = layer_of_node_[node];
     loads_.layers[layer].add({chosen(node).totals, state_bytes_of(node)});
-    for (const auto& range : step_.nodes[node].live_ranges) {
+    for (const auto& range : step_.node_ranges[node]) {
       hold(range, layer, bytes_held(chosen(node), range));
     }
   }
 
-  void add_edge(const StepGraph::Link& edge) {
+  void add_edge(EdgeId id) {
+    const StepGraph::Link edge = step_.edges[id];
     const std::uint32_t layer = layer_of_node_[edge.reader];
     const EdgeCosts& costs = model_.edge_costs(edge.kind);
     const auto [known, is_new] =
         entries_.try_emplace({edge.kind, strategies_[edge.source], strategies_[edge.reader]});
     if (is_new) known->second = costs.bound_at(strategies_[edge.source], strategies_[edge.reader]);
     loads_.layers[layer].totals.add(costs.totals_of(known->second));
-    for (const auto& range : edge.live_ranges) hold(range, layer, known->second.bytes_held(range));
+    for (const auto& range : step_.edge_ranges[id])
+      hold(range, layer, known->second.bytes_held(range));
     if (layer_of_node_[edge.source] != layer) add_crossing(edge, layer);
   }
 

@@ -12,12 +12,11 @@ namespace shardwright {
 
 LayerCuts::LayerCuts(const Analysis& analysis) {
   const std::vector<NodeId>& blocks = analysis.block_starts();
-  const std::span<const Kernel> kernels = analysis.kernels.all();
   std::set<Layer> layers;
   bool follows_layer = false;
   for (std::uint32_t block = 0; block + 1 < blocks.size(); ++block) {
     bool is_layer = false;
-    for (const Kernel& kernel : kernels.subspan(blocks[block], blocks[block + 1] - blocks[block])) {
+    for (const Kernel& kernel : analysis.kernels.slice(blocks[block], blocks[block + 1])) {
       const std::optional<Layer> layer = analysis.layer_of(kernel);
       if (layer) layers.insert(*layer);
       is_layer = is_layer || layer;

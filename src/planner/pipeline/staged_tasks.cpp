@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "plan/time/accountant.h"
+#include "plan/time/choices.h"
 #include "planner/min_max.h"
 #include "planner/pipeline/staged_bound.h"
 #include "planner/pipeline/usual_cuts.h"
@@ -76,8 +77,9 @@ class StagedTasks {
   }
 
   void price_baselines() {
-    add_uniform_pipelines(nearest_recipe(
-        model_, node_.best.strategies.empty() ? thriftiest().strategies : node_.best.strategies));
+    const std::vector<NodeChoice> choices = count_choices(
+        model_, node_.best.strategies.empty() ? thriftiest_plan() : node_.best.strategies, ranks_);
+    add_uniform_pipelines(nearest_recipe(model_, choices));
     node_.has_baselines = true;
   }
 
@@ -182,12 +184,13 @@ class StagedTasks {
     });
   }
 
-  const ChainRelaxation& thriftiest() const {
+  std::vector<Strategy> thriftiest_plan() const {
     const auto bytes_of = [&](const ChainRelaxation& one) {
       return one.loads_before.back().state_bytes +
              node_.stages * one.loads_before.back().saved_bytes;
     };
-    return *std::ranges::min_element(planes_.relaxations(), {}, bytes_of);
+    return std::ranges::min_element(planes_.relaxations(), {}, bytes_of)
+        ->strategies_of(planes_.chain());
   }
 
   // If nothing fits, the explanation starts from the node that comes nearest.
@@ -199,8 +202,7 @@ class StagedTasks {
     const Schedule& schedule = schedules_.front();
     node_.pipeline = pipeline_of(schedule, CutChoice(schedule, planes_, floors_).balanced_cuts());
     node_.least_peak =
-        Accountant(TimeModel(model_, node_.pipeline), thriftiest().strategies, ranks_)
-            .peak_memory();
+        Accountant(TimeModel(model_, node_.pipeline), thriftiest_plan(), ranks_).peak_memory();
   }
 
   // What people run: one recipe for all layers, and the stack's usual cuts. It is priced

@@ -1,71 +1,79 @@
 #include "planner/relaxation/block_chain.h"
 
 #include "cost/step/staging.h"
-#include "planner/model_bounds.h"
-#include "problem/groups.h"
+#include "plan/time/kernel_runs.h"
+#include "plan/time/shared_profile.h"
 
 namespace shardwright {
 namespace {
 
+// Collective. The time point at which the most activations are alive, if nothing is split or
+// recomputed.
+TimePoint peak_of_activations(const StepGraph& step, const Communicator& ranks) {
+  SharedProfile::Builder builder(step.step_count);
+  const Communicator::Share runs = ranks.share_of(run_count_of(step));
+  for (std::size_t run = runs.first; run < runs.last; ++run) {
+    for (const NodeId node : nodes_of_run(step, run)) {
+      const std::vector<Operand>& operands = step.kind_of(node).operands;
+      for (const NodeRange& range : step.node_ranges[node]) {
+        if (range.what >= operands.size() || !applies(range.when, false)) continue;
+        const Operand& operand = operands[range.what];
+        if (operand.is_weight) continue;
+        builder.add(range.begin, range.end, operand.bytes_of(element_count(operand.view)));
+      }
+    }
+  }
+  return SharedProfile(std::move(builder), ranks).peak().time;
+}
+
+// A model without kernels has one empty block.
+std::size_t block_of_segment(const Blocks& blocks, std::size_t segment) {
+  const auto next = std::upper_bound(blocks.starts.begin() + 1, blocks.starts.end() - 1,
+                                     blocks.segment_starts[segment]);
+  return next - blocks.starts.begin() - 1;
+}
+
 class PatternMaker {
  public:
-  explicit PatternMaker(const TimeModel& model)
-      : model_(model),
-        step_(model.step()),
-        starts_(model.analysis().blocks().segment_starts),
-        segment_of_(runs_of_nodes(step_, starts_)),
-        nodes_(segment_count(),
-               [&](const auto& add) {
-                 for (NodeId node = 0; node < segment_of_.size(); ++node)
-                   add(segment_of_[node], node);
-               }),
-        edges_(segment_count(),
-               [&](const auto& add) {
-                 for (const StepGraph::Link& edge : step_.edges)
-                   add(segment_of_[edge.reader], &edge);
-               }),
-        numbers_(step_.nodes.size()) {
-    const std::vector<NodeId>& block_starts = model.analysis().block_starts();
-    for (std::size_t segment = 0; segment < segment_count(); ++segment) {
-      blocks_.push_back(std::ranges::upper_bound(block_starts, starts_[segment]) -
-                        block_starts.begin() - 1);
-    }
-    // A model without kernels has one empty block.
-    if (step_.kernel_count == 0) blocks_ = {0};
-    if (model.deployment().pipeline.stages == 1) peak_ = peak_of_activations(model);
+  // Collective.
+  PatternMaker(const TimeModel& model, const Communicator& ranks)
+      : model_(model), step_(model.step()), blocks_(model.analysis().blocks()) {
+    if (model.deployment().pipeline.stages == 1) peak_ = peak_of_activations(step_, ranks);
   }
 
-  std::size_t segment_count() const { return starts_.size() - 1; }
-  std::size_t block_of(std::size_t segment) const { return blocks_[segment]; }
-  std::span<const NodeId> nodes_of(std::size_t segment) const { return nodes_[segment]; }
+  std::size_t segment_count() const { return blocks_.segment_starts.size() - 1; }
+  std::vector<NodeId> nodes_of(std::size_t segment) const {
+    return step_.nodes_with(blocks_.segment_starts[segment], blocks_.segment_starts[segment + 1]);
+  }
 
-  BlockChain::Pattern pattern_of(std::size_t segment) {
+  BlockChain::Pattern pattern_of(std::size_t segment) const {
+    const std::vector<NodeId> nodes = nodes_of(segment);
+    const auto number_of = [&](NodeId node) {
+      return static_cast<std::uint32_t>(std::ranges::lower_bound(nodes, node) - nodes.begin());
+    };
+    const auto is_saved = [&](const auto& range) { return is_saved_in(segment, range); };
     BlockChain::Pattern pattern;
-    for (const NodeId node : nodes_[segment]) {
-      numbers_[node] = pattern.nodes.size();
-      const auto& ranges = step_.nodes[node].live_ranges;
+    for (const NodeId node : nodes) {
+      const std::span<const NodeRange> ranges = step_.node_ranges[node];
       pattern.nodes.push_back(
           {step_.nodes[node].kind, false,
            held(ranges, [](const auto& range) { return is_model_state(range.kind); }),
-           held(ranges, [&](const auto& range) { return is_saved_in(segment, range); })});
+           held(ranges, is_saved)});
     }
-    if (const StepGraph::Link* next = widest_input_of(segment + 1)) {
-      pattern.outlet = numbers_[next->source];
-    }
-    const StepGraph::Link* widest = widest_input_of(segment);
-    if (widest != nullptr) add_inlet(segment, *widest, pattern);
-    for (const StepGraph::Link* edge : edges_[segment]) {
-      std::uint32_t source = numbers_[edge->source];
-      if (widest != nullptr && edge->source == widest->source) {
+    if (const auto next = widest_input_of(segment + 1)) pattern.outlet = number_of(next->source);
+    const std::optional<StepGraph::Link> widest = widest_input_of(segment);
+    if (widest) add_inlet(segment, *widest, pattern);
+    for (const EdgeId id : step_.edges_into(nodes)) {
+      const StepGraph::Link edge = step_.edges[id];
+      std::uint32_t source = number_of(edge.source);
+      if (widest && edge.source == widest->source) {
         source = pattern.inlet.value();
-      } else if (segment_of_[edge->source] != segment) {
+      } else if (!is_in(segment, edge.source)) {
         source = pattern.nodes.size();
-        pattern.nodes.push_back({step_.nodes[edge->source].kind, true});
+        pattern.nodes.push_back({step_.nodes[edge.source].kind, true});
       }
-      pattern.edges.push_back({edge->kind, source, numbers_[edge->reader],
-                               held(edge->live_ranges, [&](const auto& range) {
-                                 return is_saved_in(segment, range);
-                               })});
+      pattern.edges.push_back(
+          {edge.kind, source, number_of(edge.reader), held(step_.edge_ranges[id], is_saved)});
     }
     return pattern;
   }
@@ -80,28 +88,33 @@ class PatternMaker {
     return found;
   }
 
+  bool is_in(std::size_t segment, NodeId node) const {
+    const NodeId home = step_.home_of(node);
+    return blocks_.segment_starts[segment] <= home && home < blocks_.segment_starts[segment + 1];
+  }
+
   // With stages, what a block saves is saved in its part wherever the cuts are.
   bool is_saved_in(std::size_t segment, const auto& range) const {
     if (peak_) return !is_model_state(range.kind) && range.begin <= *peak_ && *peak_ < range.end;
-    return range.kind == MemoryKind::activations &&
-           PassWindows(step_, model_.analysis().block_starts(), block_of(segment),
-                       block_of(segment) + 1)
-               .is_saved(range);
+    if (range.kind != MemoryKind::activations) return false;
+    const std::size_t block = block_of_segment(blocks_, segment);
+    return PassWindows(step_, blocks_.starts, block, block + 1).is_saved(range);
   }
 
-  // Null if the segment reads no result of the segment before.
-  const StepGraph::Link* widest_input_of(std::size_t segment) const {
-    if (segment == segment_count()) return nullptr;
-    const auto width_of = [&](const StepGraph::Link* edge) {
+  // Absent if the segment reads no result of the segment before.
+  std::optional<StepGraph::Link> widest_input_of(std::size_t segment) const {
+    if (segment == 0 || segment == segment_count()) return std::nullopt;
+    const auto width_of = [&](const StepGraph::Link& edge) {
       const Operand& operand =
-          step_.kind_of(edge->source).operands[step_.edge_kinds[edge->kind].source_operand];
+          step_.kind_of(edge.source).operands[step_.edge_kinds[edge.kind].source_operand];
       return std::pair(operand.has_gradient, element_count(operand.view));
     };
-    const StepGraph::Link* widest = nullptr;
-    for (const StepGraph::Link* edge : edges_[segment]) {
-      const bool is_result = model_.graph().tensor(edge->tensor).kind == TensorKind::result;
-      if (!is_result || segment_of_[edge->source] + std::size_t{1} != segment) continue;
-      if (widest == nullptr || width_of(edge) > width_of(widest)) widest = edge;
+    std::optional<StepGraph::Link> widest;
+    for (const EdgeId id : step_.edges_into(nodes_of(segment))) {
+      const StepGraph::Link edge = step_.edges[id];
+      if (!is_in(segment - 1, edge.source)) continue;
+      if (model_.graph().tensor(edge.tensor).kind != TensorKind::result) continue;
+      if (!widest || width_of(edge) > width_of(*widest)) widest = edge;
     }
     return widest;
   }
@@ -115,34 +128,67 @@ class PatternMaker {
       return range.what == pattern.inlet_operand && is_saved_in(segment, range) &&
              !is_saved_in(segment - 1, range);
     };
-    const StepGraph::Node& source = step_.nodes[edge.source];
-    pattern.nodes.push_back({source.kind, true, {}, held(source.live_ranges, is_saved_here)});
+    pattern.nodes.push_back({step_.nodes[edge.source].kind,
+                             true,
+                             {},
+                             held(step_.node_ranges[edge.source], is_saved_here)});
   }
 
   const TimeModel& model_;
   const StepGraph& step_;
-  const std::vector<NodeId>& starts_;
-  std::vector<std::uint32_t> segment_of_;
-  std::vector<std::uint32_t> blocks_;  // By segment.
-  Groups<NodeId> nodes_;
-  Groups<const StepGraph::Link*> edges_;
-  std::vector<std::uint32_t> numbers_;  // Each node's place in its pattern.
-  std::optional<TimePoint> peak_;       // Only without stages.
+  const Blocks& blocks_;
+  std::optional<TimePoint> peak_;  // Only without stages.
 };
+
+// The segments that begin in one rank's share.
+struct OwnSegments {
+  std::vector<BlockChain::Pattern> distinct_patterns;
+  std::vector<std::uint32_t> patterns;  // By segment.
+
+  static auto fields(auto& self) { return std::tie(self.distinct_patterns, self.patterns); }
+};
+
+// Collective. Returns the number that each segment's pattern has in `patterns`.
+std::vector<std::uint32_t> find_patterns(const TimeModel& model, const PatternMaker& maker,
+                                         const Communicator& ranks,
+                                         Interner<BlockChain::Pattern>& patterns) {
+  OwnSegments own;
+  Interner<BlockChain::Pattern> distinct;
+  const std::vector<NodeId>& starts = model.analysis().blocks().segment_starts;
+  for (std::size_t segment = 0; segment < maker.segment_count(); ++segment) {
+    if (!is_in_share(model.step(), starts[segment], ranks)) continue;
+    own.patterns.push_back(distinct.intern(maker.pattern_of(segment)));
+  }
+  for (std::uint32_t id = 0; id < distinct.size(); ++id)
+    own.distinct_patterns.push_back(distinct[id]);
+
+  std::vector<std::uint32_t> by_segment;
+  for (OwnSegments& one : ranks.all_gather(std::vector{std::move(own)})) {
+    std::vector<std::uint32_t> numbers;
+    for (BlockChain::Pattern& pattern : one.distinct_patterns) {
+      numbers.push_back(patterns.intern(std::move(pattern)));
+    }
+    for (const std::uint32_t pattern : one.patterns) by_segment.push_back(numbers[pattern]);
+  }
+  return by_segment;
+}
 
 }  // namespace
 
-BlockChain::BlockChain(const TimeModel& model)
-    : blocks(model.analysis().block_starts().size() - 1) {
-  PatternMaker maker(model);
-  std::vector<std::vector<std::uint32_t>> by_block(blocks.size());
-  for (std::size_t segment = 0; segment < maker.segment_count(); ++segment) {
-    const std::size_t block = maker.block_of(segment);
-    by_block[block].push_back(patterns.intern(maker.pattern_of(segment)));
-    std::ranges::copy(maker.nodes_of(segment), std::back_inserter(blocks[block].nodes));
-  }
-  for (std::size_t block = 0; block < blocks.size(); ++block) {
-    blocks[block].sequence = sequences.intern(std::move(by_block[block]));
+BlockChain::BlockChain(const TimeModel& model, const Communicator& ranks) {
+  const PatternMaker maker(model, ranks);
+  const std::vector<std::uint32_t> by_segment = find_patterns(model, maker, ranks, patterns);
+  const Blocks& cuts = model.analysis().blocks();
+  for (std::size_t segment = 0; blocks.size() + 1 < cuts.starts.size();) {
+    std::vector<std::uint32_t> sequence;
+    std::vector<NodeId> own_nodes;
+    for (; segment < by_segment.size() && block_of_segment(cuts, segment) == blocks.size();
+         ++segment) {
+      sequence.push_back(by_segment[segment]);
+      std::ranges::copy(maker.nodes_of(segment), std::back_inserter(own_nodes));
+    }
+    blocks.push_back({sequences.intern(std::move(sequence))});
+    nodes.push_back(own_nodes);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cost/time/time_model.h"
+#include "partition/mpi/communicator.h"
 
 namespace shardwright {
 
@@ -29,6 +30,9 @@ struct BlockChain {
     Held saved = {};
 
     auto operator<=>(const Node&) const = default;
+    static auto fields(auto& self) {
+      return std::tie(self.kind, self.is_stand_in, self.state, self.saved);
+    }
   };
 
   struct Edge {
@@ -38,6 +42,9 @@ struct BlockChain {
     Held saved = {};
 
     auto operator<=>(const Edge&) const = default;
+    static auto fields(auto& self) {
+      return std::tie(self.kind, self.source, self.reader, self.saved);
+    }
   };
 
   struct Pattern {
@@ -49,15 +56,17 @@ struct BlockChain {
     std::optional<std::uint32_t> outlet;
 
     auto operator<=>(const Pattern&) const = default;
+    static auto fields(auto& self) {
+      return std::tie(self.nodes, self.edges, self.inlet, self.inlet_operand, self.outlet);
+    }
   };
 
   struct Block {
     std::uint32_t sequence = 0;
-    std::vector<NodeId> nodes = {};  // In the order of its patterns', without the stand-ins.
   };
 
-  // The model must not be cut.
-  explicit BlockChain(const TimeModel& model);
+  // Collective. The model must not be cut.
+  explicit BlockChain(const TimeModel& model, const Communicator& ranks = {});
 
   std::span<const std::uint32_t> patterns_of(const Block& block) const {
     return sequences[block.sequence];
@@ -66,6 +75,7 @@ struct BlockChain {
   Interner<Pattern> patterns;
   Interner<std::vector<std::uint32_t>> sequences;  // Of patterns.
   std::vector<Block> blocks;
+  PackedGroups nodes;  // By block, in the order of its patterns', without the stand-ins.
 };
 
 }  // namespace shardwright

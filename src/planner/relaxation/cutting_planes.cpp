@@ -69,7 +69,9 @@ Prices CuttingPlanes::next_prices(const Mixture& mixture, const StageDemand& dem
 
 StrategyFilter CuttingPlanes::strategies_in_use() const {
   std::vector<std::vector<Strategy>> plans;
-  for (const ChainRelaxation& relaxation : relaxations_) plans.push_back(relaxation.strategies);
+  for (const ChainRelaxation& relaxation : relaxations_) {
+    plans.push_back(relaxation.strategies_of(chain_));
+  }
   return strategies_near(model_, plans);
 }
 

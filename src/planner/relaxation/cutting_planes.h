@@ -10,8 +10,9 @@ namespace shardwright {
 // choose the next prices. The model must outlive it.
 class CuttingPlanes {
  public:
+  // Collective.
   CuttingPlanes(const TimeModel& model, Communicator ranks)
-      : model_(model), ranks_(std::move(ranks)), chain_(model) {}
+      : model_(model), ranks_(std::move(ranks)), chain_(model, ranks_) {}
 
   const TimeModel& model() const { return model_; }
   const BlockChain& chain() const { return chain_; }

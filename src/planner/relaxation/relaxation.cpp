@@ -181,16 +181,11 @@ class ChainSolver {
     const std::vector<BlockProblem::Choices> found =
         share_out_and_join(chain_.sequences.size(), ranks_,
                            [&](std::size_t sequence) { return choices_in(sequence, wanted); });
-    result_.strategies.resize(model_.step().nodes.size());
+    for (const BlockProblem::Choices& one : found) result_.choices.push_back(one.strategies);
     result_.loads_before.emplace_back();
-    for (std::size_t block = 0; block < ends_by_block.size(); ++block) {
-      const BlockProblem::Choices& choices =
-          found[std::ranges::lower_bound(wanted, ends_by_block[block]) - wanted.begin()];
-      const std::vector<NodeId>& nodes = chain_.blocks[block].nodes;
-      for (std::size_t i = 0; i < nodes.size(); ++i) {
-        result_.strategies[nodes[i]] = choices.strategies[i];
-      }
-      Load load = choices.load;
+    for (const BlockEnds& ends : ends_by_block) {
+      result_.choices_by_block.push_back(std::ranges::lower_bound(wanted, ends) - wanted.begin());
+      Load load = found[result_.choices_by_block.back()].load;
       load.add(result_.loads_before.back());
       result_.loads_before.push_back(load);
     }
@@ -237,6 +232,20 @@ Load ChainRelaxation::load_of(std::size_t first_block, std::size_t end_block) co
   Load load = loads_before[end_block];
   load.add(loads_before[first_block], -1);
   return load;
+}
+
+void ChainRelaxation::copy_block(const BlockChain& chain, std::size_t block,
+                                 std::span<Strategy> strategies) const {
+  auto choice = choices[choices_by_block[block]].begin();
+  for (const NodeId node : chain.nodes[block]) strategies[node] = *choice++;
+}
+
+std::vector<Strategy> ChainRelaxation::strategies_of(const BlockChain& chain) const {
+  std::vector<Strategy> strategies(chain.nodes.joined(0, chain.blocks.size()).size());
+  for (std::size_t block = 0; block < chain.blocks.size(); ++block) {
+    copy_block(chain, block, strategies);
+  }
+  return strategies;
 }
 
 ChainRelaxation relax(const TimeModel& model, const BlockChain& chain, const Prices& prices,

@@ -13,8 +13,9 @@ struct ChainRelaxation {
   // No plan of the model costs less under these prices. If this is infinite there is no plan, and
   // the rest is empty.
   double cost = 0;
-  // Where the chain has stand-ins these may not go together well, or at all.
-  std::vector<Strategy> strategies = {};
+  // The distinct lists of strategies that blocks take, and the list of each block.
+  std::vector<std::vector<Strategy>> choices = {};
+  std::vector<std::uint32_t> choices_by_block = {};
   std::vector<Load> loads_before = {};  // For each block, and for the end.
 
   // Only with stages. Under any plan, a part costs at least what these say for its blocks, plus the
@@ -24,6 +25,10 @@ struct ChainRelaxation {
   std::vector<double> surcharges_if_local = {};
 
   Load load_of(std::size_t first_block, std::size_t end_block) const;
+  // Sets the strategies of one block's nodes.
+  void copy_block(const BlockChain& chain, std::size_t block, std::span<Strategy> strategies) const;
+  // Those of all nodes. Where the chain has stand-ins, they may not go together well, or at all.
+  std::vector<Strategy> strategies_of(const BlockChain& chain) const;
 };
 
 // Collective. Each pattern is solved once, so the work hardly depends on the number of like layers.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "plan/time/accountant.h"
+#include "plan/time/choices.h"
 #include "schedule/in_flight.h"
 
 namespace shardwright {
@@ -160,19 +161,17 @@ std::optional<std::vector<Strategy>> stitch_plan(const TimeModel& cut, const Cut
       counted_bytes[stage] = stages[stage].bytes_of(choice.sums);
       for (std::size_t i = 0; i < choice.relaxations.size(); ++i) {
         const ChainRelaxation& relaxation = planes.relaxations()[choice.relaxations[i]];
-        for (const NodeId node : planes.chain().blocks[stages[stage].blocks()[i]].nodes) {
-          strategies[node] = relaxation.strategies[node];
-        }
+        relaxation.copy_block(planes.chain(), stages[stage].blocks()[i], strategies);
       }
     }
     const bool is_repeated = count > 0 && strategies == before;
     if (is_repeated || cut.ties().first_breach(strategies) ||
-        rounded_cost_of(cut, strategies) == kForbidden)
+        rounded_cost_of(cut, strategies, ranks) == kForbidden)
       break;
     const Accountant accountant(cut, strategies, ranks);
     if (accountant.peak_memory() <= cut.deployment().memory_limit) return strategies;
     for (std::uint32_t stage = 0; stage < stages.size(); ++stage) {
-      const Bytes peak = accountant.profile()[accountant.fullest_point(stage)];
+      const Bytes peak = accountant.peak(stage).bytes;
       buffer_bytes[stage] =
           std::max(buffer_bytes[stage], static_cast<double>(peak) - counted_bytes[stage]);
     }

@@ -1,0 +1,48 @@
+#include "io/onnx/message_list.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include <utility>
+
+#include "io/json/json_list.h"
+#include "io/limits.h"
+#include "partition/mpi/pack.h"
+
+namespace shardwright {
+namespace {
+
+// An everyday model has no more, and is spared the time.
+constexpr std::size_t kUncompressedChunks = 32;
+
+}  // namespace
+
+void MessageList::push_back(const google::protobuf::MessageLite& message) {
+  latest_.push_back(message.SerializeAsString());
+  if (++size_ % kChunkLength == 0) end_chunk();
+}
+
+void MessageList::end_chunk() {
+  Buffer bytes;
+  pack(std::exchange(latest_, {}), bytes);
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  chunks_.push_back(chunks_.size() < kUncompressedChunks ? std::string(text) : pack_text(text));
+}
+
+std::vector<std::string> MessageList::chunk(std::size_t number) const {
+  const std::string text =
+      number < kUncompressedChunks ? chunks_[number] : unpack_text(chunks_[number]);
+  std::span<const std::byte> bytes = std::as_bytes(std::span(text));
+  std::vector<std::string> messages;
+  unpack(bytes, messages);
+  return messages;
+}
+
+void MessageList::parse(const std::string& bytes, google::protobuf::MessageLite& message) {
+  // Protobuf limits the depth of a message, and each subgraph is three levels.
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(4 * kMostNesting);
+  if (!message.ParseFromCodedStream(&stream)) throw InputError("it is damaged; export it again");
+}
+
+}  // namespace shardwright

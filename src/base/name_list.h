@@ -1,0 +1,52 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <optional>
+#include "base/arena.h"
+#include "base/packed_list.h"
+
+namespace shardwright {
+
+// A list of names, most of which differ from an earlier one only in a number, such as a layer's.
+// Each name is stored as its largest number and the text around that, and equal texts only once.
+class NameList {
+ public:
+  // A name as two numbers. Two names of one list are equal if their codes are.
+  struct Code {
+    std::uint32_t stem = 0;
+    std::uint32_t number = 0;
+
+    bool operator==(const Code&) const = default;
+  };
+
+  std::size_t size() const { return stems_.size(); }
+  std::string operator[](std::size_t index) const;
+  Code code_at(std::size_t index) const { return {stems_[index], numbers_[index]}; }
+  // A name without a code is not in the list. One with a code may be.
+  std::optional<Code> find_code(std::string_view name) const;
+
+  void push_back(std::string_view name);
+
+ private:
+  // A name without its number, and the position where that belongs.
+  using Stem = std::pair<std::string_view, std::size_t>;
+  struct StemHash {
+    std::size_t operator()(const Stem& stem) const {
+      return std::hash<std::string_view>()(stem.first) + stem.second;
+    }
+  };
+
+  Arena texts_;
+  std::vector<Stem> distinct_stems_;
+  boost::unordered_flat_map<Stem, std::uint32_t, StemHash> stem_ids_;
+  // These two are by name.
+  PackedList stems_;
+  PackedList numbers_;
+};
+
+}  // namespace shardwright

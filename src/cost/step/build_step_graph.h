@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cost/step/step_graph.h"
+
+namespace shardwright {
+
+// The nodes and edges, without their live ranges. Throws an InputError if the batch cannot be cut
+// into the deployment's micro-batches.
+StepGraph build_step_graph(const Analysis& analysis);
+
+}  // namespace shardwright

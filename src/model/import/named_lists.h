@@ -1,0 +1,81 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/name_list.h"
+#include "model/graph/graph.h"
+
+// The nodes and tensors of a file, packed like those of a Graph: what repeats is stored once.
+namespace shardwright {
+
+struct NamedGraph;
+
+struct NamedNode {
+  std::string name;
+  std::string type_name;
+  std::vector<std::string> inputs;  // An empty name is an optional input that is left out.
+  std::vector<std::string> outputs;
+  Attributes attributes;
+  // Attributes that a person wrote. One that the rule never reads is reported as an error.
+  std::vector<std::string> deliberate_attributes = {};
+  OperatorNotes notes = {};
+  // The subgraphs of a control-flow operator: an If's two branches, "then" first, or a loop's
+  // body. Their names are unique in the whole model, and begin with the node's name and a slash.
+  std::vector<std::shared_ptr<NamedGraph>> bodies = {};
+  std::vector<std::string> captures = {};  // What they read of the graphs around them.
+};
+
+class NamedNodeList : public IndexedList<NamedNodeList, NamedNode> {
+ public:
+  std::size_t size() const { return forms_.size(); }
+  NamedNode operator[](std::size_t index) const;
+  std::vector<std::string> outputs_of(std::size_t index) const;
+  bool has_type(std::string_view type_name) const;
+  // Those of all nodes.
+  std::vector<NamedGraph*> bodies() const;
+
+  void push_back(NamedNode node);
+
+ private:
+  // A node whose name, scope, inputs and outputs are left empty.
+  const NamedNode& form_of(std::size_t index) const { return distinct_forms_[forms_[index]]; }
+
+  std::deque<NamedNode> distinct_forms_;
+  Memo<std::uint32_t> form_numbers_;
+  NameList names_;  // For each node: its name, its scope, its inputs and its outputs.
+  // These two are by node.
+  PackedList forms_;
+  PackedList first_names_;
+};
+
+class NamedTensorList : public IndexedList<NamedTensorList, NamedTensor> {
+ public:
+  std::size_t size() const { return tensors_.size(); }
+  NamedTensor operator[](std::size_t index) const { return {names_[index], tensor(index)}; }
+  // It lives as long as the list.
+  const Tensor& tensor(std::size_t index) const { return distinct_tensors_[tensors_[index]]; }
+
+  void push_back(const NamedTensor& tensor);
+  // Calls `change(tensor)` for each, which may change all but its name.
+  void change_each(const auto& change) {
+    PackedList changed;
+    for (NamedTensor tensor : *this) {
+      change(tensor);
+      changed.push_back(intern(tensor));
+    }
+    tensors_ = std::move(changed);
+  }
+
+ private:
+  std::uint32_t intern(const Tensor& tensor);
+
+  std::deque<Tensor> distinct_tensors_;
+  Memo<std::uint32_t> tensor_numbers_;
+  NameList names_;
+  PackedList tensors_;
+};
+
+}  // namespace shardwright
