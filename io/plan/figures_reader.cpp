@@ -103,7 +103,8 @@ AxisUses read_axis_uses(const JsonField& field, const Mesh& mesh) {
 
 WeightStorage read_weight_storage(const JsonField& field) {
   return {field["weight_shards"].positive_integer(), field["optimizer_shards"].positive_integer(),
-          read_amount(field["parameter_share"])};
+          read_amount(field["parameter_share"]),
+          field.find("zero_stage") && field["zero_stage"].integer() == 2};
 }
 
 }  // namespace

@@ -88,7 +88,7 @@ OptionRows option_rows(StepOptions& step) {
       {OptionGroup::step, "portable", "", "portable", &step.portable,
        "only layouts that PyTorch, JAX and ONNX can all express"},
       {OptionGroup::step, "stages", "P", "stages", &step.stages,
-       "pipeline stages, or auto; --mesh is one stage's, and --devices counts all (1)", "auto",
+       "pipeline stages, or auto; --mesh is one stage's, and --devices counts all (1; auto with --for)", "auto",
        {fmt::format("from 1 to {}, or auto", kMostBlocks), is_count_of_parts}},
       {OptionGroup::step, "schedule", "NAME", "schedule", &step.schedule,
        "gpipe, 1f1b, interleaved, zb-h1, zb-v, zb-2p or auto (auto)", "auto " + names_up_to(ScheduleKind::zb_2p)},

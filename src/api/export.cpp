@@ -39,6 +39,13 @@ const ModelPlan& model_plan_of(const Plan& plan) {
   throw InputError("a contest problem has no operators to export; give the plan of a model");
 }
 
+void warn_of_stages(const ModelPlan& model, const Warn& warn) {
+  if (model.deployment.pipeline.stages == 1) return;
+  warn(fmt::format(
+      "the plan has {}, which the file cannot say; its layouts are those within each stage",
+      plural(model.deployment.pipeline.stages, "stage")));
+}
+
 // Warns of choices that a file of layouts cannot hold, but on which the plan's memory depends.
 void warn_of_what_is_left(const ModelPlan& model, const Warn& warn) {
   const LazyList<PlacedTensor>& weights = model.sharding.parameters;
@@ -50,11 +57,7 @@ void warn_of_what_is_left(const ModelPlan& model, const Warn& warn) {
         "which the file cannot say; use a ZeRO optimizer, or solve again with --portable",
         finer->name));
   }
-  if (model.deployment.pipeline.stages > 1) {
-    warn(fmt::format(
-        "the plan has {}, which the file cannot say; its layouts are those within each stage",
-        plural(model.deployment.pipeline.stages, "stage")));
-  }
+  warn_of_stages(model, warn);
   if (model.deployment.micro_batches > 1) {
     warn(fmt::format("the plan takes {}, which the file cannot say",
                      micro_batches_text(model.deployment.micro_batches)));
@@ -96,7 +99,10 @@ std::string export_plan(const ExportRequest& request, const Warn& warn) {
   const PlanFile file = PlanFile::open(request.plan);
   if (request.target <= Target::maxtext) return export_to_launcher(request, file.plan(), warn);
   const ModelPlan& model = *naming_file(request.plan, [&] { return &model_plan_of(file.plan()); });
-  if (request.target == Target::mindspore) return export_to_mindspore(request, model, warn);
+  if (request.target == Target::mindspore) {
+    warn_of_stages(model, warn);
+    return export_to_mindspore(request, model, warn);
+  }
   const std::string content =
       request.model ? annotated_model(request, file, model) : layouts_of_weights(request, model);
   warn_of_what_is_left(model, warn);

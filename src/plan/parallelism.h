@@ -32,11 +32,13 @@ struct UnlikePart {
 // Weights that are stored alike. Shards are counted among devices that compute with the same piece
 // of a weight, so a split for tensor or expert parallelism is not one.
 struct WeightStorage {
-  std::int64_t weight_shards = 1;  // Gradients are stored as their weights are.
+  std::int64_t weight_shards = 1;
   std::int64_t optimizer_shards = 1;
   double parameter_share = 0;
+  bool shards_gradients =
+      false;  // They are stored like the optimizer's state, and not the weights.
 
-  int zero_stage() const { return weight_shards > 1 ? 3 : static_cast<int>(optimizer_shards > 1); }
+  int zero_stage() const;
 };
 
 struct Parallelism {

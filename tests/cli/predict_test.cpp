@@ -97,6 +97,8 @@ TEST_F(Predict, ShardsWhatEachStageOfZeroShards) {
     EXPECT_EQ(memory(one, "optimizer"), 6 * weights / shards[2]) << recipe;
     EXPECT_EQ(memory(one, "weights"), weights / shards[0]) << recipe;
     EXPECT_EQ(memory(one, "gradients"), weights / shards[1]) << recipe;
+    EXPECT_EQ(fmt::format("zero={}", figure(one, "/parallelism/zero_stage")),
+              std::string_view(recipe, 6));
   }
   // Under ZeRO-2, each of the two micro-batches' gradients is reduced on its own.
   EXPECT_EQ(bytes_sent(gpt("dp=8,micro_batch=1,zero=2"), "reduce-scatter"),

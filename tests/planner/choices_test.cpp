@@ -219,8 +219,9 @@ TEST_F(Choices, TheSummarySpeaksOfTokensUtilisationAndRecipes) {
 TEST_F(Choices, WhenNothingFitsTheLeastMemoryThatIsNamedWillDo) {
   const Outcome outcome = try_with("--memory 1GiB");
   EXPECT_EQ(outcome.status, 3);
-  EXPECT_THAT(outcome.output, AllOf(HasSubstr("nothing fits"), HasSubstr("optimizer"),
-                                    HasSubstr("Largest at that peak")));
+  EXPECT_THAT(outcome.output,
+              AllOf(HasSubstr("nothing fits"), HasSubstr("try --micro-batches auto"),
+                    HasSubstr("optimizer"), HasSubstr("Largest at that peak")));
   const auto least = static_cast<std::int64_t>(figure(plan(), "/shortfall/least_memory"));
   EXPECT_TRUE(plan().at("shortfall").at("pins").as_array().empty());
   EXPECT_EQ(try_with(fmt::format("--memory {}", least)).status, 0);

@@ -97,8 +97,11 @@ ResolvedRequest resolve(const SolveRequest& request, const Communicator& ranks) 
   if (!request.on_progress || ranks.rank() > 0) resolved.on_progress = [](const Progress&) {};
   if (!request.on_warning || ranks.rank() > 0) resolved.on_warning = [](const std::string&) {};
   if (resolved.checkpoint && request.problem.step.launcher) {
-    resolved.on_warning("--checkpoint has no effect with --for, whose search takes only seconds");
+    resolved.on_warning("--checkpoint has no effect with --for, whose search is short");
     resolved.checkpoint.reset();
+  }
+  if (search.rounds && request.problem.step.launcher) {
+    resolved.on_warning("--rounds does not end the search of --for; use --gap or --time-limit");
   }
   resolved.threads = threads_of_rank(resolved, ranks);
   return resolved;

@@ -150,10 +150,17 @@ std::string storage_text(const WeightStorage& group, const Deployment& deploymen
   if (group.zero_stage() == 1) {
     return fmt::format("ZeRO-1: optimizer state in {} shards", state);
   }
+  if (group.zero_stage() == 2) {
+    return fmt::format("ZeRO-2: gradients and optimizer state in {} shards", state);
+  }
   if (!deployment.training.frozen.empty() || deployment.training.lora_rank) {
     return fmt::format(
         "ZeRO-3 (FSDP): weights in {} shards, and the trained ones' optimizer state in {}", weights,
         state);
+  }
+  if (deployment.training.shards_gradients) {
+    return fmt::format("ZeRO-3 (FSDP): weights in {} shards, gradients and optimizer state in {}",
+                       weights, state);
   }
   return fmt::format("ZeRO-3 (FSDP): weights and gradients in {} shards, optimizer state in {}",
                      weights, state);
