@@ -15,6 +15,8 @@ from tables import format_row, format_table
 
 Rows = Iterator[list[str]]
 
+FORMS = ("transformer", "transformer-json", "transformer-onnx")
+
 
 def gigabytes(count: int) -> str:
     return f"{count / 1e9:.2f} GB"
@@ -36,7 +38,7 @@ def describe(outcome: Outcome) -> str:
 
 
 def forms(folder: Path, options: argparse.Namespace) -> Rows:
-    for family in ("transformer", "transformer-json", "transformer-onnx"):
+    for family in FORMS:
         problem = binding_problem(family, options.operators, folder, options.build)
         for plan_name in ("plan.json", "plan.h5") if family == "transformer" else ("plan.h5",):
             yield [
@@ -46,11 +48,13 @@ def forms(folder: Path, options: argparse.Namespace) -> Rows:
 
 
 def deepest(folder: Path, options: argparse.Namespace) -> Rows:
-    problem = binding_problem("transformer", 10 * options.operators, folder, options.build)
-    yield [
-        f"transformer, {10 * options.operators:,} operators, 2 threads, to plan.h5",
-        describe(solve_to_gap(problem, options.build, 1, "plan.h5")),
-    ]
+    for family in FORMS:
+        problem = binding_problem(family, 10 * options.operators, folder, options.build)
+        yield [
+            f"{family}, {10 * options.operators:,} operators, 2 ranks, to plan.h5",
+            describe(solve_to_gap(problem, options.build, 2, "plan.h5")),
+        ]
+        Path(problem[0]).unlink()  # It may take gigabytes.
 
 
 def different(folder: Path, options: argparse.Namespace) -> Rows:

@@ -23,7 +23,7 @@ enum class JsonDialect : std::uint8_t { strict, python };  // Python's also has 
 boost::json::value parse_json(InputFile& file, std::uint64_t most_bytes,
                               JsonDialect dialect = JsonDialect::strict);
 // Here strings may hold any bytes, since the text may come from a command line.
-boost::json::value parse_json(std::string_view text);
+boost::json::value parse_json(std::string_view text, const boost::json::storage_ptr& storage = {});
 
 // A value in a document, with its path there. The document must outlive it. Reading a value as the
 // wrong kind throws an InputError that names the path.

@@ -47,8 +47,8 @@ class ListBuilder {
 
 class DocumentBuilder : public JsonHandler {
  public:
-  explicit DocumentBuilder(std::span<const std::string_view> long_lists)
-      : long_lists_(long_lists) {}
+  DocumentBuilder(std::span<const std::string_view> long_lists, json::storage_ptr storage)
+      : long_lists_(long_lists), storage_(std::move(storage)) {}
 
   JsonDocument release() { return {std::move(values_.back()), std::move(lists_)}; }
   std::uint64_t saved_bytes() const { return long_list_.saved_bytes(); }
@@ -59,7 +59,7 @@ class DocumentBuilder : public JsonHandler {
   }
   bool on_object_end(std::size_t size, Error& error) {
     --depth_;
-    json::object object(size);
+    json::object object(size, storage_);
     for (std::size_t back = size; back > 0; --back) {
       const std::string& key = *(keys_.end() - back);
       json::value& value = *(values_.end() - back);
@@ -85,7 +85,8 @@ class DocumentBuilder : public JsonHandler {
     if (depth_-- == kDepthOfLongLists && std::exchange(is_in_long_list_, false)) {
       return end_long_list();
     }
-    json::array array(std::move_iterator(values_.end() - size), std::move_iterator(values_.end()));
+    json::array array(std::move_iterator(values_.end() - size), std::move_iterator(values_.end()),
+                      storage_);
     values_.resize(values_.size() - size);
     return add(std::move(array));
   }
@@ -94,7 +95,7 @@ class DocumentBuilder : public JsonHandler {
     return true;
   }
   bool on_string(Text end, std::size_t /*size*/, Error& /*error*/) {
-    return add(json::string(whole_token(end)));
+    return add(json::string(whole_token(end), storage_));
   }
   bool on_int64(std::int64_t value, Text /*end*/, Error& /*error*/) { return add(value); }
   bool on_uint64(std::uint64_t value, Text /*end*/, Error& /*error*/) { return add(value); }
@@ -131,6 +132,7 @@ class DocumentBuilder : public JsonHandler {
   }
 
   std::span<const std::string_view> long_lists_;
+  json::storage_ptr storage_;
   int depth_ = 0;  // How many lists and objects are open.
   bool is_in_long_list_ = false;
   ListBuilder long_list_;
@@ -144,13 +146,15 @@ class DocumentBuilder : public JsonHandler {
 
 template <class Translate = std::identity>
 JsonDocument build_document(InputFile& file, std::span<const std::string_view> long_lists,
-                            std::uint64_t most_bytes, bool allows_any_bytes) {
+                            std::uint64_t most_bytes, bool allows_any_bytes,
+                            const json::storage_ptr& storage = {}) {
   const auto watch = [&](const DocumentBuilder& builder) {
     const std::uint64_t read = file.bytes_read();
     file.expect_in_proportion(read);
     file.expect_room_for(read - std::min(builder.saved_bytes(), read), most_bytes);
   };
-  return parse_events<DocumentBuilder, Translate>(file, watch, allows_any_bytes, long_lists)
+  return parse_events<DocumentBuilder, Translate>(file, watch, allows_any_bytes, long_lists,
+                                                  storage)
       .release();
 }
 
@@ -168,9 +172,9 @@ json::value parse_json(InputFile& file, std::uint64_t most_bytes, JsonDialect di
   return parse_json_document(file, {}, most_bytes, dialect).outline;
 }
 
-json::value parse_json(std::string_view text) {
+json::value parse_json(std::string_view text, const json::storage_ptr& storage) {
   InputFile file(view_bytes(text));
-  return build_document(file, {}, text.size(), true).outline;
+  return build_document(file, {}, text.size(), true, storage).outline;
 }
 
 }  // namespace shardwright

@@ -36,8 +36,9 @@ std::string unpack_text(std::string_view packed) {
   }
 }
 
-boost::json::array JsonList::chunk(std::size_t number) const {
-  boost::json::value entries = parse_json(unpack_text(packed_chunks[number]));
+boost::json::array JsonList::chunk(std::size_t number,
+                                   const boost::json::storage_ptr& storage) const {
+  boost::json::value entries = parse_json(unpack_text(packed_chunks[number]), storage);
   const ChunkRange range(number, size);
   if (!entries.is_array() || entries.get_array().size() != range.end - range.first) {
     throw InputError("a chunk of one of its lists has the wrong length; copy the file again");

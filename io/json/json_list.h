@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include <boost/json/monotonic_resource.hpp>
 #include "base/lazy_list.h"
 #include "io/json/json.h"
 
@@ -18,11 +19,13 @@ struct JsonList {
   std::size_t size = 0;
   std::vector<std::string> packed_chunks;
 
-  // Throws an InputError if the chunk is damaged.
-  boost::json::array chunk(std::size_t number) const;
+  // Throws an InputError if the chunk is damaged. Parsing into a monotonic `storage` saves a heap
+  // allocation for each part.
+  boost::json::array chunk(std::size_t number, const boost::json::storage_ptr& storage = {}) const;
   // Returns `read(entry)` for each entry of a chunk. `key` names the list in messages.
   auto read_chunk(std::string_view key, std::size_t number, const auto& read) const {
-    const boost::json::array entries = chunk(number);
+    boost::json::monotonic_resource storage;
+    const boost::json::array entries = chunk(number, &storage);
     return map_range(ChunkRange(number, size), [&](std::size_t index) {
       return read(JsonField(entries[index % kChunkLength], path_of_entry(key, index)));
     });

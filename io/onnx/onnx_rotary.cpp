@@ -97,7 +97,7 @@ class RotaryTables {
 
   std::optional<Origin> origin_of_results(const NamedGraph::Node& node) const {
     const std::string& type = node.type_name;
-    const Origin first = origin_of(node.inputs[0]);
+    Origin first = origin_of(node.inputs[0]);
     if (is_one_of(type, {"Cast", "CastLike", "Expand", "Flatten", "Identity", "Reshape", "Squeeze",
                          "Tile", "Transpose", "Unsqueeze"})) {
       return first;

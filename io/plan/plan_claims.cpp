@@ -140,10 +140,11 @@ class ClaimChecker final : public FieldSink {
     }
     const auto compare_chunk = [&](std::size_t chunk) {
       const ChunkRange range(chunk, size);
-      const json::array unpacked = is_packed ? packed->second.chunk(chunk) : json::array();
+      json::monotonic_resource storage;
+      const json::array unpacked =
+          is_packed ? packed->second.chunk(chunk, &storage) : json::array();
       const std::span entries(is_packed ? unpacked.data() : &claimed->get_array()[range.first],
                               range.end - range.first);
-      json::monotonic_resource storage;
       ClaimComparer comparer(is_of_older_version_);
       comparer.judge(key,
                      comparer.compare_entries(entries, make_chunk(chunk, &storage), range.first));

@@ -25,9 +25,8 @@ void expect_options_suit_launcher(const ProblemOptions& options) {
                                        {step.shard_gradients, "--shard-gradients"}}) {
     if (!is_given) continue;
     throw InputError(fmt::format(
-        "with --for, the launcher's degrees and ZeRO stage settle all layouts; leave out {}, and "
-        "give --devices",
-        name));
+        "with --for, the launcher's degrees and ZeRO stage settle all layouts; leave out {}{}",
+        name, options.devices ? "" : ", and give --devices"));
   }
 }
 

@@ -58,7 +58,7 @@ std::string zsh_script() {
         fmt::format("\n    {}", single_quoted(fmt::format("{}:{}", page.name, page.purpose)));
     cases += fmt::format("    {}) _arguments '*:file:_files'", page.name);
     for (const Flag& flag : page.flags)
-      cases += " \\\n      " + single_quoted(zsh_specification(flag));
+      cases += fmt::format(" \\\n      {}", single_quoted(zsh_specification(flag)));
     cases += " ;;\n";
   }
   return fmt::format(R"(#compdef shardwright
