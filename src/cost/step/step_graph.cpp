@@ -31,21 +31,6 @@ void StepGraph::DemandList::push_back(const Demand& demand) {
   are_regathered.push_back(demand.is_regathered);
 }
 
-std::vector<NodeId> StepGraph::nodes_with(NodeId first, NodeId end) const {
-  std::vector<NodeId> found = nodes_by_home.joined(first, std::max<NodeId>(end, 1)).to_vector();
-  std::ranges::sort(found);
-  return found;
-}
-
-std::vector<EdgeId> StepGraph::edges_into(std::span<const NodeId> readers) const {
-  std::vector<EdgeId> found;
-  for (const NodeId reader : readers) {
-    for (const EdgeId id : edges_by_reader[reader]) found.push_back(id);
-  }
-  std::ranges::sort(found);
-  return found;
-}
-
 std::vector<std::int64_t> StepGraph::count_kinds() const {
   std::vector<std::int64_t> counts(node_kinds.size());
   for (const KindId kind : nodes.kinds) ++counts[kind];

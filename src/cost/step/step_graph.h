@@ -100,9 +100,6 @@ struct StepGraph {
   // The kernel that a node goes with: a result with its producer, and a weight or an input with its
   // first reader. A waypoint serves its reader, and goes with that. An edge goes with its reader.
   NodeId home_of(NodeId node) const { return homes[node]; }
-  // The nodes that go with the kernels [first, end), rising, and then the edges into them.
-  std::vector<NodeId> nodes_with(NodeId first, NodeId end) const;
-  std::vector<EdgeId> edges_into(std::span<const NodeId> readers) const;
   // The number of nodes of each kind.
   std::vector<std::int64_t> count_kinds() const;
   // Which run of kernels the node goes with. `starts` has the first kernel of each run.

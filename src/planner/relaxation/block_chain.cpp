@@ -1,8 +1,11 @@
 #include "planner/relaxation/block_chain.h"
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "cost/step/staging.h"
 #include "plan/time/kernel_runs.h"
 #include "plan/time/shared_profile.h"
+#include "planner/relaxation/segment_order.h"
 
 namespace shardwright {
 namespace {
@@ -43,37 +46,38 @@ class PatternMaker {
 
   std::size_t segment_count() const { return blocks_.segment_starts.size() - 1; }
   std::vector<NodeId> nodes_of(std::size_t segment) const {
-    return step_.nodes_with(blocks_.segment_starts[segment], blocks_.segment_starts[segment + 1]);
+    return nodes_of_segment(step_, blocks_.segment_starts[segment],
+                            blocks_.segment_starts[segment + 1]);
   }
 
   BlockChain::Pattern pattern_of(std::size_t segment) const {
     const std::vector<NodeId> nodes = nodes_of(segment);
-    const auto number_of = [&](NodeId node) {
-      return static_cast<std::uint32_t>(std::ranges::lower_bound(nodes, node) - nodes.begin());
-    };
+    boost::unordered_flat_map<NodeId, std::uint32_t> numbers;  // In the pattern.
     const auto is_saved = [&](const auto& range) { return is_saved_in(segment, range); };
     BlockChain::Pattern pattern;
     for (const NodeId node : nodes) {
+      numbers[node] = pattern.nodes.size();
       const std::span<const NodeRange> ranges = step_.node_ranges[node];
       pattern.nodes.push_back(
           {step_.nodes[node].kind, false,
            held(ranges, [](const auto& range) { return is_model_state(range.kind); }),
            held(ranges, is_saved)});
     }
-    if (const auto next = widest_input_of(segment + 1)) pattern.outlet = number_of(next->source);
+    if (const auto next = widest_input_of(segment + 1)) pattern.outlet = numbers.at(next->source);
     const std::optional<StepGraph::Link> widest = widest_input_of(segment);
     if (widest) add_inlet(segment, *widest, pattern);
-    for (const EdgeId id : step_.edges_into(nodes)) {
+    for (const EdgeId id : edges_into(step_, nodes)) {
       const StepGraph::Link edge = step_.edges[id];
-      std::uint32_t source = number_of(edge.source);
+      std::uint32_t source = pattern.nodes.size();
       if (widest && edge.source == widest->source) {
         source = pattern.inlet.value();
-      } else if (!is_in(segment, edge.source)) {
-        source = pattern.nodes.size();
+      } else if (is_in(segment, edge.source)) {
+        source = numbers.at(edge.source);
+      } else {
         pattern.nodes.push_back({step_.nodes[edge.source].kind, true});
       }
       pattern.edges.push_back(
-          {edge.kind, source, number_of(edge.reader), held(step_.edge_ranges[id], is_saved)});
+          {edge.kind, source, numbers.at(edge.reader), held(step_.edge_ranges[id], is_saved)});
     }
     return pattern;
   }
@@ -85,6 +89,7 @@ class PatternMaker {
       if (counts(range))
         found.push_back({static_cast<std::uint32_t>(range.what), range.when, range.kind});
     }
+    std::ranges::sort(found);
     return found;
   }
 
@@ -110,7 +115,7 @@ class PatternMaker {
       return std::pair(operand.has_gradient, element_count(operand.view));
     };
     std::optional<StepGraph::Link> widest;
-    for (const EdgeId id : step_.edges_into(nodes_of(segment))) {
+    for (const EdgeId id : edges_into(step_, nodes_of(segment))) {
       const StepGraph::Link edge = step_.edges[id];
       if (!is_in(segment - 1, edge.source)) continue;
       if (model_.graph().tensor(edge.tensor).kind != TensorKind::result) continue;
