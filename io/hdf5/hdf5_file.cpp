@@ -2,9 +2,9 @@
 
 #include <hdf5.h>
 
+#include <algorithm>
 #include <utility>
 
-#include <algorithm>
 #include "shardwright/error.h"
 
 namespace shardwright {

@@ -13,8 +13,11 @@ ConfigFields::ConfigFields(const JsonField& document, std::string_view defaults,
 
 ConfigFields ConfigFields::group(std::string_view key, std::string_view defaults) const {
   const boost::json::value empty = boost::json::object();
-  return {find(key).value_or(JsonField(empty)), defaults,
-          path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key)};
+  return {find(key).value_or(JsonField(empty)), defaults, path_of(key)};
+}
+
+std::string ConfigFields::path_of(std::string_view key) const {
+  return path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key);
 }
 
 std::optional<JsonField> ConfigFields::find_in(std::string_view group, std::string_view key) const {

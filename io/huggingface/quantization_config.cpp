@@ -79,9 +79,8 @@ FormatRules read_fp8(const ConfigFields& fields) {
   return {rule_for("experts", kMxfp4), rule_for(kAllButHead, format)};
 }
 
-// `changes` holds the settings of some modules, where they differ from the model's.
-std::optional<WeightFormat> changed_format(const WeightFormat& usual, const JsonField& changes) {
-  const ConfigFields own(changes, "{}", changes.path());
+// `own` holds the settings of some modules, where they differ from the model's.
+std::optional<WeightFormat> changed_format(const WeightFormat& usual, const ConfigFields& own) {
   if (own.count("bits") >= 16) return std::nullopt;
   return grouped_integers(own.find("bits") ? read_bits(own, "bits") : usual.bits,
                           own.find("group_size") ? read_group_size(own) : usual.block_inputs, true);
@@ -99,14 +98,17 @@ FormatRules read_gptq(const ConfigFields& fields) {
       const bool is_skipped = key.starts_with("-:");
       const std::string pattern = "re:" + key.substr(is_skipped || key.starts_with("+:") ? 2 : 0);
       rules.push_back(
-          {ModulePatterns({pattern}), is_skipped ? std::nullopt : changed_format(format, changes)});
+          {ModulePatterns({pattern}),
+           is_skipped ? std::nullopt
+                      : changed_format(format, {changes, "{}", fields.path_of("dynamic." + key)})});
     }
   }
   if (const auto extra = fields.find("extra_config")) {
     // Thousands of modules may have a few formats among them.
     std::map<std::optional<WeightFormat>, std::vector<std::string>> names;
     for (const auto& [name, changes] : extra->members()) {
-      names[changed_format(format, changes)].push_back(name);
+      names[changed_format(format, {changes, "{}", fields.path_of("extra_config." + name)})]
+          .push_back(name);
     }
     for (const auto& entry : names) rules.push_back({ModulePatterns(entry.second), entry.first});
   }
@@ -158,7 +160,8 @@ FormatRules read_config_groups(const ConfigFields& fields) {
   FormatRules rules;
   std::optional<WeightFormat> of_others;
   for (const auto& member : fields["config_groups"].members()) {
-    const ConfigFields group(member.second, R"({"targets": ["Linear"]})", member.second.path());
+    const ConfigFields group(member.second, R"({"targets": ["Linear"]})",
+                             fields.path_of("config_groups." + member.first));
     if (!group.find("weights")) continue;
     const WeightFormat format = read_compressed_weights(
         group.group("weights", R"({"num_bits": 8, "type": "int", "symmetric": true})"));

@@ -2,13 +2,13 @@
 
 #include <boost/json/value.hpp>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
 
-#include <memory>
 #include "io/stream/input_file.h"
 
 // What the readers of JSON share: errors that say where, and typed access.
@@ -33,7 +33,7 @@ class JsonField {
       : value_(&value), root_(std::make_shared<const Root>(Root{&value, std::move(path)})) {}
 
   const boost::json::value& value() const { return *value_; }
-  // It searches the document, so it is for messages.
+  // It searches the document, so it is not for each entry of a list.
   std::string path() const;
 
   // A member that is null counts as absent.

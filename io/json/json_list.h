@@ -1,13 +1,13 @@
 #pragma once
 
 #include <boost/json/array.hpp>
+#include <boost/json/monotonic_resource.hpp>
 #include <map>
 #include <span>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include <boost/json/monotonic_resource.hpp>
 #include "base/lazy_list.h"
 #include "io/json/json.h"
 

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
-#include <unordered_map>
 #include "io/onnx/onnx_nodes.h"
 #include "io/onnx/onnx_parameters.h"
 #include "io/onnx/onnx_tensor.h"

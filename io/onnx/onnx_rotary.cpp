@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/split.hpp>
 #include <set>
 #include <utility>
+
 #include "base/name_map.h"
 
 namespace shardwright {

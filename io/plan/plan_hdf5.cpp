@@ -75,8 +75,8 @@ Hdf5PlanWriter::Hdf5PlanWriter(std::string_view outline, JsonLists own_chunks,
       file.set_number<std::uint64_t>(key, list.size);
       file.write(key + "/ends", NumberType::uint64, std::as_bytes(std::span(ends[key])));
     }
-    for (const auto& [key, own] : ends) {
-      const std::uint64_t size = own.empty() ? 0 : own.back();
+    for (const auto& [key, of_list] : ends) {
+      const std::uint64_t size = of_list.empty() ? 0 : of_list.back();
       const std::uint64_t offset = file.reserve(key + "/chunks", NumberType::uint8, size);
       if (size > 0) rooms_.push_back({offset, size, key});
     }

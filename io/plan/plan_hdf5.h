@@ -1,8 +1,8 @@
 #pragma once
 
+#include <ostream>
 #include <string>
 
-#include <ostream>
 #include "io/hdf5/hdf5_file.h"
 #include "io/json/json_list.h"
 #include "partition/mpi/communicator.h"

@@ -125,7 +125,11 @@ std::vector<T> Communicator::gather(std::vector<T> mine) const {
 template <class T>
 void Communicator::gather_in_turn(T mine, const auto& take) const {
   Buffer packed;
-  rank_ == 0 ? take(std::exchange(mine, {})) : pack(std::exchange(mine, {}), packed);
+  if (rank_ == 0) {
+    take(std::exchange(mine, {}));
+  } else {
+    pack(std::exchange(mine, {}), packed);
+  }
   gather_bytes(packed, [&](const Buffer& buffer) {
     T theirs;
     std::span<const std::byte> bytes = buffer;

@@ -14,7 +14,7 @@ struct Ram {
   // On the host that has least for each of its ranks.
   double bytes_per_rank = std::numeric_limits<double>::infinity();
   int ranks_on_host = 1;
-  int rank_count = 1;
+  int rank_count = 1;  // Of those that share the work.
 
   // As in "about 31 GB of RAM on each rank, but each has 12 GB".
   std::string shortage_text(double bytes_needed) const;

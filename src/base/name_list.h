@@ -1,12 +1,12 @@
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <optional>
 #include "base/arena.h"
 #include "base/packed_list.h"
 

@@ -67,13 +67,13 @@ class PackedList : public IndexedList<PackedList, std::uint32_t> {
   void pack_tail();
 
   std::size_t packed_count_ = 0;
-  std::vector<std::uint32_t>
-      tail_;  // The latest elements, as they are. A short list has no others.
   std::vector<Page> pages_;
   std::vector<std::uint32_t> anchors_;
   std::vector<Entry> entries_;
-  std::unordered_map<std::size_t, std::uint32_t>
-      first_entries_;  // By the hash of a page's entries.
+  // Where each distinct page's entries start, by their hash.
+  std::unordered_map<std::size_t, std::uint32_t> first_entries_;
+  // The latest elements, not yet packed. A short list has no others.
+  std::vector<std::uint32_t> tail_;
 };
 
 // A list of lists of numbers, in two PackedLists.

@@ -35,8 +35,8 @@ struct WeightStorage {
   std::int64_t weight_shards = 1;
   std::int64_t optimizer_shards = 1;
   double parameter_share = 0;
-  bool shards_gradients =
-      false;  // They are stored like the optimizer's state, and not the weights.
+  // If so, gradients are stored like the optimizer's state, and otherwise like their weights.
+  bool shards_gradients = false;
 
   int zero_stage() const;
 };

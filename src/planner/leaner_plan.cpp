@@ -60,7 +60,8 @@ class TieBreaker {
         step_(model.step()),
         groups_(model.ties().groups()),
         members_(PackedGroups::by_key(PackedList(groups_), groups_.size())),
-        plan_(plan.begin(), plan.end()) {
+        plan_(plan.begin(), plan.end()),
+        is_waiting_(plan.size(), true) {
     for (NodeId node = 0; node < plan.size(); ++node) {
       may_shrink_.push_back(may_shrink.contains({step_.nodes[node].kind, plan[node]}));
     }
@@ -78,6 +79,7 @@ class TieBreaker {
   // If the group takes another strategy, its neighbours get another turn. One that sends to another
   // stage stays as it is.
   void visit(NodeId group) {
+    is_waiting_[group] = false;
     nodes_.assign({group});
     if (!groups_.empty()) nodes_ = members_[group].to_vector();
     const auto crosses = [&](NodeId node) { return step_.crossings.contains(node); };
@@ -89,7 +91,9 @@ class TieBreaker {
     if (plan_[nodes_.front()] == before) return;
     for (const EdgeId id : edges_) {
       const NodeId source = group_of(step_.edges[id].source);
-      waiting_.push_back(source != group ? source : group_of(step_.edges[id].reader));
+      const NodeId neighbour = source != group ? source : group_of(step_.edges[id].reader);
+      if (!is_waiting_[neighbour]) waiting_.push_back(neighbour);
+      is_waiting_[neighbour] = true;
     }
   }
 
@@ -158,7 +162,8 @@ class TieBreaker {
   PackedGroups members_;
   std::vector<Strategy> plan_;
   std::vector<bool> may_shrink_;  // By node.
-  std::deque<NodeId> waiting_;
+  std::vector<bool> is_waiting_;  // By group: it has a turn to come.
+  std::deque<NodeId> waiting_;    // For a turn after their first.
   Memo<Strategy> known_;
   // Of the group that has its turn.
   std::vector<NodeId> nodes_;

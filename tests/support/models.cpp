@@ -1,6 +1,7 @@
 #include "support/models.h"
 
 #include <fmt/format.h>
+
 #include "cost/time/model_source.h"
 #include "io/input.h"
 #include "search/random.h"

@@ -28,6 +28,12 @@ std::optional<std::string> pipeline_axis_warning(const Mesh& mesh) {
       axis->name, axis->size);
 }
 
+// For a launcher, and under MindSpore's cost model, each rank works on the whole step.
+Ram ram_for_reading(Ram ram, const ProblemOptions& options) {
+  if (options.step.launcher || options.cost_model != CostModel::time) ram.rank_count = 1;
+  return ram;
+}
+
 }  // namespace
 
 Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
@@ -50,7 +56,7 @@ Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
   model_.ram = find_ram(ranks);
   Input content;
   input_checksum_ = read_on_every_rank(input, ranks, [&](InputFile& file) {
-    content = read_input_within(model_.ram, file, options_.dimensions);
+    content = read_input_within(ram_for_reading(model_.ram, options_), file, options_.dimensions);
   });
   ranks.fail_together([&] {
     naming_file(input, [&] {

@@ -79,6 +79,9 @@ class NodeLifetimes {
   NodeLifetimes(const Analysis& analysis, const StepGraph& step, std::vector<NodeRange>& ranges)
       : analysis_(analysis), graph_(analysis.graph), step_(step), ranges_(ranges) {}
 
+  void add(NodeId node) { return node < step_.kernel_count ? add_kernel(node) : add_holder(node); }
+
+ private:
   void add_kernel(NodeId node) {
     const NodeKind& kind = step_.kind_of(node);
     const auto last_operand = static_cast<std::uint32_t>(kind.operands.size() - 1);
@@ -97,7 +100,6 @@ class NodeLifetimes {
     if (kind == TensorKind::result && !step_.kind_of(node).is_waypoint) hold_shared_result(tensor);
   }
 
- private:
   void hold(std::uint32_t what, MemoryKind kind, TimePoint begin, TimePoint end,
             When when = When::always) {
     add_live_range(ranges_, {begin, end, what, kind, when});
@@ -297,9 +299,7 @@ std::optional<StepGraph::Place> place_of_result(const Analysis& analysis, const 
 
 void add_live_ranges(const Analysis& analysis, StepGraph& step) {
   step.node_ranges = {step.nodes.size(), [&](std::size_t node, std::vector<NodeRange>& ranges) {
-                        NodeLifetimes lifetimes(analysis, step, ranges);
-                        node < step.kernel_count ? lifetimes.add_kernel(node)
-                                                 : lifetimes.add_holder(node);
+                        NodeLifetimes(analysis, step, ranges).add(node);
                       }};
   step.edge_ranges = {step.edges.size(), [&](std::size_t edge, std::vector<EdgeRange>& ranges) {
                         EdgeLifetimes(analysis, step, ranges).add(edge);

@@ -103,7 +103,7 @@ class StageCutter {
     find_crossings();
   }
 
-  // The result has the uncut step's live ranges.
+  // The caller must replace the live ranges of the result.
   StepGraph cut_step() const {
     StepGraph step = uncut_;
     step.part_starts = part_starts_;

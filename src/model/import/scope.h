@@ -1,9 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <variant>
 
-#include <map>
 #include "model/import/named_graph.h"
 #include "model/import/unique_names.h"
 

@@ -43,9 +43,10 @@ class Accountant {
   // The fullest time point of the whole step, or of one stage.
   SharedProfile::Point peak(std::optional<std::uint32_t> stage = {}) const;
 
-  // These three are collective.
-  std::vector<PartAccount> accounts() const;
   StepTime step_time(std::span<const PartAccount> accounts) const;
+
+  // These two are collective.
+  std::vector<PartAccount> accounts() const;
   // The points must rise.
   std::vector<MemoryByKind> memory_at(std::span<const TimePoint> points) const;
 

@@ -6,9 +6,9 @@
 #include "partition/mpi/communicator.h"
 
 // How the ranks share out a step. Its kernels are cut into runs, each of which has the nodes that
-// go with its kernels and the edges into those. A rank takes a stretch of runs. All work that reads
-// live ranges keeps to that share, so a rank holds no others. Sums are taken by run, so that they
-// round alike on any number of ranks.
+// go with its kernels and the edges into those. A rank takes a stretch of runs. Pricing a plan and
+// building the chain of blocks keep to that share, so they make no other live ranges. Sums are
+// taken by run, so that they round alike on any number of ranks.
 namespace shardwright {
 
 inline constexpr NodeId kKernelsInRun = 256;

@@ -23,11 +23,14 @@ Routing find_paths(const TimeModel& model, std::span<const Strategy> strategies,
   const StepGraph& step = model.step();
   Routing routing{std::move(slower)};
   Tally tally;
+  Interner<PathPeaks> limits_of_slow_edges;
   for (EdgeId id = 0; id < step.edges.size(); ++id) {
     const StepGraph::Link edge = step.edges[id];
-    const std::uint32_t slow_edge = routing.slower.limits.contains(id) ? id + 1 : 0;
+    const std::uint32_t limits = routing.slower.limits.contains(id)
+                                     ? limits_of_slow_edges.intern(routing.slower.limits_of(id)) + 1
+                                     : 0;
     routing.paths_by_edge.push_back(
-        tally.add({edge.kind, strategies[edge.source], strategies[edge.reader], slow_edge}, id));
+        tally.add({edge.kind, strategies[edge.source], strategies[edge.reader], limits}, id));
   }
   routing.edges_by_path = tally.classes();
   routing.paths = share_out(tally.classes().size(), ranks, [&](std::size_t path) {

@@ -13,8 +13,8 @@ namespace shardwright {
 // The resharding path of each edge of a plan under the time model.
 struct Routing {
   SlowerPaths slower;
-  std::vector<ReshardingPath> paths = {};  // Each distinct path once.
-  std::vector<Tally::Class> edges_by_path = {};
+  std::vector<ReshardingPath> paths = {};        // Each distinct path once.
+  std::vector<Tally::Class> edges_by_path = {};  // The first edge of each, and how many take it.
   PackedList paths_by_edge = {};
 
   const ReshardingPath& of(EdgeId edge) const { return paths[paths_by_edge[edge]]; }

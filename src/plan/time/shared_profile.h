@@ -42,7 +42,7 @@ class SharedProfile {
     Bytes bytes = 0;
   };
 
-  // All functions are collective. The profile is the sum of all ranks' intervals.
+  // The functions from here on are collective. The profile is the sum of all ranks' intervals.
   SharedProfile(Builder own, const Communicator& ranks);
 
   // For each two neighbours in `bounds`, the first of the fullest points between them. The later
