@@ -1,6 +1,6 @@
 #pragma once
 
-#include <boost/stl_interfaces/iterator_interface.hpp>
+#include <compare>
 #include <cstddef>
 #include <iterator>
 #include <vector>
@@ -8,20 +8,42 @@
 // Iterators and slices for lists whose `operator[]` works an element out and returns it by value.
 namespace shardwright {
 
+// Boost's iterator_interface would supply most of these operators, but not under Clang 14.
 template <class List, class Value>
-class IndexIterator : public boost::stl_interfaces::proxy_iterator_interface<
-                          IndexIterator<List, Value>, std::random_access_iterator_tag, Value> {
+class IndexIterator {
  public:
+  // NOLINTBEGIN(readability-identifier-naming)
+  using iterator_category = std::random_access_iterator_tag;
+  using value_type = Value;
+  using difference_type = std::ptrdiff_t;
+  using pointer = void;
+  using reference = Value;
+  // NOLINTEND(readability-identifier-naming)
+
   IndexIterator() = default;
   IndexIterator(const List* list, std::size_t index) : list_(list), index_(index) {}
 
   Value operator*() const { return (*list_)[index_]; }
-  IndexIterator& operator+=(std::ptrdiff_t distance) {
-    index_ += distance;
-    return *this;
+  Value operator[](std::ptrdiff_t distance) const { return *(*this + distance); }
+
+  IndexIterator operator+(std::ptrdiff_t distance) const { return {list_, index_ + distance}; }
+  IndexIterator operator-(std::ptrdiff_t distance) const { return *this + -distance; }
+  friend IndexIterator operator+(std::ptrdiff_t distance, IndexIterator at) {
+    return at + distance;
   }
+  IndexIterator& operator+=(std::ptrdiff_t distance) { return *this = *this + distance; }
+  IndexIterator& operator-=(std::ptrdiff_t distance) { return *this += -distance; }
+  IndexIterator& operator++() { return *this += 1; }
+  IndexIterator& operator--() { return *this -= 1; }
+  IndexIterator operator++(int) { return ++*this - 1; }
+  IndexIterator operator--(int) { return --*this + 1; }
+
   std::ptrdiff_t operator-(const IndexIterator& other) const {
     return static_cast<std::ptrdiff_t>(index_ - other.index_);
+  }
+  bool operator==(const IndexIterator& other) const { return index_ == other.index_; }
+  std::strong_ordering operator<=>(const IndexIterator& other) const {
+    return index_ <=> other.index_;
   }
 
  private:
