@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <string_view>
+
+#include "base/groups.h"
 
 namespace shardwright {
 
@@ -67,18 +68,13 @@ std::size_t PackedList::bytes() const {
 }
 
 PackedGroups PackedGroups::by_key(const PackedList& keys, std::size_t key_count) {
-  std::vector<std::uint32_t> starts(key_count + 1);
-  for (const std::uint32_t key : keys) {
-    if (key != PackedList::kAbsent) ++starts[key + 1];
-  }
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  const Groups<std::uint32_t> indices(key_count, [&](const auto& add) {
+    for (std::uint32_t index = 0; index < keys.size(); ++index) {
+      if (const std::optional<std::uint32_t> key = keys.find(index)) add(*key, index);
+    }
+  });
   PackedGroups groups;
-  groups.starts_ = PackedList(starts);
-  std::vector<std::uint32_t> indices(starts.back());
-  for (std::uint32_t index = 0; index < keys.size(); ++index) {
-    if (const std::optional<std::uint32_t> key = keys.find(index)) indices[starts[*key]++] = index;
-  }
-  groups.values_ = PackedList(indices);
+  for (std::size_t key = 0; key < key_count; ++key) groups.push_back(indices[key]);
   return groups;
 }
 

@@ -15,12 +15,12 @@ namespace {
 // The place just before a kernel, and what a cut there would have to send.
 struct CutPlace {
   NodeId kernel = 0;
-  std::int64_t activations = 0;  // How many tensors that depend on weights.
+  std::int32_t activations = 0;  // How many tensors that depend on weights.
   double bytes = 0;              // Of all tensors.
   bool is_inside_layer = false;
   bool is_beside_layer = false;
 
-  std::pair<std::int64_t, double> width() const { return {activations, bytes}; }
+  std::pair<std::int32_t, double> width() const { return {activations, bytes}; }
 };
 
 class BlockFinder {

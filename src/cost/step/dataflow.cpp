@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "problem/groups.h"
+#include "base/groups.h"
 
 namespace shardwright {
 

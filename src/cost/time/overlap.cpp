@@ -27,12 +27,10 @@ void fuse_into(FusedTransfers& fused, std::span<const Transfer> transfers) {
 // For each gradient, whether it is the last of its group.
 std::vector<bool> mark_ends_of(std::span<const std::int64_t> groups) {
   std::vector<bool> is_last(groups.size());
-  const bool are_contiguous = std::ranges::is_sorted(groups);
   boost::unordered_flat_set<std::int64_t> later_groups;
   for (std::size_t i = groups.size(); i-- > 0;) {
-    is_last[i] =
-        groups[i] == 0 || (are_contiguous ? i + 1 == groups.size() || groups[i + 1] != groups[i]
-                                          : later_groups.insert(groups[i]).second);
+    const bool goes_on = i + 1 < groups.size() && groups[i + 1] == groups[i];
+    is_last[i] = groups[i] == 0 || (!goes_on && later_groups.insert(groups[i]).second);
   }
   return is_last;
 }
@@ -59,6 +57,7 @@ double exposed_seconds(std::span<const GradientReduction> gradients,
 std::vector<std::int64_t> bucket_groups(std::span<const GradientReduction> gradients,
                                         double bucket_bytes) {
   std::vector<std::int64_t> groups;
+  groups.reserve(gradients.size());
   std::int64_t bucket = 1;
   double held_bytes = 0;
   for (const GradientReduction& gradient : gradients) {

@@ -63,13 +63,17 @@ void Batching::mark_factors(TensorId tensor, const Rule::Operand& operand,
   }
 }
 
+void Batching::find_marks_of_factors(const Operator& op, const Rule& rule,
+                                     std::vector<Marks>& factors) const {
+  factors.assign(rule.factors.size(), 0);
+  for_each_operand(op, rule, [&](TensorId tensor, const Rule::Operand& operand) {
+    mark_factors(tensor, operand, factors);
+  });
+}
+
 std::vector<Batching::Marks> Batching::marks_of_factors(OperatorId id) const {
-  const Rule& rule = views_.rule_of(id);
-  std::vector<Marks> factors(rule.factors.size());
-  for_each_operand(graph_.operators()[id], rule,
-                   [&](TensorId tensor, const Rule::Operand& operand) {
-                     mark_factors(tensor, operand, factors);
-                   });
+  std::vector<Marks> factors;
+  find_marks_of_factors(graph_.operators()[id], views_.rule_of(id), factors);
   return factors;
 }
 
@@ -77,10 +81,7 @@ std::vector<Batching::Marks> Batching::marks_of_factors(OperatorId id) const {
 bool Batching::spread_through(OperatorId id, std::vector<Marks>& factors) {
   const Operator op = graph_.operators()[id];
   const Rule& rule = views_.rule_of(id);
-  factors.assign(rule.factors.size(), 0);
-  for_each_operand(op, rule, [&](TensorId tensor, const Rule::Operand& operand) {
-    mark_factors(tensor, operand, factors);
-  });
+  find_marks_of_factors(op, rule, factors);
   bool has_changed = false;
   for_each_operand(op, rule, [&](TensorId tensor, const Rule::Operand& operand) {
     Marks* const marks = marks_.data() + first_dimensions_[tensor];

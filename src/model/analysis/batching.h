@@ -34,6 +34,8 @@ class Batching {
 
  private:
   void mark_inputs();
+  void find_marks_of_factors(const Operator& op, const Rule& rule,
+                             std::vector<Marks>& factors) const;
   bool spread_through(OperatorId id, std::vector<Marks>& factors);
 
   const Graph& graph_;

@@ -44,9 +44,7 @@ std::optional<Layer> Layers::find(std::string_view text, std::string_view before
     const auto [end, error] =
         std::from_chars(text.begin() + at + before.size(), text.end(), number);
     if (error != std::errc() || end == text.end() || after.find(*end) == after.npos) continue;
-    Signature list;
-    list.add(text.substr(0, at));
-    return Layer{lists_.get(list, [&] { return list_count_++; }), number};
+    return Layer{list_names_.intern(std::string(text.substr(0, at))), number};
   }
   return std::nullopt;
 }

@@ -33,8 +33,7 @@ class Layers {
   std::optional<Layer> layer_in(std::string_view text);
   std::optional<Layer> layer_of(const Graph& graph, const Operator& op);
 
-  Memo<std::uint32_t> lists_;  // By name.
-  std::uint32_t list_count_ = 0;
+  Interner<std::string> list_names_;
   std::vector<Layer> layers_;  // One for each run of operators that are in one layer.
   PackedList runs_;            // By operator.
 };

@@ -33,6 +33,7 @@ class BackwardPass {
       return exposed_seconds(reductions_, grouping, end_seconds_, model_.network());
     };
     std::vector<std::int64_t> groups;
+    groups.reserve(parameters_.size());
     for (const std::size_t parameter : parameters_) groups.push_back(parameter_groups[parameter]);
     return {exposed(groups), exposed(std::vector<std::int64_t>(groups.size())),
             exposed(bucket_groups(reductions_, kBucketBytes))};
