@@ -7,6 +7,7 @@
 #include "io/huggingface/config_reader.h"
 #include "io/limits.h"
 #include "io/onnx/onnx_reader.h"
+#include "io/stream/shared_file.h"
 
 namespace shardwright {
 namespace {
@@ -51,12 +52,28 @@ JsonKind kind_by_keys(const JsonField& document) {
   return JsonKind::unknown;
 }
 
-Input read_json(InputFile& file, DimensionBindings& dimensions, const SizeCheck& expect_room) {
-  // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
-  // early enough what it is.
-  if (starts_contest_problem(file.peek())) return read_contest_problem(file);
-  const JsonDocument whole =
-      parse_json_document(file, kLongListsOfGraph, kMostDocumentBytes, JsonDialect::python);
+// A file whose syntax has been read.
+using Parsed = std::variant<Problem, JsonDocument, OnnxModel>;
+
+Parsed parse_by_content(InputFile& file, ChunkShare share) {
+  const std::string_view head = file.peek();
+  const std::size_t first = head.find_first_not_of(" \t\r\n");
+  if (first == head.npos || head[first] == '{') {
+    // A contest problem can be gigabytes of JSON, so it is not parsed as a document if it says
+    // early enough what it is.
+    if (starts_contest_problem(head)) return read_contest_problem(file);
+    return parse_json_document(file, kLongListsOfGraph, kMostDocumentBytes, JsonDialect::python,
+                               share);
+  }
+  // Every exporter writes the IR version first: field 1, an integer.
+  if (head.starts_with('\x08')) return parse_onnx_without_weights(file, share);
+  throw InputError(
+      "this is neither an ONNX model nor a JSON object; give an ONNX model, a config.json, graph "
+      "JSON or a contest problem");
+}
+
+Input read_json(const JsonDocument& whole, DimensionBindings& dimensions, const Communicator& ranks,
+                const SizeCheck& expect_room) {
   const JsonField document(whole.outline);
   const JsonKind kind = kind_by_structure(whole);
   switch (kind != JsonKind::unknown ? kind : kind_by_keys(document)) {
@@ -69,7 +86,7 @@ Input read_json(InputFile& file, DimensionBindings& dimensions, const SizeCheck&
       if (const auto operators = whole.lists.find("operators"); operators != whole.lists.end()) {
         expect_room(operators->second.size);
       }
-      return link(read_graph_json(whole, dimensions));
+      return link(read_graph_json(whole, dimensions, ranks));
     case JsonKind::config:
       return graph_of_config(document, dimensions, expect_room);
     case JsonKind::plan:
@@ -84,16 +101,38 @@ Input read_json(InputFile& file, DimensionBindings& dimensions, const SizeCheck&
       "\"problem\" (a contest problem); give one of those, or an ONNX model");
 }
 
-Input read_by_content(InputFile& file, DimensionBindings& dimensions,
-                      const SizeCheck& expect_room) {
-  const std::string_view head = file.peek();
-  const std::size_t first = head.find_first_not_of(" \t\r\n");
-  if (first == head.npos || head[first] == '{') return read_json(file, dimensions, expect_room);
-  // Every exporter writes the IR version first: field 1, an integer.
-  if (head.starts_with('\x08')) return link(read_onnx(file, dimensions, expect_room));
-  throw InputError(
-      "this is neither an ONNX model nor a JSON object; give an ONNX model, a config.json, graph "
-      "JSON or a contest problem");
+// Collective.
+Input input_from(Parsed parsed, const std::map<std::string, std::int64_t>& sizes,
+                 const Communicator& ranks, const SizeCheck& expect_room) {
+  DimensionBindings dimensions(sizes);
+  Input input;
+  if (auto* model = std::get_if<OnnxModel>(&parsed)) {
+    expect_room(model->nodes.size());
+    input = link(read_onnx(std::move(*model), dimensions, ranks));
+  } else if (const auto* document = std::get_if<JsonDocument>(&parsed)) {
+    input = read_json(*document, dimensions, ranks, expect_room);
+  } else {
+    input = std::get<Problem>(std::move(parsed));
+  }
+  dimensions.expect_all_used();
+  return input;
+}
+
+// Collective. Returns the file's checksum.
+std::uint64_t parse_in_shares(const std::filesystem::path& path, const Communicator& ranks,
+                              Parsed& parsed) {
+  const auto parse = [&](ChunkShare share) {
+    return read_on_every_rank(path, ranks,
+                              [&](InputFile& file) { parsed = parse_by_content(file, share); });
+  };
+  if (ranks.size() == 1 || is_pipe(path, ranks)) return parse({});
+  try {
+    return parse({static_cast<std::size_t>(ranks.rank()), static_cast<std::size_t>(ranks.size())});
+  } catch (const InputError&) {
+    // A fault in one rank's share would look as if that rank had another file. When each has parsed
+    // everything, the two cases can be told apart.
+    return parse({});
+  }
 }
 
 }  // namespace
@@ -106,12 +145,8 @@ std::filesystem::path input_file_at(const std::filesystem::path& path) {
                    ": this folder has no config.json; give the model's file itself");
 }
 
-Input read_input(InputFile& file, const std::map<std::string, std::int64_t>& dimensions,
-                 const SizeCheck& expect_room) {
-  DimensionBindings bindings(dimensions);
-  Input input = read_by_content(file, bindings, expect_room);
-  bindings.expect_all_used();
-  return input;
+Input read_input(InputFile& file, const std::map<std::string, std::int64_t>& dimensions) {
+  return input_from(parse_by_content(file, {}), dimensions, {}, accept_any_size);
 }
 
 Input read_input(const std::filesystem::path& path,
@@ -119,6 +154,16 @@ Input read_input(const std::filesystem::path& path,
   return naming_file(path, [&] {
     InputFile file(path);
     return read_input(file, dimensions);
+  });
+}
+
+SharedInput read_input_in_shares(const std::filesystem::path& path,
+                                 const std::map<std::string, std::int64_t>& dimensions,
+                                 const Communicator& ranks, const SizeCheck& expect_room) {
+  Parsed parsed;
+  const std::uint64_t checksum = parse_in_shares(path, ranks, parsed);
+  return naming_file(path, [&] {
+    return SharedInput{input_from(std::move(parsed), dimensions, ranks, expect_room), checksum};
   });
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "io/graph/graph_chunks.h"
+
 namespace shardwright {
 namespace {
 
@@ -147,20 +149,29 @@ NamedGraph::Node read_operator(const JsonField& field, DimensionBindings& dimens
   return node;
 }
 
+void add_tensor(const JsonField& field, DimensionBindings& dimensions, NamedGraph& graph) {
+  graph.sources.push_back(read_tensor(field, dimensions));
+}
+
+void add_operator(const JsonField& field, DimensionBindings& dimensions, NamedGraph& graph) {
+  graph.nodes.push_back(read_operator(field, dimensions, graph));
+}
+
 }  // namespace
 
-NamedGraph read_graph_json(const JsonDocument& document, DimensionBindings& dimensions) {
+NamedGraph read_graph_json(const JsonDocument& document, DimensionBindings& dimensions,
+                           const Communicator& ranks) {
   NamedGraph graph;
-  const auto read_list = [&](std::string_view key, auto& entries, const auto& read) {
+  const auto read_list = [&](std::string_view key, const auto& add) {
     const JsonList& list = document.list(key);
-    for (std::size_t chunk = 0; chunk < list.packed_chunks.size(); ++chunk) {
-      for (auto& entry : list.read_chunk(key, chunk, read)) entries.push_back(std::move(entry));
-    }
+    const auto read = [&](std::size_t chunk, DimensionBindings& bindings, NamedGraph& part) {
+      list.for_each_in_chunk(key, chunk,
+                             [&](const JsonField& entry) { add(entry, bindings, part); });
+    };
+    read_chunks(chunk_count_of(list.size), read, ranks, dimensions, graph);
   };
-  read_list("tensors", graph.sources,
-            [&](const JsonField& tensor) { return read_tensor(tensor, dimensions); });
-  read_list("operators", graph.nodes,
-            [&](const JsonField& op) { return read_operator(op, dimensions, graph); });
+  read_list("tensors", add_tensor);
+  read_list("operators", add_operator);
   if (const auto outputs = JsonField(document.outline).find("outputs"))
     graph.outputs = outputs->texts();
   return graph;

@@ -9,7 +9,9 @@ namespace shardwright {
 
 inline constexpr std::array<std::string_view, 2> kLongListsOfGraph{"tensors", "operators"};
 
-// Graph JSON: the lists "tensors" and "operators", as docs/inputs.md describes them.
-NamedGraph read_graph_json(const JsonDocument& document, DimensionBindings& dimensions);
+// Graph JSON: the lists "tensors" and "operators", as docs/inputs.md describes them. Collective.
+// The document needs only the chunks of this rank's ChunkShare.
+NamedGraph read_graph_json(const JsonDocument& document, DimensionBindings& dimensions,
+                           const Communicator& ranks);
 
 }  // namespace shardwright

@@ -18,28 +18,39 @@ namespace json = boost::json;
 // Collects a long list's entries as text, and packs each chunk when it is full.
 class ListBuilder {
  public:
+  explicit ListBuilder(ChunkShare share) : share_(share) {}
+
+  bool wants_next() const { return share_.has_entry(list_.size); }
   void add(const json::value& entry) {
     text_ += text_.empty() ? '[' : ',';
     append_json_text(entry, text_);
-    if (++list_.size % kChunkLength == 0) pack();
+    end_entry();
   }
+  void end_entry() {
+    if (++list_.size % kChunkLength == 0) end_chunk();
+  }
+  // Counts a key or a value that is not wanted, with the marks around it.
+  void pass_over(std::size_t token_bytes) { saved_bytes_ += token_bytes + 4; }
 
   JsonList finish() {
-    if (!text_.empty()) pack();
+    if (list_.size % kChunkLength != 0) end_chunk();
     return std::exchange(list_, {});
   }
 
-  // How many bytes of text packing has saved.
+  // About how many bytes of the text are not held.
   std::uint64_t saved_bytes() const { return saved_bytes_; }
 
  private:
-  void pack() {
+  void end_chunk() {
+    std::string& packed = list_.packed_chunks.emplace_back();
+    if (text_.empty()) return;
     text_ += ']';
-    const std::string& packed = list_.packed_chunks.emplace_back(pack_text(text_));
+    packed = pack_text(text_);
     saved_bytes_ += text_.size() - std::min(packed.size(), text_.size());
     text_.clear();
   }
 
+  ChunkShare share_;
   JsonList list_;
   std::string text_;
   std::uint64_t saved_bytes_ = 0;
@@ -47,8 +58,9 @@ class ListBuilder {
 
 class DocumentBuilder : public JsonHandler {
  public:
-  DocumentBuilder(std::span<const std::string_view> long_lists, json::storage_ptr storage)
-      : long_lists_(long_lists), storage_(std::move(storage)) {}
+  DocumentBuilder(std::span<const std::string_view> long_lists, ChunkShare share,
+                  json::storage_ptr storage)
+      : long_lists_(long_lists), storage_(std::move(storage)), long_list_(share) {}
 
   JsonDocument release() { return {std::move(values_.back()), std::move(lists_)}; }
   std::uint64_t saved_bytes() const { return long_list_.saved_bytes(); }
@@ -59,6 +71,7 @@ class DocumentBuilder : public JsonHandler {
   }
   bool on_object_end(std::size_t size, Error& error) {
     --depth_;
+    if (is_skipping_) return skip_value();
     json::object object(size, storage_);
     for (std::size_t back = size; back > 0; --back) {
       const std::string& key = *(keys_.end() - back);
@@ -85,16 +98,19 @@ class DocumentBuilder : public JsonHandler {
     if (depth_-- == kDepthOfLongLists && std::exchange(is_in_long_list_, false)) {
       return end_long_list();
     }
+    if (is_skipping_) return skip_value();
     json::array array(std::move_iterator(values_.end() - size), std::move_iterator(values_.end()),
                       storage_);
     values_.resize(values_.size() - size);
     return add(std::move(array));
   }
-  bool on_key(Text end, std::size_t /*size*/, Error& /*error*/) {
+  bool on_key(Text end, std::size_t size, Error& /*error*/) {
+    if (is_skipping_) return skip_token(size);
     keys_.push_back(whole_token(end));
     return true;
   }
-  bool on_string(Text end, std::size_t /*size*/, Error& /*error*/) {
+  bool on_string(Text end, std::size_t size, Error& /*error*/) {
+    if (is_skipping_) return skip_value(size);
     return add(json::string(whole_token(end), storage_));
   }
   bool on_int64(std::int64_t value, Text /*end*/, Error& /*error*/) { return add(value); }
@@ -111,17 +127,36 @@ class DocumentBuilder : public JsonHandler {
  private:
   static constexpr int kDepthOfLongLists = 2;
 
+  bool is_at_entry() const { return is_in_long_list_ && depth_ == kDepthOfLongLists; }
+
   bool add(auto value) {
+    if (is_skipping_) return skip_value();
     drop_token();
     values_.emplace_back(std::move(value));
-    if (is_in_long_list_ && depth_ == kDepthOfLongLists) {
+    if (is_at_entry()) {
       long_list_.add(values_.back());
       values_.pop_back();
+      is_skipping_ = !long_list_.wants_next();
     }
     return true;
   }
 
+  bool skip_token(std::size_t bytes) {
+    drop_token();
+    long_list_.pass_over(bytes);
+    return true;
+  }
+
+  bool skip_value(std::size_t bytes = 0) {
+    if (is_at_entry()) {
+      long_list_.end_entry();
+      is_skipping_ = !long_list_.wants_next();
+    }
+    return skip_token(bytes);
+  }
+
   bool end_long_list() {
+    is_skipping_ = false;
     JsonList list = long_list_.finish();
     if (const auto earlier = lists_.find(keys_.back());
         earlier != lists_.end() && earlier->second != list) {
@@ -135,6 +170,7 @@ class DocumentBuilder : public JsonHandler {
   json::storage_ptr storage_;
   int depth_ = 0;  // How many lists and objects are open.
   bool is_in_long_list_ = false;
+  bool is_skipping_ = false;  // The entry of a long list that is open, or next, is not wanted.
   ListBuilder long_list_;
   JsonLists lists_;
   std::optional<std::string> twice_given_list_;
@@ -146,14 +182,14 @@ class DocumentBuilder : public JsonHandler {
 
 template <class Translate = std::identity>
 JsonDocument build_document(InputFile& file, std::span<const std::string_view> long_lists,
-                            std::uint64_t most_bytes, bool allows_any_bytes,
+                            std::uint64_t most_bytes, bool allows_any_bytes, ChunkShare share,
                             const json::storage_ptr& storage = {}) {
   const auto watch = [&](const DocumentBuilder& builder) {
     const std::uint64_t read = file.bytes_read();
     file.expect_in_proportion(read);
     file.expect_room_for(read - std::min(builder.saved_bytes(), read), most_bytes);
   };
-  return parse_events<DocumentBuilder, Translate>(file, watch, allows_any_bytes, long_lists,
+  return parse_events<DocumentBuilder, Translate>(file, watch, allows_any_bytes, long_lists, share,
                                                   storage)
       .release();
 }
@@ -161,11 +197,11 @@ JsonDocument build_document(InputFile& file, std::span<const std::string_view> l
 }  // namespace
 
 JsonDocument parse_json_document(InputFile& file, std::span<const std::string_view> long_lists,
-                                 std::uint64_t most_bytes, JsonDialect dialect) {
+                                 std::uint64_t most_bytes, JsonDialect dialect, ChunkShare share) {
   if (file.peek().empty()) throw InputError("the file is empty; copy or export it again");
   if (dialect == JsonDialect::python)
-    return build_document<PythonInfinity>(file, long_lists, most_bytes, false);
-  return build_document(file, long_lists, most_bytes, false);
+    return build_document<PythonInfinity>(file, long_lists, most_bytes, false, share);
+  return build_document(file, long_lists, most_bytes, false, share);
 }
 
 json::value parse_json(InputFile& file, std::uint64_t most_bytes, JsonDialect dialect) {
@@ -174,7 +210,7 @@ json::value parse_json(InputFile& file, std::uint64_t most_bytes, JsonDialect di
 
 json::value parse_json(std::string_view text, const json::storage_ptr& storage) {
   InputFile file(view_bytes(text));
-  return build_document(file, {}, text.size(), true, storage).outline;
+  return build_document(file, {}, text.size(), true, {}, storage).outline;
 }
 
 }  // namespace shardwright

@@ -22,13 +22,20 @@ struct JsonList {
   // Throws an InputError if the chunk is damaged. Parsing into a monotonic `storage` saves a heap
   // allocation for each part.
   boost::json::array chunk(std::size_t number, const boost::json::storage_ptr& storage = {}) const;
-  // Returns `read(entry)` for each entry of a chunk. `key` names the list in messages.
-  auto read_chunk(std::string_view key, std::size_t number, const auto& read) const {
+  // Calls `visit(entry)` for each entry of a chunk. `key` names the list in messages.
+  void for_each_in_chunk(std::string_view key, std::size_t number, const auto& visit) const {
     boost::json::monotonic_resource storage;
-    const boost::json::array entries = chunk(number, &storage);
-    return map_range(ChunkRange(number, size), [&](std::size_t index) {
-      return read(JsonField(entries[index % kChunkLength], path_of_entry(key, index)));
-    });
+    std::size_t index = number * kChunkLength;
+    for (const boost::json::value& entry : chunk(number, &storage)) {
+      visit(JsonField(entry, path_of_entry(key, index++)));
+    }
+  }
+  // The same, and returns the results.
+  auto read_chunk(std::string_view key, std::size_t number, const auto& read) const {
+    std::vector<std::invoke_result_t<decltype(read), const JsonField&>> results;
+    results.reserve(std::min(size, kChunkLength));
+    for_each_in_chunk(key, number, [&](const JsonField& entry) { results.push_back(read(entry)); });
+    return results;
   }
   static std::string path_of_entry(std::string_view key, std::size_t index);
 
@@ -53,8 +60,9 @@ struct JsonDocument {
 };
 
 // Like parse_json, with the lists of these keys kept apart. `most_bytes` limits what is held.
+// Their chunks outside `share` are checked for their syntax alone, and are left empty.
 JsonDocument parse_json_document(InputFile& file, std::span<const std::string_view> long_lists,
                                  std::uint64_t most_bytes,
-                                 JsonDialect dialect = JsonDialect::strict);
+                                 JsonDialect dialect = JsonDialect::strict, ChunkShare share = {});
 
 }  // namespace shardwright

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cctype>
 #include <string>
 #include <string_view>
@@ -10,8 +11,13 @@ namespace shardwright {
 // number of the same length in its place, so errors keep their columns. Text may come in pieces.
 class PythonInfinity {
  public:
-  // The result lasts until the next call.
+  // The result lasts until the next call, and no longer than the piece.
   std::string_view operator()(std::string_view piece) {
+    if (is_plain(piece)) {
+      is_in_string_ ^= std::ranges::count(piece, '"') % 2 != 0;
+      follows_number_ = is_digit(piece.back());
+      return piece;
+    }
     text_ = piece;
     for (char& letter : text_) letter = translate(letter);
     return text_;
@@ -20,6 +26,17 @@ class PythonInfinity {
  private:
   static constexpr std::string_view kWord = "Infinity";
   static constexpr std::string_view kNumber = "1.00e308";
+
+  static bool is_digit(unsigned char letter) { return std::isdigit(letter) != 0; }
+
+  // Whether nothing in the piece is changed, and each quote in it opens or closes a string. Nearly
+  // all pieces are so, and this is many times quicker than going letter by letter.
+  bool is_plain(std::string_view piece) const {
+    const auto has = [&](std::string_view text) { return piece.find(text) != piece.npos; };
+    const std::string_view end = piece.substr(piece.size() - std::min(piece.size(), kWord.size()));
+    return !piece.empty() && matched_ == 0 && !is_escaped_ && !has("\\") && !has(kWord) &&
+           end.find(kWord[0]) == end.npos;
+  }
 
   char translate(char letter) {
     if (is_in_string_) {
@@ -34,7 +51,7 @@ class PythonInfinity {
       return result;
     }
     is_in_string_ = letter == '"';
-    follows_number_ = std::isdigit(static_cast<unsigned char>(letter)) != 0;
+    follows_number_ = is_digit(letter);
     return letter;
   }
 

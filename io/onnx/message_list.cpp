@@ -18,19 +18,44 @@ constexpr std::size_t kUncompressedChunks = 32;
 
 void MessageList::push_back(const google::protobuf::MessageLite& message) {
   latest_.push_back(message.SerializeAsString());
+  pass_over();
+}
+
+void MessageList::pass_over() {
   if (++size_ % kChunkLength == 0) end_chunk();
 }
 
+void MessageList::finish() {
+  if (size_ % kChunkLength != 0) end_chunk();
+}
+
+void MessageList::gather(const Communicator& ranks) {
+  if (share_.reader_count == 1) return;
+  std::vector<std::string> own;
+  for (std::size_t i = share_.reader; i < chunks_.size(); i += share_.reader_count) {
+    own.push_back(std::move(chunks_[i]));
+  }
+  auto by_rank = ranks.all_gather(std::vector<std::vector<std::string>>{std::move(own)});
+  for (std::size_t i = 0; i < chunks_.size(); ++i) {
+    chunks_[i] = std::move(by_rank[i % by_rank.size()][i / by_rank.size()]);
+  }
+  share_ = {};
+}
+
 void MessageList::end_chunk() {
+  if (latest_.empty()) {
+    chunks_.emplace_back();
+    return;
+  }
   Buffer bytes;
   pack(std::exchange(latest_, {}), bytes);
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   chunks_.push_back(chunks_.size() < kUncompressedChunks ? std::string(text) : pack_text(text));
 }
 
-std::vector<std::string> MessageList::chunk(std::size_t number) const {
+std::vector<std::string> MessageList::texts_of(std::size_t chunk) const {
   const std::string text =
-      number < kUncompressedChunks ? chunks_[number] : unpack_text(chunks_[number]);
+      chunk < kUncompressedChunks ? chunks_[chunk] : unpack_text(chunks_[chunk]);
   std::span<const std::byte> bytes = std::as_bytes(std::span(text));
   std::vector<std::string> messages;
   unpack(bytes, messages);

@@ -9,7 +9,6 @@
 
 #include "io/onnx/onnx_nodes.h"
 #include "io/onnx/onnx_parameters.h"
-#include "io/onnx/onnx_tensor.h"
 #include "model/import/unique_names.h"
 
 namespace shardwright {
@@ -85,37 +84,35 @@ void add_captures(const NamedGraph& body, std::vector<std::string>& captures) {
 
 class Inliner {
  public:
-  explicit Inliner(const OnnxModel& model) : model_(model) {
+  Inliner(const OnnxModel& model, NamedGraph& graph) : model_(model), graph_(graph) {
     for (const OnnxFunction& function : model.functions) {
       const std::string name = type_name_of(function.proto.domain(), function.proto.name());
       if (find_operator_type(name) == nullptr) functions_[name] = &function;
     }
-    if (functions_.empty() && !model.has_subgraphs) return;  // No new name will be made.
-    for (const auto& input : model.graph.input()) tensor_names_.reserve(input.name());
-    for (const auto& weight : model.initializers) tensor_names_.reserve(weight.name());
-    for (const auto& weight : model.graph.sparse_initializer()) {
-      tensor_names_.reserve(weight.values().name());
-    }
-    for (const onnx::NodeProto& node : model.nodes) {
-      node_names_.reserve(name_of(node));
-      for (const std::string& output : node.output()) tensor_names_.reserve(output);
+  }
+
+  void reserve_names() {
+    for (const auto& input : model_.graph.input()) tensor_names_.reserve(input.name());
+    for (const NamedTensor& weight : graph_.sources) tensor_names_.reserve(weight.name);
+    for (std::size_t chunk = 0; chunk < model_.nodes.chunk_count(); ++chunk) {
+      for (const onnx::NodeProto& node : model_.nodes.chunk<onnx::NodeProto>(chunk)) {
+        node_names_.reserve(name_of(node));
+        for (const std::string& output : node.output()) tensor_names_.reserve(output);
+      }
     }
   }
 
-  NamedGraph run() {
-    NamedGraph graph;
-    Scope scope{model_.opset};
-    add_initializers(model_.initializers, model_.graph, scope, graph);
-    for (const onnx::NodeProto& proto : model_.nodes) add_node(proto, scope, graph);
-    add_outputs(model_.value_info, model_.graph, scope, graph);
-    graph.declarations = std::move(declarations_);
-    return graph;
+  void add_chunk(std::size_t chunk) {
+    const Scope scope{model_.opset};
+    for (const onnx::NodeProto& proto : model_.nodes.chunk<onnx::NodeProto>(chunk)) {
+      add_node(proto, scope, graph_);
+    }
   }
 
  private:
   NamedGraph subgraph_from(const onnx::GraphProto& proto, Scope scope) {
     NamedGraph graph;
-    add_initializers(proto.initializer(), proto, scope, graph);
+    add_initializers(proto, scope, graph);
     for (const onnx::ValueInfoProto& input : proto.input()) {
       // Old files list their initializers among the inputs.
       if (scope.tensors.contains(input.name())) continue;
@@ -123,41 +120,36 @@ class Inliner {
       graph.inputs.push_back(scope.tensor(input.name()));
     }
     add_nodes(proto.node(), scope, graph);
-    add_outputs(proto.value_info(), proto, scope, graph);
-    return graph;
-  }
-
-  void add_outputs(const auto& value_info, const onnx::GraphProto& proto, const Scope& scope,
-                   NamedGraph& graph) {
-    for (const onnx::ValueInfoProto& value : value_info) declare(value, scope);
+    for (const onnx::ValueInfoProto& value : proto.value_info()) declare(value, scope);
     for (const onnx::ValueInfoProto& output : proto.output()) {
       declare(output, scope);
       graph.outputs.push_back(scope.tensor(output.name()));
     }
+    return graph;
   }
 
-  void add_initializers(const auto& dense, const onnx::GraphProto& proto, Scope& scope,
-                        NamedGraph& graph) {
-    const auto add = [&](const auto& weight, const onnx::TensorProto& data, bool may_be_folded) {
-      define(data.name(), scope);
-      NamedTensor tensor = constant_from(weight, scope.tensor(data.name()));
-      if (may_be_trained(data, tensor, may_be_folded)) tensor.kind = TensorKind::parameter;
-      graph.sources.push_back(tensor);
-    };
-    const bool has_external_weights = std::ranges::any_of(dense, is_external);
-    for (const auto& weight : dense) add(weight, weight, has_external_weights);
-    // Writers leave sparse tensors inline, whatever they do with the others.
-    for (const auto& weight : proto.sparse_initializer()) add(weight, weight.values(), false);
+  void add_initializers(const onnx::GraphProto& proto, Scope& scope, NamedGraph& graph) {
+    const bool has_external_weights = std::ranges::any_of(proto.initializer(), is_external);
+    for (const onnx::TensorProto& weight : proto.initializer()) {
+      define(weight.name(), scope);
+      graph.sources.push_back(
+          initializer_from(weight, scope.tensor(weight.name()), has_external_weights));
+    }
+    for (const onnx::SparseTensorProto& weight : proto.sparse_initializer()) {
+      define(weight.values().name(), scope);
+      graph.sources.push_back(initializer_from(weight, scope.tensor(weight.values().name())));
+    }
   }
 
   void define(const std::string& name, Scope& scope) {
-    if (scope.prefix.empty() || name.empty() || scope.tensors.contains(name)) return;
+    if (name.empty() || scope.tensors.contains(name)) return;
+    expect_text(name);
     scope.tensors[name] = tensor_names_.like(scope.prefix + name);
   }
 
   void declare(const onnx::ValueInfoProto& value, const Scope& scope) {
     if (auto entry = declaration_from(value.type())) {
-      declarations_.add(scope.tensor(value.name()), std::move(*entry));
+      graph_.declarations.add(scope.tensor(value.name()), std::move(*entry));
     }
   }
 
@@ -193,6 +185,9 @@ class Inliner {
     for (const std::string& input : proto.input()) node.inputs.push_back(scope.tensor(input));
     for (const std::string& output : proto.output()) node.outputs.push_back(scope.tensor(output));
     while (!node.outputs.empty() && node.outputs.back().empty()) node.outputs.pop_back();
+    expect_text(node.name);
+    expect_text(node.type_name);
+    std::ranges::for_each(node.outputs, expect_text);
     // In a function's body, the caller's module path wins, since only it names the layer.
     node.notes.scope = scope.module_path.empty() ? proto.doc_string() : scope.module_path;
     return node;
@@ -291,16 +286,24 @@ class Inliner {
   }
 
   const OnnxModel& model_;
+  NamedGraph& graph_;
   std::unordered_map<std::string, const OnnxFunction*> functions_;
   UniqueNames tensor_names_;
   UniqueNames node_names_;
-  Declarations declarations_;
   std::size_t depth_ = 0;
   std::int64_t inlined_count_ = 0;
 };
 
 }  // namespace
 
-NamedGraph inline_functions(const OnnxModel& model) { return Inliner(model).run(); }
+void add_inlined_nodes(const OnnxModel& model, NamedGraph& graph) {
+  Inliner inliner(model, graph);
+  inliner.reserve_names();
+  for (std::size_t chunk = 0; chunk < model.nodes.chunk_count(); ++chunk) inliner.add_chunk(chunk);
+}
+
+void add_chunk_of_nodes(const OnnxModel& model, std::size_t chunk, NamedGraph& graph) {
+  Inliner(model, graph).add_chunk(chunk);
+}
 
 }  // namespace shardwright

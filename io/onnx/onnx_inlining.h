@@ -5,9 +5,13 @@
 
 namespace shardwright {
 
-// A model's initializers, nodes, declarations and outputs, with each call of a local function
-// replaced by the function's body. What a call named "block" brings in is named "block/...". Every
-// initializer that may be trained is a parameter.
-NamedGraph inline_functions(const OnnxModel& model);
+// These two add a model's nodes to `graph`. A Constant becomes a source.
+
+// For a model with functions or subgraphs. Each call of a local function is replaced by the
+// function's body, and what a call named "block" brings in is named "block/...". Such names must
+// differ from all others, so this needs all the nodes, and the initializers in `graph`.
+void add_inlined_nodes(const OnnxModel& model, NamedGraph& graph);
+// For any other model, whose chunks can be read apart.
+void add_chunk_of_nodes(const OnnxModel& model, std::size_t chunk, NamedGraph& graph);
 
 }  // namespace shardwright

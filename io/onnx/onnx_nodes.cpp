@@ -1,5 +1,8 @@
 #include "io/onnx/onnx_nodes.h"
 
+#include <fmt/format.h>
+
+#include "io/json/json.h"
 #include "io/onnx/onnx_tensor.h"
 
 namespace shardwright {
@@ -44,6 +47,10 @@ void set_attribute(const std::string& name, const Proto& proto, Attributes& attr
 }
 
 }  // namespace
+
+void expect_text(const std::string& name) {
+  if (!is_utf8(name)) throw InputError(fmt::format("the name '{}' is not UTF-8; rename it", name));
+}
 
 bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 

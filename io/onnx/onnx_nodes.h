@@ -11,6 +11,9 @@ namespace shardwright {
 // A node's attributes by name. References to a calling node's attributes are already resolved.
 using AttributeProtos = std::map<std::string, const onnx::AttributeProto*>;
 
+// Throws an InputError unless the name is UTF-8. Names go into the plan, which is JSON.
+void expect_text(const std::string& name);
+
 bool is_standard_domain(std::string_view domain);
 
 Attributes attributes_from(const std::string& type_name, const AttributeProtos& protos,

@@ -76,7 +76,6 @@ class QuantisedWeights {
     graph.sources.change_each([&](NamedTensor& source) {
       if (const Use* use = uses_.find(source.name)) settle(source, *use);
     });
-    for (NamedGraph* body : graph.nodes.bodies()) settle(*body);
   }
 
  private:
@@ -144,12 +143,25 @@ class QuantisedWeights {
   std::unordered_set<std::string> dynamic_scales_;
 };
 
+bool has_signs_of_quantisation(const NamedGraph* graph) {
+  const auto is_quantised = [](const Node& form) {
+    return data_inputs_of(form.type_name) != nullptr || form.type_name == "DynamicQuantizeLinear";
+  };
+  const auto is_of_bytes = [](const Tensor& source) {
+    return source.type.bytes == 1 && !source.type.is_float && source.type != kBool;
+  };
+  return std::ranges::any_of(graph->nodes.distinct_forms(), is_quantised) ||
+         std::ranges::any_of(graph->sources.distinct_tensors(), is_of_bytes);
+}
+
 }  // namespace
 
 void settle_quantised_weights(NamedGraph& graph) {
+  const std::vector<NamedGraph*> parts = with_bodies(graph);
+  if (std::ranges::none_of(parts, has_signs_of_quantisation)) return;
   QuantisedWeights weights;
   weights.find_uses(graph);
-  weights.settle(graph);
+  for (NamedGraph* part : parts) weights.settle(*part);
 }
 
 }  // namespace shardwright

@@ -4,7 +4,7 @@
 
 #include <unordered_set>
 
-#include "io/json/json.h"
+#include "io/graph/graph_chunks.h"
 #include "io/onnx/onnx_inlining.h"
 #include "io/onnx/onnx_nodes.h"
 #include "io/onnx/onnx_parameters.h"
@@ -60,6 +60,7 @@ void add_input_sequence(const std::string& name, const onnx::TypeProto& element_
 // An optional input is taken to be given.
 void add_input(const onnx::ValueInfoProto& input, DimensionBindings& dimensions,
                NamedGraph& graph) {
+  expect_text(input.name());
   const onnx::TypeProto& type =
       input.type().has_optional_type() ? input.type().optional_type().elem_type() : input.type();
   if (type.has_sequence_type()) {
@@ -69,67 +70,99 @@ void add_input(const onnx::ValueInfoProto& input, DimensionBindings& dimensions,
 }
 
 // Exporters are careless with the names of sizes, so only a shape without any is checked.
-void note_shape(const onnx::ValueInfoProto& value, DimensionBindings& dimensions,
-                NamedGraph& graph) {
-  const onnx::TypeProto::Tensor& type = value.type().tensor_type();
+void declare(const onnx::ValueInfoProto& value, DimensionBindings& dimensions, NamedGraph& graph) {
+  std::optional<Declarations::Entry> entry = declaration_from(value.type());
+  if (!entry) return;
   Shape shape;
-  for (const auto& dimension : type.shape().dim()) {
+  for (const auto& dimension : value.type().tensor_type().shape().dim()) {
     if (dimension.has_dim_value() && dimension.dim_value() >= 0) {
       shape.push_back(dimension.dim_value());
-    } else if (const std::optional<std::int64_t> size = dimensions.find(dimension.dim_param())) {
-      graph.declarations.bind(dimension.dim_param(), *size);
+    } else {
+      dimensions.find(dimension.dim_param());  // A --dim may be meant for this name alone.
     }
   }
-  if (type.has_shape() && std::ssize(shape) == type.shape().dim_size()) {
-    graph.declarations.require(value.name(), std::move(shape));
-  }
+  if (shape.size() == entry->sizes.size()) graph.declarations.require(value.name(), shape);
+  graph.declarations.add(value.name(), std::move(*entry));
 }
 
 // Old files list their initializers among the inputs.
-void drop_initializers_from_inputs(OnnxModel& model) {
+void drop_initializers_from_inputs(const NamedTensorList& initializers, OnnxModel& model) {
   auto& inputs = *model.graph.mutable_input();
   std::unordered_set<std::string> fed;
   for (const onnx::ValueInfoProto& input : inputs) fed.insert(input.name());
-  for (const onnx::TensorProto& proto : model.initializers) fed.erase(proto.name());
-  for (const auto& proto : model.graph.sparse_initializer()) fed.erase(proto.values().name());
+  for (const NamedTensor& initializer : initializers) fed.erase(initializer.name);
   const auto is_initializer = [&](const auto& input) { return !fed.contains(input.name()); };
   inputs.erase(std::remove_if(inputs.begin(), inputs.end(), is_initializer), inputs.end());
 }
 
-// Names go into the plan, which is JSON.
-void expect_text_names(const NamedGraph& graph) {
-  const auto expect_text = [](const std::string& name) {
-    if (!is_utf8(name)) {
-      throw InputError(fmt::format("the name '{}' is not UTF-8; rename it", name));
-    }
-  };
-  for (const NamedTensor& source : graph.sources) expect_text(source.name);
-  for (const NamedGraph::Node& node : graph.nodes) {
-    expect_text(node.name);
-    expect_text(node.type_name);
-    for (const auto& body : node.bodies) expect_text_names(*body);
-    std::ranges::for_each(node.outputs, expect_text);
+class OnnxReader {
+ public:
+  OnnxReader(OnnxModel model, DimensionBindings& dimensions, const Communicator& ranks)
+      : model_(std::move(model)), dimensions_(dimensions), ranks_(ranks) {}
+
+  NamedGraph run() {
+    add_initializers();
+    drop_initializers_from_inputs(graph_.sources, model_);
+    add_nodes();
+    add_declarations_and_outputs();
+    rewrite_masked_assignments(graph_);
+    settle_parameters(graph_);
+    for (const auto& input : model_.graph.input()) add_input(input, dimensions_, graph_);
+    for (const auto& [name, size] : dimensions_.sizes()) graph_.declarations.bind(name, size);
+    for (const auto& [name, size] : dimensions_.found()) graph_.declarations.bind(name, size);
+    return std::move(graph_);
   }
-  std::ranges::for_each(graph.inputs, expect_text);
-}
+
+ private:
+  void read_list(const MessageList& list, const ChunkReader& read) {
+    read_chunks(list.chunk_count(), read, ranks_, dimensions_, graph_);
+  }
+
+  void add_initializers() {
+    const bool has_external_weights = ranks_.any(model_.has_external_weights);
+    read_list(model_.initializers, [&](std::size_t chunk, DimensionBindings&, NamedGraph& part) {
+      for (const auto& weight : model_.initializers.chunk<onnx::TensorProto>(chunk)) {
+        part.sources.push_back(initializer_from(weight, weight.name(), has_external_weights));
+      }
+    });
+    for (const onnx::SparseTensorProto& weight : model_.graph.sparse_initializer()) {
+      graph_.sources.push_back(initializer_from(weight, weight.values().name()));
+    }
+  }
+
+  void add_nodes() {
+    if (ranks_.any(model_.has_subgraphs) || !model_.functions.empty()) {
+      model_.nodes.gather(ranks_);
+      return add_inlined_nodes(model_, graph_);
+    }
+    read_list(model_.nodes, [&](std::size_t chunk, DimensionBindings&, NamedGraph& part) {
+      add_chunk_of_nodes(model_, chunk, part);
+    });
+  }
+
+  void add_declarations_and_outputs() {
+    const auto read = [&](std::size_t chunk, DimensionBindings& dimensions, NamedGraph& part) {
+      for (const auto& value : model_.value_info.chunk<onnx::ValueInfoProto>(chunk)) {
+        declare(value, dimensions, part);
+      }
+    };
+    read_list(model_.value_info, read);
+    for (const onnx::ValueInfoProto& output : model_.graph.output()) {
+      declare(output, dimensions_, graph_);
+      graph_.outputs.push_back(output.name());
+    }
+  }
+
+  OnnxModel model_;
+  DimensionBindings& dimensions_;
+  const Communicator& ranks_;
+  NamedGraph graph_;
+};
 
 }  // namespace
 
-NamedGraph read_onnx(InputFile& file, DimensionBindings& dimensions, const SizeCheck& expect_room) {
-  OnnxModel model = parse_onnx_without_weights(file);
-  expect_room(model.nodes.size());
-  NamedGraph graph = inline_functions(model);
-  drop_initializers_from_inputs(model);
-  rewrite_masked_assignments(graph);
-  settle_parameters(graph);
-  for (const onnx::ValueInfoProto& input : model.graph.input()) {
-    add_input(input, dimensions, graph);
-  }
-  for (const auto& [name, size] : dimensions.sizes()) graph.declarations.bind(name, size);
-  for (const auto& value : model.value_info) note_shape(value, dimensions, graph);
-  for (const auto& output : model.graph.output()) note_shape(output, dimensions, graph);
-  expect_text_names(graph);
-  return graph;
+NamedGraph read_onnx(OnnxModel model, DimensionBindings& dimensions, const Communicator& ranks) {
+  return OnnxReader(std::move(model), dimensions, ranks).run();
 }
 
 }  // namespace shardwright

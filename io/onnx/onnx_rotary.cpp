@@ -27,6 +27,21 @@ bool is_one_of(std::string_view type_name, std::initializer_list<std::string_vie
   return std::ranges::count(names, type_name) > 0;
 }
 
+bool keeps_elements(std::string_view type) {
+  return is_one_of(type, {"Cast", "CastLike", "Expand", "Flatten", "Identity", "Reshape", "Squeeze",
+                          "Tile", "Transpose", "Unsqueeze"});
+}
+
+bool rearranges(std::string_view type) {
+  return is_one_of(type, {"Gather", "GatherElements", "GatherND", "Neg", "SequenceAt", "Slice",
+                          "Split", "SplitToSequence"});
+}
+
+bool may_be_in_rotation(std::string_view type) {
+  return keeps_elements(type) || rearranges(type) || input_of_cosines(type) ||
+         is_one_of(type, {"Add", "Concat", "Mul", "Sub"});
+}
+
 // As in "rotary_emb.cos_cached" and "freqs_sin".
 bool is_named_for_angles(const std::string& name) {
   std::vector<std::string> words;
@@ -41,9 +56,11 @@ class RotaryTables {
     for (std::size_t i = 0; i < graph.sources.size(); ++i) {
       sources_[graph.sources[i].name] = &graph.sources.tensor(i);
     }
-    for (const NamedGraph::Node& node : graph.nodes) {
-      for (const auto& body : node.bodies) visit(*body);
-      if (node.inputs.empty()) continue;
+    for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+      const NamedNode& form = graph.nodes.form_of(i);
+      for (const auto& body : form.bodies) visit(*body);
+      if (form.inputs.empty() || !may_be_in_rotation(form.type_name)) continue;
+      const NamedNode node = graph.nodes[i];
       note_origins(node);
       find_tables(node);
     }
@@ -56,7 +73,6 @@ class RotaryTables {
       source.kind = TensorKind::constant;
       source.kind_in_version_1 = TensorKind::parameter;
     });
-    for (NamedGraph* body : graph.nodes.bodies()) settle(*body);
   }
 
  private:
@@ -99,10 +115,7 @@ class RotaryTables {
   std::optional<Origin> origin_of_results(const NamedGraph::Node& node) const {
     const std::string& type = node.type_name;
     Origin first = origin_of(node.inputs[0]);
-    if (is_one_of(type, {"Cast", "CastLike", "Expand", "Flatten", "Identity", "Reshape", "Squeeze",
-                         "Tile", "Transpose", "Unsqueeze"})) {
-      return first;
-    }
+    if (keeps_elements(type)) return first;
     if (type == "Mul" && node.inputs.size() == 2) {
       if (is_number(node.inputs[1])) return first;
       if (is_number(node.inputs[0])) return origin_of(node.inputs[1]);
@@ -110,10 +123,9 @@ class RotaryTables {
     const auto is_of_first = [&](const std::string& name) {
       return origin_of(name).name == first.name;
     };
-    const bool rearranges = is_one_of(type, {"Gather", "GatherElements", "GatherND", "Neg",
-                                             "SequenceAt", "Slice", "Split", "SplitToSequence"}) ||
-                            (type == "Concat" && std::ranges::all_of(node.inputs, is_of_first));
-    return rearranges ? std::optional(Origin{first.name, true}) : std::nullopt;
+    const bool is_rearranged =
+        rearranges(type) || (type == "Concat" && std::ranges::all_of(node.inputs, is_of_first));
+    return is_rearranged ? std::optional(Origin{first.name, true}) : std::nullopt;
   }
 
   void note_origins(const NamedGraph::Node& node) {
@@ -164,7 +176,7 @@ class RotaryTables {
 void settle_rotary_tables(NamedGraph& graph) {
   RotaryTables tables;
   tables.visit(graph);
-  tables.settle(graph);
+  for (NamedGraph* part : with_bodies(graph)) tables.settle(*part);
 }
 
 }  // namespace shardwright

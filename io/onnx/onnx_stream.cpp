@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "io/limits.h"
-#include "io/onnx/message_list.h"
+#include "io/onnx/onnx_parameters.h"
 #include "io/onnx/onnx_tensor.h"
 #include "io/onnx/wire_reader.h"
 
@@ -35,30 +35,28 @@ std::string module_path_in(const onnx::StringStringEntryProto& entry) {
 // generated classes parse the fields that are kept.
 class ModelParser {
  public:
-  explicit ModelParser(InputFile& file) : wire_(file) {}
+  ModelParser(InputFile& file, ChunkShare share) : wire_(file), model_(share) {}
 
   OnnxModel run() {
-    OnnxModel model;
     while (!wire_.is_at_end()) {
       const Field field = wire_.field(std::numeric_limits<std::int64_t>::max());
-      model.has_shardings |= field.number == kConfigurationsOfModel;
+      model_.has_shardings |= field.number == kConfigurationsOfModel;
       if (field.number == onnx::ModelProto::kGraphFieldNumber) {
-        read_model_graph(field, model.graph);
+        read_model_graph(field);
       } else if (field.number == onnx::ModelProto::kFunctionsFieldNumber) {
-        read_function(field, model.functions.emplace_back());
+        read_function(field, model_.functions.emplace_back());
       } else if (field.number == onnx::ModelProto::kOpsetImportFieldNumber) {
         const auto opset = parsed<onnx::OperatorSetIdProto>(field);
-        if (opset.domain().empty() || opset.domain() == "ai.onnx") model.opset = opset.version();
+        if (opset.domain().empty() || opset.domain() == "ai.onnx") model_.opset = opset.version();
       } else {
         wire_.skip(field.length);
       }
     }
-    wire_.expect(model.opset > 0);
-    model.has_subgraphs = has_subgraphs_;
-    model.nodes = nodes_.finish<onnx::NodeProto>();
-    model.initializers = initializers_.finish<onnx::TensorProto>();
-    model.value_info = value_info_.finish<onnx::ValueInfoProto>();
-    return model;
+    wire_.expect(model_.opset > 0);
+    for (MessageList* list : {&model_.nodes, &model_.initializers, &model_.value_info}) {
+      list->finish();
+    }
+    return std::move(model_);
   }
 
  private:
@@ -109,22 +107,43 @@ class ModelParser {
     }
   }
 
-  // Each entry of a long list leaves the graph as soon as it has been read.
-  void read_model_graph(const Field& message, onnx::GraphProto& graph) {
+  // Null unless the field of the model's graph is an entry of a long list.
+  MessageList* long_list_of(const Field& field) {
+    switch (field.number) {
+      case onnx::GraphProto::kNodeFieldNumber:
+        return &model_.nodes;
+      case onnx::GraphProto::kInitializerFieldNumber:
+        return &model_.initializers;
+      case onnx::GraphProto::kValueInfoFieldNumber:
+        return &model_.value_info;
+      default:
+        return nullptr;
+    }
+  }
+
+  // Each entry of a long list leaves the graph as soon as it has been read. Clearing keeps its
+  // memory for the next.
+  void read_model_graph(const Field& message) {
     const auto take_out = [](auto& entries, MessageList& list) {
       for (const auto& entry : entries) list.push_back(entry);
-      entries.DeleteSubrange(0, entries.size());
+      entries.Clear();
     };
+    onnx::GraphProto& graph = model_.graph;
     for_each_field(message, [&](const Field& field) {
+      if (MessageList* list = long_list_of(field); list != nullptr && !list->wants_next()) {
+        wire_.skip(field.length);
+        return list->pass_over();
+      }
       read_field_of_graph(field, graph);
-      take_out(*graph.mutable_node(), nodes_);
-      take_out(*graph.mutable_initializer(), initializers_);
-      take_out(*graph.mutable_value_info(), value_info_);
+      model_.has_external_weights |= std::ranges::any_of(graph.initializer(), is_external);
+      take_out(*graph.mutable_node(), model_.nodes);
+      take_out(*graph.mutable_initializer(), model_.initializers);
+      take_out(*graph.mutable_value_info(), model_.value_info);
     });
   }
 
   void read_subgraph(const Field& message, onnx::GraphProto& graph) {
-    has_subgraphs_ = true;
+    model_.has_subgraphs = true;
     if (++depth_ >= kMostNesting) {
       throw InputError(
           fmt::format("its subgraphs are nested more than {} deep; flatten them", kMostNesting));
@@ -232,15 +251,14 @@ class ModelParser {
   }
 
   WireReader wire_;
-  MessageList nodes_;
-  MessageList initializers_;
-  MessageList value_info_;
+  OnnxModel model_;
   int depth_ = 0;  // How many subgraphs are open.
-  bool has_subgraphs_ = false;
 };
 
 }  // namespace
 
-OnnxModel parse_onnx_without_weights(InputFile& file) { return ModelParser(file).run(); }
+OnnxModel parse_onnx_without_weights(InputFile& file, ChunkShare share) {
+  return ModelParser(file, share).run();
+}
 
 }  // namespace shardwright

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "base/lazy_list.h"
+#include "io/onnx/message_list.h"
 #include "io/stream/input_file.h"
 
 namespace shardwright {
@@ -23,19 +23,24 @@ struct OnnxFunction {
 
 // The parts of an ONNX model that planning needs.
 struct OnnxModel {
+  explicit OnnxModel(ChunkShare share) : nodes(share), initializers(share), value_info(share) {}
+
   // Its tensors keep their data only if that is small (onnx_tensor.h). A node's doc_string is the
   // path of its module, if the exporter recorded that.
   onnx::GraphProto graph;
   // The graph's long lists are not in it, but here.
-  LazyList<onnx::NodeProto> nodes;
-  LazyList<onnx::TensorProto> initializers;
-  LazyList<onnx::ValueInfoProto> value_info;
+  MessageList nodes;
+  MessageList initializers;
+  MessageList value_info;
+  // These two tell only of the chunks that the lists hold.
   bool has_subgraphs = false;
+  bool has_external_weights = false;
   std::vector<OnnxFunction> functions;
   std::int64_t opset = 0;  // The opset version of the default domain.
   bool has_shardings = false;
 };
 
-OnnxModel parse_onnx_without_weights(InputFile& file);
+// The entries of long lists that are outside `share` are skipped unread.
+OnnxModel parse_onnx_without_weights(InputFile& file, ChunkShare share = {});
 
 }  // namespace shardwright

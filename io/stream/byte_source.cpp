@@ -77,11 +77,14 @@ class ViewedBytes final : public ByteSource {
 
 }  // namespace
 
+bool is_pipe(const std::filesystem::path& path, const Communicator& ranks) {
+  std::error_code ignored;
+  return ranks.any(ranks.rank() == 0 && is_other(path, ignored));
+}
+
 std::unique_ptr<ByteSource> open_bytes(const std::filesystem::path& path,
                                        const Communicator& ranks) {
-  std::error_code ignored;
-  if (ranks.any(ranks.rank() == 0 && is_other(path, ignored)))
-    return std::make_unique<SharedBytes>(path, ranks);
+  if (is_pipe(path, ranks)) return std::make_unique<SharedBytes>(path, ranks);
   return std::make_unique<DiskBytes>(path);
 }
 

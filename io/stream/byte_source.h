@@ -40,6 +40,8 @@ class ByteSource {
   std::uint64_t bytes_given_ = 0;
 };
 
+// Collective. Whether rank 0 finds a pipe or the like at the path.
+bool is_pipe(const std::filesystem::path& path, const Communicator& ranks);
 // Collective. A pipe can be read only once, so rank 0 reads it and sends each piece to the other
 // ranks. Reading a pipe is therefore collective too.
 std::unique_ptr<ByteSource> open_bytes(const std::filesystem::path& path,

@@ -1,16 +1,19 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <tuple>
 #include <type_traits>
+#include <variant>
 #include <vector>
 
 // Serialisation for messages between ranks of one program. A value can be packed if it is trivially
-// copyable, a vector or string of such values, or of a type whose static `fields(self)` returns a
-// std::tie of its members.
+// copyable, a vector, string, optional or variant of such values, or of a type whose static
+// `fields(self)` returns a std::tie of its members.
 namespace shardwright {
 
 using Buffer = std::vector<std::byte>;
@@ -26,6 +29,17 @@ concept HasFields = requires(T& value) {
   T::fields(value);
 };
 
+template <class T, template <class...> class Template>
+inline constexpr bool kIsInstance = false;
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool kIsInstance<Template<Arguments...>, Template> = true;
+
+template <class... Alternatives>
+std::variant<Alternatives...> blank_alternative(const std::variant<Alternatives...>& /*type*/,
+                                                std::size_t index) {
+  return std::array{std::variant<Alternatives...>(Alternatives())...}.at(index);
+}
+
 template <class T>
 void pack(const T& value, Buffer& buffer) {
   const auto append = [&](const void* data, std::size_t size) {
@@ -35,6 +49,12 @@ void pack(const T& value, Buffer& buffer) {
     append(&value, sizeof(T));
   } else if constexpr (HasFields<T>) {
     std::apply([&](const auto&... field) { (pack(field, buffer), ...); }, T::fields(value));
+  } else if constexpr (kIsInstance<T, std::optional>) {
+    pack(value.has_value(), buffer);
+    if (value) pack(*value, buffer);
+  } else if constexpr (kIsInstance<T, std::variant>) {
+    pack(value.index(), buffer);
+    std::visit([&](const auto& alternative) { pack(alternative, buffer); }, value);
   } else if constexpr (std::is_trivially_copyable_v<typename T::value_type>) {
     pack(value.size(), buffer);
     append(value.data(), value.size() * sizeof(typename T::value_type));
@@ -55,6 +75,16 @@ void unpack(std::span<const std::byte>& bytes, T& value) {
     take(&value, sizeof(T));
   } else if constexpr (HasFields<T>) {
     std::apply([&](auto&... field) { (unpack(bytes, field), ...); }, T::fields(value));
+  } else if constexpr (kIsInstance<T, std::optional>) {
+    bool has_value = false;
+    unpack(bytes, has_value);
+    value.reset();
+    if (has_value) unpack(bytes, value.emplace());
+  } else if constexpr (kIsInstance<T, std::variant>) {
+    std::size_t index = 0;
+    unpack(bytes, index);
+    value = blank_alternative(value, index);
+    std::visit([&](auto& alternative) { unpack(bytes, alternative); }, value);
   } else {
     std::size_t size = 0;
     unpack(bytes, size);

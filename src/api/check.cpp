@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include "api/commands.h"
-#include "api/request/read_model.h"
+#include "api/request/size_check.h"
 #include "api/threads.h"
 #include "base/printable.h"
+#include "io/input.h"
 #include "io/json/json.h"
 #include "io/plan/plan_file.h"
 #include "io/stream/shared_file.h"
@@ -72,10 +73,18 @@ auto naming_both_files(const std::filesystem::path& input_path,
   }
 }
 
-Input read_input_of(const Plan& plan, const Ram& ram, InputFile& input) {
+std::map<std::string, std::int64_t> dimensions_of(const Plan& plan) {
   const auto* model = std::get_if<ModelPlan>(&plan.content);
-  return read_input_within(ram, input,
-                           model != nullptr ? model->dimensions : ModelPlan().dimensions);
+  return model != nullptr ? model->dimensions : ModelPlan().dimensions;
+}
+
+Input read_input_of(const Plan& plan, const std::filesystem::path& path,
+                    const Communicator& ranks) {
+  const auto* model = std::get_if<ModelPlan>(&plan.content);
+  const CostModel cost_model = model != nullptr ? model->deployment.cost_model : CostModel::time;
+  return read_input_in_shares(path, dimensions_of(plan), ranks,
+                              size_check_for(find_ram(ranks), cost_model))
+      .content;
 }
 
 std::string cost_text(const Plan& plan) {
@@ -154,18 +163,15 @@ Report check_files(const std::filesystem::path& input_path, const std::filesyste
   const Plan& plan = file.plan();
   std::filesystem::path path;
   ranks.fail_together([&] { path = input_file_at(input_path); });
-  const Ram ram = find_ram(ranks);
-  Input content;
-  read_on_every_rank(path, ranks, [&](InputFile& input) {
-    if (plan.has_choices()) content = read_input_of(plan, ram, input);
-  });
   TextWriter out;
   UnconfirmedFields fields;
   if (plan.has_choices()) {
+    Input content = read_input_of(plan, path, ranks);
     fields = naming_both_files(path, plan_path,
                                [&] { return check_against(std::move(content), file, ranks); });
     write_verified(plan, fields, out);
   } else {
+    read_on_every_rank(path, ranks, [](InputFile& /*only_opened*/) {});
     naming_both_files(path, plan_path, [&] { check_absence_of_plan(file); });
     out.line(fmt::format("There is no plan to check ({}): {}.", name_of(plan.status),
                          printable(plan.reason)));
@@ -178,7 +184,8 @@ Report check_files(const std::filesystem::path& input_path, const std::filesyste
 
 void expect_true_plan(InputFile& input, const std::filesystem::path& input_path,
                       const PlanFile& file, const std::filesystem::path& plan_path) {
-  Input content = naming_file(input_path, [&] { return read_input_of(file.plan(), {}, input); });
+  Input content =
+      naming_file(input_path, [&] { return read_input(input, dimensions_of(file.plan())); });
   naming_both_files(input_path, plan_path, [&] { check_against(std::move(content), file, {}); });
 }
 

@@ -25,6 +25,18 @@ struct ChunkRange {
   std::size_t end;
 };
 
+// The chunks of a file's long lists that one of several readers parses. The readers take turns,
+// since a list's length is known only at its end. All take the first chunk, which shows what kind
+// of file it is.
+struct ChunkShare {
+  std::size_t reader = 0;
+  std::size_t reader_count = 1;
+
+  bool has_entry(std::size_t index) const {
+    return index < kChunkLength || index / kChunkLength % reader_count == reader;
+  }
+};
+
 // A list that may be too long to hold. Its entries are made anew, a chunk at a time, whenever they
 // are read. Any number of threads may read it.
 template <class Entry>

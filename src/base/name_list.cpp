@@ -54,15 +54,38 @@ std::optional<NameList::Code> NameList::find_code(std::string_view name) const {
   return Code{known->second, split.number.value};
 }
 
-void NameList::push_back(std::string_view name) {
+std::uint32_t NameList::intern(Stem stem) {
+  if (const auto known = stem_ids_.find(stem); known != stem_ids_.end()) return known->second;
+  distinct_stems_.emplace_back(texts_.store(stem.first), stem.second);
+  return stem_ids_.emplace(distinct_stems_.back(), stem_ids_.size()).first->second;
+}
+
+NameList::Code NameList::encode(std::string_view name) {
   const SplitName split(name);
-  auto known = stem_ids_.find(Stem(split.text(), split.number.position));
-  if (known == stem_ids_.end()) {
-    distinct_stems_.emplace_back(texts_.store(split.text()), split.number.position);
-    known = stem_ids_.emplace(distinct_stems_.back(), stem_ids_.size()).first;
+  return {intern({split.text(), split.number.position}), split.number.value};
+}
+
+void NameList::push_back(Code code) {
+  stems_.push_back(code.stem);
+  numbers_.push_back(code.number);
+}
+
+NameList::Packet NameList::packet() const {
+  Packet packet;
+  for (const auto& [text, position] : distinct_stems_) {
+    packet.stem_texts.emplace_back(text);
+    packet.stem_positions.push_back(position);
   }
-  stems_.push_back(known->second);
-  numbers_.push_back(split.number.value);
+  for (std::size_t i = 0; i < size(); ++i) packet.codes.push_back(code_at(i));
+  return packet;
+}
+
+void NameList::append(const Packet& packet) {
+  std::vector<std::uint32_t> stems(packet.stem_texts.size());
+  for (std::size_t i = 0; i < stems.size(); ++i) {
+    stems[i] = intern({packet.stem_texts[i], packet.stem_positions[i]});
+  }
+  for (const Code code : packet.codes) push_back(Code{stems[code.stem], code.number});
 }
 
 std::string NameList::operator[](std::size_t index) const {

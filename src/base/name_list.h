@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -24,13 +25,29 @@ class NameList {
     bool operator==(const Code&) const = default;
   };
 
+  // A list in a form that can be sent to another rank.
+  struct Packet {
+    std::vector<std::string> stem_texts;
+    std::vector<std::size_t> stem_positions;
+    std::vector<Code> codes;
+
+    static auto fields(auto& self) {
+      return std::tie(self.stem_texts, self.stem_positions, self.codes);
+    }
+  };
+
   std::size_t size() const { return stems_.size(); }
   std::string operator[](std::size_t index) const;
   Code code_at(std::size_t index) const { return {stems_[index], numbers_[index]}; }
   // A name without a code is not in the list. One with a code may be.
   std::optional<Code> find_code(std::string_view name) const;
+  Packet packet() const;
 
-  void push_back(std::string_view name);
+  // Gives a name its code, without adding it to the list.
+  Code encode(std::string_view name);
+  void push_back(Code code);
+  void push_back(std::string_view name) { push_back(encode(name)); }
+  void append(const Packet& packet);
 
  private:
   // A name without its number, and the position where that belongs.
@@ -40,6 +57,8 @@ class NameList {
       return std::hash<std::string_view>()(stem.first) + stem.second;
     }
   };
+
+  std::uint32_t intern(Stem stem);
 
   Arena texts_;
   std::vector<Stem> distinct_stems_;

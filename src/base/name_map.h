@@ -17,16 +17,24 @@ class NameMap {
  public:
   // Null if the name is absent.
   const Value* find(std::string_view name) const {
+    if (values_.empty()) return nullptr;
     const std::optional<NameList::Code> code = names_->find_code(name);
     const auto index = code ? indices_.find(*code) : indices_.end();
     return index == indices_.end() ? nullptr : &values_[*index];
   }
   bool contains(std::string_view name) const { return find(name) != nullptr; }
+  // Calls `visit(name, value)` for each entry, in the order in which they were added.
+  void for_each(const auto& visit) const {
+    for (std::size_t i = 0; i < values_.size(); ++i) visit((*names_)[i], values_[i]);
+  }
 
   // Returns the name's value, and whether the name is new.
   std::pair<Value&, bool> try_emplace(std::string_view name, Value value = {}) {
-    if (const Value* known = find(name)) return {const_cast<Value&>(*known), false};
-    names_->push_back(name);
+    const NameList::Code code = names_->encode(name);
+    if (const auto known = indices_.find(code); known != indices_.end()) {
+      return {values_[*known], false};
+    }
+    names_->push_back(code);
     indices_.insert(static_cast<std::uint32_t>(values_.size()));
     return {values_.emplace_back(std::move(value)), true};
   }

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
+#include <cstdint>
 #include <cstring>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <unordered_map>
 
@@ -14,7 +17,8 @@ namespace shardwright {
 // count by their bits, so that a NaN equals itself.
 class Signature {
  public:
-  // Takes numbers, pointers, and optionals and lists of those.
+  // Takes numbers, pointers, and optionals and lists of those. A struct lists its members in a
+  // static `fields(self)`, as it does to be sent to another rank.
   void add(const auto&... values) { (append(values), ...); }
   std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
 
@@ -33,6 +37,8 @@ class Signature {
     } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
       append(value.size());
       if (!value.empty()) append_bytes(value.data(), value.size());
+    } else if constexpr (requires { Value::fields(value); }) {
+      std::apply([this](const auto&... fields) { this->add(fields...); }, Value::fields(value));
     } else {
       append(value.size());
       for (const auto& element : value) append(element);
@@ -64,6 +70,28 @@ class Memo {
   };
 
   std::unordered_map<std::string, Result, TextHash, std::equal_to<>> results_;
+};
+
+// Like an Interner, for values that are told apart by their signatures. They never move.
+template <class Value>
+class DistinctValues {
+ public:
+  template <class Given>
+  std::uint32_t intern(const Signature& signature, Given&& value) {
+    return ids_.get(signature, [&] {
+      values_.push_back(std::forward<Given>(value));
+      return static_cast<std::uint32_t>(values_.size() - 1);
+    });
+  }
+
+  const Value& operator[](std::uint32_t id) const { return values_[id]; }
+  std::size_t size() const { return values_.size(); }
+  auto begin() const { return values_.begin(); }
+  auto end() const { return values_.end(); }
+
+ private:
+  std::deque<Value> values_;
+  Memo<std::uint32_t> ids_;
 };
 
 }  // namespace shardwright

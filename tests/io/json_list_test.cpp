@@ -5,14 +5,16 @@
 
 #include <boost/json/parse.hpp>
 
+#include "io/json/python_infinity.h"
 #include "support/files.h"
 
 namespace shardwright {
 namespace {
 
-JsonDocument with_rows_apart(const std::string& text) {
+JsonDocument with_rows_apart(const std::string& text, ChunkShare share = {}) {
   InputFile file(view_bytes(text));
-  return parse_json_document(file, std::array<std::string_view, 1>{"rows"}, text.size());
+  return parse_json_document(file, std::array<std::string_view, 1>{"rows"}, text.size(),
+                             JsonDialect::strict, share);
 }
 
 TEST(JsonList, HoldsWhatBoostReadsAtEveryLengthAroundAChunk) {
@@ -31,6 +33,38 @@ TEST(JsonList, HoldsWhatBoostReadsAtEveryLengthAroundAChunk) {
       for (const boost::json::value& row : document.list("rows").chunk(chunk)) read.push_back(row);
     }
     EXPECT_EQ(read, boost::json::parse(text).at("rows").as_array());
+  }
+}
+
+TEST(JsonList, AReaderHoldsOnlyTheFirstChunkAndThoseOfItsTurns) {
+  std::vector<std::string> rows;
+  for (std::size_t i = 0; i < 5 * kChunkLength + 1; ++i) {
+    rows.push_back(i % 3 == 0   ? fmt::format(R"({{"rows": [[{}], {{"a": "b"}}, 0.5]}})", i)
+                   : i % 3 == 1 ? fmt::format(R"("{}")", i)
+                                : fmt::format("[{}, null]", i));
+  }
+  const std::string text = fmt::format(R"({{"rows": [{}], "last": 1}})", fmt::join(rows, ","));
+  const JsonDocument whole = with_rows_apart(text);
+  for (std::size_t reader = 0; reader < 3; ++reader) {
+    const JsonDocument own = with_rows_apart(text, {reader, 3});
+    JsonList expected = whole.list("rows");
+    for (std::size_t chunk = 1; chunk < expected.packed_chunks.size(); ++chunk) {
+      if (chunk % 3 != reader) expected.packed_chunks[chunk].clear();
+    }
+    EXPECT_EQ(own.outline, whole.outline);
+    EXPECT_TRUE(own.list("rows") == expected) << reader;
+  }
+}
+
+TEST(PythonInfinity, ReplacesTheWordOutsideStringsWhereverThePiecesEnd) {
+  const std::string_view text = R"({"Infinity\\": [Infinity, "a\"Infinity", "b", -Infinity, 1]})";
+  for (std::size_t length = 1; length <= text.size(); ++length) {
+    PythonInfinity translate;
+    std::string result;
+    for (std::size_t at = 0; at < text.size(); at += length) {
+      result += translate(text.substr(at, length));
+    }
+    EXPECT_EQ(result, R"({"Infinity\\": [1.00e308, "a\"Infinity", "b", -1.00e308, 1]})") << length;
   }
 }
 

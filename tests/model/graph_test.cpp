@@ -238,6 +238,10 @@ TEST(Link, NamesCyclesAndUnknownOrRepeatedNames) {
               }),
               HasSubstr("cycle: 'a' reads 'b' reads 'a'"));
   EXPECT_THAT(error_of([] { link(relus({{"a", "y"}})); }), HasSubstr("'y', which nothing defines"));
+  EXPECT_THAT(error_of([] {
+                link(relus({{"b", "a"}, {"a", "x"}, {"a", "x"}}));
+              }),
+              HasSubstr("two tensors are named 'a'"));
   EXPECT_THAT(error_of([] { link(relus({{"x", "x"}})); }), HasSubstr("two tensors are named 'x'"));
 }
 

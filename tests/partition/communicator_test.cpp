@@ -27,6 +27,17 @@ TEST(Communicator, GathersUnevenValuesInPieces) {
   EXPECT_EQ(world.gather(words_of(world.rank())), expected);
 }
 
+TEST(Communicator, GathersOptionalsAndVariants) {
+  using Value = std::optional<std::variant<int, std::string>>;
+  const std::vector<Value> values{"text", std::nullopt, 7, ""};
+  const Communicator world = Communicator::world(kTinyMessage);
+  std::vector<Value> expected;
+  for (int rank = 0; rank < world.size(); ++rank) {
+    std::ranges::copy(values, std::back_inserter(expected));
+  }
+  EXPECT_EQ(world.all_gather(values), expected);
+}
+
 TEST(Communicator, SharesWorkOutAndThrowsItsFirstErrorOnAllRanks) {
   const Communicator world = Communicator::world(kTinyMessage);
   EXPECT_THAT(share_out(5, world, [](std::size_t i) { return i * i; }),

@@ -9,7 +9,7 @@
 #include <iostream>
 #include <sstream>
 
-#include "io/onnx/onnx_reader.h"
+#include "io/input.h"
 #include "shardwright/error.h"
 
 namespace shardwright {
@@ -79,9 +79,7 @@ std::string describe_model(const std::string& request) {
   for (std::string name; words >> name;) words >> sizes[name];
   try {
     InputFile file(path);
-    DimensionBindings dimensions(sizes);
-    const Graph graph = link(read_onnx(file, dimensions));
-    dimensions.expect_all_used();
+    const Graph graph = std::get<Graph>(read_input(file, sizes));
     std::vector<NamedTensor> tensors;
     for (TensorId id = 0; id < graph.tensor_count(); ++id)
       tensors.push_back(graph.named_tensor(id));

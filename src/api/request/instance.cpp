@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "api/request/aliases.h"
-#include "api/request/read_model.h"
+#include "api/request/size_check.h"
+#include "io/input.h"
 #include "io/settings/cluster_file.h"
 #include "io/settings/option_forms.h"
 #include "io/settings/problem_options.h"
-#include "io/stream/shared_file.h"
 #include "mindspore/options/remarks.h"
 #include "model/tuning/quantised_weights.h"
 
@@ -26,12 +26,6 @@ std::optional<std::string> pipeline_axis_warning(const Mesh& mesh) {
       "leave "
       "it out and give --stages {}",
       axis->name, axis->size);
-}
-
-// For a launcher, and under MindSpore's cost model, each rank works on the whole step.
-Ram ram_for_reading(Ram ram, const ProblemOptions& options) {
-  if (options.step.launcher || options.cost_model != CostModel::time) ram.rank_count = 1;
-  return ram;
 }
 
 }  // namespace
@@ -54,16 +48,16 @@ Instance::Instance(const std::filesystem::path& input, ProblemOptions options,
                       stack_of(options_, cost_model_version, ranks), cost_model_version);
   });
   model_.ram = find_ram(ranks);
-  Input content;
-  input_checksum_ = read_on_every_rank(input, ranks, [&](InputFile& file) {
-    content = read_input_within(ram_for_reading(model_.ram, options_), file, options_.dimensions);
-  });
+  SharedInput read = read_input_in_shares(
+      input, options_.dimensions, ranks,
+      size_check_for(model_.ram, options_.cost_model, options_.step.launcher.has_value()));
+  input_checksum_ = read.checksum;
   ranks.fail_together([&] {
     naming_file(input, [&] {
-      auto* graph = std::get_if<Graph>(&content);
+      auto* graph = std::get_if<Graph>(&read.content);
       warnings_ = idle_option_warnings(
           as_given, graph != nullptr ? std::optional(options_.cost_model) : std::nullopt);
-      if (graph == nullptr) return take_problem(std::get<Problem>(std::move(content)));
+      if (graph == nullptr) return take_problem(std::get<Problem>(std::move(read.content)));
       take_model(std::move(*graph));
     });
   });

@@ -37,6 +37,7 @@ class Attributes {
   // Counts those as found that were found among attributes with the same signature.
   void take_findings_of(const Attributes& twin) const;
   void add_to(Signature& signature) const;
+  static auto fields(auto& self) { return std::tie(self.entries_); }
 
  private:
   using Value = std::variant<Integers, Reals, std::string>;
@@ -44,6 +45,8 @@ class Attributes {
     std::string name;
     Value value;
     mutable bool was_found = false;
+
+    static auto fields(auto& self) { return std::tie(self.name, self.value); }
   };
 
   void put(const std::string& name, Value value);

@@ -44,10 +44,8 @@ Tensor result_of(const OperatorList::Form& op, const Call& call, const Rule& rul
 }  // namespace
 
 std::uint32_t Graph::intern(Tensor tensor) {
-  return distinct_numbers_.get(signature_of(tensor), [&] {
-    distinct_tensors_.push_back(std::move(tensor));
-    return static_cast<std::uint32_t>(distinct_tensors_.size() - 1);
-  });
+  const Signature signature = signature_of(tensor);
+  return distinct_tensors_.intern(signature, std::move(tensor));
 }
 
 std::uint32_t Graph::intern_checked(std::string_view name, Tensor tensor) {

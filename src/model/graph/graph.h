@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <span>
 #include <string>
@@ -125,8 +124,7 @@ class Graph {
   std::vector<TensorId> outputs_;
   std::vector<std::string> warnings_;
   std::shared_ptr<const TransformerConfig> config_;
-  std::deque<Tensor> distinct_tensors_;
-  Memo<std::uint32_t> distinct_numbers_;
+  DistinctValues<Tensor> distinct_tensors_;
   Memo<Inference> inferences_;
   Interner<Rule> rules_;
   Interner<Attributes::Values> attributes_;

@@ -59,22 +59,9 @@ ElementType element_type_of_onnx_code(std::int64_t code) {
   return *type;
 }
 
-// The bindings name every field, so a new one cannot be forgotten here.
 Signature signature_of(const Tensor& tensor) {
-  const auto& [shape, type, kind, values, is_causal_mask, reals, pattern, window, is_frozen,
-               is_declared_as_bytes, kind_in_version_1, quantised] = tensor;
-  const auto& [everywhere, above_diagonal, positions, coordinates] = pattern;
   Signature signature;
-  signature.add(shape, type.name, type.bits, kind, values, is_causal_mask, reals, window, is_frozen,
-                is_declared_as_bytes, kind_in_version_1, everywhere, above_diagonal,
-                quantised.has_value());
-  if (quantised) signature.add(quantised->element_bytes, quantised->is_integer);
-  const auto add_positions = [&](const std::optional<Pattern::Positions>& one) {
-    signature.add(one.has_value());
-    if (one) signature.add(one->dimensions_after, one->first);
-  };
-  add_positions(positions);
-  std::ranges::for_each(coordinates, add_positions);
+  signature.add(tensor);
   return signature;
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "base/signature.h"
@@ -59,6 +60,8 @@ struct Pattern {
   struct Positions {
     std::size_t dimensions_after = 0;  // 0 for a row, 1 for a column.
     double first = 0;
+
+    static auto fields(auto& self) { return std::tie(self.dimensions_after, self.first); }
   };
 
   // The value of all elements, if they are equal.
@@ -70,12 +73,19 @@ struct Pattern {
   // For a tensor of indices, whose last dimension lists coordinates: the positions that each
   // coordinate holds, if any, with that last dimension left out.
   std::vector<std::optional<Positions>> coordinates = {};
+
+  static auto fields(auto& self) {
+    auto& [everywhere, above_diagonal, positions, coordinates] = self;
+    return std::tie(everywhere, above_diagonal, positions, coordinates);
+  }
 };
 
 // How a checkpoint stores a weight in fewer bits than its type (model/tuning/quantised_weights.h).
 struct Quantised {
   double element_bytes = 0;  // With the element's share of the scales, which are split as it is.
   bool is_integer = false;
+
+  static auto fields(auto& self) { return std::tie(self.element_bytes, self.is_integer); }
 };
 
 // All that is known of a tensor but its name. The layers of a model repeat a few of these.
@@ -96,6 +106,15 @@ struct Tensor {
   // What version 1 of the cost model takes it for, if not for `kind` (model/graph/version_1.h).
   std::optional<TensorKind> kind_in_version_1 = std::nullopt;
   std::optional<Quantised> quantised = std::nullopt;
+
+  // The bindings name every member, so a new one cannot be forgotten here. A type goes by its code,
+  // since the address of its name means nothing to another rank.
+  static auto fields(auto& self) {
+    auto& [shape, type, kind, values, is_causal_mask, reals, pattern, window, is_frozen,
+           is_declared_as_bytes, kind_in_version_1, quantised] = self;
+    return std::tie(shape, type.onnx_code, type.bits, kind, values, is_causal_mask, reals, pattern,
+                    window, is_frozen, is_declared_as_bytes, kind_in_version_1, quantised);
+  }
 };
 
 struct NamedTensor : Tensor {

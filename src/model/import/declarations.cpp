@@ -16,18 +16,13 @@ std::optional<std::int64_t> size_in(const std::map<std::string, std::int64_t>& s
 
 }  // namespace
 
-const Declarations::Entry* Declarations::entry_of(const std::string& tensor) const {
-  const std::uint32_t* number = entries_.find(tensor);
-  return number == nullptr ? nullptr : &distinct_entries_[*number];
-}
-
-const Shape* Declarations::required_shape_of(const std::string& tensor) const {
-  const std::uint32_t* number = required_shapes_.find(tensor);
-  return number == nullptr ? nullptr : &distinct_shapes_[*number];
+void Declarations::add_all(const Packet& packet) {
+  entries_.set_all(packet.entries);
+  required_shapes_.set_all(packet.required_shapes);
 }
 
 void Declarations::learn_from(const std::string& tensor, const Shape& shape) {
-  const Entry* entry = entry_of(tensor);
+  const Entry* entry = entries_.find(tensor);
   if (entry == nullptr || entry->sizes.size() != shape.size()) return;
   for (std::size_t i = 0; i < shape.size(); ++i) {
     const std::string& name = entry->sizes[i];
@@ -37,7 +32,7 @@ void Declarations::learn_from(const std::string& tensor, const Shape& shape) {
 }
 
 std::optional<Shape> Declarations::shape_of(const std::string& tensor) const {
-  const Entry* entry = entry_of(tensor);
+  const Entry* entry = entries_.find(tensor);
   if (entry == nullptr) return std::nullopt;
   Shape shape;
   for (const std::string& text : entry->sizes) {
@@ -50,18 +45,22 @@ std::optional<Shape> Declarations::shape_of(const std::string& tensor) const {
 }
 
 ElementType Declarations::type_of(const std::string& tensor, const ElementType& fallback) const {
-  const std::int64_t code = entry_of(tensor)->type_code;
+  const std::int64_t code = entries_.find(tensor)->type_code;
   return code == 0 ? fallback : element_type_of_onnx_code(code);
 }
 
 DimensionBindings::DimensionBindings(std::map<std::string, std::int64_t> sizes)
-    : sizes_(std::move(sizes)), unused_(sizes_) {}
+    : sizes_(std::move(sizes)) {}
 
 std::optional<std::int64_t> DimensionBindings::find(const std::string& name) {
-  return evaluate_size(name, [&](const std::string& symbol) {
-    unused_.erase(symbol);
-    return size_in(sizes_, symbol);
+  if (const std::optional<std::int64_t> known = size_in(found_, name)) return known;
+  const std::optional<std::int64_t> size = evaluate_size(name, [&](const std::string& symbol) {
+    const std::optional<std::int64_t> given = size_in(sizes_, symbol);
+    if (given) found_[symbol] = *given;
+    return given;
   });
+  if (size) found_[name] = *size;
+  return size;
 }
 
 std::int64_t DimensionBindings::size_of(const std::string& name, std::string_view user) {
@@ -74,9 +73,11 @@ std::int64_t DimensionBindings::size_of(const std::string& name, std::string_vie
 }
 
 void DimensionBindings::expect_all_used() const {
-  if (unused_.empty()) return;
-  throw InputError(fmt::format("there is no symbolic dimension '{0}'; remove or correct --dim {0}",
-                               unused_.begin()->first));
+  for (const auto& [name, size] : sizes_) {
+    if (found_.contains(name)) continue;
+    throw InputError(
+        fmt::format("there is no symbolic dimension '{0}'; remove or correct --dim {0}", name));
+  }
 }
 
 }  // namespace shardwright

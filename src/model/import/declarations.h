@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/interner.h"
-#include "base/name_map.h"
+#include "base/interned_name_map.h"
 #include "model/graph/tensor.h"
 
 namespace shardwright {
@@ -20,32 +19,40 @@ class Declarations {
     std::int64_t type_code = 0;      // ONNX's, or 0 if it is unknown.
 
     auto operator<=>(const Entry&) const = default;
+    static auto fields(auto& self) { return std::tie(self.sizes, self.type_code); }
+  };
+  // The declared and required shapes, in a form that can be sent to another rank.
+  struct Packet {
+    InternedNameMap<Entry>::Packet entries;
+    InternedNameMap<Shape>::Packet required_shapes;
+
+    static auto fields(auto& self) { return std::tie(self.entries, self.required_shapes); }
   };
 
-  void add(const std::string& tensor, Entry entry) {
-    entries_[tensor] = distinct_entries_.intern(std::move(entry));
-  }
-  // Notes a shape that inference must agree with.
+  Packet packet() const { return {entries_.packet(), required_shapes_.packet()}; }
+  void add_all(const Packet& packet);
+
+  void add(const std::string& tensor, Entry entry) { entries_.set(tensor, std::move(entry)); }
+  // Notes a shape that inference must agree with, for a tensor that is also added.
   void require(const std::string& tensor, Shape shape) {
-    required_shapes_[tensor] = distinct_shapes_.intern(std::move(shape));
+    required_shapes_.set(tensor, std::move(shape));
   }
   void bind(const std::string& name, std::int64_t size) { sizes_.try_emplace(name, size); }
   // Binds the symbolic sizes in a tensor's declaration to the sizes that were inferred for it.
   void learn_from(const std::string& tensor, const Shape& shape);
 
+  bool has(const std::string& tensor) const { return entries_.find(tensor) != nullptr; }
   // A tensor's declared shape, or nothing unless all its sizes are known.
   std::optional<Shape> shape_of(const std::string& tensor) const;
   ElementType type_of(const std::string& tensor, const ElementType& fallback) const;
   // Null if none is required.
-  const Shape* required_shape_of(const std::string& tensor) const;
+  const Shape* required_shape_of(const std::string& tensor) const {
+    return required_shapes_.find(tensor);
+  }
 
  private:
-  const Entry* entry_of(const std::string& tensor) const;
-
-  Interner<Entry> distinct_entries_;
-  Interner<Shape> distinct_shapes_;
-  NameMap<std::uint32_t> entries_;
-  NameMap<std::uint32_t> required_shapes_;
+  InternedNameMap<Entry> entries_;
+  InternedNameMap<Shape> required_shapes_;
   std::map<std::string, std::int64_t> sizes_;
 };
 
@@ -59,12 +66,14 @@ class DimensionBindings {
   // Like find(), but throws an InputError if it is unbound. `user` says what has this dimension.
   std::int64_t size_of(const std::string& name, std::string_view user);
   const std::map<std::string, std::int64_t>& sizes() const { return sizes_; }
+  // The names and formulas whose sizes have been found so far.
+  const std::map<std::string, std::int64_t>& found() const { return found_; }
   // Throws an InputError for a binding that the model never asked for, which is probably a typo.
   void expect_all_used() const;
 
  private:
   std::map<std::string, std::int64_t> sizes_;
-  std::map<std::string, std::int64_t> unused_;
+  std::map<std::string, std::int64_t> found_;
 };
 
 }  // namespace shardwright

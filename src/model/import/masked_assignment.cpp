@@ -1,6 +1,7 @@
 #include "model/import/masked_assignment.h"
 
 #include <algorithm>
+#include <boost/range/adaptor/reversed.hpp>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -84,8 +85,11 @@ class Rewriter {
 }  // namespace
 
 void rewrite_masked_assignments(NamedGraph& graph) {
-  for (NamedGraph* body : graph.nodes.bodies()) rewrite_masked_assignments(*body);
-  if (graph.nodes.has_type("ScatterND")) Rewriter(graph).run();
+  const std::vector<NamedGraph*> parts = with_bodies(graph);
+  // Inner bodies come first, since rewriting a graph may drop a node with its bodies.
+  for (NamedGraph* part : boost::adaptors::reverse(parts)) {
+    if (part->nodes.has_type("ScatterND")) Rewriter(*part).run();
+  }
 }
 
 }  // namespace shardwright

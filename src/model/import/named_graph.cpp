@@ -29,9 +29,9 @@ class Linker {
       : named_(named),
         scope_(scope),
         graph_(scope.target().graph),
-        declarations_(scope.target().declarations) {
+        declarations_(scope.target().declarations),
+        states_(named.nodes.size(), State::waiting) {
     take_in_sources_of(named_);
-    for (std::size_t i = 0; i < named_.nodes.size(); ++i) take_in(named_.nodes.outputs_of(i));
   }
 
   void run() {
@@ -66,12 +66,8 @@ class Linker {
     return index < own_count ? named_.nodes[index] : nodes_of_branches_[index - own_count];
   }
 
-  [[noreturn]] static void reject_second(const std::string& name) {
-    throw InputError(fmt::format("two tensors are named '{}'; rename one", name));
-  }
-
   TensorId add_source(NamedTensor source) {
-    source.name = scope_.target().tensor_names.like(source.name);
+    source.name = scope_.target().name_from_file(source.name);
     return graph_.add_tensor(std::move(source));
   }
 
@@ -79,9 +75,6 @@ class Linker {
     scope_.count_unrolled(std::ssize(part.sources) + std::ssize(part.nodes));
     for (std::size_t i = 0; i < part.sources.size(); ++i) {
       const NamedTensor source = part.sources[i];
-      if (scope_.find(source.name) != nullptr || producers_.contains(source.name)) {
-        reject_second(source.name);
-      }
       if (!scope_.is_iteration()) {
         scope_.bind(source.name, add_source(source));
         continue;
@@ -92,16 +85,21 @@ class Linker {
     }
   }
 
-  // Takes in the next node, by its outputs.
-  void take_in(const std::vector<std::string>& outputs) {
-    for (const std::string& output : outputs) {
-      if (output.empty()) continue;
-      if (scope_.find(output) != nullptr ||
-          !producers_.try_emplace(output, states_.size()).second) {
-        reject_second(output);
+  void take_in(Node node_of_branch) {
+    nodes_of_branches_.push_back(std::move(node_of_branch));
+    states_.push_back(State::waiting);
+  }
+
+  // Null if no node has this output. Most files list producers before their readers and never ask,
+  // so the nodes are indexed only now. The Identity that stands for an If's result replaces the If.
+  const std::uint32_t* producer_of(const std::string& name) {
+    for (; indexed_count_ < states_.size(); ++indexed_count_) {
+      if (states_[indexed_count_] == State::added) continue;
+      for (const std::string& output : node_at(indexed_count_).outputs) {
+        producers_[output] = indexed_count_;
       }
     }
-    states_.push_back(State::waiting);
+    return producers_.find(name);
   }
 
   // The next name that a node needs, or null. A loop's iterations are added at once, so it needs
@@ -135,7 +133,7 @@ class Linker {
         ++path.back().next_input;
         continue;
       }
-      const std::uint32_t* producer = producers_.find(*input);
+      const std::uint32_t* producer = producer_of(*input);
       if (producer == nullptr) {
         throw InputError(fmt::format("operator '{}' reads '{}', which nothing defines; {}",
                                      node.name, *input, "define it or correct the name"));
@@ -173,6 +171,7 @@ class Linker {
       bind_results(node, add_operator(node));
     }
     for (const std::string& name : node.outputs) {
+      if (!declarations_.has(name)) continue;
       const TensorId* id = std::get_if<TensorId>(scope_.find(name));
       if (id == nullptr) continue;
       expect_declared_shape(node, name, scope_.tensor(*id).shape);
@@ -206,19 +205,13 @@ class Linker {
       throw InputError("it and its branch differ in their number of outputs; correct the graph");
     }
     take_in_sources_of(branch);
-    for (Node inner : branch.nodes) {
-      take_in(inner.outputs);
-      nodes_of_branches_.push_back(std::move(inner));
-    }
+    for (Node inner : branch.nodes) take_in(std::move(inner));
     // An Identity gives each result of the branch the name of the If's, and becomes its producer.
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       const std::string name =
           i == 0 ? node.name : fmt::format("{}/{}", node.name, node.outputs[i]);
-      producers_[node.outputs[i]] = states_.size();
-      states_.push_back(State::waiting);
-      nodes_of_branches_.push_back(
-          {name, "Identity", {branch.outputs[i]}, {node.outputs[i]}, {}, {}, node.notes});
+      take_in({name, "Identity", {branch.outputs[i]}, {node.outputs[i]}, {}, {}, node.notes});
     }
   }
 
@@ -229,7 +222,7 @@ class Linker {
           name.empty() ? kNoTensor : naming_node(node, [&] { return scope_.tensor_named(name); }));
     }
     for (const std::string& name : node.outputs) {
-      placement.results.push_back(scope_.new_tensor_name(name));
+      placement.results.push_back(scope_.name_of_result(name));
     }
     return placement;
   }
@@ -300,6 +293,7 @@ class Linker {
   NamedNodeList nodes_of_branches_;  // Those of the Ifs so far. They count on from the graph's own.
   std::vector<State> states_;
   NameMap<std::uint32_t> producers_;
+  std::uint32_t indexed_count_ = 0;  // How many nodes `producers_` knows.
 };
 
 // The tensors of a sequence are returned as "name[0]", "name[1]" and so on.
@@ -333,6 +327,16 @@ void add_unread_results_as_outputs(Graph& graph) {
 
 }  // namespace
 }  // namespace linking
+
+std::vector<NamedGraph*> with_bodies(NamedGraph& graph) {
+  std::vector<NamedGraph*> graphs{&graph};
+  for (std::size_t i = 0; i < graphs.size(); ++i) {
+    for (const NamedNode& form : graphs[i]->nodes.distinct_forms()) {
+      for (const std::shared_ptr<NamedGraph>& body : form.bodies) graphs.push_back(body.get());
+    }
+  }
+  return graphs;
+}
 
 Graph link(NamedGraph named) {
   linking::Target target{{}, std::move(named.declarations), {}, {}};

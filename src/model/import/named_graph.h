@@ -25,6 +25,9 @@ struct NamedGraph {
   Declarations declarations;
 };
 
+// The graph, and the bodies of its nodes at every depth.
+std::vector<NamedGraph*> with_bodies(NamedGraph& graph);
+
 // Orders the operators and infers their shapes. An If is replaced by the branch that it takes, a
 // loop by its iterations, and a sequence by its tensors. Throws an InputError for an unknown or
 // repeated name, a cycle, control flow that depends on the data, or shapes that do not match.

@@ -17,6 +17,13 @@ Signature signature_of_form(const NamedNode& node) {
   return signature;
 }
 
+template <class Form>
+ListPacket<Form> packet_of(const DistinctValues<Form>& distinct_forms, const PackedList& forms,
+                           const NameList& names) {
+  return {
+      {distinct_forms.begin(), distinct_forms.end()}, {forms.begin(), forms.end()}, names.packet()};
+}
+
 }  // namespace
 
 NamedNode NamedNodeList::operator[](std::size_t index) const {
@@ -29,23 +36,12 @@ NamedNode NamedNodeList::operator[](std::size_t index) const {
   return node;
 }
 
-std::vector<std::string> NamedNodeList::outputs_of(std::size_t index) const {
-  std::vector<std::string> outputs = form_of(index).outputs;
-  std::size_t next = first_names_[index] + kNamesBeforeInputs + form_of(index).inputs.size();
-  for (std::string& output : outputs) output = names_[next++];
-  return outputs;
-}
-
 bool NamedNodeList::has_type(std::string_view type_name) const {
   return std::ranges::count(distinct_forms_, type_name, &NamedNode::type_name) > 0;
 }
 
-std::vector<NamedGraph*> NamedNodeList::bodies() const {
-  std::vector<NamedGraph*> all;
-  for (const NamedNode& form : distinct_forms_) {
-    for (const std::shared_ptr<NamedGraph>& body : form.bodies) all.push_back(body.get());
-  }
-  return all;
+ListPacket<NamedNode> NamedNodeList::packet() const {
+  return packet_of(distinct_forms_, forms_, names_);
 }
 
 void NamedNodeList::push_back(NamedNode node) {
@@ -54,10 +50,28 @@ void NamedNodeList::push_back(NamedNode node) {
   names_.push_back(std::exchange(node.notes.scope, {}));
   for (std::string& input : node.inputs) names_.push_back(std::exchange(input, {}));
   for (std::string& output : node.outputs) names_.push_back(std::exchange(output, {}));
-  forms_.push_back(form_numbers_.get(signature_of_form(node), [&] {
-    distinct_forms_.push_back(std::move(node));
-    return static_cast<std::uint32_t>(distinct_forms_.size() - 1);
-  }));
+  const Signature signature = signature_of_form(node);
+  forms_.push_back(distinct_forms_.intern(signature, std::move(node)));
+}
+
+void NamedNodeList::append(const ListPacket<NamedNode>& packet) {
+  std::vector<std::uint32_t> own_numbers;
+  own_numbers.reserve(packet.distinct_forms.size());
+  for (const NamedNode& form : packet.distinct_forms) {
+    own_numbers.push_back(distinct_forms_.intern(signature_of_form(form), form));
+  }
+  std::size_t first_name = names_.size();
+  for (const std::uint32_t number : packet.forms) {
+    forms_.push_back(own_numbers[number]);
+    first_names_.push_back(first_name);
+    const NamedNode& form = packet.distinct_forms[number];
+    first_name += kNamesBeforeInputs + form.inputs.size() + form.outputs.size();
+  }
+  names_.append(packet.names);
+}
+
+ListPacket<Tensor> NamedTensorList::packet() const {
+  return packet_of(distinct_tensors_, tensors_, names_);
 }
 
 void NamedTensorList::push_back(const NamedTensor& tensor) {
@@ -65,11 +79,14 @@ void NamedTensorList::push_back(const NamedTensor& tensor) {
   tensors_.push_back(intern(tensor));
 }
 
-std::uint32_t NamedTensorList::intern(const Tensor& tensor) {
-  return tensor_numbers_.get(signature_of(tensor), [&] {
-    distinct_tensors_.push_back(tensor);
-    return static_cast<std::uint32_t>(distinct_tensors_.size() - 1);
-  });
+void NamedTensorList::append(const ListPacket<Tensor>& packet) {
+  std::vector<std::uint32_t> own_numbers;
+  for (Tensor tensor : packet.distinct_forms) {
+    tensor.type = element_type_of_onnx_code(tensor.type.onnx_code);  // Only the code is sent.
+    own_numbers.push_back(intern(tensor));
+  }
+  for (const std::uint32_t number : packet.forms) tensors_.push_back(own_numbers[number]);
+  names_.append(packet.names);
 }
 
 }  // namespace shardwright

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,25 +25,39 @@ struct NamedNode {
   // body. Their names are unique in the whole model, and begin with the node's name and a slash.
   std::vector<std::shared_ptr<NamedGraph>> bodies = {};
   std::vector<std::string> captures = {};  // What they read of the graphs around them.
+
+  // What is sent to another rank. A node with bodies never is.
+  static auto fields(auto& self) {
+    return std::tie(self.name, self.type_name, self.inputs, self.outputs, self.attributes,
+                    self.deliberate_attributes, self.notes.scope, self.notes.strategy);
+  }
+};
+
+// A list of nodes or tensors in a form that can be sent to another rank.
+template <class Form>
+struct ListPacket {
+  std::vector<Form> distinct_forms;
+  std::vector<std::uint32_t> forms;  // By entry.
+  NameList::Packet names;
+
+  static auto fields(auto& self) { return std::tie(self.distinct_forms, self.forms, self.names); }
 };
 
 class NamedNodeList : public IndexedList<NamedNodeList, NamedNode> {
  public:
   std::size_t size() const { return forms_.size(); }
   NamedNode operator[](std::size_t index) const;
-  std::vector<std::string> outputs_of(std::size_t index) const;
+  // The node with its name, scope, inputs and outputs left empty. It is far quicker to get.
+  const NamedNode& form_of(std::size_t index) const { return distinct_forms_[forms_[index]]; }
+  const DistinctValues<NamedNode>& distinct_forms() const { return distinct_forms_; }
   bool has_type(std::string_view type_name) const;
-  // Those of all nodes.
-  std::vector<NamedGraph*> bodies() const;
+  ListPacket<NamedNode> packet() const;
 
   void push_back(NamedNode node);
+  void append(const ListPacket<NamedNode>& packet);
 
  private:
-  // A node whose name, scope, inputs and outputs are left empty.
-  const NamedNode& form_of(std::size_t index) const { return distinct_forms_[forms_[index]]; }
-
-  std::deque<NamedNode> distinct_forms_;
-  Memo<std::uint32_t> form_numbers_;
+  DistinctValues<NamedNode> distinct_forms_;
   NameList names_;  // For each node: its name, its scope, its inputs and its outputs.
   // These two are by node.
   PackedList forms_;
@@ -57,8 +70,11 @@ class NamedTensorList : public IndexedList<NamedTensorList, NamedTensor> {
   NamedTensor operator[](std::size_t index) const { return {names_[index], tensor(index)}; }
   // It lives as long as the list.
   const Tensor& tensor(std::size_t index) const { return distinct_tensors_[tensors_[index]]; }
+  const DistinctValues<Tensor>& distinct_tensors() const { return distinct_tensors_; }
+  ListPacket<Tensor> packet() const;
 
   void push_back(const NamedTensor& tensor);
+  void append(const ListPacket<Tensor>& packet);
   // Calls `change(tensor)` for each, which may change all but its name.
   void change_each(const auto& change) {
     PackedList changed;
@@ -70,10 +86,11 @@ class NamedTensorList : public IndexedList<NamedTensorList, NamedTensor> {
   }
 
  private:
-  std::uint32_t intern(const Tensor& tensor);
+  std::uint32_t intern(const Tensor& tensor) {
+    return distinct_tensors_.intern(signature_of(tensor), tensor);
+  }
 
-  std::deque<Tensor> distinct_tensors_;
-  Memo<std::uint32_t> tensor_numbers_;
+  DistinctValues<Tensor> distinct_tensors_;
   NameList names_;
   PackedList tensors_;
 };

@@ -4,6 +4,18 @@
 
 namespace shardwright::linking {
 
+std::string Target::made_up_name(const std::string& wish) {
+  if (!tensor_names) {
+    tensor_names.emplace();
+    for (TensorId id = 0; id < graph.tensor_count(); ++id) tensor_names->reserve(graph.name_of(id));
+  }
+  return tensor_names->like(wish);
+}
+
+std::string Target::name_from_file(const std::string& name) {
+  return tensor_names ? tensor_names->like(name) : name;
+}
+
 Scope::Scope(const Scope& outer, const Node& loop, std::int64_t iteration)
     : target_(outer.target_),
       outer_(&outer),
@@ -16,7 +28,11 @@ std::string Scope::name_in_graph(const std::string& name) const {
 }
 
 std::string Scope::new_tensor_name(const std::string& name) const {
-  return name.empty() ? name : target_.tensor_names.like(name_in_graph(name));
+  return name.empty() ? name : target_.made_up_name(name_in_graph(name));
+}
+
+std::string Scope::name_of_result(const std::string& name) const {
+  return name.empty() || is_iteration() ? new_tensor_name(name) : target_.name_from_file(name);
 }
 
 void Scope::bind(const std::string& name, Value value) {
@@ -27,7 +43,9 @@ void Scope::bind(const std::string& name, Value value) {
   if (element_count_ > kMostElementsInScope) {
     throw InputError("the graph's sequences have over 2^25 tensors in all; plan a part of it");
   }
-  if (!name.empty()) values_[name] = std::move(value);
+  if (!name.empty() && !values_.try_emplace(name, std::move(value)).second) {
+    throw InputError(fmt::format("two tensors are named '{}'; rename one", name));
+  }
 }
 
 const Value* Scope::find(const std::string& name) const {

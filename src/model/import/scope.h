@@ -27,9 +27,14 @@ using Value = std::variant<TensorId, SharedSequence, EmptyOptional>;
 
 // The graph while it grows, which all scopes share.
 struct Target {
+  // These two return the name, with a number appended if a tensor has it already.
+  std::string made_up_name(const std::string& wish);
+  std::string name_from_file(const std::string& name);
+
   Graph graph;
   Declarations declarations;
-  UniqueNames tensor_names;
+  // A file's own names differ, so they are listed only once a name has been made up.
+  std::optional<UniqueNames> tensor_names;
   // Every iteration of a loop reads the same weights and constants.
   std::map<std::pair<const NamedGraph*, std::size_t>, TensorId> sources;
   std::int64_t unrolled_count = 0;  // About as many as the operators that iterations have added.
@@ -51,7 +56,10 @@ class Scope {
   const Tensor& tensor(TensorId id) const { return target_.graph.tensor(id); }
   std::string name_in_graph(const std::string& name) const;
   std::string new_tensor_name(const std::string& name) const;
+  // For one of a node's own outputs.
+  std::string name_of_result(const std::string& name) const;
 
+  // Throws an InputError if this scope has bound the name before.
   void bind(const std::string& name, Value value);
   // Null unless this scope or one around it has bound the name.
   const Value* find(const std::string& name) const;
