@@ -16,10 +16,6 @@ ConfigFields ConfigFields::group(std::string_view key, std::string_view defaults
   return {find(key).value_or(JsonField(empty)), defaults, path_of(key)};
 }
 
-std::string ConfigFields::path_of(std::string_view key) const {
-  return path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key);
-}
-
 std::optional<JsonField> ConfigFields::find_in(std::string_view group, std::string_view key) const {
   const std::optional<JsonField> object = find(group);
   return object ? object->find(key) : std::nullopt;

@@ -17,7 +17,7 @@ class ConfigFields {
   // The keys of the object `key`, which may be absent, with defaults of their own.
   ConfigFields group(std::string_view key, std::string_view defaults) const;
 
-  std::string path_of(std::string_view key) const;
+  std::string path_of(std::string_view key) const { return path_of_member(path_, key); }
 
   std::optional<JsonField> find(std::string_view key) const {
     return JsonField(merged_, path_).find(key);

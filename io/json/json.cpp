@@ -7,16 +7,13 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/serializer.hpp>
+#include <functional>
 
 namespace shardwright {
 
 namespace json = boost::json;
 
 namespace {
-
-std::string path_of_member(const std::string& object, std::string_view key) {
-  return fmt::format("{}{}{}", object, object.empty() ? "" : ".", key);
-}
 
 // The path of `wanted`, if it is `value` or lies in it.
 std::optional<std::string> find_path(const json::value& value, const std::string& path,
@@ -42,6 +39,10 @@ bool is_utf8(std::string_view text) {
   boost::system::error_code error;
   json::parse(json::serialize(json::string_view(text)), error);
   return !error;
+}
+
+std::string path_of_member(std::string_view object, std::string_view key) {
+  return fmt::format("{}{}{}", object, object.empty() ? "" : ".", key);
 }
 
 void JsonField::reject(std::string_view expected) const {
@@ -86,12 +87,13 @@ std::vector<std::pair<std::string, JsonField>> JsonField::members() const {
   return result;
 }
 
-std::vector<JsonField> JsonField::elements() const {
+const json::array& JsonField::array() const {
   if (!value_->is_array()) reject("a list");
-  std::vector<JsonField> result;
-  result.reserve(value_->get_array().size());
-  for (const json::value& element : value_->get_array()) result.push_back(inner(element));
-  return result;
+  return value_->get_array();
+}
+
+std::vector<JsonField> JsonField::elements() const {
+  return read_each(*this, [](const JsonField& element) { return element; });
 }
 
 std::string JsonField::text() const {
@@ -127,15 +129,11 @@ std::int64_t JsonField::count() const {
 }
 
 std::vector<std::int64_t> JsonField::integers() const {
-  std::vector<std::int64_t> result;
-  for (const JsonField& element : elements()) result.push_back(element.integer());
-  return result;
+  return read_each(*this, std::mem_fn(&JsonField::integer));
 }
 
 std::vector<std::string> JsonField::texts() const {
-  std::vector<std::string> result;
-  for (const JsonField& element : elements()) result.push_back(element.text());
-  return result;
+  return read_each(*this, std::mem_fn(&JsonField::text));
 }
 
 }  // namespace shardwright

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "io/stream/input_file.h"
@@ -25,6 +26,9 @@ boost::json::value parse_json(InputFile& file, std::uint64_t most_bytes,
 // Here strings may hold any bytes, since the text may come from a command line.
 boost::json::value parse_json(std::string_view text, const boost::json::storage_ptr& storage = {});
 
+// Such as "options.mesh". The outermost object has an empty path.
+std::string path_of_member(std::string_view object, std::string_view key);
+
 // A value in a document, with its path there. The document must outlive it. Reading a value as the
 // wrong kind throws an InputError that names the path.
 class JsonField {
@@ -41,6 +45,18 @@ class JsonField {
   JsonField operator[](std::string_view key) const;
   std::vector<std::pair<std::string, JsonField>> members() const;
   std::vector<JsonField> elements() const;
+  // Returns `read(element)` for each element of a list.
+  friend auto read_each(const JsonField& list, const auto& read) {
+    const boost::json::array& values = list.array();
+    std::vector<std::invoke_result_t<decltype(read), const JsonField&>> result;
+    result.reserve(values.size());
+    JsonField element = list;
+    for (const boost::json::value& value : values) {
+      element.value_ = &value;
+      result.push_back(read(std::as_const(element)));
+    }
+    return result;
+  }
 
   std::string text() const;
   bool flag() const;
@@ -61,16 +77,10 @@ class JsonField {
   };
 
   JsonField inner(const boost::json::value& value) const;
+  const boost::json::array& array() const;
 
   const boost::json::value* value_;
   std::shared_ptr<const Root> root_;
 };
-
-// Returns `read(element)` for each element of a list.
-auto read_each(const JsonField& list, const auto& read) {
-  std::vector<std::invoke_result_t<decltype(read), const JsonField&>> result;
-  for (const JsonField& element : list.elements()) result.push_back(read(element));
-  return result;
-}
 
 }  // namespace shardwright
