@@ -18,22 +18,24 @@ class PathBounds {
         least_peak_(least_peak) {}
 
   Resharding to(LayoutId end) const {
-    Resharding bound = (*fastest_)[end];
-    bound.peak_bytes = std::max((*smallest_)[end].peak_bytes, least_peak_);
-    return bound;
+    return bound_from((*fastest_)[end], (*smallest_)[end].peak_bytes, least_peak_);
   }
 
   // The same for a single path, without finding those to all other layouts.
   static Resharding between(const ReshardingPlanner& planner, LayoutId start, LayoutId end,
                             Bytes least_peak, Bytes most_peak, bool allows_slower_paths) {
-    Resharding bound = planner.between(start, end, most_peak);
-    bound.peak_bytes = std::max(allows_slower_paths ? planner.least_peak_between(start, end)
-                                                    : planner.between(start, end).peak_bytes,
-                                least_peak);
-    return bound;
+    const Bytes smallest_peak = allows_slower_paths ? planner.least_peak_between(start, end)
+                                                    : planner.between(start, end).peak_bytes;
+    return bound_from(planner.between(start, end, most_peak), smallest_peak, least_peak);
   }
 
  private:
+  // The time of the fastest path with the peak of the smallest.
+  static Resharding bound_from(Resharding fastest, Bytes smallest_peak, Bytes least_peak) {
+    fastest.peak_bytes = std::max(smallest_peak, least_peak);
+    return fastest;
+  }
+
   ReshardingPlanner::Paths fastest_;
   ReshardingPlanner::Paths smallest_;
   Bytes least_peak_;
