@@ -50,6 +50,24 @@ bool are_close(const json::value& claimed, const json::value& truth) {
   return std::abs(claimed.to_number<double>() - number) <= kTolerance * std::abs(number);
 }
 
+// True if `text` lists these entries just as they are printed, but for the space between them.
+// Printing is quicker than parsing, and a true plan's text nearly always passes.
+bool is_text_of(const json::array& entries, std::string_view text) {
+  const auto take = [&](std::string_view expected) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \n"), text.size()));
+    if (!text.starts_with(expected)) return false;
+    text.remove_prefix(expected.size());
+    return true;
+  };
+  std::string printed;
+  for (const json::value& entry : entries) {
+    printed.clear();
+    append_json_text(entry, printed);
+    if (!take(&entry == entries.begin() ? "[" : ",") || !take(printed)) return false;
+  }
+  return take("]") && text.empty();
+}
+
 // Compares claims with the truth, and notes those that it can neither confirm nor refute.
 class ClaimComparer {
  public:
@@ -141,13 +159,16 @@ class ClaimChecker final : public FieldSink {
     const auto compare_chunk = [&](std::size_t chunk) {
       const ChunkRange range(chunk, size);
       json::monotonic_resource storage;
+      const json::array truth = make_chunk(chunk, &storage);
+      if (is_packed && is_text_of(truth, unpack_text(packed->second.packed_chunks[chunk]))) {
+        return UnconfirmedFields();
+      }
       const json::array unpacked =
           is_packed ? packed->second.chunk(chunk, &storage) : json::array();
       const std::span entries(is_packed ? unpacked.data() : &claimed->get_array()[range.first],
                               range.end - range.first);
       ClaimComparer comparer(is_of_older_version_);
-      comparer.judge(key,
-                     comparer.compare_entries(entries, make_chunk(chunk, &storage), range.first));
+      comparer.judge(key, comparer.compare_entries(entries, truth, range.first));
       return std::move(comparer.unconfirmed);
     };
     for (UnconfirmedFields& found : work_on_share(chunk_count_of(size), ranks_, compare_chunk)) {

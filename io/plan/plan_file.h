@@ -36,7 +36,13 @@ class PlanFile {
  public:
   // Only rank 0 opens the file. Throws an InputError that starts with the path.
   static PlanFile open(const std::filesystem::path& path, const Communicator& ranks = {});
+  // The same, but a malformed entry of the sharding is found only when it is read. That saves a
+  // caller that reads them all a pass over the file.
+  static PlanFile open_lazily(const std::filesystem::path& path, const Communicator& ranks);
   explicit PlanFile(InputFile& file);
+
+  // Throws an InputError that names the first malformed entry of the sharding.
+  void expect_well_formed(const Communicator& ranks) const;
 
   // The plan's status, options, choices and alternatives, but no figure that follows from those.
   const Plan& plan() const { return plan_; }

@@ -44,16 +44,22 @@ PlacedOperator read_placed_operator(const JsonField& field) {
   return op;
 }
 
-// The ranks read each entry once here, so that reading it again cannot fail.
-auto read_lazily(const SharedDocument& document, std::string_view key, const Communicator& ranks,
-                 const auto& read) {
+auto read_lazily(const SharedDocument& document, std::string_view key, const auto& read) {
   const JsonList& list = document->list(key);
   using Entry = decltype(read(JsonField(document->outline)));
-  LazyList<Entry> entries(list.size, [document, &list, key, read](ChunkRange range) {
+  return LazyList<Entry>(list.size, [document, &list, key, read](ChunkRange range) {
     return list.read_chunk(key, range.first / kChunkLength, read);
   });
-  for_each_in_share(entries.chunk_count(), ranks, [&](std::size_t chunk) { entries.chunk(chunk); });
-  return entries;
+}
+
+void read_each_entry(const Sharding& sharding, const Communicator& ranks) {
+  const auto read = [&](const auto& list) {
+    for_each_in_share(list.chunk_count(), ranks, [&](std::size_t chunk) { list.chunk(chunk); });
+  };
+  read(sharding.operators);
+  read(sharding.losses);
+  read(sharding.tensors);
+  read(sharding.parameters);
 }
 
 std::vector<std::uint32_t> read_parts(const JsonDocument& document, std::int64_t part_count,
@@ -99,13 +105,17 @@ void read_model_plan(const SharedDocument& whole, const Communicator& ranks, Pla
   if (!plan.has_choices()) return;
   plan.peak_memory = document["peak_memory"].integer();
   plan.cost = document["cost"].number();
-  model.sharding = {
-      read_lazily(whole, "operators", ranks, &read_placed_operator),
-      read_lazily(whole, "losses", ranks, &read_placed_operator),
-      read_lazily(whole, "tensors", ranks, tensor_reader("name", "gradient_partial")),
-      read_lazily(whole, "parameters", ranks, tensor_reader("name", "optimizer_axes"))};
+  model.sharding = {read_lazily(whole, "operators", &read_placed_operator),
+                    read_lazily(whole, "losses", &read_placed_operator),
+                    read_lazily(whole, "tensors", tensor_reader("name", "gradient_partial")),
+                    read_lazily(whole, "parameters", tensor_reader("name", "optimizer_axes"))};
   if (!has_stages) return;
-  model.sharding.parts = read_parts(*whole, model.deployment.schedule().part_count(), ranks);
+  try {
+    model.sharding.parts = read_parts(*whole, model.deployment.schedule().part_count(), ranks);
+  } catch (const InputError&) {
+    read_each_entry(model.sharding, ranks);  // An entry may lack more than its part.
+    throw;
+  }
 }
 
 void read_contest_plan(const JsonField& document, Plan& plan) {
@@ -166,9 +176,21 @@ PlanFile::PlanFile(JsonDocument document, const Communicator& ranks)
     : document_(std::make_shared<const JsonDocument>(std::move(document))),
       plan_(read_document(document_, ranks)) {}
 
-PlanFile::PlanFile(InputFile& file) : PlanFile(parse_plan(file), {}) {}
+PlanFile::PlanFile(InputFile& file) : PlanFile(parse_plan(file), {}) { expect_well_formed({}); }
+
+void PlanFile::expect_well_formed(const Communicator& ranks) const {
+  if (const auto* model = std::get_if<ModelPlan>(&plan_.content)) {
+    read_each_entry(model->sharding, ranks);
+  }
+}
 
 PlanFile PlanFile::open(const std::filesystem::path& path, const Communicator& ranks) {
+  PlanFile file = open_lazily(path, ranks);
+  naming_file(path, [&] { file.expect_well_formed(ranks); });
+  return file;
+}
+
+PlanFile PlanFile::open_lazily(const std::filesystem::path& path, const Communicator& ranks) {
   JsonDocument document;
   ranks.fail_together([&] {
     if (ranks.rank() > 0) return;

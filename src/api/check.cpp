@@ -41,9 +41,9 @@ UnconfirmedFields check_against(Input input, const PlanFile& file, const Communi
   if (model != nullptr) {
     const auto graph = as_priced(std::get<Graph>(std::move(input)), model->deployment);
     const std::unique_ptr<PricedModel> priced = price_as_planned(graph, *model);
-    const ModelPlan truth = check_plan(*priced, plan, ranks);
-    check_launch(*priced, *model, ranks);
-    return file.expect_claims_of(truth, ranks);
+    const CheckedPlan checked = check_plan(*priced, plan, ranks);
+    check_launch(*priced, *model, checked.strategies);
+    return file.expect_claims_of(checked.truth, ranks);
   }
   problem->memory_limit =
       std::get<ContestPlan>(plan.content).memory_option.value_or(problem->memory_limit);
@@ -157,9 +157,8 @@ void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWri
                        names_text(fields.unknown)));
 }
 
-Report check_files(const std::filesystem::path& input_path, const std::filesystem::path& plan_path,
-                   const Communicator& ranks) {
-  const PlanFile file = PlanFile::open(plan_path, ranks);
+Report check_open_plan(const std::filesystem::path& input_path, const PlanFile& file,
+                       const std::filesystem::path& plan_path, const Communicator& ranks) {
   const Plan& plan = file.plan();
   std::filesystem::path path;
   ranks.fail_together([&] { path = input_file_at(input_path); });
@@ -178,6 +177,18 @@ Report check_files(const std::filesystem::path& input_path, const std::filesyste
   }
   write_unverified(plan, fields, out);
   return {plan.status, ranks.rank() == 0 ? out.text() : ""};
+}
+
+// A check that passes has read every entry. If it fails, a malformed entry is the fault to report.
+Report check_files(const std::filesystem::path& input_path, const std::filesystem::path& plan_path,
+                   const Communicator& ranks) {
+  const PlanFile file = PlanFile::open_lazily(plan_path, ranks);
+  try {
+    return check_open_plan(input_path, file, plan_path, ranks);
+  } catch (const InputError&) {
+    naming_file(plan_path, [&] { file.expect_well_formed(ranks); });
+    throw;
+  }
 }
 
 }  // namespace

@@ -70,10 +70,10 @@ void check_plan(const Problem& problem, const Plan& plan) {
   check_cost<Cost>(plan, static_cast<Cost>(evaluation.cost), 0);
 }
 
-ModelPlan check_plan(const PricedModel& model, const Plan& plan, const Communicator& ranks) {
+CheckedPlan check_plan(const PricedModel& model, const Plan& plan, const Communicator& ranks) {
   if (const auto reason = model.infeasibility_reason()) throw InputError(*reason);
   const auto& claimed = std::get<ModelPlan>(plan.content);
-  const std::vector<Strategy> strategies = model.recognise(claimed.sharding, ranks);
+  std::vector<Strategy> strategies = model.recognise(claimed.sharding, ranks);
   if (const std::optional<NodeId> node = model.ties().first_breach(strategies)) {
     throw InputError(
         fmt::format("'{}' is sharded unlike what it is tied to", model.name_of(*node)));
@@ -86,7 +86,7 @@ ModelPlan check_plan(const PricedModel& model, const Plan& plan, const Communica
   const double slack = 2 * model.rounding_of(totals.cost);
   check_cost(plan, totals.cost, slack);
   check_alternatives(plan, slack);
-  return truth;
+  return {std::move(strategies), std::move(truth)};
 }
 
 }  // namespace shardwright

@@ -7,9 +7,13 @@
 // held against the plan's other figures.
 namespace shardwright {
 
+struct CheckedPlan {
+  std::vector<Strategy> strategies;
+  ModelPlan truth;  // All that follows from them, to compare with what else the plan's file says.
+};
+
 void check_plan(const Problem& problem, const Plan& plan);
-// Collective. Returns all that follows from the plan's choices, to compare with what else its file
-// says.
-ModelPlan check_plan(const PricedModel& model, const Plan& plan, const Communicator& ranks = {});
+// Collective.
+CheckedPlan check_plan(const PricedModel& model, const Plan& plan, const Communicator& ranks = {});
 
 }  // namespace shardwright

@@ -3,7 +3,29 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <boost/container_hash/hash.hpp>
+
 namespace shardwright {
+namespace {
+
+std::size_t hash_of_tensors(const std::vector<PlacedTensor>& tensors) {
+  std::size_t hash = 0;
+  for (const auto& [name, shape, view, layout, partial, grid, is_recomputed] : tensors) {
+    boost::hash_combine(hash, std::tie(name, shape, view, layout, partial, is_recomputed));
+    if (grid) boost::hash_combine(hash, std::tie(grid->device_matrix, grid->tensor_map));
+  }
+  return hash;
+}
+
+}  // namespace
+
+std::size_t hash_of(const PlacedOperator& op) {
+  const auto& [name, type, strategy, inputs, outputs, fused_into, is_recomputed] = op;
+  std::size_t hash = boost::hash_value(std::tie(name, type, strategy, fused_into, is_recomputed));
+  boost::hash_combine(hash, hash_of_tensors(inputs));
+  boost::hash_combine(hash, hash_of_tensors(outputs));
+  return hash;
+}
 
 std::string layout_text(const std::vector<AxisNames>& layout) {
   std::vector<std::string> dimensions;

@@ -16,6 +16,9 @@ std::string entry_text(const PlacedOperator& op);
 // `planned` is null if the plan's list has ended.
 std::string mismatch_text(std::string_view name, const std::string* planned);
 
+// Equal entries have equal hashes.
+std::size_t hash_of(const PlacedOperator& op);
+
 InputError unmatched(const auto& entry) {
   return InputError(entry_text(entry) + " matches no strategy of the model");
 }

@@ -70,7 +70,7 @@ void read_any_plan(InputFile& bytes) {
   try_command([&] { jax_json(model->sharding, deployment.mesh); });
   Graph mlp = std::get<Graph>(read_input(kData / "mlp.onnx.gz", {}));
   const auto priced = price_model(as_priced(std::move(mlp), deployment), deployment);
-  file.expect_claims_of(check_plan(*priced, file.plan()));
+  file.expect_claims_of(check_plan(*priced, file.plan()).truth);
 }
 
 void read_any_table(InputFile& file) {

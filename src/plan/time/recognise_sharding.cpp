@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <boost/container_hash/hash.hpp>
+
 #include "partition/mpi/share_out.h"
 #include "plan/entries.h"
 #include "plan/time/describer.h"
@@ -32,45 +34,74 @@ class StrategyFinder {
   std::map<KindId, Strategy> latest_;
 };
 
+// Reads a plan's entry for any operator of the model, and checks its name.
+class OperatorEntries {
+ public:
+  OperatorEntries(const Graph& graph, const Sharding& sharding, std::size_t first_loss)
+      : graph_(graph),
+        first_loss_(first_loss),
+        operators_(sharding.operators.reader()),
+        losses_(sharding.losses.reader()) {}
+
+  // The entry is valid until the next call.
+  const PlacedOperator& operator[](OperatorId id) {
+    const std::string name = graph_.name_of(graph_.operators()[id]);
+    return id < first_loss_ ? entry_named(name, operators_, id)
+                            : entry_named(name, losses_, id - first_loss_);
+  }
+
+ private:
+  const Graph& graph_;
+  std::size_t first_loss_;
+  LazyList<PlacedOperator>::Reader operators_;
+  LazyList<PlacedOperator>::Reader losses_;
+};
+
 // Goes through the entries for one chunk of a model's operators.
 class OperatorRecogniser {
  public:
-  OperatorRecogniser(const TimeModel& model, const Sharding& sharding, std::size_t first_loss,
-                     std::size_t chunk)
+  OperatorRecogniser(const TimeModel& model, OperatorEntries& entries, std::size_t chunk)
       : model_(model),
         kernels_(model.analysis().kernels),
         range_(chunk, model.graph().operators().size()),
-        first_loss_(first_loss),
-        operators_(sharding.operators.reader()),
-        losses_(sharding.losses.reader()),
+        entries_(entries),
         describe_(model),
         finder_(model) {}
 
-  // For the kernels that end in the chunk, in order.
-  std::vector<Strategy> find_strategies() {
-    for (OperatorId id = range_.first; id < range_.end; ++id) entry_of(id);
-    std::vector<Strategy> strategies;
+  // Appends those of the kernels that end in the chunk, in order.
+  void find_strategies(std::vector<Strategy>& strategies) {
+    for (OperatorId id = range_.first; id < range_.end; ++id) entries_[id];
     for (OperatorId id = range_.first; id < range_.end; ++id) {
       const std::optional<NodeId> node = kernels_.number_of(id);
       if (node && model_.step().nodes[*node].subject == id)
         strategies.push_back(strategy_of(*node));
     }
-    return strategies;
   }
 
-  void check_idle_operators(std::span<const Strategy> strategies) {
+  std::size_t hash_of_idle_entries() {
+    return hash_of_idle([&](OperatorId id) { return hash_of(entries_[id]); });
+  }
+
+  // An idle operator's entry follows from strategies anywhere in the model, so it can be checked
+  // only once all are known. The hash of these entries spares reading them again if they are true.
+  void check_idle_operators(std::span<const Strategy> strategies, std::size_t hash_of_entries) {
+    const auto truth_of = [&](OperatorId id) { return describe_.operator_in(id, strategies); };
+    if (hash_of_idle([&](OperatorId id) { return hash_of(truth_of(id)); }) == hash_of_entries)
+      return;
     for (OperatorId id = range_.first; id < range_.end; ++id) {
-      if (kernels_.number_of(id) || describe_.operator_in(id, strategies) == entry_of(id)) continue;
+      if (kernels_.number_of(id) || truth_of(id) == entries_[id]) continue;
       throw InputError(
-          fmt::format("{} differs from how its input is held", entry_text(entry_of(id))));
+          fmt::format("{} differs from how its input is held", entry_text(entries_[id])));
     }
   }
 
  private:
-  const PlacedOperator& entry_of(OperatorId id) {
-    const std::string name = model_.graph().name_of(model_.graph().operators()[id]);
-    return id < first_loss_ ? entry_named(name, operators_, id)
-                            : entry_named(name, losses_, id - first_loss_);
+  std::size_t hash_of_idle(const auto& hash_of_operator) const {
+    std::size_t hash = 0;
+    for (OperatorId id = range_.first; id < range_.end; ++id) {
+      if (!kernels_.number_of(id)) boost::hash_combine(hash, hash_of_operator(id));
+    }
+    return hash;
   }
 
   Strategy strategy_of(NodeId node) {
@@ -80,22 +111,20 @@ class OperatorRecogniser {
     const std::optional<Strategy> found = finder_.find(node, [&](const Candidate& candidate) {
       std::size_t left = members.size();
       while (left > 0 &&
-             describe_.member(node, left - 1, candidate) == entry_of(members[left - 1])) {
+             describe_.member(node, left - 1, candidate) == entries_[members[left - 1]]) {
         --left;
       }
       fewest_left = std::min(fewest_left, left);
       return left == 0;
     });
-    if (!found) throw unmatched(entry_of(members[fewest_left - 1]));
+    if (!found) throw unmatched(entries_[members[fewest_left - 1]]);
     return *found;
   }
 
   const TimeModel& model_;
   const KernelList& kernels_;
   ChunkRange range_;
-  std::size_t first_loss_;
-  LazyList<PlacedOperator>::Reader operators_;
-  LazyList<PlacedOperator>::Reader losses_;
+  OperatorEntries& entries_;
   Describer describe_;
   StrategyFinder finder_;
 };
@@ -129,16 +158,36 @@ std::vector<Strategy> recognise_sharding(const TimeModel& model, const Sharding&
   const std::size_t operator_count = model.graph().operators().size();
   const std::size_t first_loss = count_operators_before_losses(model.graph());
   const std::size_t chunk_count = chunk_count_of(operator_count);
-  std::vector<Strategy> strategies = share_out_and_join(chunk_count, ranks, [&](std::size_t chunk) {
-    return OperatorRecogniser(model, sharding, first_loss, chunk).find_strategies();
+  // A kernel often begins in the chunk before its end. So one reader takes a batch of chunks in a
+  // row, and seldom has to read one twice.
+  constexpr std::size_t kChunksInBatch = 8;
+  const std::size_t batch_count = (chunk_count + kChunksInBatch - 1) / kChunksInBatch;
+  const auto for_each_chunk_of = [&](std::size_t batch, const auto& visit) {
+    OperatorEntries entries(model.graph(), sharding, first_loss);
+    const std::size_t end = std::min((batch + 1) * kChunksInBatch, chunk_count);
+    for (std::size_t chunk = batch * kChunksInBatch; chunk < end; ++chunk) {
+      visit(chunk, OperatorRecogniser(model, entries, chunk));
+    }
+  };
+
+  std::vector<std::size_t> idle_hashes(chunk_count);  // Only of this rank's share.
+  std::vector<Strategy> strategies = share_out_and_join(batch_count, ranks, [&](std::size_t batch) {
+    std::vector<Strategy> found;
+    for_each_chunk_of(batch, [&](std::size_t chunk, OperatorRecogniser recogniser) {
+      recogniser.find_strategies(found);
+      idle_hashes[chunk] = recogniser.hash_of_idle_entries();
+    });
+    return found;
   });
   expect_no_more(sharding.operators, first_loss);
   expect_no_more(sharding.losses, operator_count - first_loss);
   strategies.resize(model.step().nodes.size());
   recognise_holders(model, sharding.tensors, NodeRole::tensor, ranks, strategies);
   recognise_holders(model, sharding.parameters, NodeRole::parameter, ranks, strategies);
-  for_each_in_share(chunk_count, ranks, [&](std::size_t chunk) {
-    OperatorRecogniser(model, sharding, first_loss, chunk).check_idle_operators(strategies);
+  for_each_in_share(batch_count, ranks, [&](std::size_t batch) {
+    for_each_chunk_of(batch, [&](std::size_t chunk, OperatorRecogniser recogniser) {
+      recogniser.check_idle_operators(strategies, idle_hashes[chunk]);
+    });
   });
   return strategies;
 }

@@ -53,7 +53,8 @@ void check_launcher(const Launch& launch, const Deployment& deployment) {
 
 }  // namespace
 
-void check_launch(const PricedModel& model, const ModelPlan& plan, const Communicator& ranks) {
+void check_launch(const PricedModel& model, const ModelPlan& plan,
+                  std::span<const Strategy> strategies) {
   if (!plan.launch) return;
   const Launch& launch = *plan.launch;
   const TimeModel* timed = model.timed();
@@ -66,7 +67,7 @@ void check_launch(const PricedModel& model, const ModelPlan& plan, const Communi
       launch.batch == batching.batch_size() && launch.sequence == batching.sequence_length(),
       "the input's batch and sequence");
   check_setting(*launch.recipe, *timed);
-  check_layouts(*launch.recipe, *timed, model.recognise(plan.sharding, ranks));
+  check_layouts(*launch.recipe, *timed, strategies);
   if (plan.is_for_launcher()) check_launcher(launch, model.deployment());
 }
 

@@ -8,6 +8,7 @@ namespace shardwright {
 // Collective. Throws an InputError unless the plan's launch describes the plan: its model, its
 // batch, and a recipe that its mesh, its pipeline and all its layouts follow. `model` has the
 // plan's cuts.
-void check_launch(const PricedModel& model, const ModelPlan& plan, const Communicator& ranks);
+void check_launch(const PricedModel& model, const ModelPlan& plan,
+                  std::span<const Strategy> strategies);
 
 }  // namespace shardwright
