@@ -66,10 +66,10 @@ TEST(Shares, GiveTheSameChainAndTheSameRowsOfWeightsAsOneRank) {
   const TimeModel model(residual_chain(400, 3), deployment_on("a=4"));
   const BlockChain alone(model);
   const BlockChain together(model, world);
-  ASSERT_EQ(together.blocks.size(), alone.blocks.size());
-  for (std::size_t i = 0; i < alone.blocks.size(); ++i) {
-    const auto patterns = alone.patterns_of(alone.blocks[i]);
-    ASSERT_THAT(together.patterns_of(together.blocks[i]), testing::ElementsAreArray(patterns));
+  ASSERT_EQ(together.block_count(), alone.block_count());
+  for (std::size_t i = 0; i < alone.block_count(); ++i) {
+    const auto patterns = alone.patterns_of(i);
+    ASSERT_THAT(together.patterns_of(i), testing::ElementsAreArray(patterns));
     ASSERT_TRUE(together.patterns[patterns[0]] == alone.patterns[patterns[0]]);
   }
 

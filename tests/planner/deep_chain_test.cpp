@@ -18,7 +18,7 @@ TEST(DeepChain, HasTheOptimumThatTheSearchProves) {
   for (const std::uint64_t width_count : {1, 3, 400}) {
     const TimeModel model(residual_chain(700, width_count), deployment_on("a=4"));
     const BlockChain chain(model);
-    ASSERT_GT(chain.patterns_of(chain.blocks[1]).size(), 1);
+    ASSERT_GT(chain.patterns_of(1).size(), 1);
     const ChainRelaxation relaxed = relax(model, chain, {.passes = 1, .update = 1}, {});
     const Solution searched =
         Formulation(model, without_memory_limit(model)).solve({.rounds = 20}, {}, {}).solution;

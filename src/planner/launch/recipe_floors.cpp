@@ -34,10 +34,10 @@ LayerLoads RecipeFloors::by_layer(const BlockChain& chain,
                                   std::span<const LayerLoad> by_pattern) const {
   LayerLoads loads;
   loads.layers.reserve(cuts_.starts().size());
-  for (std::size_t block = 0; block < chain.blocks.size(); ++block) {
+  for (std::size_t block = 0; block < chain.block_count(); ++block) {
     const std::size_t next = loads.layers.size();
     bool starts_layer = next < cuts_.starts().size() && cuts_.starts()[next] == block;
-    for (const std::uint32_t pattern : chain.patterns_of(chain.blocks[block])) {
+    for (const std::uint32_t pattern : chain.patterns_of(block)) {
       if (std::exchange(starts_layer, false)) {
         loads.layers.push_back(by_pattern[pattern]);
       } else {
@@ -85,7 +85,7 @@ double RecipeFloors::seconds_without_experts(const GivenRecipe& split) const {
   const bool counts_resharding = !cuts_context_axis(split);
   double seconds = 0;
   const BlockChain& chain = step_of(*split.micro_batch, split.recompute).chain;
-  for (const BlockChain::Block& block : chain.blocks) {
+  for (std::size_t block = 0; block < chain.block_count(); ++block) {
     for (const std::uint32_t pattern : chain.patterns_of(block)) {
       seconds += floors[pattern].load(counts_resharding).seconds();
     }
@@ -115,7 +115,7 @@ const LayerLoad& RecipeFloors::load_of_example(Recompute recompute) const {
     const std::vector<ReplicaFloor>& alone =
         floors_of(replica_of({.micro_batch = 1, .recompute = recompute}));
     LayerLoad total;
-    for (const BlockChain::Block& block : step.chain.blocks) {
+    for (std::size_t block = 0; block < step.chain.block_count(); ++block) {
       for (const std::uint32_t pattern : step.chain.patterns_of(block)) {
         total.add(arithmetic_of_pattern(step.chain.patterns[pattern], step.model));
         total.saved_bytes += alone[pattern].load(true).saved_bytes;

@@ -42,7 +42,7 @@ ChainFloors::ChainFloors(const TimeModel& model, const BlockChain& chain) : mode
           inlet.bytes, bytes_to_send(candidate.ports[pattern.inlet_operand], model.deployment()));
     }
   }
-  for (const BlockChain::Block& block : chain.blocks) {
+  for (std::size_t block = 0; block < chain.block_count(); ++block) {
     passes_before_.push_back(passes_before_.back());
     for (const std::uint32_t id : chain.patterns_of(block)) passes_before_.back().add(passes[id]);
     inlets_.push_back(inlets[chain.patterns_of(block).front()]);

@@ -38,7 +38,7 @@ const Mixture& CutChoice::mixture_of(const Cuts& cuts, std::uint32_t stage) cons
     const std::uint32_t part = schedule_.part_of(stage, chunk);
     key.push_back(end_of(cuts, part) - cuts[part]);
     for (std::uint32_t block = cuts[part]; block < end_of(cuts, part); ++block)
-      key.push_back(planes_.chain().blocks[block].sequence);
+      key.push_back(planes_.chain().block_sequences[block]);
   }
   const auto [entry, is_new] = mixtures_.try_emplace(std::move(key));
   if (is_new) entry->second = find_mixture(cuts, stage);

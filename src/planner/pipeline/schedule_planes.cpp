@@ -26,7 +26,7 @@ bool SchedulePlanes::is_sent_to(std::uint32_t part) const {
 std::pair<std::size_t, std::size_t> SchedulePlanes::first_blocks_of(std::uint32_t part) const {
   return {part, part == 0
                     ? 1
-                    : cutting_planes_.chain().blocks.size() - (schedule_.part_count() - part) + 1};
+                    : cutting_planes_.chain().block_count() - (schedule_.part_count() - part) + 1};
 }
 
 double SchedulePlanes::Plane::cost_of(std::size_t first_block, std::size_t end_block,
@@ -83,14 +83,14 @@ void SchedulePlanes::find_usual_blocks() {
   const BlockChain& chain = cutting_planes_.chain();
   std::vector<double> by_sequence(chain.sequences.size());
   std::size_t commonest = 0;
-  for (std::size_t block = 0; block < chain.blocks.size(); ++block) {
-    const double sum = by_sequence[chain.blocks[block].sequence] +=
+  for (std::size_t block = 0; block < chain.block_count(); ++block) {
+    const double sum = by_sequence[chain.block_sequences[block]] +=
         planes_[0].cost_of(block, block + 1, 1);
-    if (sum >= by_sequence[chain.blocks[commonest].sequence]) commonest = block;
+    if (sum >= by_sequence[chain.block_sequences[commonest]]) commonest = block;
   }
   std::vector<std::size_t> usual;
   usual_count_before_ = {0};
-  for (std::size_t block = 0; block < chain.blocks.size(); ++block) {
+  for (std::size_t block = 0; block < chain.block_count(); ++block) {
     const auto is_nearly_as_costly = [&](const Plane& plane) {
       return plane.cost_of(block, block + 1, 1) >=
              kNearly * plane.cost_of(commonest, commonest + 1, 1);

@@ -38,6 +38,14 @@ std::size_t block_of_segment(const Blocks& blocks, std::size_t segment) {
 
 class PatternMaker {
  public:
+  struct Segment {
+    std::size_t number = 0;
+    std::vector<NodeId> nodes = {};
+    std::vector<EdgeId> edges = {};  // Into its nodes.
+    // Absent if the segment reads no result of the segment before.
+    std::optional<StepGraph::Link> widest_input = {};
+  };
+
   // Collective.
   PatternMaker(const TimeModel& model, const Communicator& ranks)
       : model_(model), step_(model.step()), blocks_(model.analysis().blocks()) {
@@ -50,12 +58,21 @@ class PatternMaker {
                             blocks_.segment_starts[segment + 1]);
   }
 
-  BlockChain::Pattern pattern_of(std::size_t segment) const {
-    const std::vector<NodeId> nodes = nodes_of(segment);
+  // The one after the last is empty.
+  Segment segment_at(std::size_t number) const {
+    Segment segment{number};
+    if (number == segment_count()) return segment;
+    segment.nodes = nodes_of(number);
+    segment.edges = edges_into(step_, segment.nodes);
+    if (number > 0) segment.widest_input = widest_from(number - 1, segment.edges);
+    return segment;
+  }
+
+  BlockChain::Pattern pattern_of(const Segment& segment, const Segment& next) const {
     boost::unordered_flat_map<NodeId, std::uint32_t> numbers;  // In the pattern.
-    const auto is_saved = [&](const auto& range) { return is_saved_in(segment, range); };
+    const auto is_saved = [&](const auto& range) { return is_saved_in(segment.number, range); };
     BlockChain::Pattern pattern;
-    for (const NodeId node : nodes) {
+    for (const NodeId node : segment.nodes) {
       numbers[node] = pattern.nodes.size();
       const std::span<const NodeRange> ranges = step_.node_ranges[node];
       pattern.nodes.push_back(
@@ -63,15 +80,15 @@ class PatternMaker {
            held(ranges, [](const auto& range) { return is_model_state(range.kind); }),
            held(ranges, is_saved)});
     }
-    if (const auto next = widest_input_of(segment + 1)) pattern.outlet = numbers.at(next->source);
-    const std::optional<StepGraph::Link> widest = widest_input_of(segment);
-    if (widest) add_inlet(segment, *widest, pattern);
-    for (const EdgeId id : edges_into(step_, nodes)) {
+    if (next.widest_input) pattern.outlet = numbers.at(next.widest_input->source);
+    const std::optional<StepGraph::Link>& widest = segment.widest_input;
+    if (widest) add_inlet(segment.number, *widest, pattern);
+    for (const EdgeId id : segment.edges) {
       const StepGraph::Link edge = step_.edges[id];
       std::uint32_t source = pattern.nodes.size();
       if (widest && edge.source == widest->source) {
         source = pattern.inlet.value();
-      } else if (is_in(segment, edge.source)) {
+      } else if (is_in(segment.number, edge.source)) {
         source = numbers.at(edge.source);
       } else {
         pattern.nodes.push_back({step_.nodes[edge.source].kind, true});
@@ -106,18 +123,18 @@ class PatternMaker {
     return PassWindows(step_, blocks_.starts, block, block + 1).is_saved(range);
   }
 
-  // Absent if the segment reads no result of the segment before.
-  std::optional<StepGraph::Link> widest_input_of(std::size_t segment) const {
-    if (segment == 0 || segment == segment_count()) return std::nullopt;
+  // Of the edges that carry a result of this segment.
+  std::optional<StepGraph::Link> widest_from(std::size_t segment,
+                                             std::span<const EdgeId> edges) const {
     const auto width_of = [&](const StepGraph::Link& edge) {
       const Operand& operand =
           step_.kind_of(edge.source).operands[step_.edge_kinds[edge.kind].source_operand];
       return std::pair(operand.has_gradient, element_count(operand.view));
     };
     std::optional<StepGraph::Link> widest;
-    for (const EdgeId id : edges_into(step_, nodes_of(segment))) {
+    for (const EdgeId id : edges) {
       const StepGraph::Link edge = step_.edges[id];
-      if (!is_in(segment - 1, edge.source)) continue;
+      if (!is_in(segment, edge.source)) continue;
       if (model_.graph().tensor(edge.tensor).kind != TensorKind::result) continue;
       if (!widest || width_of(edge) > width_of(*widest)) widest = edge;
     }
@@ -160,9 +177,12 @@ std::vector<std::uint32_t> find_patterns(const TimeModel& model, const PatternMa
   OwnSegments own;
   Interner<BlockChain::Pattern> distinct;
   const std::vector<NodeId>& starts = model.analysis().blocks().segment_starts;
-  for (std::size_t segment = 0; segment < maker.segment_count(); ++segment) {
-    if (!is_in_share(model.step(), starts[segment], ranks)) continue;
-    own.patterns.push_back(distinct.intern(maker.pattern_of(segment)));
+  std::optional<PatternMaker::Segment> next;  // A share's segments follow each other.
+  for (std::size_t number = 0; number < maker.segment_count(); ++number) {
+    if (!is_in_share(model.step(), starts[number], ranks)) continue;
+    const PatternMaker::Segment segment = next ? std::move(*next) : maker.segment_at(number);
+    next = maker.segment_at(number + 1);
+    own.patterns.push_back(distinct.intern(maker.pattern_of(segment, *next)));
   }
   for (std::uint32_t id = 0; id < distinct.size(); ++id)
     own.distinct_patterns.push_back(distinct[id]);
@@ -184,15 +204,15 @@ BlockChain::BlockChain(const TimeModel& model, const Communicator& ranks) {
   const PatternMaker maker(model, ranks);
   const std::vector<std::uint32_t> by_segment = find_patterns(model, maker, ranks, patterns);
   const Blocks& cuts = model.analysis().blocks();
-  for (std::size_t segment = 0; blocks.size() + 1 < cuts.starts.size();) {
+  for (std::size_t segment = 0; block_count() + 1 < cuts.starts.size();) {
     std::vector<std::uint32_t> sequence;
     std::vector<NodeId> own_nodes;
-    for (; segment < by_segment.size() && block_of_segment(cuts, segment) == blocks.size();
+    for (; segment < by_segment.size() && block_of_segment(cuts, segment) == block_count();
          ++segment) {
       sequence.push_back(by_segment[segment]);
       std::ranges::copy(maker.nodes_of(segment), std::back_inserter(own_nodes));
     }
-    blocks.push_back({sequences.intern(std::move(sequence))});
+    block_sequences.push_back(sequences.intern(std::move(sequence)));
     nodes.push_back(own_nodes);
   }
 }

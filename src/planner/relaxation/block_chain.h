@@ -61,20 +61,17 @@ struct BlockChain {
     }
   };
 
-  struct Block {
-    std::uint32_t sequence = 0;
-  };
-
   // Collective. The model must not be cut.
   explicit BlockChain(const TimeModel& model, const Communicator& ranks = {});
 
-  std::span<const std::uint32_t> patterns_of(const Block& block) const {
-    return sequences[block.sequence];
+  std::size_t block_count() const { return block_sequences.size(); }
+  std::span<const std::uint32_t> patterns_of(std::size_t block) const {
+    return sequences[block_sequences[block]];
   }
 
   Interner<Pattern> patterns;
   Interner<std::vector<std::uint32_t>> sequences;  // Of patterns.
-  std::vector<Block> blocks;
+  std::vector<std::uint32_t> block_sequences;      // By block.
   PackedGroups nodes;  // By block, in the order of its patterns', without the stand-ins.
 };
 

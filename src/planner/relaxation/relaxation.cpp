@@ -83,8 +83,8 @@ class ChainSolver {
     solved_ = share_out(chain_.sequences.size(), ranks_,
                         [&](std::size_t sequence) { return solve_and_keep(sequence); });
     std::vector<Costs> costs_before{{0}};
-    for (const BlockChain::Block& block : chain_.blocks) {
-      costs_before.push_back(through(costs_before.back(), solved_[block.sequence].costs));
+    for (const std::uint32_t sequence : chain_.block_sequences) {
+      costs_before.push_back(through(costs_before.back(), solved_[sequence].costs));
     }
     result_.cost = costs_before.back().front();
     if (std::isinf(result_.cost)) return std::move(result_);
@@ -147,10 +147,10 @@ class ChainSolver {
   }
 
   std::vector<BlockEnds> trace_back(const std::vector<Costs>& costs_before) const {
-    std::vector<BlockEnds> ends(chain_.blocks.size());
+    std::vector<BlockEnds> ends(chain_.block_count());
     std::uint32_t outlet = 0;
     for (std::size_t index = ends.size(); index-- > 0;) {
-      const std::uint32_t sequence = chain_.blocks[index].sequence;
+      const std::uint32_t sequence = chain_.block_sequences[index];
       const std::uint32_t inlet =
           best_choice_before(costs_before[index], solved_[sequence].costs, outlet);
       ends[index] = {sequence, inlet, std::exchange(outlet, inlet)};
@@ -196,16 +196,16 @@ class ChainSolver {
     RunCosts runs;
     std::set<std::uint32_t> states;
     result_.costs_before.push_back(0);
-    for (const BlockChain::Block& block : chain_.blocks) {
-      const CostMatrix& matrix = solved_[block.sequence].costs;
+    for (const std::uint32_t sequence : chain_.block_sequences) {
+      const CostMatrix& matrix = solved_[sequence].costs;
       const auto alone = [&](Costs start) {
-        return runs.step(runs.state_of(std::move(start)), block.sequence, matrix);
+        return runs.step(runs.state_of(std::move(start)), sequence, matrix);
       };
-      const RunCosts::Step sent = alone(solved_[block.sequence].receiving_costs);
+      const RunCosts::Step sent = alone(solved_[sequence].receiving_costs);
       const RunCosts::Step local = alone(Costs(matrix.height()));
       double cost = states.empty() ? local.cost : std::numeric_limits<double>::infinity();
       for (const std::uint32_t state : std::exchange(states, {sent.state, local.state})) {
-        const RunCosts::Step step = runs.step(state, block.sequence, matrix);
+        const RunCosts::Step step = runs.step(state, sequence, matrix);
         cost = std::min(cost, step.cost);
         states.insert(step.state);
       }
@@ -241,8 +241,8 @@ void ChainRelaxation::copy_block(const BlockChain& chain, std::size_t block,
 }
 
 std::vector<Strategy> ChainRelaxation::strategies_of(const BlockChain& chain) const {
-  std::vector<Strategy> strategies(chain.nodes.joined(0, chain.blocks.size()).size());
-  for (std::size_t block = 0; block < chain.blocks.size(); ++block) {
+  std::vector<Strategy> strategies(chain.nodes.joined(0, chain.block_count()).size());
+  for (std::size_t block = 0; block < chain.block_count(); ++block) {
     copy_block(chain, block, strategies);
   }
   return strategies;

@@ -26,7 +26,7 @@ class StageKnapsack {
     const Schedule schedule = cut.deployment().schedule();
     std::vector<std::uint32_t> cuts = cut.deployment().pipeline.first_blocks;
     if (cuts.empty()) cuts = {0};
-    cuts.push_back(planes.chain().blocks.size());
+    cuts.push_back(planes.chain().block_count());
     const std::set<std::vector<std::int64_t>> moments = in_flight_at_peaks(schedule, stage);
     for (std::uint32_t chunk = 0; chunk < schedule.chunks; ++chunk) {
       const std::uint32_t part = schedule.part_of(stage, chunk);
