@@ -30,7 +30,8 @@ UniformPlan best_form_of(const Recipe& recipe, UniformPlan best, const Conclusio
     }
     other.micro_batches = node.micro_batches;
     const std::optional<PricedRecipe> priced =
-        RecipeSolver(*from.input.price(other)->timed(), from.ranks).price_nearest(recipe);
+        RecipeSolver(*from.input.price(other)->timed(), from.chains, from.ranks)
+            .price_nearest(recipe);
     // One that beats the plan would be within the gap of it, and is no recipe to set beside it.
     if (priced && priced->figures.fits && is_better(priced->figures, best) &&
         priced->solution.cost >= tree.nodes[tree.best()].best.cost) {
@@ -49,7 +50,8 @@ std::optional<UniformPlan> compare_with_recipe(const ConclusionInput& from, Conf
   const TimeModel& model = *from.model.timed();
   Solution& plan = tree.nodes[tree.best()].best;
   const Recipe recipe = nearest_recipe(model, count_choices(model, plan.strategies, from.ranks));
-  const std::optional<PricedRecipe> priced = RecipeSolver(model, from.ranks).price_nearest(recipe);
+  const std::optional<PricedRecipe> priced =
+      RecipeSolver(model, from.chains, from.ranks).price_nearest(recipe);
   if (!priced) return std::nullopt;
   if (priced->figures.fits) {
     plan = with_finding(model, std::move(plan), without_bound(priced->solution), from.ranks);

@@ -2,6 +2,7 @@
 
 #include "plan/plan.h"
 #include "planner/configuration_space.h"
+#include "planner/relaxation/chain_cache.h"
 
 namespace shardwright {
 
@@ -9,6 +10,7 @@ struct ConclusionInput {
   const PlannerInput& input;
   const ConfigurationSpace& space;
   const PricedModel& model;  // That of the best node.
+  ChainCache& chains;
   const SearchSettings& settings;
   const Communicator& ranks;
 };

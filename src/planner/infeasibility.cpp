@@ -34,8 +34,10 @@ class LeastMemorySearch {
                                  .solution;
     if (!has_plan(fastest.status)) return std::nullopt;
     note(fastest, peak_of(fastest));
+    ChainCache chains;
+    const RecipeSolver solver(model_, chains, {});
     for (const NamedRecipe& recipe : baselines_for(model_)) {
-      if (const auto priced = RecipeSolver(model_, {}).price(recipe))
+      if (const auto priced = solver.price(recipe))
         note(priced->solution, peak_of(priced->solution));
     }
     bisect();

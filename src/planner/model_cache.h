@@ -6,6 +6,7 @@
 
 #include "planner/planner_input.h"
 #include "planner/planner_node.h"
+#include "planner/relaxation/chain_cache.h"
 
 namespace shardwright {
 
@@ -19,6 +20,7 @@ class ModelCache {
   std::shared_ptr<const PricedModel> get(const Configuration& configuration);
   // With the pipeline of the node's best plan, if it has one.
   std::shared_ptr<const PricedModel> get_cut(const PlannerNode& node);
+  ChainCache& chains() { return chains_; }
 
  private:
   Deployment deployment_of(const Configuration& configuration) const;
@@ -26,6 +28,7 @@ class ModelCache {
   const PlannerInput& input_;
   std::mutex mutex_;
   std::deque<std::shared_ptr<const PricedModel>> models_;  // The newest first.
+  ChainCache chains_;
 };
 
 }  // namespace shardwright

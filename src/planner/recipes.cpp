@@ -8,11 +8,11 @@
 
 namespace shardwright {
 
-RecipeSolver::RecipeSolver(const TimeModel& model, const Communicator& ranks)
+RecipeSolver::RecipeSolver(const TimeModel& model, ChainCache& chains, const Communicator& ranks)
     : model_(model), ranks_(is_very_large(model.graph()) ? ranks : Communicator()) {
   if (!is_very_large(model.graph())) return;
   uncut_.emplace(model, Pipeline{model.deployment().pipeline.stages});
-  chain_.emplace(*uncut_, ranks_);
+  chain_ = chains.get(*uncut_, ranks_);
 }
 
 // A relaxation's plan is nearly always a plan of the model too, and takes a fraction of the time.

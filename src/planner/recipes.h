@@ -4,7 +4,7 @@
 
 #include "cost/strategies/recipe.h"
 #include "planner/formulation.h"
-#include "planner/relaxation/block_chain.h"
+#include "planner/relaxation/chain_cache.h"
 
 // Uniform recipes, priced as plans of the same problem with fewer strategies.
 namespace shardwright {
@@ -17,7 +17,7 @@ struct PricedRecipe {
 // Its functions are collective. The model must outlive it.
 class RecipeSolver {
  public:
-  RecipeSolver(const TimeModel& model, const Communicator& ranks);
+  RecipeSolver(const TimeModel& model, ChainCache& chains, const Communicator& ranks);
 
   // The recipe recomputes if the options allow that and it does not fit otherwise. Returns nothing
   // if the options forbid the recipe.
@@ -33,7 +33,7 @@ class RecipeSolver {
   Communicator ranks_;  // Unless the graph is very large, each rank works alone.
   // Both are there only for a very large graph.
   std::optional<TimeModel> uncut_;
-  std::optional<BlockChain> chain_;
+  std::shared_ptr<const BlockChain> chain_;
 };
 
 // A recipe that fits is better than one that does not. Otherwise the faster of two that fit is

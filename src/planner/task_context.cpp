@@ -39,7 +39,7 @@ WholeModelBound bound_whole_model(CuttingPlanes& planes, const StageDemand& dema
 }
 
 CuttingPlanes restore_planes(const PlannerNode& node, const TaskContext& context) {
-  CuttingPlanes planes(context.model, context.ranks);
+  CuttingPlanes planes(context.model, context.chains, context.ranks);
   for (const Prices& prices : node.prices) planes.add(prices);
   if (planes.relaxations().empty()) throw InputError("a checkpoint has a task that is not due");
   return planes;

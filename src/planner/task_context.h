@@ -11,6 +11,7 @@ namespace shardwright {
 struct TaskContext {
   const PlannerInput& input;
   const TimeModel& model;  // The node's, not cut.
+  ChainCache& chains;
   const SearchSettings& settings;
   const Communicator& ranks;  // The group that does the task. All that follows is collective.
 

@@ -22,7 +22,7 @@ void run_task(PlannerNode& node, const PlannerInput& input, ModelCache& models,
       node.best = proved_infeasible(*reason);
       node.bounded_to = kForbidden;
     } else {
-      const TaskContext context{input, *model->timed(), settings, ranks};
+      const TaskContext context{input, *model->timed(), models.chains(), settings, ranks};
       node.stages == 1 ? run_unstaged_task(node, context) : run_staged_task(node, context);
     }
   } catch (const InputError& error) {

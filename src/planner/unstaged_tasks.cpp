@@ -19,7 +19,7 @@ class UnstagedTasks {
   // But on a very large graph they are far cheaper than any search, and often make it needless.
   void bound() {
     constexpr double kMostWork = 2e9;
-    CuttingPlanes planes(model_, ranks_);
+    CuttingPlanes planes(model_, context_.chains, ranks_);
     const bool has_choice = context_.input.has_choice();
     node_.bounded_to = kForbidden;
     if (is_very_large(model_.graph()) && has_small_blocks(planes.chain())) {
@@ -34,7 +34,7 @@ class UnstagedTasks {
   }
 
   void price_baselines() {
-    const RecipeSolver solver(model_, ranks_);
+    const RecipeSolver solver(model_, context_.chains, ranks_);
     for (const NamedRecipe& recipe : baselines_for(model_)) {
       if (context_.is_out_of_time()) return;
       const std::optional<PricedRecipe> priced = solver.price(recipe);

@@ -213,7 +213,8 @@ TEST_F(PlannerTest, KeepsAPlanThatTurnsUpWhileItExplainsWhyThereIsNone) {
   Configurations tree(0);
   space.start(tree);
   tree.nodes[0].least_peak = Bytes{1} << 30;  // As if time had run out after the first bound.
-  const Plan plan = conclude({input, space, *models.get(tree.nodes[0]), settings, {}}, tree);
+  const Plan plan =
+      conclude({input, space, *models.get(tree.nodes[0]), models.chains(), settings, {}}, tree);
   EXPECT_EQ(plan.status, Status::feasible);
   EXPECT_FALSE(model_of(plan).infeasibility);
 }

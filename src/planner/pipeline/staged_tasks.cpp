@@ -29,8 +29,9 @@ class StagedTasks {
         context_(context),
         model_(context.model),
         ranks_(context.ranks),
-        planes_(node.task.kind <= PlannerTask::Kind::bound ? CuttingPlanes(model_, ranks_)
-                                                           : restore_planes(node, context)),
+        planes_(node.task.kind <= PlannerTask::Kind::bound
+                    ? CuttingPlanes(model_, context.chains, ranks_)
+                    : restore_planes(node, context)),
         floors_(model_, planes_.chain()),
         schedules_(context.input.pipelines.schedules_for(model_.deployment().schedule(),
                                                          floors_.block_count())) {}
@@ -220,7 +221,8 @@ class StagedTasks {
     while (by_estimate.size() > kMostSchedules) by_estimate.erase(std::prev(by_estimate.end()));
     for (const auto& [seconds, pipeline] : by_estimate) {
       const TimeModel even(model_, pipeline);
-      std::optional<PricedRecipe> priced = RecipeSolver(even, ranks_).price_nearest(recipe);
+      std::optional<PricedRecipe> priced =
+          RecipeSolver(even, context_.chains, ranks_).price_nearest(recipe);
       if (!priced) return;
       priced->figures.name = "uniform pipeline";
       add_baseline(even, *priced, ranks_, node_);

@@ -41,7 +41,7 @@ bool CuttingPlanes::add(const Prices& prices) {
   if (find(prices) != nullptr) return true;
   const bool has_stages = model_.deployment().pipeline.stages > 1;
   if (has_stages && prices.in_flight > 0 && !add(state_only(prices))) return false;
-  ChainRelaxation relaxation = relax(model_, chain_, prices, ranks_);
+  ChainRelaxation relaxation = relax(model_, *chain_, prices, ranks_);
   if (std::isinf(relaxation.cost)) return false;
   relaxations_.push_back(std::move(relaxation));
   return true;
@@ -70,7 +70,7 @@ Prices CuttingPlanes::next_prices(const Mixture& mixture, const StageDemand& dem
 StrategyFilter CuttingPlanes::strategies_in_use() const {
   std::vector<std::vector<Strategy>> plans;
   for (const ChainRelaxation& relaxation : relaxations_) {
-    plans.push_back(relaxation.strategies_of(chain_));
+    plans.push_back(relaxation.strategies_of(*chain_));
   }
   return strategies_near(model_, plans);
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "planner/relaxation/chain_cache.h"
 #include "planner/relaxation/relaxation.h"
 
 namespace shardwright {
@@ -11,11 +12,11 @@ namespace shardwright {
 class CuttingPlanes {
  public:
   // Collective.
-  CuttingPlanes(const TimeModel& model, Communicator ranks)
-      : model_(model), ranks_(std::move(ranks)), chain_(model, ranks_) {}
+  CuttingPlanes(const TimeModel& model, ChainCache& chains, Communicator ranks)
+      : model_(model), ranks_(std::move(ranks)), chain_(chains.get(model, ranks_)) {}
 
   const TimeModel& model() const { return model_; }
-  const BlockChain& chain() const { return chain_; }
+  const BlockChain& chain() const { return *chain_; }
   const std::vector<ChainRelaxation>& relaxations() const { return relaxations_; }
   std::vector<Prices> prices() const;
 
@@ -41,7 +42,7 @@ class CuttingPlanes {
  private:
   const TimeModel& model_;
   Communicator ranks_;
-  BlockChain chain_;
+  std::shared_ptr<const BlockChain> chain_;
   std::vector<ChainRelaxation> relaxations_;
 };
 
