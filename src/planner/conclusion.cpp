@@ -50,11 +50,12 @@ std::optional<UniformPlan> compare_with_recipe(const ConclusionInput& from, Conf
   const TimeModel& model = *from.model.timed();
   Solution& plan = tree.nodes[tree.best()].best;
   const Recipe recipe = nearest_recipe(model, count_choices(model, plan.strategies, from.ranks));
-  const std::optional<PricedRecipe> priced =
+  std::optional<PricedRecipe> priced =
       RecipeSolver(model, from.chains, from.ranks).price_nearest(recipe);
   if (!priced) return std::nullopt;
   if (priced->figures.fits) {
-    plan = with_finding(model, std::move(plan), without_bound(priced->solution), from.ranks);
+    plan = with_finding(model, std::move(plan), without_bound(std::move(priced->solution)),
+                        from.ranks);
   }
   return best_form_of(recipe, priced->figures, from, tree);
 }
@@ -85,8 +86,7 @@ std::optional<InfeasibilityReport> explain_missing_plan(const ConclusionInput& f
       model.deployment().memory_limit) {
     return std::move(found->report);
   }
-  const Solution plan{Status::feasible, std::move(found->smallest_plan), 0, 0, ""};
-  node.learn(model, plan, from.ranks);
+  node.learn(model, {Status::feasible, std::move(found->smallest_plan), 0, 0, ""}, from.ranks);
   return std::nullopt;
 }
 
@@ -103,7 +103,7 @@ void add_explanation(const ConclusionInput& from, InfeasibilityReport report, Pl
 
 }  // namespace
 
-Plan conclude(const ConclusionInput& from, Configurations tree) {
+Plan conclude(const ConclusionInput& from, Configurations& tree) {
   const std::size_t chosen = tree.best();
   PlannerNode& node = tree.nodes[chosen];
   // Explaining a missing plan, and making layers alike, take whole searches.
@@ -118,7 +118,7 @@ Plan conclude(const ConclusionInput& from, Configurations tree) {
       has_one && !baselines.empty() ? compare_with_recipe(from, tree) : std::nullopt;
 
   Solution solution = tree.standing();
-  solution.strategies = node.best.strategies;
+  solution.strategies = std::move(node.best.strategies);
   std::vector<RankedConfiguration> ranked = tree.ranked();
   if (may_search && has_one && from.settings.gap > 0) {
     std::vector<UniformPlan> recipes = baselines;

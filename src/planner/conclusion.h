@@ -16,7 +16,8 @@ struct ConclusionInput {
 };
 
 // Collective. The best node's plan, beside the baselines and the other configurations. If there is
-// no plan, it says how much memory one would need. Only rank 0's plan names the layouts.
-Plan conclude(const ConclusionInput& from, Configurations tree);
+// no plan, it says how much memory one would need. Only rank 0's plan names the layouts. The
+// node may get a better plan meanwhile, and gives up its strategies.
+Plan conclude(const ConclusionInput& from, Configurations& tree);
 
 }  // namespace shardwright

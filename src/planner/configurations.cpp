@@ -111,7 +111,7 @@ void Configurations::drop_slow_plans() {
                          (1 + kLargestHandicap * 2 * kAxesOfPipeline);
   for (PlannerNode& node : nodes) {
     if (!is_eligible(node) || static_cast<double>(node.best.cost) > slowest)
-      node.best.strategies = {};
+      node.best.strategies = std::vector<Strategy>();  // Assigning {} would keep the memory.
   }
 }
 

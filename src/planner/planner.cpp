@@ -329,8 +329,9 @@ Plan Planner::plan(const Deadline& deadline) {
   if (input_.has_choice()) {
     for (const std::string& warning : model->warnings()) warn_(warning);
   }
+  const std::int64_t rounds_of_search = rounds();
   Plan plan = conclude({input_, *space_, *model, models_.chains(), settings_, ranks_}, tree_);
-  plan.run.rounds = rounds();
+  plan.run.rounds = rounds_of_search;
   plan.run.phase_seconds.emplace_back("survey", task_seconds_);
   record_statistics(tree_.nodes[tree_.best()].statistics, ranks_, plan.run);
   return plan;

@@ -145,9 +145,9 @@ Objective PlannerNode::objective() const {
   return is_plain ? Objective() : Objective{last.weights()};
 }
 
-void PlannerNode::learn(const TimeModel& model, const Solution& found, const Communicator& ranks) {
+void PlannerNode::learn(const TimeModel& model, Solution found, const Communicator& ranks) {
   const Cost before = cost_of(best);
-  best = with_finding(model, std::move(best), found, ranks);
+  best = with_finding(model, std::move(best), std::move(found), ranks);
   if (cost_of(best) < before) pipeline = model.deployment().pipeline;
 }
 

@@ -100,7 +100,7 @@ struct PlannerNode : Configuration {
   // What a search of the node minimises, if the node has no stages.
   Objective objective() const;
   // Collective. Takes in a search's plan and bound. `model` has the plan's cuts.
-  void learn(const TimeModel& model, const Solution& found, const Communicator& ranks);
+  void learn(const TimeModel& model, Solution found, const Communicator& ranks);
   void persist(const Columns& columns);
 };
 

@@ -36,13 +36,13 @@ Solution with_real_cost(const TimeModel& model, Solution solution, const Communi
   return solution;
 }
 
-Solution with_finding(const TimeModel& model, Solution known, const Solution& found,
+Solution with_finding(const TimeModel& model, Solution known, Solution found,
                       const Communicator& ranks) {
   constexpr Cost kPrecision = 100'000'000'000;  // Of sums in floating point.
-  const Solution real = with_real_cost(model, found, ranks);
+  Solution real = with_real_cost(model, std::move(found), ranks);
   const Cost rounding =
       2 * term_count(model) + std::min({cost_of(known), cost_of(real), kLargestCost}) / kPrecision;
-  return combined(std::move(known), real, rounding);
+  return combined(std::move(known), std::move(real), rounding);
 }
 
 bool is_gap_due_to_tables(const Solution& relaxed, const Solution& best, double gap) {

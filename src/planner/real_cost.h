@@ -17,7 +17,7 @@ Cost cost_of_seconds(double seconds);
 Solution with_real_cost(const TimeModel& model, Solution solution, const Communicator& ranks);
 
 // Collective. Adds what a search of the model has found to what was known, which has real costs.
-Solution with_finding(const TimeModel& model, Solution known, const Solution& found,
+Solution with_finding(const TimeModel& model, Solution known, Solution found,
                       const Communicator& ranks);
 
 // True if `best` is not within `gap`, and most of its gap lies between its cost and the cost that

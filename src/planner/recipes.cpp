@@ -7,6 +7,13 @@
 #include "planner/solutions.h"
 
 namespace shardwright {
+namespace {
+
+PricedRecipe better_of(PricedRecipe one, std::optional<PricedRecipe> other) {
+  return std::move(other && is_better(other->figures, one.figures) ? *other : one);
+}
+
+}  // namespace
 
 RecipeSolver::RecipeSolver(const TimeModel& model, ChainCache& chains, const Communicator& ranks)
     : model_(model), ranks_(is_very_large(model.graph()) ? ranks : Communicator()) {
@@ -70,8 +77,7 @@ std::optional<PricedRecipe> RecipeSolver::price(const NamedRecipe& recipe) const
   std::optional<PricedRecipe> plain = price_as_given(variant);
   if (!plain || plain->figures.fits || allowed != Recompute::by_layer) return plain;
   variant.recipe.recomputes = true;
-  std::optional<PricedRecipe> recomputing = price_as_given(variant);
-  return recomputing && is_better(recomputing->figures, plain->figures) ? recomputing : plain;
+  return better_of(std::move(*plain), price_as_given(variant));
 }
 
 std::optional<PricedRecipe> RecipeSolver::price_nearest(const Recipe& recipe) const {
@@ -81,8 +87,7 @@ std::optional<PricedRecipe> RecipeSolver::price_nearest(const Recipe& recipe) co
   if (!best || (best->figures.fits && !best->figures.recomputes) || nearest.recipe.shard == all)
     return best;
   nearest.recipe.shard = all;
-  std::optional<PricedRecipe> sharded = price(nearest);
-  return sharded && is_better(sharded->figures, best->figures) ? sharded : best;
+  return better_of(std::move(*best), price(nearest));
 }
 
 bool is_better(const UniformPlan& one, const UniformPlan& other) {

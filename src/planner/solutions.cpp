@@ -17,7 +17,7 @@ Cost bound_of(const Solution& solution) {
   return solution.status == Status::infeasible ? kForbidden : solution.lower_bound;
 }
 
-Solution combined(Solution one, const Solution& other, Cost rounding) {
+Solution combined(Solution one, Solution other, Cost rounding) {
   const Cost cost = std::min(cost_of(one), cost_of(other));
   const Cost bound = std::max(bound_of(one), bound_of(other));
   if (bound - rounding > cost) {
@@ -26,7 +26,7 @@ Solution combined(Solution one, const Solution& other, Cost rounding) {
   }
   if (one.status == Status::infeasible) return one;
   if (other.status == Status::infeasible) return other;
-  if (cost_of(other) < cost_of(one)) one = other;
+  if (cost_of(other) < cost_of(one)) one = std::move(other);
   one.lower_bound = std::min(bound, cost);
   if (has_plan(one.status)) one.status = bound >= cost ? Status::optimal : Status::feasible;
   return one;

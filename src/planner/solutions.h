@@ -11,7 +11,7 @@ Cost bound_of(const Solution& solution);
 
 // The cheaper plan and the higher bound. Throws a std::logic_error if a bound is above a plan's
 // cost by more than `rounding`, since one of the searches is then wrong.
-Solution combined(Solution one, const Solution& other, Cost rounding = 0);
+Solution combined(Solution one, Solution other, Cost rounding = 0);
 
 // Keeps only the plan. A restricted problem's bound says nothing about the full problem.
 Solution without_bound(Solution solution);

@@ -64,10 +64,10 @@ void add_thriftier_plan(CuttingPlanes& planes) {
   planes.add(prices);
 }
 
-void add_baseline(const TimeModel& model, const PricedRecipe& priced, const Communicator& ranks,
+void add_baseline(const TimeModel& model, PricedRecipe priced, const Communicator& ranks,
                   PlannerNode& node) {
   node.baselines.push_back(priced.figures);
-  if (priced.figures.fits) node.learn(model, without_bound(priced.solution), ranks);
+  if (priced.figures.fits) node.learn(model, without_bound(std::move(priced.solution)), ranks);
 }
 
 }  // namespace shardwright

@@ -41,7 +41,7 @@ void add_thriftier_plan(CuttingPlanes& planes);
 
 // Adds a recipe to the node's baselines, and to its plans if it fits. `model` has the recipe's
 // cuts.
-void add_baseline(const TimeModel& model, const PricedRecipe& priced, const Communicator& ranks,
+void add_baseline(const TimeModel& model, PricedRecipe priced, const Communicator& ranks,
                   PlannerNode& node);
 
 }  // namespace shardwright

@@ -37,10 +37,10 @@ class UnstagedTasks {
     const RecipeSolver solver(model_, context_.chains, ranks_);
     for (const NamedRecipe& recipe : baselines_for(model_)) {
       if (context_.is_out_of_time()) return;
-      const std::optional<PricedRecipe> priced = solver.price(recipe);
+      std::optional<PricedRecipe> priced = solver.price(recipe);
       if (!priced) continue;
       node_.least_peak = std::min(node_.least_peak, priced->figures.breakdown.peak_memory());
-      add_baseline(model_, *priced, ranks_, node_);
+      add_baseline(model_, std::move(*priced), ranks_, node_);
     }
     node_.has_baselines = true;
   }
@@ -117,8 +117,8 @@ class UnstagedTasks {
     const bool is_of_use =
         node_.task.cutoff == kForbidden || node_.lower_bound() < node_.task.cutoff;
     if (!is_of_use) return;
-    const Solution plan{Status::feasible, best.strategies_of(planes.chain()), 0, 0, ""};
-    if (!model_.ties().first_breach(plan.strategies)) try_plan(plan);
+    Solution plan{Status::feasible, best.strategies_of(planes.chain()), 0, 0, ""};
+    if (!model_.ties().first_breach(plan.strategies)) try_plan(std::move(plan));
   }
 
   // Each relaxation treats like layers alike, so a plan that just fits is a mixture of several.
@@ -133,11 +133,11 @@ class UnstagedTasks {
     if (plan) node_.learn(model_, {Status::feasible, std::move(*plan), 0, 0, ""}, ranks_);
   }
 
-  void try_plan(const Solution& plan) {
+  void try_plan(Solution plan) {
     if (rounded_cost_of(model_, plan.strategies, ranks_) == kForbidden) return;
     const Bytes peak = Accountant(model_, plan.strategies, ranks_).peak_memory();
     node_.least_peak = std::min(node_.least_peak, peak);
-    if (peak <= limit()) node_.learn(model_, without_bound(plan), ranks_);
+    if (peak <= limit()) node_.learn(model_, without_bound(std::move(plan)), ranks_);
   }
 
   // If this optimum fits, it is the optimum.

@@ -225,7 +225,7 @@ class StagedTasks {
           RecipeSolver(even, context_.chains, ranks_).price_nearest(recipe);
       if (!priced) return;
       priced->figures.name = "uniform pipeline";
-      add_baseline(even, *priced, ranks_, node_);
+      add_baseline(even, std::move(*priced), ranks_, node_);
     }
   }
 
