@@ -152,6 +152,8 @@ void Planner::run_round(const Interruption& interruption) {
 
 void Planner::run_pending_tasks(const Interruption& interruption) {
   const Clock::time_point start = Clock::now();
+  // On a given mesh the tasks are short beside a round, unless the graph is very large.
+  const bool is_worth_saving = input_.has_choice() || is_very_large(*input_.graph);
   cut_short_.clear();
   for (TaskOutcome& outcome :
        run_tasks(tree_.nodes, input_, models_, settings_, interruption, ranks_)) {
@@ -160,7 +162,7 @@ void Planner::run_pending_tasks(const Interruption& interruption) {
       continue;
     }
     tree_.nodes[outcome.index] = std::move(outcome.node);
-    has_advanced_ = has_advanced_ || input_.has_choice();
+    has_advanced_ = has_advanced_ || is_worth_saving;
   }
   task_seconds_ += seconds_since(start);
   if (!tree_.has_pending_tasks()) look_ahead();
