@@ -99,11 +99,7 @@ std::string pipeline_advice(const Plan& plan, const ModelPlan& model) {
   const std::int64_t devices = deployment.device_count();
   const std::string remedy = fmt::format("try --devices {} --stages auto", devices);
   if (!has_plan(plan.status) && devices > 1) {
-    const bool has_whole_batch = model.configurations.empty() && deployment.micro_batches == 1;
-    return fmt::format(
-        "{}Pipeline stages were not searched, and may need less memory; {}.",
-        has_whole_batch ? "Smaller micro-batches may fit; try --micro-batches auto.\n" : "",
-        remedy);
+    return fmt::format("Pipeline stages were not searched, and may need less memory; {}.", remedy);
   }
   const std::optional<Breakdown>& breakdown = model.breakdown;
   if (breakdown && devices > deployment.cluster.devices_per_node() &&

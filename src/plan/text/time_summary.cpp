@@ -244,6 +244,10 @@ void write_alternatives(const Plan& plan, const ModelPlan& model, TextWriter& ou
   write_refusals(model, out);
   const Deployment& deployment = model.deployment;
   out.line();
+  const bool has_whole_batch = model.configurations.empty() && deployment.micro_batches == 1;
+  if (!has_plan(plan.status) && has_whole_batch) {
+    out.line("Smaller micro-batches may fit; try --micro-batches auto.");
+  }
   if (const std::string advice = pipeline_advice(plan, model); !advice.empty()) out.line(advice);
   if (deployment.phase == Phase::training && deployment.recompute == Recompute::never) {
     out.line("Recomputation was not searched.");
