@@ -4,11 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "planner/pipeline/chain_floors.h"
-#include "planner/pipeline/cut_moves.h"
-#include "planner/pipeline/schedule_planes.h"
-#include "schedule/long_paths.h"
-#include "schedule/simulation.h"
+#include "planner/pipeline/stage_limits.h"
 
 namespace shardwright {
 
@@ -30,11 +26,12 @@ class CutSearch {
 
   // The first relaxation must price nothing but the passes of one micro-batch. The arguments must
   // outlive the search, and relaxations may be added meanwhile.
-  CutSearch(const Schedule& schedule, const CuttingPlanes& planes, const ChainFloors& floors);
+  CutSearch(const Schedule& schedule, const CuttingPlanes& planes, const ChainFloors& floors)
+      : known_(schedule, planes, floors) {}
 
-  const Schedule& schedule() const { return schedule_; }
+  const Schedule& schedule() const { return known_.schedule; }
   // How many micro-batches the bound takes the part to have in flight.
-  double in_flight_in(std::uint32_t part) const { return planes_.in_flight_in(part); }
+  double in_flight_in(std::uint32_t part) const { return known_.planes.in_flight_in(part); }
 
   Verdict test(double step_seconds, Effort effort);
   // All cuts that are not ruled out. Returns nothing if there may be more than `most_cuts`.
@@ -49,13 +46,7 @@ class CutSearch {
   bool for_open_makespans(double step_seconds, double least, double most,
                           const std::function<bool(double, double)>& visit) const;
 
-  Schedule schedule_;
-  const ChainFloors& floors_;
-  SchedulePlanes planes_;
-  // By part.
-  std::vector<std::vector<LongPath>> paths_;
-  std::vector<Totals> least_sends_before_{1};
-  Lazy<ScheduleSimulation> simulation_;
+  ScheduleFloors known_;
 };
 
 }  // namespace shardwright
