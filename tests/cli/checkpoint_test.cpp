@@ -51,6 +51,23 @@ TEST_F(CheckpointTest, StoppedOrFinishedASearchGoesOnToTheSamePlanOnAnyRanks) {
   EXPECT_TRUE(without_run(resumed) == straight_plan(40));
 }
 
+TEST_F(CheckpointTest, AVeryLargeGraphStopsBetweenItsRelaxationsAndItsBaselines) {
+  const std::filesystem::path deep = write("deep.json", R"({"model_type": "llama",
+      "hidden_size": 256, "intermediate_size": 512, "num_attention_heads": 4, "vocab_size": 512,
+      "num_hidden_layers": 2100})");
+  const auto solve_with = [&](int ranks, const std::string& more) {
+    return run(ranks, fmt::format("solve {} --mesh data=4 --dim batch=4,sequence=64 --gap 0.05 "
+                                  "--rounds 1 -o plan.json {}",
+                                  word(deep), more));
+  };
+  ASSERT_EQ(solve_with(0, "").status, 0);
+  const json::object straight = without_run(plan());
+  const std::string stopping = "--checkpoint search.h5 --stop-after 0";
+  EXPECT_EQ(solve_with(0, stopping).status, 75);
+  ASSERT_EQ(solve_with(2, stopping).status, 0);
+  EXPECT_TRUE(without_run(plan()) == straight);
+}
+
 TEST_F(CheckpointTest, TheTimeLimitIsATotalAndEndsOnAWholeRound) {
   ASSERT_EQ(go_on(2, "--rounds 3").status, 0);
   const std::string limit =

@@ -102,6 +102,36 @@ TEST_F(CheckTest, RefusesAnEditedParallelismAndNamesFieldsThatItCannotKnow) {
               HasSubstr("no such field for this plan: measured_seconds and pipeline"));
 }
 
+TEST_F(CheckTest, NamesAMalformedEntryBeforeAnyOtherFault) {
+  json::value plan = solve(mlp, "--mesh x=4 --dim batch=4096");
+  plan.at_pointer("/parameters/0/shape") = "wide";
+  const auto names_it = AllOf(is_refused_for("edited.json: parameters[0].shape must be a list"),
+                              Not(HasSubstr("not a true plan")));
+  EXPECT_THAT(verdict_on(plan), names_it);
+  EXPECT_THAT(verdict_with(plan, "/operators/0/name", "other"), names_it);
+}
+
+TEST_F(CheckTest, RefusesATransposeThatIsHeldUnlikeItsInput) {
+  json::value plan = solve(decoder(), "--mesh x=4 --dim batch=4,sequence=512");
+  json::array& operators = plan.at("operators").as_array();
+  json::value* transpose = std::ranges::find_if(
+      operators, [](const json::value& op) { return op.at("type") == "Transpose"; });
+  ASSERT_NE(transpose, operators.end());
+  transpose->as_object()["fused_into"] = "nothing";
+  EXPECT_THAT(verdict_on(plan), is_refused_for("differs from how its input is held"));
+}
+
+TEST_F(CheckTest, AcceptsEntriesThatAreSpelledOtherwise) {
+  json::value plan = solve(mlp, "--mesh x=4 --dim batch=4096");
+  json::object& first = plan.at_pointer("/operators/0").as_object();
+  const json::value name = first.at("name");
+  first.erase("name");
+  first["name"] = name;
+  first["remark"] = 1;
+  EXPECT_THAT(verdict_on(plan), AllOf(StartsWith("The plan is valid"),
+                                      HasSubstr("no such field for this plan: remark")));
+}
+
 TEST_F(CheckTest, OnlyAdviceOfAnOlderVersionMayDiffer) {
   const json::value plan =
       solve(mlp, "--mesh x=4 --dim batch=65536 --pin *.weight=_,_" + kFlatRates);

@@ -200,6 +200,16 @@ TEST_F(Choices, ASearchOverMeshesResumesFromItsCheckpoint) {
   EXPECT_TRUE(without_run(resumed) == unbroken);
 }
 
+TEST_F(Choices, TheSummarySuggestsMicroBatchesOnlyIfTheWholeBatchDidNotFit) {
+  const auto summary_with = [&](const std::string& more) {
+    return try_solving(llama(2), "--dim batch=8,sequence=2048 --memory 1MiB " + more).output;
+  };
+  const auto suggests = HasSubstr("try --micro-batches auto");
+  EXPECT_THAT(summary_with("--mesh data=1"), suggests);
+  EXPECT_THAT(summary_with("--mesh data=2"), AllOf(suggests, HasSubstr("--stages auto")));
+  EXPECT_THAT(summary_with("--mesh data=2 --micro-batches 2"), testing::Not(suggests));
+}
+
 TEST_F(Choices, TheSummarySpeaksOfTokensUtilisationAndRecipes) {
   EXPECT_THAT(try_with("").output,
               AllOf(HasSubstr("Tokens per second"), HasSubstr("MFU"), HasSubstr("exposed"),

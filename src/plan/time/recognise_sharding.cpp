@@ -70,7 +70,7 @@ class OperatorRecogniser {
 
   // Appends those of the kernels that end in the chunk, in order.
   void find_strategies(std::vector<Strategy>& strategies) {
-    for (OperatorId id = range_.first; id < range_.end; ++id) entries_[id];
+    for (OperatorId id = range_.first; id < range_.end; ++id) entries_[id];  // Checks the names.
     for (OperatorId id = range_.first; id < range_.end; ++id) {
       const std::optional<NodeId> node = kernels_.number_of(id);
       if (node && model_.step().nodes[*node].subject == id)
