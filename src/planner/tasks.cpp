@@ -43,29 +43,6 @@ double estimated_work(const PlannerNode& node) {
   return fixed + by_mesh * tables * (1 + 1 / static_cast<double>(node.micro_batches));
 }
 
-// Collective. Each group's first rank sends its outcomes to all ranks.
-std::vector<TaskOutcome> of_all_groups(std::vector<TaskOutcome> own, const RankGroup& group,
-                                       const Communicator& ranks) {
-  if (group.ranks.size() == ranks.size()) return own;
-  if (group.ranks.rank() > 0) own.clear();
-  std::vector<Buffer> messages;
-  for (TaskOutcome& outcome : own) {
-    Buffer& message = messages.emplace_back();
-    pack(outcome.index, message);
-    pack(to_bytes(std::move(outcome.node)), message);
-  }
-  std::vector<TaskOutcome> all;
-  for (const Buffer& message : ranks.all_gather(std::move(messages))) {
-    std::span<const std::byte> bytes = message;
-    std::size_t index = 0;
-    Buffer node;
-    unpack(bytes, index);
-    unpack(bytes, node);
-    all.push_back({index, node_from_bytes(node)});
-  }
-  return all;
-}
-
 }  // namespace
 
 std::vector<TaskOutcome> run_tasks(const std::vector<PlannerNode>& nodes, const PlannerInput& input,
@@ -82,7 +59,7 @@ std::vector<TaskOutcome> run_tasks(const std::vector<PlannerNode>& nodes, const 
   if (is_very_large(*input.graph)) work.resize(1);
   const RankGroup group = deal_to_groups(work, ranks);
 
-  std::vector<std::optional<TaskOutcome>> results(group.jobs.size());
+  std::vector<Buffer> results(group.jobs.size());
   const auto run = [&](std::size_t i) {
     SearchSettings own = settings;
     own.deadline = i == 0 && interruption.spares_first_task ? Deadline() : interruption.deadline;
@@ -90,7 +67,9 @@ std::vector<TaskOutcome> run_tasks(const std::vector<PlannerNode>& nodes, const 
     const std::size_t index = pending[group.jobs[i]];
     PlannerNode node = nodes[index];
     run_task(node, input, models, own, group.ranks);
-    results[i] = {index, std::move(node)};
+    if (group.ranks.rank() > 0) return;
+    pack(index, results[i]);
+    pack(to_bytes(std::move(node)), results[i]);
   };
   if (group.ranks.size() == 1 && is_small(*input.graph)) {
     // Isolation keeps a thread that waits within one task from starting on another.
@@ -103,10 +82,16 @@ std::vector<TaskOutcome> run_tasks(const std::vector<PlannerNode>& nodes, const 
   }
 
   std::vector<TaskOutcome> outcomes;
-  for (std::optional<TaskOutcome>& result : results) {
-    if (result) outcomes.push_back(std::move(*result));
+  for (const Buffer& result : ranks.all_gather(std::move(results))) {
+    if (result.empty()) continue;
+    std::span<const std::byte> bytes = result;
+    std::size_t index = 0;
+    Buffer node;
+    unpack(bytes, index);
+    unpack(bytes, node);
+    outcomes.push_back({index, node_from_bytes(node)});
   }
-  return of_all_groups(std::move(outcomes), group, ranks);
+  return outcomes;
 }
 
 }  // namespace shardwright
