@@ -49,7 +49,7 @@ class MinMax {
   // Returns false if the plan's largest function is known already.
   bool note(const std::vector<Strategy>& plan) {
     const Accountant accountant(model_, plan, ranks_);
-    const std::vector<PartAccount> accounts = accountant.accounts();
+    const std::vector<PartAccount>& accounts = accountant.accounts();
     plans_.push_back(plan);
     totals_.emplace_back();
     for (const PartAccount& account : accounts) totals_.back().push_back(account.totals);

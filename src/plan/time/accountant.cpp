@@ -224,13 +224,14 @@ std::vector<Accountant::AccountOfPart> Accountant::accounts_of(std::size_t run) 
   return accounts;
 }
 
-std::vector<PartAccount> Accountant::accounts() const {
-  std::vector<PartAccount> parts(model_.deployment().schedule().part_count());
+const std::vector<PartAccount>& Accountant::accounts() const {
+  if (!accounts_.empty()) return accounts_;
+  accounts_.resize(model_.deployment().schedule().part_count());
   for (const auto& [part, account] : share_out_and_join(
            run_count_of(step_), ranks_, [&](std::size_t run) { return accounts_of(run); })) {
-    parts[part].add(account);
+    accounts_[part].add(account);
   }
-  return parts;
+  return accounts_;
 }
 
 StepTime Accountant::step_time(std::span<const PartAccount> accounts) const {

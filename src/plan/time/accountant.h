@@ -46,7 +46,7 @@ class Accountant {
   StepTime step_time(std::span<const PartAccount> accounts) const;
 
   // These two are collective.
-  std::vector<PartAccount> accounts() const;
+  const std::vector<PartAccount>& accounts() const;
   // The points must rise.
   std::vector<MemoryByKind> memory_at(std::span<const TimePoint> points) const;
 
@@ -88,7 +88,8 @@ class Accountant {
   SlowerPaths slower_;
   std::vector<PricedEdges> edges_;  // For each of `runs_`.
   SharedProfile profile_;
-  std::vector<SharedProfile::Point> peaks_;  // By stage.
+  std::vector<SharedProfile::Point> peaks_;    // By stage.
+  mutable std::vector<PartAccount> accounts_;  // Empty until they are first asked for.
 };
 
 }  // namespace shardwright

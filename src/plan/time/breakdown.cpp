@@ -5,7 +5,7 @@ namespace shardwright {
 Breakdown break_down(const Accountant& accountant) {
   const Deployment& deployment = accountant.model().deployment();
   const double stages = deployment.pipeline.stages;
-  const std::vector<PartAccount> accounts = accountant.accounts();
+  const std::vector<PartAccount>& accounts = accountant.accounts();
   PartAccount all;
   for (const PartAccount& part : accounts) all.add(part);
   Breakdown result{all.model_flops, all.compute_seconds / stages, all.communication_seconds};

@@ -64,7 +64,7 @@ PipelineFigures describe_pipeline(const Accountant& accountant,
   const TimeModel& model = accountant.model();
   const Schedule schedule = model.deployment().schedule();
   const auto count = static_cast<double>(schedule.micro_batches);
-  const std::vector<PartAccount> accounts = accountant.accounts();
+  const std::vector<PartAccount>& accounts = accountant.accounts();
   const StepTime time = accountant.step_time(accounts);
   PipelineFigures figures{{}, {}, time.makespan_seconds};
 
