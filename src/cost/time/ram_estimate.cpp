@@ -3,8 +3,8 @@
 namespace shardwright {
 
 double ram_for_graph(std::size_t operator_count, int rank_count) {
-  constexpr double kBytesOnEveryRank = 90;
-  constexpr double kBytesOnOneRank = 240;
+  constexpr double kBytesOnEveryRank = 60;
+  constexpr double kBytesOnOneRank = 280;
   return (kBytesOnEveryRank + kBytesOnOneRank / rank_count) * static_cast<double>(operator_count);
 }
 
