@@ -17,6 +17,23 @@ kill_host() {
   done
 }
 
+# Returns when the host can reach the first one again, and what ran on it has ended by itself. A
+# daemon of Open MPI that starts sooner may die, and then mpirun waits for it for ever.
+reconnect_host() {
+  local tenths
+  ip link set "$1" up
+  for ((tenths = 0; tenths < 600; tenths++)); do
+    # Nothing listens on this port, so a refusal is the first host's answer.
+    if [[ -z $(ip netns pids "$1") &&
+      $(LC_ALL=C ip netns exec "$1" bash -c ': </dev/tcp/host1/1' 2>&1) == *refused* ]]; then
+      return
+    fi
+    sleep 0.1
+  done
+  echo "$1 has not recovered" >&2
+  return 1
+}
+
 remove_hosts() {
   local status=$? host
   ((status == 0)) || tail -n 30 "$HOSTS_FOLDER"/*.log >&2 || true

@@ -46,7 +46,7 @@ survive() {
   "${@:2}"
   wait $! || status=$?
   ((status != 0 && status != 124)) # The latter is that of a timeout.
-  ip link set host3 up
+  reconnect_host host3
   rounds=$(($(saved_rounds "$name.h5") + 5))
   solve_on_hosts "$name" "${saving[@]}" --rounds "$rounds"
   grep -q '^Resumed after round' "$name.log"
