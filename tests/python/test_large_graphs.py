@@ -74,7 +74,7 @@ class TooLittleRam(ProgramCase):
             ).stderr
             self.assertRegex(
                 error,
-                r"model: its graph needs about 0.01 GB of RAM on each rank, but "
+                r"model: its graph needs about 0.0096 GB of RAM on each rank, but "
                 "the 2 on a host each have 0.005 GB; start fewer ranks",
             )
 
