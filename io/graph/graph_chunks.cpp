@@ -44,8 +44,8 @@ void add_packet(const ChunkPacket& packet, DimensionBindings& dimensions, NamedG
 
 }  // namespace
 
-// The chunks go in batches, so that no rank holds the packets of all. In a batch, each rank has as
-// many turns as keep its threads busy.
+// The chunks go in batches, so that no rank holds the packets of all. A batch is rounded up so that
+// all ranks have equally many turns in it, and a rank's threads share out its turns.
 void read_chunks(std::size_t chunk_count, const ChunkReader& read, const Communicator& ranks,
                  DimensionBindings& dimensions, NamedGraph& graph) {
   constexpr std::size_t kChunksInBatch = 64;
