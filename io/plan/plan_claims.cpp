@@ -26,9 +26,10 @@ constexpr std::array<std::string_view, 7> kAdvisoryFields{"simulated_communicati
                                                           "seconds_by_layer",
                                                           "memory_over_step"};
 
-// The fields that no FieldSink is given. `check_plan` has judged all but the last.
-constexpr std::array<std::string_view, 7> kOutlineFields{
-    "format", "status", "cost", "lower_bound", "peak_memory", "memory_limit", "run"};
+// The fields that no FieldSink is given. `check_plan` has judged all but the last two, which are
+// for people to read.
+constexpr std::array<std::string_view, 8> kOutlineFields{
+    "format", "status", "cost", "lower_bound", "peak_memory", "memory_limit", "reason", "run"};
 
 // Where a claim and the truth first differ. The path is built as the comparison returns.
 struct Difference {

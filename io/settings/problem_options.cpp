@@ -42,9 +42,9 @@ void expect_valid(ProblemOptions options) {
   }
   if (options.cost_model != CostModel::time && options.step != StepOptions()) {
     throw InputError(
-        fmt::format("only the time cost model takes {}; leave that out, and pin a strategy in "
-                    "graph JSON",
-                    option_names(option_rows(options.step))));
+        fmt::format("only the time cost model takes {}; leave that out{}",
+                    option_names(option_rows(options.step)),
+                    options.step.pins.empty() ? "" : ", and pin a strategy in graph JSON"));
   }
   // These throw for what they cannot take.
   if (options.step.attention) index_of_choice("attention", "flash eager", *options.step.attention);

@@ -131,7 +131,8 @@ class Solver {
       take(std::make_unique<ContestSearch>(*problem, instance.options().memory_limit_bytes,
                                            settings, ranks_, request_.on_warning));
     } else if (instance.model()->launcher) {
-      search_ = std::make_unique<LauncherSearch>(memo_.model_input(), settings, ranks_);
+      search_ = std::make_unique<LauncherSearch>(memo_.model_input(), settings, ranks_,
+                                                 request_.on_warning);
     } else {
       take(make_planner(settings));
     }

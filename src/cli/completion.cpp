@@ -12,7 +12,7 @@ namespace {
 
 // This form of quoting means the same in bash, zsh and fish.
 std::string single_quoted(std::string_view text) {
-  return "'" + boost::replace_all_copy(std::string(text), "'", R"('\'')") + "'";
+  return fmt::format("'{}'", boost::replace_all_copy(std::string(text), "'", R"('\'')"));
 }
 
 // Where the script offers no words, bash falls back on file names.

@@ -57,6 +57,13 @@ Flags search_flags(Flags flags) {
   return flags;
 }
 
+// For a command that takes only some of an option's usual values.
+void narrow(Flags& flags, std::string_view name, std::string help, std::string choices) {
+  Flag& flag = *std::ranges::find(flags, name, &Flag::name);
+  flag.help = std::move(help);
+  flag.choices = std::move(choices);
+}
+
 CommandPage solve_page() {
   const Flags own{{"output", "FILE",
                    "write the plan to this file, as HDF5 if it ends in .h5; - is standard output"}};
@@ -77,19 +84,24 @@ a contest problem, plain or gzipped. Under mpirun, the ranks share the work.)",
 CommandPage frontier_page() {
   const Flags own{{"output", "FOLDER", "write the plans to this folder"},
                   {"points", "N", "at most so many plans (8)"}};
+  Flags flags = search_flags(own);
+  std::erase_if(flags, [](const Flag& flag) { return flag.name == "for"; });
+  narrow(flags, "devices", "the number of devices, which leaves the mesh to the solver", "");
+  narrow(flags, "cost-model", "only time", "time");
   return {"frontier",
           "INPUT [-o FOLDER]",
           "Trade step time against memory",
           R"(Finds plans from the fastest that fits down to the smallest. The time limit is
-for all of them.)",
+for all of them. For a launcher, use solve --for with each --memory instead.)",
           "  shardwright frontier model.onnx --mesh data=4,model=2 --points 4 -o plans",
-          joined({search_flags(own)})};
+          joined({flags})};
 }
 
 CommandPage scaling_page() {
   Flags flags = search_flags({});
   std::erase_if(flags,
                 [](const Flag& flag) { return flag.name == "mesh" || flag.name == "devices"; });
+  narrow(flags, "cost-model", "only time", "time");
   const Flags own{{"devices", "N,N,...", "the numbers of devices, such as 64,128,256"},
                   {"output", "FOLDER", "write the plans to this folder"}};
   return {"scaling",
@@ -114,6 +126,8 @@ CommandPage predict_page() {
                                      "schedule", "chunks",        "shard-gradients"};
   std::erase_if(flags,
                 [&](const Flag& flag) { return std::ranges::count(kSaidByRecipe, flag.name) > 0; });
+  narrow(flags, "devices", "the number of devices, from which a missing dp follows", "");
+  narrow(flags, "cost-model", "only time", "time");
   return {"predict",
           "INPUT --recipe RECIPE | INPUT --from FILE | --runs TABLE",
           "Predict the step time and memory of a layout that you give",

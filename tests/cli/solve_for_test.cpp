@@ -63,6 +63,38 @@ TEST_F(SolveFor, SaysWhyThereIsNoLayout) {
   EXPECT_EQ(plan().at("status"), "infeasible");
 }
 
+TEST_F(SolveFor, NamesTheOptionThatLeavesNoLayout) {
+  for (const auto& [options, option] :
+       {std::pair{"--for deepspeed --stages 2", "--stages"},
+        {"--for deepspeed --recompute selective", "--recompute"},
+        {"--for deepspeed --micro-batches 7", "--micro-batches"},
+        {"--for megatron --stages 2 --schedule zb-v", "--schedule"}}) {
+    const Outcome outcome = try_solving(fmt::format("--devices 8 {}", options));
+    EXPECT_EQ(outcome.status, 3) << options;
+    EXPECT_THAT(outcome.output, HasSubstr(fmt::format("on 8 devices with the given {}", option)));
+  }
+}
+
+TEST_F(SolveFor, WarnsOfAScheduleThatItCannotRun) {
+  EXPECT_THAT(try_solving("--for megatron --devices 8 --schedule zb-v").errors,
+              HasSubstr("no pipeline with the given --schedule"));
+  EXPECT_THAT(try_solving("--for megatron --devices 8 --schedule 1f1b").errors,
+              Not(HasSubstr("--schedule")));
+}
+
+TEST_F(SolveFor, CheckOfARecipeThatDoesNotFitLeavesNothingUnverified) {
+  const std::string recipe = "--recipe dp=2 --time-limit 0.1 -o large.json";
+  ASSERT_EQ(run(0, fmt::format("predict {} {} {}", word(llama), step, recipe)).status, 3);
+  EXPECT_THAT(run(0, fmt::format("check {} large.json", word(llama))).output,
+              AllOf(HasSubstr("it does not fit"), Not(HasSubstr("Not verified"))));
+}
+
+TEST_F(SolveFor, AFrontierIsForOneNumberOfDevices) {
+  const Outcome outcome = run(0, fmt::format("frontier {} {} --devices fewest", word(llama), step));
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.errors, HasSubstr("for one number of devices"));
+}
+
 TEST_F(SolveFor, RefusesWhatItCannotDo) {
   for (const auto& [options, cause] :
        {std::pair{"--for nemo --devices 8", "--for must be megatron"},

@@ -128,9 +128,8 @@ ResolvedRequest resolve(const FrontierRequest& request, const Communicator& rank
     if (request.point_count < 2 || request.point_count > kMostPoints) {
       throw InputError(fmt::format("--points must be from 2 to {}", kMostPoints));
     }
-    if (request.solve.problem.step.launcher) {
-      throw InputError(
-          "a frontier is one of free plans; leave out --for, or solve with each --memory");
+    if (request.solve.problem.devices == ProblemOptions::kFewestDevices) {
+      throw InputError("a frontier is for one number of devices; give that with --devices");
     }
   });
   return resolve_for_folder(request.solve, "a frontier", ranks);

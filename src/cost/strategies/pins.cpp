@@ -50,8 +50,9 @@ void Pins::add(const std::string& text) {
                                           to_string(graph_.tensor(misfits[0]).shape));
   if (!has_match)
     throw InputError(example + "; write one entry for each dimension, with _ for whole");
-  warnings_.push_back(
-      fmt::format("--pin '{}' skips {} of another rank: {}", text, misfits.size(), example));
+  warnings_.push_back(fmt::format(
+      "--pin '{}' skips {} of the tensors that it matches, for their number of dimensions: {}",
+      text, misfits.size(), example));
 }
 
 std::vector<TensorId> Pins::roots() const {

@@ -27,12 +27,14 @@ constexpr double kSameSeconds = 1e-6;  // As a share. Sums in different orders d
 }  // namespace
 
 LauncherSearch::LauncherSearch(PlannerInput input, const SearchSettings& settings,
-                               const Communicator& ranks)
+                               const Communicator& ranks, const Warn& warn)
     : input_(std::move(input)), gap_(settings.gap), ranks_(ranks) {
   ranks.fail_together([&] {
     try {
       const TimeModel& model = models_.unsplit(1, Recompute::never, true);
       space_.emplace(input_, model);
+      if (const auto warning = space_->warning_of_unused_schedule(); warning && warn)
+        warn(*warning);
       pricer_.emplace(models_, *space_, model.analysis().batching.batch_size());
       for (GivenRecipe& split : space_->splits()) {
         const double seconds = pricer_->least_seconds_of(split);

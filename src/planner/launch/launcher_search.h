@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <set>
+#include "base/warn.h"
 #include "planner/launch/recipe_pricer.h"
 #include "planner/plan_search.h"
 
@@ -16,7 +17,8 @@ namespace shardwright {
 class LauncherSearch final : public PlanSearch {
  public:
   // Collective. Throws an InputError on all ranks.
-  LauncherSearch(PlannerInput input, const SearchSettings& settings, const Communicator& ranks);
+  LauncherSearch(PlannerInput input, const SearchSettings& settings, const Communicator& ranks,
+                 const Warn& warn = {});
   LauncherSearch(const LauncherSearch&) = delete;
   LauncherSearch& operator=(const LauncherSearch&) = delete;
 

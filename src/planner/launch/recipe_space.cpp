@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "plan/text/text.h"
 #include "planner/meshes.h"
 #include "schedule/simulation.h"
 #include "shardwright/error.h"
@@ -131,12 +132,55 @@ std::vector<Schedule> RecipeSpace::schedules_of(GivenRecipe recipe) const {
   return schedules;
 }
 
+bool RecipeSpace::has_recipe(std::int64_t least_stages) const {
+  const auto has_schedule = [&](const GivenRecipe& one) { return !schedules_of(one).empty(); };
+  return std::ranges::any_of(splits(), [&](const GivenRecipe& split) {
+    return split.stages >= least_stages && std::ranges::any_of(storages_of(split), has_schedule);
+  });
+}
+
+RecipeSpace RecipeSpace::with_any_schedule() const {
+  RecipeSpace wider = *this;
+  wider.input_.pipelines = {.stages = input_.pipelines.stages};
+  return wider;
+}
+
+// An option without which this empty space would have a recipe.
+std::optional<std::string_view> RecipeSpace::option_that_leaves_none() const {
+  if (with_any_schedule().has_recipe()) return "--schedule or --chunks";
+  const auto has_recipe_after = [&](const auto& widen) {
+    RecipeSpace wider = *this;
+    widen(wider.input_);
+    return wider.has_recipe();
+  };
+  if (has_recipe_after([](PlannerInput& in) { in.deployment.recompute = Recompute::by_layer; })) {
+    return "--recompute";
+  }
+  if (has_recipe_after([](PlannerInput& in) { in.chooses_micro_batches = true; })) {
+    return "--micro-batches";
+  }
+  if (input_.chooses_mesh &&
+      has_recipe_after([](PlannerInput& in) { in.pipelines.stages.reset(); })) {
+    return "--stages";
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> RecipeSpace::warning_of_unused_schedule() const {
+  const PipelineChoice& given = input_.pipelines;
+  if (given.stages || !(given.kind || given.chunks)) return std::nullopt;
+  if (has_recipe(2) || !with_any_schedule().has_recipe(2)) return std::nullopt;
+  return fmt::format(
+      "{} can run no pipeline with the given --schedule or --chunks, so the plan has no stages; "
+      "leave that out",
+      rules_.title);
+}
+
 std::optional<std::string> RecipeSpace::reason_for_emptiness() const {
-  const std::vector<GivenRecipe> all = splits();
-  for (const GivenRecipe& split : all) {
-    for (const GivenRecipe& recipe : storages_of(split)) {
-      if (!schedules_of(recipe).empty()) return std::nullopt;
-    }
+  if (has_recipe()) return std::nullopt;
+  if (const std::optional<std::string_view> option = option_that_leaves_none()) {
+    return fmt::format("{} can run no layout on {} with the given {}; leave that out", rules_.title,
+                       plural(input_.device_count(), "device"), *option);
   }
   return fmt::format(
       "no degrees for {} devices obey the rules of {} and the options, with a dp that divides the "

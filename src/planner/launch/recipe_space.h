@@ -13,7 +13,7 @@ namespace shardwright {
 // whole recipes, so the first two lists have entries that lead to none.
 class RecipeSpace {
  public:
-  // `model` may be on any mesh. The arguments must outlive it. Throws an InputError if the launcher
+  // `model` may be on any mesh. `input` must outlive it. Throws an InputError if the launcher
   // cannot run the job at all.
   RecipeSpace(const PlannerInput& input, const TimeModel& model);
 
@@ -33,14 +33,19 @@ class RecipeSpace {
   std::vector<Schedule> schedules_of(GivenRecipe recipe) const;
   // Why there is no recipe at all, if that is so.
   std::optional<std::string> reason_for_emptiness() const;
+  // A warning if the given schedule or chunks rule out all pipelines, but not the other recipes.
+  std::optional<std::string> warning_of_unused_schedule() const;
 
  private:
   std::vector<GivenRecipe> degrees() const;
   void add_expert_degrees(GivenRecipe recipe, std::vector<GivenRecipe>& all) const;
   std::vector<Recompute> recomputations() const;
   bool may_run(const GivenRecipe& split) const;
+  bool has_recipe(std::int64_t least_stages = 1) const;
+  RecipeSpace with_any_schedule() const;
+  std::optional<std::string_view> option_that_leaves_none() const;
 
-  const PlannerInput& input_;
+  PlannerInput input_;
   const LauncherRules& rules_;
   Job job_;
   LayerCuts layers_;
