@@ -32,7 +32,6 @@ struct SharedInput {
 // together, as in read_on_every_rank. `expect_room` must give all ranks the same answer.
 SharedInput read_input_in_shares(const std::filesystem::path& path,
                                  const std::map<std::string, std::int64_t>& dimensions,
-                                 const Communicator& ranks,
-                                 const SizeCheck& expect_room = accept_any_size);
+                                 const Communicator& ranks, const SizeCheck& expect_room);
 
 }  // namespace shardwright

@@ -1,6 +1,11 @@
 #include "io/graph/graph_chunks.h"
 
-#include "partition/mpi/share_out.h"
+#include <tbb/parallel_for_each.h>
+
+#include <algorithm>
+
+#include "base/lazy_list.h"
+#include "shardwright/error.h"
 
 namespace shardwright {
 namespace {
@@ -8,6 +13,7 @@ namespace {
 // What a chunk holds. Like layers share their forms and the text of their names, so a node takes
 // about 40 bytes here.
 struct ChunkPacket {
+  std::size_t chunk = 0;
   ListPacket<Tensor> sources;
   ListPacket<NamedNode> nodes;
   Declarations::Packet declarations;
@@ -15,15 +21,15 @@ struct ChunkPacket {
   std::optional<std::string> error;
 
   static auto fields(auto& self) {
-    return std::tie(self.sources, self.nodes, self.declarations, self.found_dimensions, self.error);
+    return std::tie(self.chunk, self.sources, self.nodes, self.declarations, self.found_dimensions,
+                    self.error);
   }
 };
 
-ChunkPacket read_packet(std::size_t chunk, const ChunkReader& read, DimensionBindings dimensions) {
-  ChunkPacket packet;
+void fill(ChunkPacket& packet, const ChunkReader& read, DimensionBindings dimensions) {
   try {
     NamedGraph part;
-    read(chunk, dimensions, part);
+    read(packet.chunk, dimensions, part);
     packet.sources = part.sources.packet();
     packet.nodes = part.nodes.packet();
     packet.declarations = part.declarations.packet();
@@ -31,7 +37,6 @@ ChunkPacket read_packet(std::size_t chunk, const ChunkReader& read, DimensionBin
   } catch (const InputError& error) {
     packet.error = error.what();
   }
-  return packet;
 }
 
 void add_packet(const ChunkPacket& packet, DimensionBindings& dimensions, NamedGraph& graph) {
@@ -49,17 +54,19 @@ void add_packet(const ChunkPacket& packet, DimensionBindings& dimensions, NamedG
 void read_chunks(std::size_t chunk_count, const ChunkReader& read, const Communicator& ranks,
                  DimensionBindings& dimensions, NamedGraph& graph) {
   constexpr std::size_t kChunksInBatch = 64;
-  const auto rank_count = static_cast<std::size_t>(ranks.size());
-  const std::size_t turns = (std::min(chunk_count, kChunksInBatch) + rank_count - 1) / rank_count;
-  for (std::size_t first = 0; first < chunk_count; first += turns * rank_count) {
-    const std::vector<ChunkPacket> by_rank =
-        share_out(turns * rank_count, ranks, [&](std::size_t index) {
-          const std::size_t chunk = first + index % turns * rank_count + index / turns;
-          return chunk < chunk_count ? read_packet(chunk, read, dimensions) : ChunkPacket();
-        });
-    for (std::size_t i = 0; i < by_rank.size(); ++i) {
-      add_packet(by_rank[i % rank_count * turns + i / rank_count], dimensions, graph);
+  const ChunkShare share{static_cast<std::size_t>(ranks.rank()),
+                         static_cast<std::size_t>(ranks.size())};
+  const std::size_t batch_length =
+      (kChunksInBatch + share.reader_count - 1) / share.reader_count * share.reader_count;
+  for (std::size_t first = 0; first < chunk_count; first += batch_length) {
+    std::vector<ChunkPacket> packets;
+    for (std::size_t chunk = first; chunk < std::min(first + batch_length, chunk_count); ++chunk) {
+      if (share.has_turn_at(chunk)) packets.emplace_back().chunk = chunk;
     }
+    tbb::parallel_for_each(packets, [&](ChunkPacket& packet) { fill(packet, read, dimensions); });
+    packets = ranks.all_gather(std::move(packets));
+    std::ranges::sort(packets, {}, &ChunkPacket::chunk);
+    for (const ChunkPacket& packet : packets) add_packet(packet, dimensions, graph);
   }
 }
 

@@ -13,6 +13,6 @@ TransformerConfig read_transformer_config(const JsonField& document);
 
 // That model's graph, with its quantised weights marked, and warnings of what it leaves out.
 Graph graph_of_config(const JsonField& document, DimensionBindings& dimensions,
-                      const SizeCheck& expect_room = accept_any_size);
+                      const SizeCheck& expect_room);
 
 }  // namespace shardwright

@@ -32,8 +32,9 @@ struct ChunkShare {
   std::size_t reader = 0;
   std::size_t reader_count = 1;
 
+  bool has_turn_at(std::size_t chunk) const { return chunk % reader_count == reader; }
   bool has_entry(std::size_t index) const {
-    return index < kChunkLength || index / kChunkLength % reader_count == reader;
+    return index < kChunkLength || has_turn_at(index / kChunkLength);
   }
 };
 
