@@ -22,7 +22,6 @@ class NameMap {
     const auto index = code ? indices_.find(*code) : indices_.end();
     return index == indices_.end() ? nullptr : &values_[*index];
   }
-  bool contains(std::string_view name) const { return find(name) != nullptr; }
   // Calls `visit(name, value)` for each entry, in the order in which they were added.
   void for_each(const auto& visit) const {
     for (std::size_t i = 0; i < values_.size(); ++i) visit((*names_)[i], values_[i]);

@@ -101,7 +101,7 @@ TEST(NameMap, AgreesWithAStandardMapAlsoAfterAMove) {
   moved = std::move(first);
   for (std::size_t i = 0; i < kLongerThanTail; ++i) {
     const std::string name = random_name(random);
-    ASSERT_EQ(moved.contains(name), expected.contains(name)) << name;
+    ASSERT_EQ(moved.find(name) != nullptr, expected.contains(name)) << name;
   }
 }
 

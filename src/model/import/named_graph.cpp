@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 
 #include "model/import/loops.h"
 #include "model/import/sequences.h"
@@ -43,7 +44,8 @@ class Linker {
   struct Visit {
     std::size_t index = 0;
     Node node;
-    std::size_t next_input = 0;
+    // What the needs found so far stand for. Null for an input that is left out.
+    boost::container::small_vector<const Value*, 4> found = {};
   };
   // A node's name, inputs and results in the graph.
   struct Placement {
@@ -106,8 +108,8 @@ class Linker {
   // all that its body reads. The nodes of an If's branch ask for themselves.
   static const std::string* next_need(const Visit& visit) {
     const Node& node = visit.node;
-    if (visit.next_input < node.inputs.size()) return &node.inputs[visit.next_input];
-    const std::size_t capture = visit.next_input - node.inputs.size();
+    if (visit.found.size() < node.inputs.size()) return &node.inputs[visit.found.size()];
+    const std::size_t capture = visit.found.size() - node.inputs.size();
     return node.type_name != "If" && capture < node.captures.size() ? &node.captures[capture]
                                                                     : nullptr;
   }
@@ -122,15 +124,16 @@ class Linker {
       states_[path.back().index] = State::on_path;
       const std::string* input = next_need(path.back());
       if (input == nullptr) {
-        add(node);
+        add(path.back());
         states_[path.back().index] = State::added;
         path.pop_back();
         continue;
       }
       // An input is checked again after its producer has been added, since adding an If only makes
       // its branch the new producer.
-      if (input->empty() || scope_.find(*input) != nullptr) {
-        ++path.back().next_input;
+      const Value* value = input->empty() ? nullptr : scope_.find(*input);
+      if (input->empty() || value != nullptr) {
+        path.back().found.push_back(value);
         continue;
       }
       const std::uint32_t* producer = producer_of(*input);
@@ -158,7 +161,8 @@ class Linker {
                     fmt::join(names, "' reads '"), names.front()));
   }
 
-  void add(const Node& node) {
+  void add(const Visit& visit) {
+    const Node& node = visit.node;
     if (node.type_name == kCrossEntropy) {
       throw InputError(
           fmt::format("operator '{}': the type {} is that of the loss which training appends; "
@@ -168,7 +172,7 @@ class Linker {
     if (!node.bodies.empty()) {
       naming_node(node, [&] { add_control_flow(node); });
     } else if (!naming_node(node, [&] { return add_if_on_sequences(node, scope_); })) {
-      bind_results(node, add_operator(node));
+      bind_results(node, add_operator(node, placement_of(visit)));
     }
     for (const std::string& name : node.outputs) {
       if (!declarations_.has(name)) continue;
@@ -215,11 +219,15 @@ class Linker {
     }
   }
 
-  Placement placement_of(const Node& node) const {
+  Placement placement_of(const Visit& visit) const {
+    const Node& node = visit.node;
     Placement placement{scope_.name_in_graph(node.name)};
-    for (const std::string& name : node.inputs) {
-      placement.inputs.push_back(
-          name.empty() ? kNoTensor : naming_node(node, [&] { return scope_.tensor_named(name); }));
+    placement.inputs.reserve(node.inputs.size());
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value* value = visit.found[i];
+      placement.inputs.push_back(value == nullptr ? kNoTensor : naming_node(node, [&] {
+        return tensor_in(*value, node.inputs[i]);
+      }));
     }
     for (const std::string& name : node.outputs) {
       placement.results.push_back(scope_.name_of_result(name));
@@ -229,8 +237,7 @@ class Linker {
 
   // Adds an operator by its rule if that can infer the shapes, and otherwise with the shapes that
   // the file declares.
-  Operator add_operator(const Node& node) {
-    const Placement placement = placement_of(node);
+  Operator add_operator(const Node& node, const Placement& placement) {
     if (find_operator_type(node.type_name) == nullptr && has_declared_results(node)) {
       return add_as_declared(node, placement);
     }

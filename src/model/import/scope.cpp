@@ -4,6 +4,13 @@
 
 namespace shardwright::linking {
 
+TensorId tensor_in(const Value& value, const std::string& name) {
+  if (const auto* id = std::get_if<TensorId>(&value)) return *id;
+  throw InputError(fmt::format(
+      "it needs a tensor, but '{}' is {}; correct the graph", name,
+      std::holds_alternative<EmptyOptional>(value) ? "an empty optional" : "a sequence"));
+}
+
 std::string Target::made_up_name(const std::string& wish) {
   if (!tensor_names) {
     tensor_names.emplace();
@@ -23,6 +30,7 @@ Scope::Scope(const Scope& outer, const Node& loop, std::int64_t iteration)
       prefix_in_graph_(fmt::format("{}/{}/", outer.name_in_graph(loop.name), iteration)) {}
 
 std::string Scope::name_in_graph(const std::string& name) const {
+  if (!is_iteration()) return name;
   return prefix_in_graph_ +
          name.substr(name.starts_with(prefix_in_file_) ? prefix_in_file_.size() : 0);
 }
@@ -60,11 +68,7 @@ const Value& Scope::value_named(const std::string& name) const {
 }
 
 TensorId Scope::tensor_named(const std::string& name) const {
-  const Value& value = value_named(name);
-  if (const auto* id = std::get_if<TensorId>(&value)) return *id;
-  throw InputError(fmt::format(
-      "it needs a tensor, but '{}' is {}; correct the graph", name,
-      std::holds_alternative<EmptyOptional>(value) ? "an empty optional" : "a sequence"));
+  return tensor_in(value_named(name), name);
 }
 
 const Sequence& Scope::sequence_named(const std::string& name) const {

@@ -25,6 +25,9 @@ struct EmptyOptional {};
 // What a name stands for. An optional that has a value is that value.
 using Value = std::variant<TensorId, SharedSequence, EmptyOptional>;
 
+// Throws an InputError if the value of this name is no tensor.
+TensorId tensor_in(const Value& value, const std::string& name);
+
 // The graph while it grows, which all scopes share.
 struct Target {
   // These two return the name, with a number appended if a tensor has it already.
