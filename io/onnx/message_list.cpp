@@ -4,15 +4,22 @@
 
 #include <utility>
 
+#include "base/pack.h"
 #include "io/json/json_list.h"
 #include "io/limits.h"
-#include "partition/mpi/pack.h"
 
 namespace shardwright {
 namespace {
 
 // An everyday model has no more, and is spared the time.
 constexpr std::size_t kUncompressedChunks = 32;
+
+struct NumberedChunk {
+  std::size_t number = 0;
+  std::string bytes;
+
+  static auto fields(auto& self) { return std::tie(self.number, self.bytes); }
+};
 
 }  // namespace
 
@@ -31,13 +38,12 @@ void MessageList::finish() {
 
 void MessageList::gather(const Communicator& ranks) {
   if (share_.reader_count == 1) return;
-  std::vector<std::string> own;
-  for (std::size_t i = share_.reader; i < chunks_.size(); i += share_.reader_count) {
-    own.push_back(std::move(chunks_[i]));
-  }
-  auto by_rank = ranks.all_gather(std::vector<std::vector<std::string>>{std::move(own)});
+  std::vector<NumberedChunk> own;
   for (std::size_t i = 0; i < chunks_.size(); ++i) {
-    chunks_[i] = std::move(by_rank[i % by_rank.size()][i / by_rank.size()]);
+    if (share_.has_turn_at(i)) own.push_back({i, std::move(chunks_[i])});
+  }
+  for (NumberedChunk& chunk : ranks.all_gather(std::move(own))) {
+    chunks_[chunk.number] = std::move(chunk.bytes);
   }
   share_ = {};
 }

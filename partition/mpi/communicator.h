@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "partition/mpi/pack.h"
+#include "base/pack.h"
 
 namespace shardwright {
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/team.h"
 #include "partition/mpi/communicator.h"
 #include "shardwright/error.h"
 
@@ -54,5 +55,8 @@ auto share_out_and_join(std::size_t count, const Communicator& ranks, const auto
   }
   return ranks.all_gather(std::move(joined));
 }
+
+// The ranks with their threads. Not collective.
+Team team_of(const Communicator& ranks);
 
 }  // namespace shardwright

@@ -12,6 +12,7 @@
 #include "io/stream/shared_file.h"
 #include "mindspore/price_model.h"
 #include "partition/mpi/cpus.h"
+#include "partition/mpi/share_out.h"
 #include "plan/check_alternatives.h"
 #include "plan/text/text.h"
 #include "plan/time/describe_pipeline.h"
@@ -22,13 +23,13 @@ namespace {
 
 // A plan does not list its cuts, but they follow from the parts of its operators.
 std::unique_ptr<PricedModel> price_as_planned(const std::shared_ptr<const Graph>& graph,
-                                              const ModelPlan& plan) {
+                                              const ModelPlan& plan, const Team& team) {
   Deployment deployment = plan.deployment;
   if (deployment.pipeline.stages > 1) {
     deployment.pipeline.first_blocks =
-        first_blocks_of(TimeModel(graph, deployment), plan.sharding.parts);
+        first_blocks_of(TimeModel(graph, deployment, team), plan.sharding.parts);
   }
-  return price_model(graph, deployment);
+  return price_model(graph, deployment, team);
 }
 
 UnconfirmedFields check_against(Input input, const PlanFile& file, const Communicator& ranks) {
@@ -40,7 +41,7 @@ UnconfirmedFields check_against(Input input, const PlanFile& file, const Communi
   }
   if (model != nullptr) {
     const auto graph = as_priced(std::get<Graph>(std::move(input)), model->deployment);
-    const std::unique_ptr<PricedModel> priced = price_as_planned(graph, *model);
+    const std::unique_ptr<PricedModel> priced = price_as_planned(graph, *model, team_of(ranks));
     const CheckedPlan checked = check_plan(*priced, plan, ranks);
     check_launch(*priced, *model, checked.strategies);
     return file.expect_claims_of(checked.truth, ranks);
@@ -134,11 +135,11 @@ std::string claim_of_status(const Plan& plan) {
   return "the lower bound";
 }
 
-// Lists the claims that only a search could confirm, and the fields that were not looked at.
-void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWriter& out) {
-  out.line("Not verified, since that takes a search; only compared with the plan's other figures:");
-  const auto add = [&](bool is_claimed, std::string_view claim) {
-    if (is_claimed) out.line(fmt::format("  {}", claim));
+// The claims that only a search could confirm.
+std::vector<std::string> claims_of_search(const Plan& plan) {
+  std::vector<std::string> claims;
+  const auto add = [&](bool is_claimed, std::string claim) {
+    if (is_claimed) claims.push_back(std::move(claim));
   };
   add(has_plan(plan.status) || !plan.has_choices(), claim_of_status(plan));
   if (const auto* model = std::get_if<ModelPlan>(&plan.content)) {
@@ -152,6 +153,16 @@ void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWri
     add(!model->frontier.empty(), "the other plans of the frontier");
     add(model->infeasibility.has_value(), "how much memory would do");
   }
+  return claims;
+}
+
+void write_unverified(const Plan& plan, const UnconfirmedFields& fields, TextWriter& out) {
+  const std::vector<std::string> claims = claims_of_search(plan);
+  if (!claims.empty()) {
+    out.line(
+        "Not verified, since that takes a search; only compared with the plan's other figures:");
+  }
+  for (const std::string& claim : claims) out.line("  " + claim);
   if (fields.unknown.empty()) return;
   out.line(fmt::format("Not verified, since this release writes no such field for this plan: {}.",
                        names_text(fields.unknown)));

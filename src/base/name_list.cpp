@@ -70,6 +70,11 @@ void NameList::push_back(Code code) {
   numbers_.push_back(code.number);
 }
 
+std::optional<std::size_t> NameList::position_of_number(std::size_t index) const {
+  if (!numbers_.find(index)) return std::nullopt;
+  return distinct_stems_[stems_[index]].second;
+}
+
 NameList::Packet NameList::packet() const {
   Packet packet;
   for (const auto& [text, position] : distinct_stems_) {

@@ -41,6 +41,8 @@ class NameList {
   Code code_at(std::size_t index) const { return {stems_[index], numbers_[index]}; }
   // A name without a code is not in the list. One with a code may be.
   std::optional<Code> find_code(std::string_view name) const;
+  // Where the name's number begins. Absent if it has none.
+  std::optional<std::size_t> position_of_number(std::size_t index) const;
   Packet packet() const;
 
   // Gives a name its code, without adding it to the list.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
 
+#include "base/checksum.h"
 #include "base/groups.h"
 
 namespace shardwright {
@@ -32,10 +32,9 @@ PackedList::Page PackedList::pack(std::span<const std::uint32_t> values) {
 
 // Pages that only have the same hash are stored apart.
 std::uint32_t PackedList::intern(std::span<const Entry> entries) {
-  const std::string_view text(reinterpret_cast<const char*>(entries.data()), entries.size_bytes());
   const auto first_new = static_cast<std::uint32_t>(entries_.size());
   const auto [known, is_new] =
-      first_entries_.try_emplace(std::hash<std::string_view>()(text), first_new);
+      first_entries_.try_emplace(checksum_of(std::as_bytes(entries)), first_new);
   if (!is_new && std::equal(entries.begin(), entries.end(), &entries_[known->second])) {
     return known->second;
   }
@@ -49,6 +48,22 @@ void PackedList::pack_tail() {
   }
   packed_count_ += tail_.size();
   tail_.clear();
+}
+
+void PackedList::append(const PackedList& other) {
+  if (!tail_.empty()) return append(other, std::identity());
+  std::vector<std::uint32_t> own_first_entries;  // For each of its distinct pages.
+  for (std::size_t first = 0; first < other.entries_.size(); first += kPageLength) {
+    own_first_entries.push_back(intern(std::span(other.entries_).subspan(first, kPageLength)));
+  }
+  const auto anchor_count = static_cast<std::uint32_t>(anchors_.size());
+  for (const Page page : other.pages_) {
+    pages_.push_back(
+        {anchor_count + page.first_anchor, own_first_entries[page.first_entry / kPageLength]});
+  }
+  anchors_.insert(anchors_.end(), other.anchors_.begin(), other.anchors_.end());
+  packed_count_ += other.packed_count_;
+  tail_ = other.tail_;
 }
 
 void PackedList::set(std::size_t index, std::uint32_t value) {
@@ -67,11 +82,20 @@ std::size_t PackedList::bytes() const {
          std::span(anchors_).size_bytes() + std::span(entries_).size_bytes();
 }
 
+void PackedGroups::append(const PackedGroups& other) {
+  for (std::size_t i = 1; i < other.starts_.size(); ++i) {
+    starts_.push_back(values_.size() + other.starts_[i]);
+  }
+  values_.append(other.values_);
+}
+
 PackedGroups PackedGroups::by_key(const PackedList& keys, std::size_t key_count) {
   const Groups<std::uint32_t> indices(key_count, [&](const auto& add) {
-    for (std::uint32_t index = 0; index < keys.size(); ++index) {
-      if (const std::optional<std::uint32_t> key = keys.find(index)) add(*key, index);
-    }
+    std::uint32_t index = 0;
+    keys.for_each([&](std::uint32_t key) {
+      if (key != PackedList::kAbsent) add(key, index);
+      ++index;
+    });
   });
   PackedGroups groups;
   for (std::size_t key = 0; key < key_count; ++key) groups.push_back(indices[key]);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -37,15 +38,35 @@ class PackedList : public IndexedList<PackedList, std::uint32_t> {
     return value == kAbsent ? std::nullopt : std::optional(value);
   }
 
+  // Calls `visit(value)` for each element, in half the time that iterators take.
+  void for_each(const auto& visit) const {
+    for (const Page page : pages_) {
+      const std::uint32_t* const anchors = &anchors_[page.first_anchor];
+      for (const Entry entry : std::span(entries_).subspan(page.first_entry, kPageLength)) {
+        visit(anchors[entry.anchor] + entry.offset);
+      }
+    }
+    for (const std::uint32_t value : tail_) visit(value);
+  }
+
   void push_back(std::uint32_t value) {
     tail_.push_back(value);
     if (tail_.size() == kLongestTail) pack_tail();
+  }
+  // It copies whole pages if this list is empty, or as long as some of a Team's stretches.
+  void append(const PackedList& other);
+  // Appends `change(value)` for each of its values.
+  void append(const PackedList& other, const auto& change) {
+    other.for_each([&](std::uint32_t value) { push_back(change(value)); });
   }
   // Far slower than push_back, since it packs a page again.
   void set(std::size_t index, std::uint32_t value);
 
   // The memory that the elements take.
   std::size_t bytes() const;
+  static auto fields(auto& self) {
+    return std::tie(self.packed_count_, self.pages_, self.anchors_, self.entries_, self.tail_);
+  }
 
  private:
   static constexpr std::size_t kPageLength = 128;
@@ -96,6 +117,9 @@ class PackedGroups {
     for (const std::uint32_t value : group) values_.push_back(value);
     starts_.push_back(values_.size());
   }
+  void append(const PackedGroups& other);
+
+  static auto fields(auto& self) { return std::tie(self.starts_, self.values_); }
 
  private:
   PackedList starts_;

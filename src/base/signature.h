@@ -1,15 +1,17 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
+#include <boost/iterator/indirect_iterator.hpp>
 #include <cstdint>
 #include <cstring>
-#include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <unordered_map>
+#include <vector>
 
 namespace shardwright {
 
@@ -79,18 +81,18 @@ class DistinctValues {
   template <class Given>
   std::uint32_t intern(const Signature& signature, Given&& value) {
     return ids_.get(signature, [&] {
-      values_.push_back(std::forward<Given>(value));
+      values_.push_back(std::make_shared<const Value>(std::forward<Given>(value)));
       return static_cast<std::uint32_t>(values_.size() - 1);
     });
   }
 
-  const Value& operator[](std::uint32_t id) const { return values_[id]; }
+  const Value& operator[](std::uint32_t id) const { return *values_[id]; }
   std::size_t size() const { return values_.size(); }
-  auto begin() const { return values_.begin(); }
-  auto end() const { return values_.end(); }
+  auto begin() const { return boost::make_indirect_iterator(values_.begin()); }
+  auto end() const { return boost::make_indirect_iterator(values_.end()); }
 
  private:
-  std::deque<Value> values_;
+  std::vector<std::shared_ptr<const Value>> values_;  // Quicker to index than a deque.
   Memo<std::uint32_t> ids_;
 };
 

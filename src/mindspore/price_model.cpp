@@ -67,14 +67,14 @@ class FusedByDepth final : public PricedByTime {
 }  // namespace
 
 std::unique_ptr<PricedModel> price_model(std::shared_ptr<const Graph> graph,
-                                         const Deployment& deployment) {
+                                         const Deployment& deployment, const Team& team) {
   if (deployment.cost_model == CostModel::mindspore) {
     return std::make_unique<PricedByMindSpore>(std::move(graph), deployment);
   }
   if (option_values(deployment).fuses_by_depth()) {
-    return std::make_unique<FusedByDepth>(std::move(graph), deployment);
+    return std::make_unique<FusedByDepth>(std::move(graph), deployment, team);
   }
-  return std::make_unique<PricedByTime>(std::move(graph), deployment);
+  return std::make_unique<PricedByTime>(std::move(graph), deployment, team);
 }
 
 }  // namespace shardwright

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "partition/mpi/share_out.h"
 #include "plan/make_plan.h"
 #include "plan/time/breakdown.h"
 #include "plan/time/choices.h"
@@ -30,7 +31,8 @@ UniformPlan best_form_of(const Recipe& recipe, UniformPlan best, const Conclusio
     }
     other.micro_batches = node.micro_batches;
     const std::optional<PricedRecipe> priced =
-        RecipeSolver(*from.input.price(other)->timed(), from.chains, from.ranks)
+        RecipeSolver(*from.input.price(other, team_of(from.ranks))->timed(), from.chains,
+                     from.ranks)
             .price_nearest(recipe);
     // One that beats the plan would be within the gap of it, and is no recipe to set beside it.
     if (priced && priced->figures.fits && is_better(priced->figures, best) &&

@@ -61,7 +61,7 @@ ConfigurationSpace::ConfigurationSpace(const PlannerInput& input, ModelCache& mo
     // Nothing that is read here depends on the mesh, but a pin might name an axis that it lacks.
     Deployment plain = fixed;
     plain.pins.clear();
-    priced = input.price(plain);
+    priced = models.price(plain);
   } else {
     priced = models.get({fixed.mesh, fixed.micro_batches});
   }

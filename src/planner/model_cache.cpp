@@ -2,7 +2,17 @@
 
 #include <algorithm>
 
+#include "partition/mpi/share_out.h"
+
 namespace shardwright {
+
+ModelCache::ModelCache(const PlannerInput& input, const Communicator& ranks)
+    : input_(input), ranks_(ranks) {}
+
+// For any smaller graph, groups of ranks work on different configurations, so their caches differ.
+std::unique_ptr<PricedModel> ModelCache::price(const Deployment& deployment) const {
+  return input_.price(deployment, is_very_large(*input_.graph) ? team_of(ranks_) : Team());
+}
 
 Deployment ModelCache::deployment_of(const Configuration& configuration) const {
   Deployment deployment = input_.deployment;
@@ -16,7 +26,7 @@ std::shared_ptr<const PricedModel> ModelCache::get_cut(const PlannerNode& node) 
   if (!node.pipeline.is_cut()) return get(node);
   Deployment deployment = deployment_of(node);
   deployment.pipeline = node.pipeline;
-  return input_.price(deployment);
+  return price(deployment);
 }
 
 std::shared_ptr<const PricedModel> ModelCache::get(const Configuration& configuration) {
@@ -32,7 +42,7 @@ std::shared_ptr<const PricedModel> ModelCache::get(const Configuration& configur
   if (models_.size() >= capacity) models_.resize(capacity - 1);
   lock.unlock();
 
-  std::shared_ptr<const PricedModel> model = input_.price(deployment_of(configuration));
+  std::shared_ptr<const PricedModel> model = price(deployment_of(configuration));
   lock.lock();
   return models_.emplace_front(std::move(model));
 }

@@ -14,18 +14,22 @@ namespace shardwright {
 // so a second problem on it is much quicker to build. Thread-safe.
 class ModelCache {
  public:
-  explicit ModelCache(const PlannerInput& input) : input_(input) {}
+  // For a very large graph, the calls that give a model are collective.
+  explicit ModelCache(const PlannerInput& input, const Communicator& ranks = {});
 
   // Throws an InputError if the cost model refuses the configuration.
   std::shared_ptr<const PricedModel> get(const Configuration& configuration);
   // With the pipeline of the node's best plan, if it has one.
   std::shared_ptr<const PricedModel> get_cut(const PlannerNode& node);
+  // A model that is not kept.
+  std::unique_ptr<PricedModel> price(const Deployment& deployment) const;
   ChainCache& chains() { return chains_; }
 
  private:
   Deployment deployment_of(const Configuration& configuration) const;
 
   const PlannerInput& input_;
+  Communicator ranks_;
   std::mutex mutex_;
   std::deque<std::shared_ptr<const PricedModel>> models_;  // The newest first.
   ChainCache chains_;

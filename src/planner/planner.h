@@ -77,7 +77,7 @@ class Planner final : public ResumableSearch {
   SearchSettings settings_;
   Communicator ranks_;
   Warn warn_;
-  ModelCache models_{input_};
+  ModelCache models_{input_, ranks_};
   std::optional<ConfigurationSpace> space_;
   std::optional<Branching> branching_;
   Configurations tree_;

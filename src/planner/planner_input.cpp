@@ -5,9 +5,10 @@
 
 namespace shardwright {
 
-std::unique_ptr<PricedModel> PlannerInput::price(const Deployment& configuration) const {
+std::unique_ptr<PricedModel> PlannerInput::price(const Deployment& configuration,
+                                                 const Team& team) const {
   try {
-    return price_model(graph, configuration);
+    return price_model(graph, configuration, team);
   } catch (const InputError& error) {
     throw InputError(file_name + ": " + error.what());
   }

@@ -32,8 +32,8 @@ struct PlannerInput {
   }
   // Whether the planner bounds configurations and prices baselines before it searches in depth.
   bool is_explored() const { return deployment.cost_model == CostModel::time; }
-  // Throws an InputError that starts with the file's name.
-  std::unique_ptr<PricedModel> price(const Deployment& configuration) const;
+  // Collective. Throws an InputError that starts with the file's name.
+  std::unique_ptr<PricedModel> price(const Deployment& configuration, const Team& team = {}) const;
 };
 
 // The same on another number of devices. The planner must be choosing the mesh.

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/pack.h"
 #include "cost/time/time_model.h"
 #include "layout/mesh.h"
-#include "partition/mpi/pack.h"
 #include "plan/alternatives.h"
 #include "planner/columns.h"
 #include "planner/relaxation/prices.h"

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/name_map.h"
+#include "base/team.h"
 
 namespace shardwright {
 namespace {
@@ -46,6 +47,21 @@ TEST(PackedList, TakesASmallShareOfTheMemoryWhereLayersRepeat) {
   const PackedList list(ids);
   EXPECT_EQ(unpacked(list), ids);
   EXPECT_LT(list.bytes(), std::span(ids).size_bytes() / 10);
+}
+
+TEST(PackedList, AppendsListsWhetherOrNotTheirPagesLineUp) {
+  std::mt19937 random(5);
+  std::vector<std::uint32_t> expected;
+  PackedList joined;
+  for (const std::size_t length : {Team::kStretchLength, Team::kStretchLength, kLongerThanTail,
+                                   std::size_t{0}, Team::kStretchLength}) {
+    std::vector<std::uint32_t> part(length);
+    for (std::size_t i = 0; i < length; ++i)
+      part[i] = i < 5'000 ? i % 64 + expected.size() : random();
+    joined.append(PackedList(part));
+    expected.insert(expected.end(), part.begin(), part.end());
+    ASSERT_EQ(unpacked(joined), expected);
+  }
 }
 
 TEST(PackedGroups, HoldTheIndicesOfEachKeyInOrder) {

@@ -1,5 +1,5 @@
 #include "base/checksum.h"
-#include "partition/mpi/pack.h"
+#include "base/pack.h"
 #include "plan/time/breakdown.h"
 #include "plan/time/describe_sharding.h"
 #include "plan/time/recognise_sharding.h"

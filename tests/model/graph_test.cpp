@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "model/analysis/repetition.h"
 #include "model/analysis/views.h"
 #include "model/import/named_graph.h"
@@ -33,6 +35,48 @@ class GraphTest : public testing::Test {
 
   Graph graph;
 };
+
+// Each operator as a line, with its operands' names and numbers.
+std::vector<std::string> listing_of(const Graph& graph) {
+  std::vector<std::string> lines;
+  for (const Operator& op : graph.operators()) {
+    std::string& line = lines.emplace_back(fmt::format("{} {}", graph.name_of(op), op.type_name));
+    for (const TensorIds& ids : {op.inputs, op.outputs}) {
+      for (const TensorId id : ids) {
+        line += fmt::format(" {}:{}:{}", id, graph.name_of(id), graph.producer_of(id));
+      }
+    }
+  }
+  return lines;
+}
+
+// It reads tensor 0 beside its input. `suffix` ends its weight's name.
+LayerExtent add_layer(Graph& graph, int number, TensorId x, const std::string& suffix = "") {
+  LayerExtent layer{.input = x, .first_tensor = static_cast<TensorId>(graph.tensor_count())};
+  layer.first_operator = graph.operators().size();
+  const std::string name = fmt::format("h.{}", number);
+  const TensorId weight =
+      graph.add_tensor({name + ".w" + suffix, {4, 4}, kFloat32, TensorKind::parameter});
+  const TensorId y =
+      graph.add_operator(name + ".up", "MatMul", {x, weight}, {name + ".y"}, {}).outputs[0];
+  graph.add_operator(name + ".sum", "Add", {y, 0}, {name + ".sum"}, {});
+  layer.end_tensor = graph.tensor_count();
+  layer.end_operator = graph.operators().size();
+  return layer;
+}
+
+TEST_F(GraphTest, ARepeatedLayerEqualsOneThatIsBuiltAgain) {
+  input({2, 4});
+  const LayerExtent layer = add_layer(graph, 9, input({2, 4}));
+  ASSERT_TRUE(graph.can_repeat(layer, "h."));
+  Graph built = graph;
+  for (const int number : {10, 11}) {
+    graph.repeat(layer, number, graph.tensor_count() - 1);
+    add_layer(built, number, built.tensor_count() - 1);
+  }
+  EXPECT_EQ(listing_of(graph), listing_of(built));
+  EXPECT_FALSE(graph.can_repeat(add_layer(graph, 12, 1, "13"), "h."));
+}
 
 TEST_F(GraphTest, InfersShapesAsOnnxDefinesThem) {
   struct Case {

@@ -1,5 +1,6 @@
 // What the ranks work out together, each from its own share of a step.
 
+#include "partition/mpi/share_out.h"
 #include "plan/text/folding.h"
 #include "plan/time/accountant.h"
 #include "plan/time/choices.h"
@@ -21,6 +22,47 @@ std::vector<Strategy> random_plan_of(const TimeModel& model) {
     plan.push_back(random.below(model.strategy_count(node.kind)));
   }
   return plan;
+}
+
+Buffer packed(const auto&... values) {
+  Buffer bytes;
+  (pack(values, bytes), ...);
+  return bytes;
+}
+
+void expect_same_step(const TimeModel& found, const TimeModel& expected) {
+  const auto numbers_of = [](const StepGraph& step) {
+    return packed(step.nodes, step.edges, step.homes, step.kernel_inputs, step.places,
+                  step.demands);
+  };
+  EXPECT_TRUE(numbers_of(found.step()) == numbers_of(expected.step()));
+  ASSERT_EQ(found.step().node_kinds.size(), expected.step().node_kinds.size());
+  for (KindId id = 0; id < expected.step().node_kinds.size(); ++id) {
+    EXPECT_TRUE(found.step().node_kinds[id] == expected.step().node_kinds[id]) << id;
+  }
+  ASSERT_EQ(found.step().edge_kinds.size(), expected.step().edge_kinds.size());
+  for (KindId id = 0; id < expected.step().edge_kinds.size(); ++id) {
+    EXPECT_TRUE(found.step().edge_kinds[id] == expected.step().edge_kinds[id]) << id;
+  }
+  EXPECT_EQ(found.analysis().blocks.starts, expected.analysis().blocks.starts);
+}
+
+TEST(Team, BuildsTheSameStepWhereverItsStretchesEnd) {
+  const auto run = [world = Communicator::world()](std::size_t count, const Team::Task& task) {
+    return share_out(count, world, task);
+  };
+  const auto example = [](const std::string& name) {
+    return read_graph(kRepository / "examples" / name, {{"batch", 4}, {"sequence", 16}});
+  };
+  for (const Graph& model :
+       {example("gpt2.json"), example("deepseek-v2-lite.json"), residual_chain(60, 7)}) {
+    const auto graph = with_losses(model, Phase::training);
+    const TimeModel whole(graph, deployment_on("a=2"));
+    for (const std::size_t length : {1, 7, 100}) {
+      SCOPED_TRACE(length);
+      expect_same_step(TimeModel(graph, deployment_on("a=2"), Team(run, length)), whole);
+    }
+  }
 }
 
 TEST(SharedProfile, IsTheSumOfAllRanksIntervals) {

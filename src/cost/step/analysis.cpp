@@ -44,26 +44,32 @@ std::set<TensorId> first_kernel_ends(const Pins& pins, const Deployment& deploym
   return {roots.begin(), roots.end()};
 }
 
+// Ending one kernel early can fuse other operators in new ways, so this repeats.
+void end_kernels_at_unmet_pins(Analysis& analysis) {
+  const Deployment& deployment = analysis.deployment;
+  const Network network(deployment.mesh, deployment.cluster, deployment.pipeline.stages);
+  for (auto unmet = unmet_pins(analysis, network); !unmet.empty();
+       unmet = unmet_pins(analysis, network)) {
+    analysis.kernel_ends.insert(unmet.begin(), unmet.end());
+    analysis.kernels = KernelList(analysis);
+  }
+}
+
 }  // namespace
 
-Analysis::Analysis(const Graph& model, const Deployment& setting)
+Analysis::Analysis(const Graph& model, const Deployment& setting, const Team& team)
     : graph(model),
       deployment(setting),
       options(setting.switches),
+      layers(graph, team),
       views(graph),
       batching(graph, views),
       dataflow(graph, views, deployment.phase),
       pins(deployment.pins, graph, dataflow, views, deployment.mesh),
       kernel_ends(first_kernel_ends(pins, deployment)),
       kernels(*this) {
-  if (deployment.pins.empty()) return;
-  // Ending one kernel early can fuse other operators in new ways, so this repeats.
-  const Network network(deployment.mesh, deployment.cluster, deployment.pipeline.stages);
-  for (auto unmet = unmet_pins(*this, network); !unmet.empty();
-       unmet = unmet_pins(*this, network)) {
-    kernel_ends.insert(unmet.begin(), unmet.end());
-    kernels = KernelList(*this);
-  }
+  if (!deployment.pins.empty()) end_kernels_at_unmet_pins(*this);
+  blocks = find_blocks(*this, team);
 }
 
 }  // namespace shardwright

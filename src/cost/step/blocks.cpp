@@ -23,12 +23,61 @@ struct CutPlace {
   std::pair<std::int32_t, double> width() const { return {activations, bytes}; }
 };
 
+struct KernelTraits {
+  bool is_heavy = false;
+  bool is_weight_free = false;
+  bool has_backward = false;
+};
+
+// What the cuts depend on, for a stretch of the kernels.
+struct KernelSurvey {
+  std::vector<KernelTraits> traits;
+  // These three are by result.
+  PackedList results, producers, last_readers;
+
+  void add(const Analysis& analysis, NodeId number) {
+    const Kernel kernel = analysis.kernels[number];
+    const Operator last = analysis.last_of(kernel);
+    const bool is_weight_free = analysis.dataflow.is_weight_free(last.outputs.front());
+    const bool multiplies_or_looks_up = std::ranges::any_of(kernel.members, [&](OperatorId id) {
+      const Work work = analysis.graph.operators()[id].type->work;
+      return work == Work::contraction || work == Work::attention || work == Work::lookup;
+    });
+    traits.push_back({multiplies_or_looks_up && !is_weight_free, is_weight_free,
+                      analysis.dataflow.has_backward(last)});
+    for (const TensorId id : last.outputs) {
+      NodeId last_reader = number;
+      for (const Dataflow::Read read : analysis.dataflow.reads_of(id)) {
+        last_reader = std::max(last_reader, analysis.kernels.number_of(read.reader).value_or(0));
+      }
+      results.push_back(id);
+      producers.push_back(number);
+      last_readers.push_back(last_reader);
+    }
+  }
+
+  static auto fields(auto& self) {
+    return std::tie(self.traits, self.results, self.producers, self.last_readers);
+  }
+};
+
 class BlockFinder {
  public:
-  explicit BlockFinder(const Analysis& analysis)
-      : analysis_(analysis), kernels_(analysis.kernels), places_(kernels_.size() + 1) {
-    for (NodeId kernel = 0; kernel < places_.size(); ++kernel) places_[kernel].kernel = kernel;
-    measure_widths();
+  // Collective.
+  BlockFinder(const Analysis& analysis, const Team& team)
+      : analysis_(analysis), places_(analysis.kernels.size() + 1) {
+    const auto survey = [&](NodeId first, NodeId end) {
+      KernelSurvey found;
+      for (NodeId kernel = first; kernel < end; ++kernel) found.add(analysis, kernel);
+      return found;
+    };
+    team.for_each_stretch(analysis.kernels.size(), survey,
+                          [&](const KernelSurvey& found) { take_in(found); });
+    for (NodeId kernel = 1; kernel < places_.size(); ++kernel) {
+      places_[kernel].kernel = kernel;
+      places_[kernel].activations += places_[kernel - 1].activations;
+      places_[kernel].bytes += places_[kernel - 1].bytes;
+    }
     mark_layers();
   }
 
@@ -36,8 +85,8 @@ class BlockFinder {
   std::vector<CutPlace> run() const {
     std::vector<CutPlace> found;
     std::optional<NodeId> previous;
-    for (NodeId kernel = 0; kernel < kernels_.size(); ++kernel) {
-      if (!is_heavy(kernel)) continue;
+    for (NodeId kernel = 0; kernel < traits_.size(); ++kernel) {
+      if (!traits_[kernel].is_heavy) continue;
       if (const auto place = previous ? narrowest_between(*previous, kernel) : std::nullopt) {
         found.push_back(*place);
       }
@@ -47,55 +96,33 @@ class BlockFinder {
   }
 
  private:
-  bool is_heavy(NodeId kernel) const {
-    return !is_weight_free(kernel) &&
-           std::ranges::any_of(kernels_[kernel].members, [&](OperatorId id) {
-             const Work work = analysis_.graph.operators()[id].type->work;
-             return work == Work::contraction || work == Work::attention || work == Work::lookup;
-           });
-  }
-
-  bool is_weight_free(NodeId kernel) const {
-    return analysis_.dataflow.is_weight_free(analysis_.last_of(kernels_[kernel]).outputs.front());
-  }
-
-  void measure_widths() {
-    for (NodeId kernel = 0; kernel < kernels_.size(); ++kernel) {
-      for (const TensorId id : analysis_.last_of(kernels_[kernel]).outputs) {
-        NodeId last_reader = kernel;
-        for (const Dataflow::Read read : analysis_.dataflow.reads_of(id)) {
-          last_reader = std::max(last_reader, analysis_.kernels.number_of(read.reader).value_or(0));
-        }
-        const Tensor& tensor = analysis_.graph.tensor(id);
-        for (const auto& [place, sign] : {std::pair{kernel + 1, 1}, {last_reader + 1, -1}}) {
-          places_[place].activations += is_weight_free(kernel) ? 0 : sign;
-          places_[place].bytes +=
-              sign * (tensor.type.bits / 8.0) * static_cast<double>(element_count(tensor.shape));
-        }
+  // Notes how the width changes at each place.
+  void take_in(const KernelSurvey& survey) {
+    traits_.insert(traits_.end(), survey.traits.begin(), survey.traits.end());
+    for (std::size_t i = 0; i < survey.results.size(); ++i) {
+      const NodeId producer = survey.producers[i];
+      const Tensor& tensor = analysis_.graph.tensor(survey.results[i]);
+      const double bytes =
+          (tensor.type.bits / 8.0) * static_cast<double>(element_count(tensor.shape));
+      for (const auto& [place, sign] :
+           {std::pair{producer + 1, 1}, {survey.last_readers[i] + 1, -1}}) {
+        places_[place].activations += traits_[producer].is_weight_free ? 0 : sign;
+        places_[place].bytes += sign * bytes;
       }
-    }
-    for (std::size_t i = 1; i < places_.size(); ++i) {
-      places_[i].activations += places_[i - 1].activations;
-      places_[i].bytes += places_[i - 1].bytes;
     }
   }
 
   // As for recomputation, a kernel without a backward pass does not interrupt a layer. In
   // inference, or behind frozen weights, whole layers have none, so weight-free kernels stand in.
   void mark_layers() {
-    const auto has_backward = [&](const Kernel& kernel) {
-      return analysis_.dataflow.has_backward(analysis_.last_of(kernel));
-    };
-    const bool trains_all =
-        std::ranges::any_of(kernels_, has_backward) && !has_frozen_weights(analysis_.graph);
-    const Layers& named = analysis_.layers();
+    const bool trains_all = std::ranges::any_of(traits_, &KernelTraits::has_backward) &&
+                            !has_frozen_weights(analysis_.graph);
     std::optional<Layer> current;
     NodeId last = 0;
-    is_in_layer_.resize(kernels_.size());
-    for (NodeId kernel = 0; kernel < kernels_.size(); ++kernel) {
-      if (trains_all ? !has_backward(kernels_[kernel]) : is_weight_free(kernel)) continue;
-      const bool is_loss = analysis_.last_of(kernels_[kernel]).known_type() == kCrossEntropy;
-      const auto layer = is_loss ? std::nullopt : named[kernels_[kernel].members.back()];
+    is_in_layer_.resize(traits_.size());
+    for (NodeId kernel = 0; kernel < traits_.size(); ++kernel) {
+      if (trains_all ? !traits_[kernel].has_backward : traits_[kernel].is_weight_free) continue;
+      const std::optional<Layer> layer = analysis_.layer_of(kernel);
       for (NodeId place = last + 1; place <= kernel; ++place) {
         places_[place].is_inside_layer = layer && layer == current;
         places_[place].is_beside_layer = layer != current;
@@ -122,7 +149,7 @@ class BlockFinder {
   }
 
   const Analysis& analysis_;
-  const KernelList& kernels_;
+  std::vector<KernelTraits> traits_;
   std::vector<CutPlace> places_;
   std::vector<bool> is_in_layer_;
 };
@@ -143,9 +170,9 @@ std::vector<CutPlace> local_minima(std::span<const CutPlace> places) {
 
 }  // namespace
 
-Blocks find_blocks(const Analysis& analysis) {
+Blocks find_blocks(const Analysis& analysis, const Team& team) {
   constexpr std::size_t kFewPlaces = 16;
-  std::vector<CutPlace> places = BlockFinder(analysis).run();
+  std::vector<CutPlace> places = BlockFinder(analysis, team).run();
   if (places.size() > kFewPlaces) places = local_minima(places);
   Blocks blocks{{0}, {0}};
   for (const CutPlace& place : places) blocks.segment_starts.push_back(place.kernel);

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/team.h"
 #include "problem/problem.h"
 
 namespace shardwright {
@@ -21,6 +22,7 @@ struct Blocks {
   std::vector<NodeId> segment_starts;
 };
 
-Blocks find_blocks(const Analysis& analysis);
+// Collective.
+Blocks find_blocks(const Analysis& analysis, const Team& team);
 
 }  // namespace shardwright

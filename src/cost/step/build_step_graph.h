@@ -4,8 +4,8 @@
 
 namespace shardwright {
 
-// The nodes and edges, without their live ranges. Throws an InputError if the batch cannot be cut
-// into the deployment's micro-batches.
-StepGraph build_step_graph(const Analysis& analysis);
+// Collective. The nodes and edges, without their live ranges. Throws an InputError if the batch
+// cannot be cut into the deployment's micro-batches.
+StepGraph build_step_graph(const Analysis& analysis, const Team& team);
 
 }  // namespace shardwright

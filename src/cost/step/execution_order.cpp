@@ -41,10 +41,9 @@ void ExecutionOrder::find_layers_to_recompute(const Analysis& analysis) {
       analysis.deployment.phase == Phase::training && analysis.deployment.may_recompute_layers();
   std::optional<Layer> current;
   for (TimePoint step = 0; step < analysis.kernels.size(); ++step) {
-    const Kernel kernel = analysis.kernels[step];
     std::optional<Layer> layer;
-    if (may_recompute && analysis.dataflow.has_backward(analysis.last_of(kernel))) {
-      layer = analysis.layer_of(kernel);
+    if (may_recompute && analysis.dataflow.has_backward(analysis.last_of(analysis.kernels[step]))) {
+      layer = analysis.layer_of(step);
       if (layer && layer != current) layers_.push_back({step});
       current = layer;
     }

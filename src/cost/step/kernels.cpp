@@ -176,7 +176,7 @@ class KernelFinder {
     result_.members_ = PackedGroups::by_key(result_.numbers_, result_.sorts_.size());
   }
 
-  Operator op(OperatorId id) const { return graph_.operators()[id]; }
+  [[gnu::always_inline]] Operator op(OperatorId id) const { return graph_.operators()[id]; }
   const Tensor& root_of(TensorId id) const { return graph_.tensor(dataflow_.root_of(id)); }
   OperatorId maker_of(TensorId id) const { return graph_.producer_of(dataflow_.root_of(id)); }
 

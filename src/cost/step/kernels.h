@@ -29,7 +29,7 @@ class KernelList : public IndexedList<KernelList, Kernel> {
   explicit KernelList(const Analysis& analysis);
 
   std::size_t size() const { return sorts_.size(); }
-  Kernel operator[](std::size_t number) const {
+  [[gnu::always_inline]] Kernel operator[](std::size_t number) const {
     return {static_cast<Kernel::Sort>(sorts_[number]), members_[number]};
   }
   std::optional<std::uint32_t> number_of(OperatorId member) const { return numbers_.find(member); }

@@ -27,8 +27,16 @@ void StepGraph::DemandList::push_back(const Demand& demand) {
   last_readers.push_back(demand.last_reader);
   ends.push_back(demand.end);
   gradient_begins.push_back(demand.gradient_begin.value_or(PackedList::kAbsent));
-  are_within_layer.push_back(demand.is_within_layer);
-  are_regathered.push_back(demand.is_regathered);
+  are_within_layer.push_back(demand.is_within_layer ? 1 : 0);
+  are_regathered.push_back(demand.is_regathered ? 1 : 0);
+}
+
+void StepGraph::DemandList::append(const DemandList& other) {
+  last_readers.append(other.last_readers);
+  ends.append(other.ends);
+  gradient_begins.append(other.gradient_begins);
+  are_within_layer.append(other.are_within_layer);
+  are_regathered.append(other.are_regathered);
 }
 
 std::vector<std::int64_t> StepGraph::count_kinds() const {

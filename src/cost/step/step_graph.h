@@ -52,6 +52,8 @@ struct StepGraph {
     void push_back(const Node& node);
 
     PackedList kinds, subjects;
+
+    static auto fields(auto& self) { return std::tie(self.kinds, self.subjects); }
   };
   struct LinkList : IndexedList<LinkList, Link> {
     std::size_t size() const { return kinds.size(); }
@@ -61,6 +63,11 @@ struct StepGraph {
     void push_back(const Link& edge);
 
     PackedList kinds, sources, readers, tensors, members, operands;
+
+    static auto fields(auto& self) {
+      return std::tie(self.kinds, self.sources, self.readers, self.tensors, self.members,
+                      self.operands);
+    }
   };
   struct PlaceList {
     std::optional<Place> operator[](TensorId id) const {
@@ -70,16 +77,23 @@ struct StepGraph {
     void push_back(std::optional<Place> place);
 
     PackedList nodes, operands;
+
+    static auto fields(auto& self) { return std::tie(self.nodes, self.operands); }
   };
   struct DemandList {
     Demand operator[](TensorId id) const {
-      return {last_readers[id], ends[id], gradient_begins.find(id), are_within_layer[id],
-              are_regathered[id]};
+      return {last_readers[id], ends[id], gradient_begins.find(id), are_within_layer[id] != 0,
+              are_regathered[id] != 0};
     }
     void push_back(const Demand& demand);
+    void append(const DemandList& other);
 
-    PackedList last_readers, ends, gradient_begins;
-    std::vector<bool> are_within_layer, are_regathered;
+    PackedList last_readers, ends, gradient_begins, are_within_layer, are_regathered;
+
+    static auto fields(auto& self) {
+      return std::tie(self.last_readers, self.ends, self.gradient_begins, self.are_within_layer,
+                      self.are_regathered);
+    }
   };
 
   // How a node reaches the parts of a pipeline other than its own.

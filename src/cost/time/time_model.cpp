@@ -38,11 +38,12 @@ std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase) {
   return std::make_shared<const Graph>(std::move(graph));
 }
 
-TimeModel::Outline::Outline(std::shared_ptr<const Graph> model, Deployment setting)
+TimeModel::Outline::Outline(std::shared_ptr<const Graph> model, Deployment setting,
+                            const Team& team)
     : deployment(std::move(setting)),
       graph(std::move(model)),
-      analysis(*graph, deployment),
-      step(with_pins_shared(analysis, build_step_graph(analysis))),
+      analysis(*graph, deployment, team),
+      step(with_pins_shared(analysis, build_step_graph(analysis, team))),
       ties(find_ties(analysis, step, analysis.options)) {
   add_live_ranges(analysis, step);
 }
@@ -56,9 +57,10 @@ TimeModel::Uncut::Uncut(std::shared_ptr<const Outline> step, const Deployment& d
                  }),
       edge_costs(outline->step.edge_kinds.size()) {}
 
-TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment)
+TimeModel::TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment,
+                     const Team& team)
     : deployment_(deployment),
-      uncut_(std::make_shared<Uncut>(std::make_shared<Outline>(std::move(graph), deployment),
+      uncut_(std::make_shared<Uncut>(std::make_shared<Outline>(std::move(graph), deployment, team),
                                      deployment)) {
   expect_countable_memory();
   add_planners();

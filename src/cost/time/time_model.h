@@ -20,8 +20,9 @@ std::shared_ptr<const Graph> with_losses(Graph graph, Phase phase);
 // are computed when first asked for, so a rank pays only for its own regions. Thread-safe.
 class TimeModel {
  public:
-  // The graph must come from with_losses.
-  TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment);
+  // Collective. The graph must come from with_losses.
+  TimeModel(std::shared_ptr<const Graph> graph, const Deployment& deployment,
+            const Team& team = {});
   TimeModel(Graph graph, const Deployment& deployment)
       : TimeModel(with_losses(std::move(graph), deployment.phase), deployment) {}
   // The same model with other cuts or another schedule, but as many stages. It shares all that has
@@ -86,7 +87,7 @@ class TimeModel {
 
   // The step without strategies. Only pins make it depend on the mesh.
   struct Outline {
-    Outline(std::shared_ptr<const Graph> model, Deployment setting);
+    Outline(std::shared_ptr<const Graph> model, Deployment setting, const Team& team);
 
     Deployment deployment;
     std::shared_ptr<const Graph> graph;

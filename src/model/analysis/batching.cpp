@@ -13,6 +13,18 @@ void for_each_operand(const Operator& op, const Rule& rule, const auto& visit) {
 
 }  // namespace
 
+// One pass over the operators, which skips those whose operands have long been as they are.
+struct Batching::Sweep {
+  std::uint8_t number = 0;                 // If it wraps around, fewer are skipped.
+  std::vector<std::uint8_t> last_changes;  // By tensor: the sweep that last changed its marks.
+  std::vector<Marks> factors = {};         // Only room to work in.
+
+  // In this sweep or the one before.
+  bool has_changed_lately(TensorId tensor) const {
+    return static_cast<std::uint8_t>(number - last_changes[tensor]) <= 1;
+  }
+};
+
 Batching::Batching(const Graph& graph, const Views& views) : graph_(graph), views_(views) {
   std::uint32_t dimension_count = 0;
   for (TensorId id = 0; id < graph.tensor_count(); ++id) {
@@ -23,10 +35,12 @@ Batching::Batching(const Graph& graph, const Views& views) : graph_(graph), view
   mark_inputs();
   // Marks also spread backwards, since positions and masks are often expanded from constants.
   const auto count = static_cast<OperatorId>(graph.operators().size());
-  std::vector<Marks> factors;
+  Sweep sweep{0, std::vector<std::uint8_t>(graph.tensor_count())};
   for (bool has_changed = true; std::exchange(has_changed, false);) {
-    for (OperatorId id = 0; id < count; ++id) spread_through(id, factors);
-    for (OperatorId id = count; id-- > 0;) has_changed |= spread_through(id, factors);
+    ++sweep.number;
+    for (OperatorId id = 0; id < count; ++id) spread_through(id, sweep);
+    ++sweep.number;
+    for (OperatorId id = count; id-- > 0;) has_changed |= spread_through(id, sweep);
   }
 }
 
@@ -77,18 +91,23 @@ std::vector<Batching::Marks> Batching::marks_of_factors(OperatorId id) const {
   return factors;
 }
 
-// `factors` is only room to work in.
-bool Batching::spread_through(OperatorId id, std::vector<Marks>& factors) {
+bool Batching::spread_through(OperatorId id, Sweep& sweep) {
   const Operator op = graph_.operators()[id];
+  const auto is_new = [&](TensorId tensor) { return sweep.has_changed_lately(tensor); };
+  if (std::ranges::none_of(op.inputs, is_new) && std::ranges::none_of(op.outputs, is_new))
+    return false;
   const Rule& rule = views_.rule_of(id);
+  std::vector<Marks>& factors = sweep.factors;
   find_marks_of_factors(op, rule, factors);
   bool has_changed = false;
   for_each_operand(op, rule, [&](TensorId tensor, const Rule::Operand& operand) {
     Marks* const marks = marks_.data() + first_dimensions_[tensor];
     for (std::size_t i = 0; i < operand.size(); ++i) {
       for (const FactorId factor : operand[i]) {
-        has_changed |= (factors[factor] & ~marks[i]) != 0;
+        if ((factors[factor] & ~marks[i]) == 0) continue;
         marks[i] |= factors[factor];
+        sweep.last_changes[tensor] = sweep.number;
+        has_changed = true;
       }
     }
   });

@@ -33,10 +33,12 @@ class Batching {
   Shape micro_view(TensorId tensor, std::int64_t count) const;
 
  private:
+  struct Sweep;
+
   void mark_inputs();
   void find_marks_of_factors(const Operator& op, const Rule& rule,
                              std::vector<Marks>& factors) const;
-  bool spread_through(OperatorId id, std::vector<Marks>& factors);
+  bool spread_through(OperatorId id, Sweep& sweep);
 
   const Graph& graph_;
   const Views& views_;

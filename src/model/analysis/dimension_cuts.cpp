@@ -135,12 +135,12 @@ class Seams {
       // A part that follows an unsplittable one can be sharded only if the view separates them.
       if (!factors[i].is_splittable && factors[i + 1].is_splittable) needed_.insert(leading);
     }
-    if (!common_) {
+    if (first_.form == nullptr) {
       common_ = seams;
       first_ = product;
     }
-    for (auto seam = common_->begin(); seam != common_->end();) {
-      seam = seams.contains(*seam) ? std::next(seam) : common_->erase(seam);
+    for (auto seam = common_.begin(); seam != common_.end();) {
+      seam = seams.contains(*seam) ? std::next(seam) : common_.erase(seam);
     }
     shares_leading_part_ = shares_leading_part_ && product.twins[0] != kNoTwin &&
                            product.form->sizes == first_.form->sizes;
@@ -154,7 +154,7 @@ class Seams {
 
   std::vector<std::int64_t> worth_keeping() const {
     std::vector<std::int64_t> cuts;
-    std::ranges::copy_if(*common_, std::back_inserter(cuts), [&](std::int64_t seam) {
+    std::ranges::copy_if(common_, std::back_inserter(cuts), [&](std::int64_t seam) {
       return seam > 0 &&
              (needed_.contains(seam) || (merged_.contains(seam) && split_.contains(seam)));
     });
@@ -167,7 +167,7 @@ class Seams {
   SeamSet merged_;
   SeamSet split_;
   SeamSet needed_;
-  std::optional<SeamSet> common_;  // A cut anywhere else would cross some factor.
+  SeamSet common_;  // A cut anywhere else would cross some factor.
   Product first_;
   bool shares_leading_part_ = true;
 };

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/team.h"
 #include "model/graph/graph.h"
 
 // Which parts of a graph repeat others.
@@ -21,7 +22,8 @@ struct Layer {
 // from the name of the operator's weight, and then from the operator that produces its input.
 class Layers {
  public:
-  explicit Layers(const Graph& graph);
+  // Collective.
+  explicit Layers(const Graph& graph, const Team& team = {});
 
   std::optional<Layer> operator[](OperatorId id) const {
     const std::optional<std::uint32_t> run = runs_.find(id);
@@ -29,11 +31,8 @@ class Layers {
   }
 
  private:
-  std::optional<Layer> find(std::string_view text, std::string_view before, std::string_view after);
-  std::optional<Layer> layer_in(std::string_view text);
-  std::optional<Layer> layer_of(const Graph& graph, const Operator& op);
+  void push_back(std::optional<Layer> layer);
 
-  Interner<std::string> list_names_;
   std::vector<Layer> layers_;  // One for each run of operators that are in one layer.
   PackedList runs_;            // By operator.
 };

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <boost/range/irange.hpp>
 
 #include "model/import/masks.h"
@@ -132,6 +133,47 @@ Operator Graph::copy_operator(const Graph& source, const Operator& op,
                       rules_.intern(std::move(other_rule).value_or(source.rule_of(op))),
                       attributes_.intern(source.attributes_[op.attributes])},
                      inputs, results, source.notes_of(op));
+}
+
+bool Graph::can_repeat(const LayerExtent& layer, std::string_view prefix) const {
+  const auto are_numbered = [&](const NameList& names, std::size_t first, std::size_t end) {
+    return std::ranges::all_of(boost::irange(first, end), [&](std::size_t i) {
+      return names[i].empty() ||
+             (names[i].starts_with(prefix) && names.position_of_number(i) == prefix.size());
+    });
+  };
+  return are_numbered(tensor_names_, layer.first_tensor, layer.end_tensor) &&
+         are_numbered(operator_names_, layer.first_operator, layer.end_operator);
+}
+
+void Graph::repeat(const LayerExtent& layer, std::uint32_t number, TensorId input) {
+  const TensorId tensor_shift = tensor_count() - layer.first_tensor;
+  const OperatorId operator_shift = operators_.size() - layer.first_operator;
+  const auto repeat_name = [&](NameList& names, std::size_t index) {
+    const NameList::Code code = names.code_at(index);
+    names.push_back({code.stem, code.number == PackedList::kAbsent ? code.number : number});
+  };
+  for (TensorId id = layer.first_tensor; id < layer.end_tensor; ++id) {
+    tensors_.push_back(tensors_[id]);
+    const OperatorId producer = producers_[id];
+    producers_.push_back(producer == kNoOperator ? producer : producer + operator_shift);
+    repeat_name(tensor_names_, id);
+  }
+  const auto in_copy = [&](TensorIds ids) {
+    boost::container::small_vector<TensorId, 8> copies;
+    for (const TensorId id : ids) {
+      copies.push_back(id >= layer.first_tensor ? id + tensor_shift
+                       : id == layer.input      ? input
+                                                : id);
+    }
+    return copies;
+  };
+  for (OperatorId id = layer.first_operator; id < layer.end_operator; ++id) {
+    const Operator op = operators_[id];
+    operators_.push_back(operators_.form_of(id), in_copy(op.inputs), in_copy(op.outputs));
+    repeat_name(operator_names_, id);
+    notes_.push_back(notes_[id]);
+  }
 }
 
 Graph Graph::empty_copy() const {

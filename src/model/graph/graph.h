@@ -23,6 +23,15 @@ struct OperatorNotes {
   auto operator<=>(const OperatorNotes&) const = default;
 };
 
+// The tensors and operators that one layer has added to a graph.
+struct LayerExtent {
+  TensorId input = kNoTensor;
+  TensorId first_tensor = 0;
+  TensorId end_tensor = 0;
+  OperatorId first_operator = 0;
+  OperatorId end_operator = 0;
+};
+
 // A model's forward pass. Every tensor has a known shape, and operators come after their inputs.
 // Equal tensors, rules and attributes are stored once, and ids and names are packed. So a layer
 // that repeats an earlier one takes a few bytes for each operator.
@@ -48,6 +57,11 @@ class Graph {
   Operator copy_operator(const Graph& source, const Operator& op, std::span<const TensorId> inputs,
                          const std::vector<NamedTensor>& results,
                          std::optional<Rule> other_rule = {});
+  // Whether the largest number in each of the layer's names is its own, which follows `prefix`.
+  bool can_repeat(const LayerExtent& layer, std::string_view prefix) const;
+  // Adds such a layer once more, with a higher number and on another, equal input. Whatever else it
+  // reads from outside stays the same.
+  void repeat(const LayerExtent& layer, std::uint32_t number, TensorId input);
   // A graph without tensors or operators, but with this one's config and warnings.
   Graph empty_copy() const;
 

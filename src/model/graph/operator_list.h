@@ -56,6 +56,8 @@ class OperatorList : public IndexedList<OperatorList, Operator> {
             form.attributes};
   }
 
+  std::uint32_t form_of(OperatorId id) const { return forms_[id]; }
+
   std::uint32_t intern(Form form) { return distinct_forms_.intern(std::move(form)); }
   void push_back(std::uint32_t form, const auto& inputs, const auto& outputs) {
     forms_.push_back(form);

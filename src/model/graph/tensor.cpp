@@ -76,11 +76,11 @@ std::int64_t element_count(std::span<const std::int64_t> shape) {
       throw InputError(
           fmt::format("the shape {} has a negative size; correct it", to_string(shape)));
     }
-    if (size > kMostElements / count) {
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count) ||
+        count > kMostElements) {
       throw InputError(fmt::format("the shape {} has more than 2^52 elements; check its sizes",
                                    to_string(shape)));
     }
-    count *= std::max<std::int64_t>(size, 1);
   }
   return std::ranges::count(shape, 0) > 0 ? 0 : count;
 }

@@ -2,7 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <map>
+
 namespace shardwright::decoder {
+namespace {
+
+// Whether layers read tensors that differ from one to the next, apart from the residual stream.
+bool has_inputs_beside_stream(const TransformerConfig& config) {
+  return config.per_layer_inputs ||
+         std::ranges::any_of(config.layers, [](const LayerConfig& layer) {
+           return layer.reuses_keys || layer.reuses_chosen_keys;
+         });
+}
+
+}  // namespace
 
 std::string inside(const std::string& outer, std::string_view inner) {
   return inner.empty() ? outer : fmt::format("{}.{}", outer, inner);
@@ -131,6 +145,35 @@ TensorId Builder::attend(const std::string& name, TensorId queries, TensorId key
   const TensorId heads = apply(name, "Attention", std::move(inputs), attributes);
   return apply(name + ".merge_heads", "Reshape", {swap_sequence_and_heads(name, heads)},
                {{"shape", {batch_, sequence_, -1}}});
+}
+
+TensorId Builder::stack_layers(const std::string& list, TensorId x, const LayerMaker& make) {
+  struct Original {
+    LayerExtent extent;
+    TensorId result = kNoTensor;
+  };
+  const std::string prefix = fmt::format("{}.", list);
+  const bool may_repeat = !has_inputs_beside_stream(config_);
+  std::map<std::pair<LayerConfig, const Tensor*>, Original> originals;
+  for (std::size_t number = 0; number < config_.layers.size(); ++number) {
+    const std::pair key(config_.layers[number], &graph_.tensor(x));
+    const auto first_tensor = static_cast<TensorId>(graph_.tensor_count());
+    if (const auto like = originals.find(key); like != originals.end()) {
+      const auto& [extent, result] = like->second;
+      graph_.repeat(extent, number, x);
+      x = first_tensor + (result - extent.first_tensor);
+      continue;
+    }
+    LayerExtent extent{.input = x, .first_tensor = first_tensor};
+    extent.first_operator = graph_.operators().size();
+    x = make(fmt::format("{}{}", prefix, number), number, x);
+    extent.end_tensor = graph_.tensor_count();
+    extent.end_operator = graph_.operators().size();
+    if (may_repeat && x >= first_tensor && graph_.can_repeat(extent, prefix)) {
+      originals[key] = {extent, x};
+    }
+  }
+  return x;
 }
 
 Graph Builder::finish_with_logits(TensorId x, TensorId embedding_table) {

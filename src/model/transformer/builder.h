@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -63,6 +64,12 @@ class Builder {
   // Causal attention on tensors from to_heads(). The result has its heads merged again.
   TensorId attend(const std::string& name, TensorId queries, TensorId keys, TensorId values,
                   const LayerConfig& layer = {}, TensorId chosen_keys = kNoTensor);
+
+  // Adds a layer and returns its result. It gets the layer's name, number and input.
+  using LayerMaker = std::function<TensorId(const std::string&, std::size_t, TensorId)>;
+  // Adds all layers of the list with this name. Where a layer is like an earlier one, that one is
+  // repeated, which is many times quicker than `make`.
+  TensorId stack_layers(const std::string& list, TensorId x, const LayerMaker& make);
 
   // Adds the language-model head and returns the graph. The builder cannot be used afterwards.
   Graph finish_with_logits(TensorId x, TensorId embedding_table);

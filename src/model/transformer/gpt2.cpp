@@ -89,9 +89,10 @@ Graph build_like_gpt2(Builder& net) {
       net.weight("transformer.wte.weight", {config.vocabulary_size, config.width});
   TensorId x = net.apply("transformer.wte", "Gather", {table, tokens});
   if (config.learned_positions) x = add_positions(net, x, *config.learned_positions);
-  for (std::size_t i = 0; i < config.layers.size(); ++i) {
-    x = layer(net, fmt::format("{}.{}", module_names(net).layers, i), x);
-  }
+  x = net.stack_layers(module_names(net).layers, x,
+                       [&](const std::string& name, std::size_t, TensorId input) {
+                         return layer(net, name, input);
+                       });
   return net.finish_with_logits(net.norm(module_names(net).last_norm, x), table);
 }
 

@@ -130,11 +130,12 @@ Graph build_like_llama(Builder& net) {
                  {config.vocabulary_size, config.embedding_width.value_or(config.width)});
   TensorId x = embed(net, embedding, table, tokens);
   const std::vector<TensorId> layer_inputs = decoder::per_layer_inputs(net, tokens, x);
-  for (std::size_t i = 0; i < config.layers.size(); ++i) {
-    const std::string name = fmt::format("{}.{}.{}", names.body, names.layers, i);
-    x = decoder_layer(net, name, config.layers[i], shared, x);
-    if (!layer_inputs.empty()) x = decoder::add_per_layer_input(net, name, x, layer_inputs[i]);
-  }
+  const auto make_layer = [&](const std::string& name, std::size_t number, TensorId input) {
+    const TensorId result = decoder_layer(net, name, config.layers[number], shared, input);
+    if (layer_inputs.empty()) return result;
+    return decoder::add_per_layer_input(net, name, result, layer_inputs[number]);
+  };
+  x = net.stack_layers(fmt::format("{}.{}", names.body, names.layers), x, make_layer);
   x = norm_if_named(net, names.body, names.last_norm, x);
   if (config.embedding_width) {
     x = net.linear(names.body + ".project_out", x, *config.embedding_width, false);

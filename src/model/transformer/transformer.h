@@ -142,6 +142,8 @@ struct LayerConfig {
   // Whether it has no keys and values, and reads those of the last layer of its kind that has.
   bool reuses_keys = false;
   bool reuses_chosen_keys = false;  // Likewise for the keys that an indexer chooses.
+
+  auto operator<=>(const LayerConfig&) const = default;
 };
 
 // A second embedding of the tokens, of which each layer gets a part of its own.

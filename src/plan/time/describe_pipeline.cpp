@@ -25,7 +25,7 @@ void drop_ambiguous_layer_numbers(std::vector<PipelineFigures::Part>& parts,
 void add_layers(const TimeModel& model, std::span<const Strategy> strategies,
                 std::vector<PipelineFigures::Part>& parts) {
   const StepGraph& step = model.step();
-  const Layers& layers = model.analysis().layers();
+  const Layers& layers = model.analysis().layers;
   std::optional<Layer> current;
   for (NodeId kernel = 0; kernel < step.kernel_count; ++kernel) {
     PipelineFigures::Part& part = parts[step.part_of(kernel)];

@@ -8,8 +8,9 @@ namespace shardwright {
 // A graph under the default cost model, which predicts seconds per step.
 class PricedByTime : public PricedModel {
  public:
-  PricedByTime(std::shared_ptr<const Graph> graph, const Deployment& deployment)
-      : model_(std::move(graph), deployment) {}
+  PricedByTime(std::shared_ptr<const Graph> graph, const Deployment& deployment,
+               const Team& team = {})
+      : model_(std::move(graph), deployment, team) {}
   PricedByTime(const TimeModel& uncut, Pipeline pipeline) : model_(uncut, std::move(pipeline)) {}
 
   const Deployment& deployment() const override { return model_.deployment(); }

@@ -101,7 +101,7 @@ class TimeProfiler {
  private:
   // Outside the layers, each product starts a new stretch.
   void add_stretches() {
-    const Layers& layers = model_.analysis().layers();
+    const Layers& layers = model_.analysis().layers;
     std::optional<Layer> current;
     for (NodeId kernel = 0; kernel < step_.kernel_count; ++kernel) {
       const std::optional<Layer> layer = layers[step_.nodes[kernel].subject];

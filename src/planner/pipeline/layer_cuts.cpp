@@ -16,7 +16,7 @@ LayerCuts::LayerCuts(const Analysis& analysis) {
   bool follows_layer = false;
   for (std::uint32_t block = 0; block + 1 < blocks.size(); ++block) {
     bool is_layer = false;
-    for (const Kernel& kernel : analysis.kernels.slice(blocks[block], blocks[block + 1])) {
+    for (NodeId kernel = blocks[block]; kernel < blocks[block + 1]; ++kernel) {
       const std::optional<Layer> layer = analysis.layer_of(kernel);
       if (layer) layers.insert(*layer);
       is_layer = is_layer || layer;

@@ -48,7 +48,7 @@ class PatternMaker {
 
   // Collective.
   PatternMaker(const TimeModel& model, const Communicator& ranks)
-      : model_(model), step_(model.step()), blocks_(model.analysis().blocks()) {
+      : model_(model), step_(model.step()), blocks_(model.analysis().blocks) {
     if (model.deployment().pipeline.stages == 1) peak_ = peak_of_activations(step_, ranks);
   }
 
@@ -176,7 +176,7 @@ std::vector<std::uint32_t> find_patterns(const TimeModel& model, const PatternMa
                                          Interner<BlockChain::Pattern>& patterns) {
   OwnSegments own;
   Interner<BlockChain::Pattern> distinct;
-  const std::vector<NodeId>& starts = model.analysis().blocks().segment_starts;
+  const std::vector<NodeId>& starts = model.analysis().blocks.segment_starts;
   std::optional<PatternMaker::Segment> next;  // A share's segments follow each other.
   for (std::size_t number = 0; number < maker.segment_count(); ++number) {
     if (!is_in_share(model.step(), starts[number], ranks)) continue;
@@ -203,7 +203,7 @@ std::vector<std::uint32_t> find_patterns(const TimeModel& model, const PatternMa
 BlockChain::BlockChain(const TimeModel& model, const Communicator& ranks) {
   const PatternMaker maker(model, ranks);
   const std::vector<std::uint32_t> by_segment = find_patterns(model, maker, ranks, patterns);
-  const Blocks& cuts = model.analysis().blocks();
+  const Blocks& cuts = model.analysis().blocks;
   for (std::size_t segment = 0; block_count() + 1 < cuts.starts.size();) {
     std::vector<std::uint32_t> sequence;
     std::vector<NodeId> own_nodes;
