@@ -26,10 +26,9 @@ constexpr std::array<std::string_view, 7> kAdvisoryFields{"simulated_communicati
                                                           "seconds_by_layer",
                                                           "memory_over_step"};
 
-// The fields that no FieldSink is given. `check_plan` has judged all but the last two, which are
-// for people to read.
-constexpr std::array<std::string_view, 8> kOutlineFields{
-    "format", "status", "cost", "lower_bound", "peak_memory", "memory_limit", "reason", "run"};
+// The fields that no FieldSink is given. `check_plan` has judged all but the last.
+constexpr std::array<std::string_view, 7> kOutlineFields{
+    "format", "status", "cost", "lower_bound", "peak_memory", "memory_limit", "run"};
 
 // Where a claim and the truth first differ. The path is built as the comparison returns.
 struct Difference {
@@ -178,6 +177,9 @@ class ClaimChecker final : public FieldSink {
     }
   }
 
+  // For a field that is only for people to read.
+  void accept(std::string_view key) { seen_.emplace(key); }
+
   UnconfirmedFields finish() {
     for (const json::key_value_pair& member : document_.outline.as_object()) {
       if (!seen_.contains(std::string_view(member.key()))) own_.note_extra(member);
@@ -208,6 +210,7 @@ class ClaimChecker final : public FieldSink {
 UnconfirmedFields PlanFile::expect_claims_of(const ModelPlan& truth,
                                              const Communicator& ranks) const {
   ClaimChecker checker(*document_, truth.deployment.version < kCostModelVersion, ranks);
+  if (!has_plan(plan_.status)) checker.accept("reason");
   emit_setting(truth, checker);
   if (plan_.has_choices()) emit_choices(truth, checker);
   // Emitting a baseline works out its cost and peak memory from its breakdown.

@@ -53,7 +53,7 @@ class PackedList : public IndexedList<PackedList, std::uint32_t> {
     tail_.push_back(value);
     if (tail_.size() == kLongestTail) pack_tail();
   }
-  // It copies whole pages if this list is empty, or as long as some of a Team's stretches.
+  // This is quickest if size() is a multiple of kLongestTail, since whole pages are then copied.
   void append(const PackedList& other);
   // Appends `change(value)` for each of its values.
   void append(const PackedList& other, const auto& change) {

@@ -17,7 +17,7 @@ class Team {
   // Has some member do each of `count` tasks, and returns all results in order.
   using Runner = std::function<std::vector<Buffer>(std::size_t count, const Task& task)>;
 
-  // A stretch this long takes about 10 ms, and its PackedLists are joined without unpacking them.
+  // A stretch this long takes about 10 ms, and fills whole pages of a PackedList.
   static constexpr std::size_t kStretchLength = 1 << 15;
 
   // This thread alone, which takes a whole list as one stretch.

@@ -9,7 +9,7 @@ namespace shardwright {
 ModelCache::ModelCache(const PlannerInput& input, const Communicator& ranks)
     : input_(input), ranks_(ranks) {}
 
-// For any smaller graph, groups of ranks work on different configurations, so their caches differ.
+// Only a very large graph has all ranks on one configuration. Otherwise their caches differ.
 std::unique_ptr<PricedModel> ModelCache::price(const Deployment& deployment) const {
   return input_.price(deployment, is_very_large(*input_.graph) ? team_of(ranks_) : Team());
 }

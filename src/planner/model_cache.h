@@ -11,11 +11,11 @@
 namespace shardwright {
 
 // The priced models of the configurations used last. A model keeps its strategies and reshardings,
-// so a second problem on it is much quicker to build. Thread-safe.
+// so a second problem on it is much quicker to build. Thread-safe, except for a very large
+// graph: all ranks build its models together, so they must ask for them in the same order.
 class ModelCache {
  public:
-  // For a very large graph, the calls that give a model are collective.
-  explicit ModelCache(const PlannerInput& input, const Communicator& ranks = {});
+  ModelCache(const PlannerInput& input, const Communicator& ranks);
 
   // Throws an InputError if the cost model refuses the configuration.
   std::shared_ptr<const PricedModel> get(const Configuration& configuration);

@@ -3,6 +3,7 @@
 #include <boost/json.hpp>
 #include <set>
 
+#include "model/transformer/transformer.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -156,6 +157,15 @@ TEST_F(FamiliesTest, EveryOperatorIsNamedAfterItsLayerAndEveryResultIsUsed) {
     EXPECT_THAT(numbered, testing::MatchesRegex("-{1,3}x+-{2,5}")) << entry.first;
     EXPECT_THAT(unread, ElementsAre(graph.outputs().at(0))) << entry.first;
     EXPECT_EQ(graph.name_of(graph.outputs().at(0)), "logits");
+  }
+}
+
+TEST_F(FamiliesTest, RepeatedLayersEqualThoseThatAreBuiltAgain) {
+  for (const auto& entry : kPublishedCounts) {
+    const Graph graph = example(entry.first);
+    const Graph built =
+        build_transformer(*graph.config(), kBatch, kSequence, LikeLayers::built_again);
+    EXPECT_TRUE(listing_of(graph) == listing_of(built)) << entry.first;
   }
 }
 

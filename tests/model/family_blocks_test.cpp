@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "model/transformer/transformer.h"
 #include "support/files.h"
 #include "support/models.h"
 
@@ -163,6 +164,20 @@ TEST_F(SharedConfigsTest, EveryDecoderHasItsParameterCount) {
     }
   }
   EXPECT_THAT(names, Contains("mamba-codestral-7b"));
+}
+
+TEST_F(SharedConfigsTest, RepeatedLayersEqualThoseThatAreBuiltAgain) {
+  std::size_t count = 0;
+  for (const auto& file : std::filesystem::directory_iterator(shared("cases/models/configs"))) {
+    const std::string name = file.path().filename();
+    if (!name.ends_with(".json") || name == "bert-base.json" || name == "flan-t5-base.json")
+      continue;
+    const Graph graph = read_graph(file, {{"batch", 1}, {"sequence", 16}});
+    const Graph built = build_transformer(*graph.config(), 1, 16, LikeLayers::built_again);
+    EXPECT_TRUE(listing_of(graph) == listing_of(built)) << name;
+    ++count;
+  }
+  EXPECT_GT(count, 20);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "model/analysis/views.h"
 #include "model/import/named_graph.h"
 #include "support/files.h"
+#include "support/models.h"
 
 namespace shardwright {
 namespace {
@@ -35,20 +36,6 @@ class GraphTest : public testing::Test {
 
   Graph graph;
 };
-
-// Each operator as a line, with its operands' names and numbers.
-std::vector<std::string> listing_of(const Graph& graph) {
-  std::vector<std::string> lines;
-  for (const Operator& op : graph.operators()) {
-    std::string& line = lines.emplace_back(fmt::format("{} {}", graph.name_of(op), op.type_name));
-    for (const TensorIds& ids : {op.inputs, op.outputs}) {
-      for (const TensorId id : ids) {
-        line += fmt::format(" {}:{}:{}", id, graph.name_of(id), graph.producer_of(id));
-      }
-    }
-  }
-  return lines;
-}
 
 // It reads tensor 0 beside its input. `suffix` ends its weight's name.
 LayerExtent add_layer(Graph& graph, int number, TensorId x, const std::string& suffix = "") {

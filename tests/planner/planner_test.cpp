@@ -208,7 +208,7 @@ TEST_F(PlannerTest, ClaimsNothingOfMeshesThatItHasYetToBound) {
 TEST_F(PlannerTest, KeepsAPlanThatTurnsUpWhileItExplainsWhyThereIsNone) {
   const PlannerInput input =
       fixed_to(choosing_all(small_llama(8), 4, 410 << 20), Mesh::parse("a=2,b=2"), 1);
-  ModelCache models(input);
+  ModelCache models(input, {});
   const ConfigurationSpace space(input, models);
   Configurations tree(0);
   space.start(tree);

@@ -14,6 +14,21 @@ Graph read_graph(const std::filesystem::path& path,
   return std::get<Graph>(read_input(path, dimensions));
 }
 
+std::vector<std::string> listing_of(const Graph& graph) {
+  std::vector<std::string> lines;
+  for (const Operator& op : graph.operators()) {
+    std::string& line = lines.emplace_back(
+        fmt::format("{} {} {} {}", graph.name_of(op), op.type_name, op.rule, op.attributes));
+    for (const TensorIds& ids : {op.inputs, op.outputs}) {
+      for (const TensorId id : ids) {
+        line += fmt::format(" {}:{}:{}:{}", id, graph.name_of(id),
+                            to_string(graph.tensor(id).shape), graph.producer_of(id));
+      }
+    }
+  }
+  return lines;
+}
+
 Graph residual_chain(std::size_t layers, std::uint64_t width_count) {
   constexpr std::int64_t kWidth = 2048;
   Random random(layers);

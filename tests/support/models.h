@@ -12,6 +12,9 @@ namespace shardwright {
 Graph read_graph(const std::filesystem::path& path,
                  const std::map<std::string, std::int64_t>& dimensions = {});
 
+// Each operator as a line, with its operands' numbers, names, shapes and producers.
+std::vector<std::string> listing_of(const Graph& graph);
+
 // Residual layers whose inner widths are drawn from `width_count` different ones.
 Graph residual_chain(std::size_t layers, std::uint64_t width_count);
 

@@ -88,15 +88,15 @@ Signature signature_of(const Analysis& analysis, const ExecutionOrder& order,
 }
 
 // The layers that begin in a stretch of the kernels.
-struct LikeLayers {
+struct LayerSequence {
   std::vector<KernelsOfLayer> distinct;  // The first with each signature.
   PackedList sequence;                   // By layer.
 
   static auto fields(auto& self) { return std::tie(self.distinct, self.sequence); }
 };
 
-LikeLayers find_like_layers(const Analysis& analysis, const ExecutionOrder& order, NodeId first,
-                            NodeId end) {
+LayerSequence find_layer_sequence(const Analysis& analysis, const ExecutionOrder& order,
+                                  NodeId first, NodeId end) {
   // Layers matter only to a stack.
   const auto layer_of = [&](NodeId kernel) {
     return analysis.deployment.rules().has_stacks ? analysis.layer_of(kernel) : std::nullopt;
@@ -106,7 +106,7 @@ LikeLayers find_like_layers(const Analysis& analysis, const ExecutionOrder& orde
     while (layer && kernel < analysis.kernels.size() && layer_of(kernel) == layer) ++kernel;
     return kernel;
   };
-  LikeLayers layers;
+  LayerSequence layers;
   Memo<std::uint32_t> numbers;
   for (NodeId kernel = first == 0 ? 0 : end_of_layer_at(first - 1); kernel < end;) {
     const KernelsOfLayer layer{kernel, end_of_layer_at(kernel) - kernel,
@@ -167,11 +167,12 @@ bool is_projection(const NodeKind& kind) {
 KernelKinds::KernelKinds(const Analysis& analysis, const ExecutionOrder& order,
                          Interner<NodeKind>& kinds, const Team& team) {
   const auto find = [&](std::size_t first, std::size_t end) {
-    return find_like_layers(analysis, order, first, end);
+    return find_layer_sequence(analysis, order, first, end);
   };
   Memo<std::size_t> known;
-  team.for_each_stretch(analysis.kernels.size(), find, [&](const LikeLayers& layers) {
+  team.for_each_stretch(analysis.kernels.size(), find, [&](const LayerSequence& layers) {
     std::vector<std::size_t> first_entries;
+    // A signature holds addresses, so it cannot be sent, and each rank makes its own.
     for (const KernelsOfLayer& layer : layers.distinct) {
       first_entries.push_back(known.get(signature_of(analysis, order, layer), [&] {
         std::ranges::move(entries_of(analysis, order, layer, kinds),

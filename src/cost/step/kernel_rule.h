@@ -9,7 +9,8 @@ struct KernelRule {
   // The rule's inputs are the distinct root tensors that the members read. Its outputs are those of
   // the last member.
   Rule rule;
-  std::vector<Dataflow::Read> first_reads;  // The first read of each of the rule's inputs.
+  // The first read of each of the rule's inputs. They are in the order of members and operands.
+  std::vector<Dataflow::Read> first_reads;
 
   // A member's own operands, written over the kernel's factors.
   struct Member {

@@ -40,10 +40,14 @@ class TensorConnector {
       if (!kernel) continue;
       const PackedList::Slice members = analysis_.kernels[*kernel].members;
       const auto& inputs = kernel_kinds_[*kernel].first_reads;
-      for (std::uint32_t i = 0; i < inputs.size(); ++i) {
-        if (inputs[i].operand != read.operand || members[inputs[i].member] != read.reader) continue;
-        reads_.push_back({use_by_kernel(step_, {*kernel, i}), read});
-      }
+      const auto position_of = [&](const KernelKinds::Entry::Input& input) {
+        return std::pair(members[input.member], input.operand);
+      };
+      const std::pair position(read.reader, read.operand);
+      const auto input = std::ranges::lower_bound(inputs, position, {}, position_of);
+      if (input == inputs.end() || position_of(*input) != position) continue;
+      const auto operand = static_cast<std::uint32_t>(input - inputs.begin());
+      reads_.push_back({use_by_kernel(step_, {*kernel, operand}), read});
     }
     std::ranges::sort(reads_, {}, [](const KernelRead& read) {
       return std::pair(read.place.node, read.place.operand);

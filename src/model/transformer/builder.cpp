@@ -153,7 +153,8 @@ TensorId Builder::stack_layers(const std::string& list, TensorId x, const LayerM
     TensorId result = kNoTensor;
   };
   const std::string prefix = fmt::format("{}.", list);
-  const bool may_repeat = !has_inputs_beside_stream(config_);
+  const bool may_repeat =
+      like_layers_ == LikeLayers::repeated && !has_inputs_beside_stream(config_);
   std::map<std::pair<LayerConfig, const Tensor*>, Original> originals;
   for (std::size_t number = 0; number < config_.layers.size(); ++number) {
     const std::pair key(config_.layers[number], &graph_.tensor(x));

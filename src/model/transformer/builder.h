@@ -15,8 +15,9 @@ std::string inside(const std::string& outer, std::string_view inner);
 // A result is named after its operator.
 class Builder {
  public:
-  Builder(const TransformerConfig& config, std::int64_t batch, std::int64_t sequence)
-      : config_(config), batch_(batch), sequence_(sequence) {}
+  Builder(const TransformerConfig& config, std::int64_t batch, std::int64_t sequence,
+          LikeLayers like_layers)
+      : config_(config), batch_(batch), sequence_(sequence), like_layers_(like_layers) {}
 
   const TransformerConfig& config() const { return config_; }
   const DecoderNames& names() const { return config_.names; }
@@ -68,7 +69,8 @@ class Builder {
   // Adds a layer and returns its result. It gets the layer's name, number and input.
   using LayerMaker = std::function<TensorId(const std::string&, std::size_t, TensorId)>;
   // Adds all layers of the list with this name. Where a layer is like an earlier one, that one is
-  // repeated, which is many times quicker than `make`.
+  // repeated, which is many times quicker than `make`. So a layer must follow from its LayerConfig
+  // and its input alone. `has_inputs_beside_stream` lists the models in which it does not.
   TensorId stack_layers(const std::string& list, TensorId x, const LayerMaker& make);
 
   // Adds the language-model head and returns the graph. The builder cannot be used afterwards.
@@ -81,6 +83,7 @@ class Builder {
   const TransformerConfig& config_;
   std::int64_t batch_;
   std::int64_t sequence_;
+  LikeLayers like_layers_;
   Graph graph_;
 };
 

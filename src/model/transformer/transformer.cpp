@@ -145,9 +145,9 @@ Graph build_like_llama(Builder& net) {
 
 }  // namespace
 
-Graph build_transformer(const TransformerConfig& config, std::int64_t batch,
-                        std::int64_t sequence) {
-  Builder net(config, batch, sequence);
+Graph build_transformer(const TransformerConfig& config, std::int64_t batch, std::int64_t sequence,
+                        LikeLayers like_layers) {
+  Builder net(config, batch, sequence, like_layers);
   return config.style == BlockStyle::llama ? build_like_llama(net) : decoder::build_like_gpt2(net);
 }
 

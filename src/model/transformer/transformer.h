@@ -183,8 +183,12 @@ struct TransformerConfig {
   ElementType type = kBfloat16;
 };
 
+// How a layer that is like an earlier one is added. The graph is the same either way.
+enum class LikeLayers : std::uint8_t { repeated, built_again };
+
 // Builds the model's forward graph. Its weights have the names and shapes that they have in Hugging
 // Face's transformers. Throws an InputError.
-Graph build_transformer(const TransformerConfig& config, std::int64_t batch, std::int64_t sequence);
+Graph build_transformer(const TransformerConfig& config, std::int64_t batch, std::int64_t sequence,
+                        LikeLayers like_layers = LikeLayers::repeated);
 
 }  // namespace shardwright

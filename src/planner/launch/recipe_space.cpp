@@ -169,7 +169,7 @@ std::optional<std::string_view> RecipeSpace::option_that_leaves_none() const {
 std::optional<std::string> RecipeSpace::warning_of_unused_schedule() const {
   const PipelineChoice& given = input_.pipelines;
   if (given.stages || !(given.kind || given.chunks)) return std::nullopt;
-  if (has_recipe(2) || !with_any_schedule().has_recipe(2)) return std::nullopt;
+  if (!has_recipe() || has_recipe(2) || !with_any_schedule().has_recipe(2)) return std::nullopt;
   return fmt::format(
       "{} can run no pipeline with the given --schedule or --chunks, so the plan has no stages; "
       "leave that out",

@@ -45,6 +45,7 @@ class RecipeSpace {
   RecipeSpace with_any_schedule() const;
   std::optional<std::string_view> option_that_leaves_none() const;
 
+  // A copy, so that a copy of the space can try wider options. `job_` refers to the original.
   PlannerInput input_;
   const LauncherRules& rules_;
   Job job_;
