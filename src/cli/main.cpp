@@ -226,9 +226,9 @@ ExitStatus run_and_report(const Session& session, const std::vector<std::string>
 
 int main(int argc, char** argv) {
   shardwright::occupy_closed_streams();
-  shardwright::handle_batch_signals();
   shardwright::keep_freed_memory();
   try {
+    shardwright::handle_batch_signals();
     const shardwright::Session session;
     return shardwright::run_and_report(session, {argv + 1, argv + argc});
   } catch (const std::exception& error) {

@@ -147,6 +147,23 @@ class Interruptions(unittest.TestCase):
         self.expect(0, self.start(solve(2, "--rounds", str(rounds), *SAVING)))
         self.assertEqual(self.take_plan()[0], self.straight_plan(rounds))
 
+    def test_sigterm_saves_at_any_moment(self):
+        """The signals keep coming, so that some arrive while METIS cuts the graph."""
+        run = self.start(solve(0, *ENDLESS, *SAVING))
+        while not (self.folder / "search.h5.lock").exists() and run.process.poll() is None:
+            time.sleep(0.001)
+        while run.process.poll() is None:
+            run.process.terminate()
+            time.sleep(0.0002)
+        self.expect(75, run)
+
+    def test_sigterm_ends_a_run_that_has_nothing_to_keep(self):
+        os.mkfifo(self.folder / "input")
+        run = self.start([PROGRAM, "solve", "input"])
+        with (self.folder / "input").open("wb"):
+            run.process.terminate()
+            self.expect(-signal.SIGTERM, run)
+
     def test_a_live_run_keeps_its_checkpoint_but_can_be_inspected(self):
         command = solve(0, *ENDLESS, *SAVING, "--checkpoint-every", "0")
         run = self.start(command).await_plan()
