@@ -51,7 +51,7 @@ class RandomTest(JaxCase):
 
         arguments = np.ones(8, "float32"), jax.random.key(7)
         pins = {"random_bits_?": "data,_,model", "random_split": "data+model"}
-        with self.assertWarnsRegex(shardwright.SolverWarning, "another rank"):
+        with self.assertWarnsRegex(shardwright.SolverWarning, "number of dimensions"):
             plan = solve(draw, *arguments, phase="inference", cluster=SLOW, pins=pins, rounds=4)
         actual = quick_jit(apply(draw, plan, *arguments))(*arguments)
         self.assert_close(actual, quick_jit(draw)(*arguments), tolerance=0)
