@@ -112,7 +112,8 @@ TEST(Search, GivenEnoughRoundsProvesEveryAnswer) {
     const Problem problem =
         small_problem(seed, seed % 9 == 0 ? Limit::impossible : Limit::binding, unit);
     SearchSettings settings = settings_for(seed);
-    settings.rounds = 1000;
+    // Bounds cannot tell apart costs beyond a double's precision, so a few take thousands.
+    settings.rounds = 30'000;
     // Half the time, shortlists of one disable the heuristic, so branching must find the optimum
     // too.
     if (seed % 2 == 0) settings.widest_shortlist = 1;
